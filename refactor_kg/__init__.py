@@ -1,0 +1,49 @@
+"""Find a knowledge graph's missing facts.
+
+Names load on first use, so that `refactor-kg --help` doesn't wait for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from refactor_kg.errors import RefactorKGError
+
+if TYPE_CHECKING:
+    from refactor_kg import models, nn, ops
+    from refactor_kg.data import Fact, KnowledgeGraph, datasets, read_facts
+    from refactor_kg.tasks import LinkPredictor, load
+
+__all__ = [
+    "Fact",
+    "KnowledgeGraph",
+    "LinkPredictor",
+    "RefactorKGError",
+    "datasets",
+    "load",
+    "models",
+    "nn",
+    "ops",
+    "read_facts",
+]
+
+_SUBPACKAGES = ("models", "nn", "ops")
+_PACKAGE_OF = {
+    "Fact": "data",
+    "KnowledgeGraph": "data",
+    "datasets": "data",
+    "read_facts": "data",
+    "LinkPredictor": "tasks",
+    "load": "tasks",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"{__name__}.{name}")
+    if name in _PACKAGE_OF:
+        return getattr(import_module(f"{__name__}.{_PACKAGE_OF[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,111 @@
+"""Facts and queries as integer tensors: the form that they have everywhere below the names."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+NO_ENTITY = -1
+
+
+def offsets(counts: Tensor) -> Tensor:
+    """Where each of these consecutive runs starts, and then where the last one ends."""
+    return torch.cat([counts.new_zeros(1), counts.cumsum(0)])
+
+
+def expand_ranges(start: Tensor, count: Tensor) -> tuple[Tensor, Tensor]:
+    """The concatenated ranges `start[i] : start[i] + count[i]`, as (i, value) per element."""
+    owner = torch.repeat_interleave(count)
+    shift = start - offsets(count)[:-1]
+    return owner, torch.arange(len(owner), device=owner.device) + shift[owner]
+
+
+@dataclass(frozen=True, eq=False)
+class FactTable:
+    """Facts of any arity, unpadded: fact `f` has the entities `member[ptr[f] : ptr[f + 1]]`.
+
+    An index into `member` is a *slot*.
+    """
+
+    relation: Tensor  # [facts]
+    ptr: Tensor  # [facts + 1]
+    member: Tensor  # [slots]
+
+    @classmethod
+    def from_rows(cls, relation: Tensor, rows: Tensor) -> FactTable:
+        """From `[facts, width]` entity ids, where shorter facts end in `NO_ENTITY`."""
+        present = rows != NO_ENTITY
+        return cls(relation, offsets(present.sum(1)), rows[present])
+
+    @classmethod
+    def cat(cls, tables: Sequence[FactTable]) -> FactTable:
+        return cls(
+            torch.cat([table.relation for table in tables]),
+            offsets(torch.cat([table.arity for table in tables])),
+            torch.cat([table.member for table in tables]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.relation)
+
+    def __getitem__(self, facts: Tensor) -> FactTable:
+        """The facts at these indices, or where this mask is true."""
+        start = self.ptr[:-1][facts]
+        arity = self.ptr[1:][facts] - start
+        _, slots = expand_ranges(start, arity)
+        return FactTable(self.relation[facts], offsets(arity), self.member[slots])
+
+    @property
+    def arity(self) -> Tensor:
+        return self.ptr.diff()
+
+    def slot_facts(self) -> tuple[Tensor, Tensor]:
+        """Each slot's fact, and its position in that fact."""
+        return expand_ranges(torch.zeros_like(self.relation), self.arity)
+
+    def rows(self) -> Tensor:
+        """The inverse of `from_rows`. It pads, so it is meant for batches."""
+        width = int(self.arity.max()) if len(self) else 0
+        rows = self.member.new_full((len(self), width), NO_ENTITY)
+        rows[self.slot_facts()] = self.member
+        return rows
+
+    def queries(self, slots: Tensor | None = None) -> Queries:
+        """The queries that ask for these slots; by default, for every slot."""
+        if slots is None:
+            slots = torch.arange(len(self.member), device=self.member.device)
+        fact = torch.searchsorted(self.ptr, slots, right=True) - 1
+        return Queries(self.relation[fact], self[fact].rows(), slots - self.ptr[fact])
+
+    def to(self, device: torch.device | str) -> FactTable:
+        return FactTable(self.relation.to(device), self.ptr.to(device), self.member.to(device))
+
+
+@dataclass(frozen=True, eq=False)
+class Queries:
+    """A batch of facts, each with one open slot. That slot holds the answer, if it is known."""
+
+    relation: Tensor  # [queries]
+    rows: Tensor  # [queries, width], ending in NO_ENTITY where a fact is shorter
+    position: Tensor  # [queries]: the open slot
+
+    def __len__(self) -> int:
+        return len(self.relation)
+
+    def __getitem__(self, index: Tensor | slice) -> Queries:
+        return Queries(self.relation[index], self.rows[index], self.position[index])
+
+    @property
+    def answer(self) -> Tensor:
+        return self.rows.gather(1, self.position[:, None]).squeeze(1)
+
+    @property
+    def given(self) -> Tensor:
+        """`rows` with `NO_ENTITY` in the open slot: all that a model may look at."""
+        return self.rows.scatter(1, self.position[:, None], NO_ENTITY)
+
+    def to(self, device: torch.device | str) -> Queries:
+        return Queries(self.relation.to(device), self.rows.to(device), self.position.to(device))

@@ -1,0 +1,25 @@
+"""The errors that users can cause. Each message says what is wrong and what to do about it."""
+
+
+class RefactorKGError(Exception):
+    """Base class of every error caused by a user's input."""
+
+
+class InputError(RefactorKGError, ValueError):
+    """A fact, file, table or option that is malformed or ambiguous."""
+
+
+class UnknownNameError(RefactorKGError, LookupError):
+    """An entity, relation or method name that isn't known."""
+
+
+class NotFittedError(RefactorKGError, RuntimeError):
+    """A model was used before `fit`."""
+
+
+class ModelFileError(RefactorKGError):
+    """A model file that is damaged, foreign, or from a newer release."""
+
+
+class MissingExtraError(RefactorKGError, ImportError):
+    """An optional dependency that isn't installed."""
