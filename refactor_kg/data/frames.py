@@ -1,0 +1,104 @@
+"""Facts to and from pandas, one fact to a row."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+from refactor_kg.data.fact_table import FactTable
+from refactor_kg.data.header import (
+    HEAD_WORDS,
+    NAME_THE_COLUMNS,
+    RELATION_WORDS,
+    TAIL_WORDS,
+    Columns,
+    Layout,
+)
+from refactor_kg.data.names import quote
+from refactor_kg.data.rows import Rows
+from refactor_kg.data.tabular import facts_in_columns, located
+from refactor_kg.data.vocabulary import Vocabulary
+from refactor_kg.errors import InputError
+
+FRAME_ROW = "DataFrame row"
+COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+
+
+def facts_in_frame(frame: pd.DataFrame, layout: Layout) -> Rows:
+    check_frame(frame)
+    with located("DataFrame"):
+        columns = _columns([str(label) for label in frame.columns], layout)
+    positions = columns.positions or range(frame.shape[1])
+    texts = [column_texts(frame.iloc[:, position]) for position in positions]
+    rows = Rows.collect(enumerate(zip(*texts, strict=True)), FRAME_ROW)
+    is_filled = (frame.notna() & ~frame.isin([""])).any(axis=1).to_numpy()
+    rows = rows.keep(rows.width * rows.width.new_tensor(is_filled))
+    picked = Columns(None, is_ragged=columns.is_ragged, is_text=columns.is_text)
+    return facts_in_columns(rows, picked)
+
+
+def to_frame(
+    table: FactTable, entities: Vocabulary, relations: Vocabulary, arity: Tensor
+) -> pd.DataFrame:
+    relation = relations.names(table.relation)
+    # NO_ENTITY is -1, so it picks the None at the end.
+    names = np.array([*entities, None], dtype=object)[table.rows().cpu().numpy()]
+    if (arity == 2).all():
+        head, tail = names.reshape(-1, 2).T
+        return pd.DataFrame({"head": head, "relation": relation, "tail": tail})
+    columns = {f"entity_{i}": column for i, column in enumerate(names.T, 1)}
+    return pd.DataFrame({"relation": relation, **(columns or {"entity_1": []})})
+
+
+def check_frame(frame: object) -> None:
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"Expected a pandas DataFrame, not {quote(frame)}.")
+
+
+def column_texts(column: pd.Series) -> list[str]:
+    # tolist would widen a float32 0.1 to 0.10000000149.
+    values = column.to_numpy() if column.dtype.kind == "f" else column.tolist()
+    with located(f"Column {quote(column.name)}"):
+        return [value if type(value) is str else cell_text(value) for value in values]
+
+
+def cell_text(value: Any) -> str:
+    """A cell as a name, or "" if it is missing."""
+    if isinstance(value, (*COLLECTIONS, dict, bytes)):
+        raise InputError(f"expected text or a number, not {quote(value)}.")
+    if pd.isna(value):
+        return ""
+    # pandas turns a column of whole numbers into floats as soon as one cell is empty.
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    return str(value)
+
+
+def _columns(labels: Sequence[str], layout: Layout) -> Columns:
+    columns = layout.under(labels) or layout.text_column(labels)
+    by_position = layout.is_nary or layout.positions or _is_in_triple_order(labels)
+    if not columns and not layout.names and by_position:
+        columns = layout.without_header()
+    if not columns or not labels or max(columns.positions or [0]) >= len(labels):
+        raise InputError(
+            f"can't tell the facts from the columns {quote(labels)}. Pass {NAME_THE_COLUMNS} "
+            'with three of them, or layout="nary" for a relation and then its entities.'
+        )
+    return columns
+
+
+def _is_in_triple_order(labels: Sequence[str]) -> bool:
+    """Whether there are three columns, of which none is named for another place."""
+    places = {"from": 0, "to": 2}
+    for place, words in enumerate((HEAD_WORDS, RELATION_WORDS, TAIL_WORDS)):
+        places.update(dict.fromkeys(words, place))
+    return len(labels) == 3 and all(
+        places.get(label.strip().casefold(), place) == place for place, label in enumerate(labels)
+    )

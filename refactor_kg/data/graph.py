@@ -1,0 +1,256 @@
+"""Facts with their names: the graph that every task takes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from refactor_kg.data import pyg
+from refactor_kg.data.answers import AnswerIndex
+from refactor_kg.data.fact import Fact, FactLike, fact_names
+from refactor_kg.data.fact_table import FactTable
+from refactor_kg.data.features import (
+    DEFAULT_TEXT_MODEL,
+    TextEncoder,
+    feature_matrix,
+    merged_features,
+    text_matrix,
+)
+from refactor_kg.data.header import Layout
+from refactor_kg.data.names import quote
+from refactor_kg.data.numbering import number_facts, without_duplicates
+from refactor_kg.data.rows import Rows
+from refactor_kg.data.splitting import choose_withheld
+from refactor_kg.data.validation import check_features, check_ids
+from refactor_kg.data.vocabulary import UNKNOWN, Vocabulary
+from refactor_kg.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd  # Imported on first use, to keep start-up short.
+
+
+class KnowledgeGraph(Data):
+    """Distinct facts of any arity over named entities and relations, with optional features `x`.
+
+    Build one with `read_facts` or a `from_*` method. The `with_*` methods return new graphs.
+    """
+
+    entities: Vocabulary
+    relations: Vocabulary
+    arity: Tensor  # [relations]
+
+    @classmethod
+    def from_ids(
+        cls,
+        table: FactTable,
+        entities: Vocabulary,
+        relations: Vocabulary,
+        arity: Tensor,
+        x: Tensor | None = None,
+    ) -> KnowledgeGraph:
+        """From distinct facts that are numbered already. Ranges and arities are checked."""
+        check_ids(table, len(entities), len(relations), arity)
+        if x is not None:
+            check_features(x, len(entities))
+        device = table.member.device
+        return cls(
+            x=None if x is None else x.to(device),
+            fact_type=table.relation,
+            fact_ptr=table.ptr,
+            fact_member=table.member,
+            arity=arity.to(device),
+            entities=entities,
+            relations=relations,
+            num_nodes=len(entities),
+        )
+
+    @classmethod
+    def from_facts(cls, facts: Iterable[FactLike], entities: Iterable[str] = ()) -> KnowledgeGraph:
+        """From `Fact`s, their text, or triples. `entities` adds ones that have no facts."""
+        if isinstance(facts, str | Data) or not isinstance(facts, Iterable):
+            raise InputError(f"Expected a list of facts, not {quote(facts)}.")
+        rows = Rows.collect(enumerate(map(fact_names, facts), 1), "fact")
+        return cls.from_ids(*number_facts([rows])).with_entities(entities)
+
+    @classmethod
+    def from_pandas(
+        cls,
+        frame: pd.DataFrame,
+        layout: str = "triples",
+        columns: Sequence[str] | Sequence[int] | None = None,
+        entities: Iterable[str] = (),
+    ) -> KnowledgeGraph:
+        """From a fact in each row. `layout` and `columns` are those of `read_facts`."""
+        from refactor_kg.data.frames import facts_in_frame
+
+        rows = facts_in_frame(frame, Layout.of(layout, columns))
+        return cls.from_ids(*number_facts([rows])).with_entities(entities)
+
+    @classmethod
+    def from_table(
+        cls,
+        frame: pd.DataFrame,
+        key: Hashable,
+        measurements: Collection[Hashable] | None = None,
+        bins: int = 5,
+    ) -> KnowledgeGraph:
+        """From an entity in each row: a filled cell is the fact `column(key, cell)`.
+
+        Columns of `measurements` (by default, of numbers or dates) are cut into at most `bins`
+        quantiles, each an entity such as "age: 18 to 25".
+        """
+        from refactor_kg.data.wide_table import facts_in_wide_table
+
+        rows, keys = facts_in_wide_table(frame, key, measurements, bins)
+        return cls.from_ids(*number_facts([rows])).with_entities(keys)
+
+    @property
+    def table(self) -> FactTable:
+        return FactTable(self.fact_type, self.fact_ptr, self.fact_member)
+
+    @property
+    def num_facts(self) -> int:
+        return len(self.fact_type)
+
+    def facts(self) -> list[Fact]:
+        members = self.entities.names(self.fact_member)
+        relations = self.relations.names(self.fact_type)
+        spans = zip(relations, pairwise(self.fact_ptr.tolist()), strict=True)
+        return [Fact(relation, *members[start:end]) for relation, (start, end) in spans]
+
+    def to_pandas(self) -> pd.DataFrame:
+        """Columns `head, relation, tail`; or, for other arities, `relation, entity_1, …`."""
+        from refactor_kg.data.frames import to_frame
+
+        return to_frame(self.table, self.entities, self.relations, self.arity)
+
+    def to_pyg(self) -> Data:
+        """`edge_index` and `edge_type`; or, unless all relations are binary, `hyperedge_index`
+        (`[2, slots]`: node and hyperedge, in position order) and `hyperedge_type`."""
+        return pyg.to_pyg(self.table, self.arity, self.num_nodes, self.x)
+
+    def split(self, fraction: float, seed: int = 0) -> tuple[KnowledgeGraph, KnowledgeGraph]:
+        """The facts kept, and the `fraction` withheld. Both graphs have all names and `x`.
+
+        No entity or relation loses its last fact while another fact can be withheld instead.
+        """
+        withheld = choose_withheld(self.table, self.num_nodes, fraction, seed)
+        withheld = withheld.to(self.fact_type.device)
+        return self.with_table(self.table[~withheld]), self.with_table(self.table[withheld])
+
+    def with_table(self, table: FactTable) -> KnowledgeGraph:
+        """The same names and features, with other facts."""
+        return self.from_ids(table, self.entities, self.relations, self.arity, self.x)
+
+    def with_entities(self, names: Iterable[str]) -> KnowledgeGraph:
+        """With the new ones among these names as isolated entities, whose features are zero."""
+        entities, x = self.entities.extended(names), self.x
+        if x is not None:
+            x = torch.cat([x, x.new_zeros(len(entities) - len(x), x.size(1))])
+        return self.from_ids(self.table, entities, self.relations, self.arity, x)
+
+    def with_features(self, mapping: Mapping[str, Any]) -> KnowledgeGraph:
+        """With `x` from a vector for each entity name. Names that the graph lacks are ignored."""
+        x = feature_matrix(self.entities, mapping)
+        return self.from_ids(self.table, self.entities, self.relations, self.arity, x)
+
+    def with_text(
+        self, mapping: Mapping[str, str], model: str | TextEncoder = DEFAULT_TEXT_MODEL
+    ) -> KnowledgeGraph:
+        """With `x` from each entity's description, or from its name if it has none.
+
+        `model` is a sentence-transformers model's name, or any object with `.encode(texts)`.
+        """
+        x = text_matrix(self.entities, mapping, model)
+        return self.from_ids(self.table, self.entities, self.relations, self.arity, x)
+
+    def with_relations_of(self, other: KnowledgeGraph) -> KnowledgeGraph:
+        """The same facts, with the other graph's relation ids and then this one's new relations."""
+        is_new = other._relation_ids(self) == UNKNOWN
+        relations = other.relations.extended(self.relations)
+        new_id = relations.ids(self.relations).to(self.arity.device)
+        arity = torch.cat([other.arity.to(new_id.device), self.arity[is_new]])
+        table = FactTable(new_id[self.fact_type], self.fact_ptr, self.fact_member)
+        return self.from_ids(table, self.entities, relations, arity, self.x)
+
+    def encode(self, other: KnowledgeGraph, skip_unknown: bool = False) -> FactTable:
+        """The other graph's facts in this graph's ids, matched by name.
+
+        A fact with an unknown name raises `UnknownNameError`, or is left out on request.
+        """
+        theirs = other.table.to("cpu")
+        relation = self._relation_ids(other)[theirs.relation]
+        member = self.entities.ids(other.entities)[theirs.member]
+        table = FactTable(relation, theirs.ptr, member)
+        unknown_relations = theirs.relation[relation == UNKNOWN]
+        unknown_entities = theirs.member[member == UNKNOWN]
+        if len(unknown_relations) and not skip_unknown:
+            self.relations.index(other.relations[int(unknown_relations[0])])
+        if len(unknown_entities) and not skip_unknown:
+            self.entities.index(other.entities[int(unknown_entities[0])])
+        if len(unknown_relations) or len(unknown_entities):
+            is_known = relation != UNKNOWN
+            is_known[table.slot_facts()[0][member == UNKNOWN]] = False
+            table = table[is_known]
+        return table.to(self.fact_type.device)
+
+    def __add__(self, other: KnowledgeGraph) -> KnowledgeGraph:
+        """The facts of both. This graph keeps its ids, and the other's new names follow."""
+        if not isinstance(other, KnowledgeGraph):
+            return NotImplemented
+        aligned = other.with_relations_of(self)
+        entities = self.entities.extended(other.entities)
+        x = merged_features(self.x, other.x, entities.ids(other.entities), len(entities))
+        union = self.from_ids(self.table, entities, aligned.relations, aligned.arity, x)
+        return union.with_table(
+            without_duplicates(FactTable.cat([self.table, union.encode(other)]))
+        )
+
+    def __contains__(self, item: object) -> bool:
+        # PyG asks for attributes in the same way: "edge_index" in data.
+        if isinstance(item, str) and "(" not in item:
+            return super().__contains__(item)
+        name, *entities = fact_names(item)  # type: ignore[arg-type]
+        relation, member = self.relations.ids([name]), self.entities.ids(entities)
+        if relation == UNKNOWN or UNKNOWN in member or self.arity[int(relation)] != len(member):
+            return False
+        return bool(self._answers().contains(FactTable.from_rows(relation, member[None])))
+
+    def __repr__(self) -> str:
+        if "fact_type" not in self:
+            return super().__repr__()
+        features = "" if self.x is None else f", features={self.x.size(1)}"
+        return (
+            f"KnowledgeGraph(facts={self.num_facts}, entities={len(self.entities)}, "
+            f"relations={len(self.relations)}{features})"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in self.__dict__.items() if key != "_indexed"}
+
+    def _answers(self) -> AnswerIndex:
+        """Built on first use, and kept out of the attributes that PyG lists and moves."""
+        member, index = self.__dict__.get("_indexed", (None, None))
+        if member is not self.fact_member:
+            index = AnswerIndex(self.table.to("cpu"))
+            self.__dict__["_indexed"] = self.fact_member, index
+        return index
+
+    def _relation_ids(self, other: KnowledgeGraph) -> Tensor:
+        """This graph's id for each of the other's relations, whose arities must agree."""
+        ids = self.relations.ids(other.relations)
+        shared = (ids != UNKNOWN).nonzero().flatten()
+        differing = shared[self.arity.cpu()[ids[shared]] != other.arity.cpu()[shared]]
+        if len(differing):
+            relation = int(differing[0])
+            raise InputError(
+                f"The relation {quote(other.relations[relation])} has arity "
+                f"{int(self.arity[ids[relation]])} in one graph and {int(other.arity[relation])} "
+                "in the other. Give each arity its own relation name."
+            )
+        return ids

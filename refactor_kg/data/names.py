@@ -1,0 +1,73 @@
+"""What a name is: trimmed, NFC-normalised text."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+import warnings
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from itertools import islice
+from numbers import Integral
+
+from refactor_kg.errors import InputError
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_ZERO_WIDTH = re.compile("[\u00ad\u200b\u2060\ufeff]")
+_LONGEST_QUOTE = 120
+
+
+def clean(text: str) -> str:
+    if text.isascii():
+        return text.strip()
+    if _SURROGATE.search(text):
+        raise InputError(f"{quote(text)} isn't valid Unicode text.")
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def as_name(value: object) -> str:
+    """The name that this text or whole number stands for."""
+    if not isinstance(value, str | Integral):
+        raise InputError(f"A name must be text or a whole number, not {quote(value)}.")
+    name = clean(str(value))
+    if not name:
+        raise InputError("A name can't be empty.")
+    return name
+
+
+def as_names(values: Iterable[object]) -> list[str]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise InputError(f"Expected a list of names, not {quote(values)}.")
+    return [(type(value) is str and clean(value)) or as_name(value) for value in values]
+
+
+def quote(value: object) -> str:
+    """A value as a message shows it: short, and without control characters."""
+    text = repr(value)
+    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}…"
+
+
+def quote_some(values: Collection[object], most: int = 5) -> str:
+    shown = ", ".join(map(quote, islice(values, most)))
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def warn_of_lookalikes(names: Collection[str], kind: str) -> None:
+    """Show the names that differ only in case or spacing, which are often meant as one."""
+    keys = [_without_case_or_spacing(name) for name in names]
+    if len(set(keys)) == len(keys):
+        return
+    by_key = defaultdict(list)
+    for key, name in zip(keys, names, strict=True):
+        by_key[key].append(name)
+    groups = [group for group in by_key.values() if len(group) > 1]
+    warnings.warn(
+        f"These {kind} names differ only in case or spacing, and stay distinct: "
+        f"{quote_some(groups, most=10)}.",
+        stacklevel=4,
+    )
+
+
+def _without_case_or_spacing(name: str) -> str:
+    visible = name if name.isascii() else _ZERO_WIDTH.sub("", name)
+    return "".join(visible.casefold().split())

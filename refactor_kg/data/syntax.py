@@ -1,0 +1,68 @@
+"""Reading and writing the text that `grammar.lark` describes."""
+
+from __future__ import annotations
+
+import json
+import re
+from functools import cache
+from typing import TYPE_CHECKING
+
+from refactor_kg.data.names import quote
+from refactor_kg.errors import InputError
+
+if TYPE_CHECKING:
+    from lark import Lark, Token, Tree, UnexpectedInput
+
+_RESERVED = re.compile(r'[(),"?&|!]')
+_TERMINAL_WORDS = {
+    "RELATION": "a relation",
+    "ENTITY": "a name",
+    "OPEN_SLOT": "'?'",
+    "LPAR": "'('",
+    "COMMA": "','",
+    "RPAR": "')'",
+}
+
+
+def write_name(name: str) -> str:
+    """The name, in double quotes if it needs them. The result has no control characters."""
+    if name.isprintable() and not _RESERVED.search(name):
+        return name
+    escaped = (json.dumps(char, ensure_ascii=not char.isprintable())[1:-1] for char in name)
+    return f'"{"".join(escaped)}"'
+
+
+def read_name(token: Token) -> str:
+    return json.loads(token, strict=False) if token.type == "QUOTED" else str(token)
+
+
+def parse(text: str, start: str) -> Tree:
+    """The tree of `text`, read by the grammar's rule `start`."""
+    from lark import UnexpectedInput
+
+    try:
+        return _parser(start).parse(text)
+    except UnexpectedInput as error:
+        raise InputError(
+            f"Can't read {quote(text)} as a {start}: {_describe(error, text)}. Write it like "
+            'born_in(Ada Lovelace, "London (UK)"), with double quotes around a name that has '
+            "commas or brackets."
+        ) from None
+
+
+@cache
+def _parser(start: str) -> Lark:
+    from lark import Lark
+
+    return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", start=start)
+
+
+def _describe(error: UnexpectedInput, text: str) -> str:
+    accepted = error.interactive_parser.accepts()
+    words = [word for terminal, word in _TERMINAL_WORDS.items() if terminal in accepted]
+    ended = hasattr(error, "token") and error.token.type == "$END"
+    position = len(text) if ended else error.pos_in_stream or 0
+    found = "the end" if ended else quote(text[position])
+    if found == quote('"') and "QUOTED" in accepted:
+        found = "a quote that isn't closed, or that holds a backslash which isn't doubled"
+    return f"at column {position + 1}, expected {' or '.join(words) or 'the end'} but found {found}"

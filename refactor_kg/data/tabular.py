@@ -1,0 +1,145 @@
+"""From a table's rows to rows of facts: finding its header, and checking what lies below."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import torch
+
+from refactor_kg.data.fact import fact_names
+from refactor_kg.data.header import NAME_THE_COLUMNS, Columns, Layout
+from refactor_kg.data.names import quote
+from refactor_kg.data.rows import EMPTY, NumberedRow, Rows
+from refactor_kg.errors import InputError
+
+TOP_ROWS = 50  # How far down a header may stand.
+
+_HEADER_LIKE = (
+    re.compile(r"(head|subject|source|src|from|start|entity|node|e)[ _]?(1|id|name|entity|node)?"),
+    re.compile(r"(relation|predicate|relationship|edge)[ _]?(id|name|type|label)?"),
+    re.compile(r"(tail|object|target|dst|to|end|entity|node|e)[ _]?(2|id|name|entity|node)?"),
+)
+
+
+@contextmanager
+def located(where: str) -> Iterator[None]:
+    """Put a place in front of the message of any `InputError`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def find_header(
+    top: Sequence[NumberedRow], layout: Layout, place: str
+) -> tuple[int, Columns] | None:
+    """The header's index among a table's first rows, and what it announces."""
+    for index, (number, cells) in enumerate(top):
+        with located(f"{place} {number}"):
+            columns = layout.under(cells) or _text_column(cells, top[index + 1 :], layout)
+        if columns:
+            return index, columns
+    return None
+
+
+def facts_in_table(rows: Rows, layout: Layout) -> Rows:
+    """The facts of a table that may have a header, and a title above that."""
+    rows = rows.trimmed()
+    top = [(int(rows.number[row]), rows.cells(row)) for row in range(min(len(rows), TOP_ROWS))]
+    if found := find_header(top, layout, rows.place):
+        index, columns = found
+        # Names in columns= settle that the row is the header, and positions that it isn't.
+        if layout.names or not _holds_a_fact(top[:index], columns):
+            return facts_in_columns(_below_header(rows, index), columns)
+        if not layout.positions:
+            raise InputError(
+                f"{rows.where(index)}: {quote(top[index][1])} looks like a header, but the rows "
+                f"above it look like facts. Pass {NAME_THE_COLUMNS}: its names if it is the "
+                "header and those rows are a title, or positions from 0 if every row is a fact."
+            )
+    return facts_in_columns(rows, _columns_without_header(rows, layout)) if len(rows) else rows
+
+
+def facts_in_columns(rows: Rows, columns: Columns) -> Rows:
+    """Each row's relation and then its entities. The rows must be trimmed."""
+    if columns.width is not None:
+        rows.refuse(
+            rows.width > columns.width,
+            f"has more than {columns.width} cells, and no header names the others. Put double "
+            f"quotes around a name that holds the separator; or pass {NAME_THE_COLUMNS}, such as "
+            'columns=(0, 1, 2), to ignore the others; or layout="nary" if each row is a relation '
+            "and then its entities.",
+        )
+    facts = rows.pick(columns.positions) if columns.positions else rows
+    is_blank = facts.column(0) == EMPTY
+    rows.refuse(is_blank if columns.is_ragged else facts.has_empty_cell(), _LACKS_A_CELL)
+    if columns.is_ragged:
+        facts = facts.trimmed()
+        rows.refuse(facts.has_empty_cell(), _LACKS_A_CELL)
+    return Rows.collect(_parsed(facts), rows.place) if columns.is_text else facts
+
+
+_LACKS_A_CELL = (
+    "is too short or has an empty cell. Fill it in or remove the row; or pass sep=, columns= or "
+    'layout="nary" if the table is laid out in another way.'
+)
+
+
+def _text_column(
+    cells: Sequence[str], below: Sequence[NumberedRow], layout: Layout
+) -> Columns | None:
+    """A `fact` column, unless what stands below shows that the word is just a name."""
+    columns = layout.text_column(cells)
+    if not columns or not columns.positions:
+        return None
+    (position,) = columns.positions
+    bracketed = sum("(" in row[position] for _, row in below if len(row) > position)
+    return columns if 2 * bracketed > len(below) else None
+
+
+def _holds_a_fact(rows: Sequence[NumberedRow], columns: Columns) -> bool:
+    fewest_cells = 2 if columns.is_ragged else 3
+    return any(sum(map(bool, cells)) >= fewest_cells for _, cells in rows)
+
+
+def _below_header(rows: Rows, header: int) -> Rows:
+    """Files that were joined repeat their header, and those rows go too."""
+    is_header = rows.width == rows.width[header]
+    for position, code in enumerate(rows.code[rows.ptr[header] : rows.ptr[header + 1]]):
+        is_header &= rows.column(position) == code
+    is_header[:header] = True
+    return rows.keep(rows.width * ~is_header)
+
+
+def _columns_without_header(rows: Rows, layout: Layout) -> Columns:
+    columns = layout.without_header()
+    if columns is None:
+        raise InputError(
+            f"{rows.where(0)}: columns= asks for {quote(list(layout.names))}, but no header has "
+            f"them. The first row is {quote(rows.cells(0))}."
+        )
+    if not layout.names and not layout.positions and _starts_like_a_header(rows):
+        raise InputError(
+            f"{rows.where(0)}: {quote(rows.cells(0))} may be a header or a fact. Pass "
+            f"{NAME_THE_COLUMNS}: its names if it is a header, or columns=(0, 1, 2) if it isn't."
+        )
+    return columns
+
+
+def _starts_like_a_header(rows: Rows) -> bool:
+    """Whether the first row has two of a header's words, and no other row shares a name with it."""
+    words = [cell.casefold() for cell in rows.cells(0)]
+    hits = sum(any(map(role.fullmatch, words)) for role in _HEADER_LIKE)
+    if hits < 2 or len(rows) < 2:
+        return False
+    first, rest = rows.code.tensor_split([int(rows.ptr[1])])
+    return not torch.isin(rest, first).any()
+
+
+def _parsed(texts: Rows) -> Iterator[NumberedRow]:
+    for number, code in zip(texts.number.tolist(), texts.code.tolist(), strict=True):
+        with located(f"{texts.place} {number}"):
+            names = fact_names(texts.texts[code])
+        yield number, names
