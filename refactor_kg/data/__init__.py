@@ -1,5 +1,6 @@
 """Facts and graphs by name, and the ways to read, build and split them."""
 
+from refactor_kg.data import datasets
 from refactor_kg.data.fact import Fact, FactLike, as_fact
 from refactor_kg.data.fact_table import FactTable
 from refactor_kg.data.graph import KnowledgeGraph
@@ -13,5 +14,6 @@ __all__ = [
     "KnowledgeGraph",
     "Vocabulary",
     "as_fact",
+    "datasets",
     "read_facts",
 ]

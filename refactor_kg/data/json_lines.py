@@ -83,7 +83,7 @@ def _columns_of_keys(keys: tuple[str, ...], layout: Layout) -> Columns | None:
 def _from_values(values: Sequence[Any], columns: Columns | None) -> list[str]:
     if columns is None:
         raise InputError("an array has no keys for columns= to name. Pass positions from 0.")
-    positions = columns.positions or range(len(values))
+    positions: Sequence[int] = columns.positions or range(len(values))
     if columns.is_ragged:
         positions = [position for position in positions if position < len(values)]
     if max(positions, default=0) >= len(values) or len(values) > (columns.width or len(values)):

@@ -35,10 +35,9 @@ class Rows:
     def collect(cls, numbered_rows: Iterable[NumberedRow], place: str) -> Rows:
         codes: dict[str, int] = defaultdict(count(1).__next__, {"": EMPTY})
         code_of = codes.__getitem__
-        cells: list[int] = []
-        ends, numbers = array("q", [0]), array("q")
+        cells, ends, numbers = array("q"), array("q", [0]), array("q")
         for number, row in numbered_rows:
-            cells += map(code_of, row)
+            cells.extend(map(code_of, row))
             ends.append(len(cells))
             numbers.append(number)
         raw = cls(list(codes), _tensor(cells), _tensor(ends), _tensor(numbers), place)
@@ -112,4 +111,4 @@ def factorize(texts: Iterable[str]) -> tuple[list[str], Tensor]:
 
 
 def _tensor(numbers: Sequence[int]) -> Tensor:
-    return torch.from_numpy(np.array(numbers, dtype=np.int64))
+    return torch.from_numpy(np.asarray(numbers, dtype=np.int64))

@@ -30,7 +30,7 @@ def facts_in_wide_table(
     frame = _checked(frame, key, measurements, bins)
     keys = [clean(text) for text in column_texts(frame[key])]
     key_set = set(keys) - {""}
-    columns = {}
+    columns: dict[Hashable, pd.Series] = {}
     for label in frame.columns.drop([key]):
         cells = _cell_texts(frame[label])
         if measurements is None:

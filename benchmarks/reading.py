@@ -1,0 +1,54 @@
+"""Time `read_facts` against `pandas.read_csv` on one generated file.
+
+python -m benchmarks.reading [--facts 5000000] [--repeats 3]
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from refactor_kg.data import read_facts
+
+FACTS_PER_ENTITY = 10
+NUM_RELATIONS = 200
+
+
+def write_facts(path: Path, num_facts: int) -> None:
+    random = np.random.default_rng(0)
+    heads, tails = random.integers(max(1, num_facts // FACTS_PER_ENTITY), size=(2, num_facts))
+    relations = random.integers(NUM_RELATIONS, size=num_facts)
+    with path.open("w", encoding="utf-8") as file:
+        for head, relation, tail in zip(heads, relations, tails, strict=True):
+            file.write(f"entity_{head}\trelation_{relation}\tentity_{tail}\n")
+
+
+def seconds(read: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    read()
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--facts", type=int, default=5_000_000)
+    parser.add_argument("--repeats", type=int, default=3, help="the best time of these counts")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "facts.tsv"
+        write_facts(path, options.facts)
+        readers = (lambda: pd.read_csv(path, sep="\t", header=None), lambda: read_facts(path))
+        # The readers take turns, so that a busy spell slows both.
+        times = [[seconds(read) for read in readers] for _ in range(options.repeats)]
+    theirs, ours = np.min(times, axis=0)
+    print("| Facts | `pandas.read_csv` | `read_facts` | Ratio |")
+    print("|---|---|---|---|")
+    print(f"| {options.facts:,} | {theirs:.2f} s | {ours:.2f} s | {ours / theirs:.1f}× |")
+
+
+if __name__ == "__main__":
+    main()
