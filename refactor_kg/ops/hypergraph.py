@@ -1,0 +1,139 @@
+"""A hypergraph, validated and sorted once so that messages can be passed over it many times."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from refactor_kg.ops.threads import compiled
+
+MAX_INDEX = 2**31 - 1
+
+# The rows of `Hypergraph.incidence`. A partner is the other member of a fact of arity 2, else -1.
+FACT, POSITION, WEIGHT, PARTNER, PARTNER_WEIGHT = range(5)
+
+_Prepared = tuple[Tensor, Tensor, Tensor, Tensor]
+
+
+class Hypergraph(NamedTuple):
+    """Typed, ordered hyperedges, prepared for `pass_messages`. Build one with a `from_` method.
+
+    It holds copies, so later changes to the caller's tensors can't put an index out of range.
+    """
+
+    ptr: Tensor  # [facts + 1]: each fact's slots
+    slots: Tensor  # [2, slots]: each slot's node and weight id
+    node_ptr: Tensor  # [nodes + 1]: each node's columns of `incidence`
+    incidence: Tensor  # [5, slots]: the slots again, by node and then by fact
+    num_weights: int
+    max_arity: int
+
+    @classmethod
+    def from_slots(
+        cls, member: Tensor, ptr: Tensor, weight_id: Tensor, num_nodes: int, num_weights: int
+    ) -> Hypergraph:
+        """Facts of mixed arity: fact `f` has the nodes `member[ptr[f] : ptr[f + 1]]`.
+
+        `weight_id` has one entry per slot, like `member`.
+        """
+        tensors: _Prepared = _prepare(member, ptr, weight_id, num_nodes, num_weights)
+        return cls(*tensors, num_weights, int(ptr.diff().max()) if len(ptr) > 1 else 0)
+
+    @classmethod
+    def from_rows(
+        cls, member: Tensor, weight_id: Tensor, num_nodes: int, num_weights: int
+    ) -> Hypergraph:
+        """Facts of one arity: `member` is `[facts, arity]`, such as `edge_index.t()`.
+
+        `weight_id` is `[facts]` when a fact's slots share a weight, else `[facts, arity]`.
+        """
+        if member.dim() != 2 or weight_id.shape not in (member.shape, member.shape[:1]):
+            raise ValueError(
+                "expected members [facts, arity] and weight ids [facts] or [facts, arity], "
+                f"got {list(member.shape)} and {list(weight_id.shape)}"
+            )
+        num_facts, arity = member.shape
+        if weight_id.dim() == 1:
+            weight_id = weight_id[:, None].expand(-1, arity)
+        ptr = torch.arange(num_facts + 1, device=member.device) * arity
+        member, weight_id = member.flatten(), weight_id.flatten()
+        tensors: _Prepared = _prepare(member, ptr, weight_id, num_nodes, num_weights)
+        return cls(*tensors, num_weights, arity)
+
+    @property
+    def num_nodes(self) -> int:
+        return self.node_ptr.size(0) - 1
+
+    @property
+    def num_facts(self) -> int:
+        return self.ptr.size(0) - 1
+
+
+@torch.library.custom_op("refactor_kg::prepare", mutates_args=())
+def _prepare(
+    member: Tensor, ptr: Tensor, weight_id: Tensor, num_nodes: int, num_weights: int
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    if member.dim() != 1 or ptr.dim() != 1 or weight_id.shape != member.shape:
+        raise ValueError("expected flat members, pointers and weight ids, with one id per member")
+    if max(len(member), len(ptr), num_nodes, num_weights) > MAX_INDEX:
+        raise ValueError(f"a hypergraph has at most {MAX_INDEX:,} slots, nodes and weights")
+    slots = np.empty((2, len(member)), np.int32)
+    slots[0] = _checked(member, "node", num_nodes)
+    slots[1] = _checked(weight_id, "weight id", num_weights)
+    starts = _checked(ptr, "slot pointer", len(member) + 1).astype(np.int32)
+    if not len(starts) or starts[0] or starts[-1] != len(member) or (np.diff(starts) < 1).any():
+        raise ValueError("ptr must rise strictly from 0 to the number of slots")
+    node_ptr, incidence = _sort_by_node(starts, slots[0], slots[1], num_nodes)
+
+    def tensor(array: NDArray[np.int32]) -> Tensor:
+        return torch.from_numpy(array).to(member.device)
+
+    return tensor(starts), tensor(slots), tensor(node_ptr), tensor(incidence)
+
+
+@_prepare.register_fake
+def _prepared_shapes(
+    member: Tensor, ptr: Tensor, weight_id: Tensor, num_nodes: int, num_weights: int
+) -> tuple[Tensor, ...]:
+    shapes = ptr.shape, (2, member.size(0)), (num_nodes + 1,), (5, member.size(0))
+    return tuple(member.new_empty(shape, dtype=torch.int32) for shape in shapes)
+
+
+def _checked(index: Tensor, what: str, bound: int) -> NDArray[np.integer]:
+    """Numba doesn't check bounds, so this is all that stands between a bad index and a crash."""
+    if index.dtype not in (torch.int32, torch.int64):
+        raise TypeError(f"{what}s must be int32 or int64, got {index.dtype}")
+    values = index.cpu().numpy()
+    for extreme in (values.min(), values.max()) if len(values) else ():
+        if not 0 <= extreme < bound:
+            raise IndexError(f"{what} {extreme} is out of range: there are {bound}")
+    return values
+
+
+@compiled
+def _sort_by_node(
+    ptr: NDArray[np.int32], member: NDArray[np.int32], weight_id: NDArray[np.int32], num_nodes: int
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    node_ptr = np.zeros(num_nodes + 1, np.int32)
+    for node in member:
+        node_ptr[node + 1] += 1
+    for node in range(num_nodes):
+        node_ptr[node + 1] += node_ptr[node]
+    free = node_ptr.copy()
+    incidence = np.empty((5, len(member)), np.int32)
+    for fact in range(len(ptr) - 1):
+        start, stop = ptr[fact], ptr[fact + 1]
+        for slot in range(start, stop):
+            column = free[member[slot]]
+            free[member[slot]] += 1
+            mirror = start + stop - 1 - slot
+            incidence[FACT, column] = fact
+            incidence[POSITION, column] = slot - start
+            incidence[WEIGHT, column] = weight_id[slot]
+            incidence[PARTNER, column] = member[mirror] if stop - start == 2 else -1
+            incidence[PARTNER_WEIGHT, column] = weight_id[mirror]
+    return node_ptr, incidence

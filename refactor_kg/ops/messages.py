@@ -1,0 +1,72 @@
+"""The library's one sparse operation."""
+
+from functools import reduce
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from refactor_kg.ops import cpu, reference
+from refactor_kg.ops.hypergraph import Hypergraph
+
+Backend = Literal["cpu", "reference"]
+_BACKENDS = {"cpu": cpu.pass_messages, "reference": reference.pass_messages}
+
+
+def pass_messages(
+    graph: Hypergraph,
+    x: Tensor,
+    weight: Tensor,
+    gate: Tensor | None = None,
+    offset: Tensor | None = None,
+    *,
+    backend: Backend | None = None,
+) -> Tensor:
+    """Send each member of each fact the product of the other members, and sum per node.
+
+        out[v] = Σ over facts f and positions i with f[i] = v of
+                 gate[f] · weight[weight_id[f, i]] ⊙ ∏_{j≠i} (x[f[j]] + offset[j])
+
+    When a fact's slots share a weight, this is the gradient of the facts' multilinear score.
+
+    Args:
+        graph: The facts and their weight ids.
+        x: `[num_nodes, channels]`.
+        weight: `[num_weights, channels]`.
+        gate: `[num_facts]`; 1 by default.
+        offset: `[at least max_arity, channels]`; 0 by default.
+        backend: By default the threaded kernel for float32 and float64 on the CPU, and the
+            plain-torch reference for everything else.
+
+    Returns:
+        `[num_nodes, channels]`, in the promoted dtype of the inputs.
+    """
+    _check_shapes(graph, x, weight, gate, offset)
+    given = [tensor for tensor in (x, weight, gate, offset) if tensor is not None]
+    dtype = reduce(torch.promote_types, [tensor.dtype for tensor in given])
+    suits_kernel = x.device.type == "cpu" and dtype in cpu.DTYPES
+    if backend is None:
+        backend = "cpu" if suits_kernel else "reference"
+    if backend not in _BACKENDS:
+        raise ValueError(f"backend must be one of {list(_BACKENDS)}, got {backend!r}")
+    if backend == "cpu" and not suits_kernel:
+        raise ValueError(f"the cpu back end can't take {dtype} on {x.device}")
+    gate = None if gate is None else gate.to(dtype)
+    offset = None if offset is None else offset.to(dtype)
+    return _BACKENDS[backend](graph, x.to(dtype), weight.to(dtype), gate, offset)
+
+
+def _check_shapes(
+    graph: Hypergraph, x: Tensor, weight: Tensor, gate: Tensor | None, offset: Tensor | None
+) -> None:
+    if x.dim() != 2 or x.size(0) != graph.num_nodes:
+        raise ValueError(f"x must be [{graph.num_nodes}, channels], got {list(x.shape)}")
+    channels = x.size(1)
+    if weight.shape != (graph.num_weights, channels):
+        expected = [graph.num_weights, channels]
+        raise ValueError(f"weight must be {expected}, got {list(weight.shape)}")
+    if gate is not None and gate.shape != (graph.num_facts,):
+        raise ValueError(f"gate must be [{graph.num_facts}], got {list(gate.shape)}")
+    if offset is not None and (offset.shape[1:] != (channels,) or offset.size(0) < graph.max_arity):
+        expected_shape = f"[at least {graph.max_arity}, {channels}]"
+        raise ValueError(f"offset must be {expected_shape}, got {list(offset.shape)}")

@@ -1,0 +1,51 @@
+"""Numba kernels that use torch's thread count and survive forks and Python threads."""
+
+import os
+import threading
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+import numba
+import torch
+
+# Sums may be reordered and fused, but NaN and infinity must come through.
+_OPTIONS = {"cache": True, "nogil": True, "fastmath": {"contract", "reassoc"}}
+compiled = numba.njit(**_OPTIONS)
+
+_launch = threading.Lock()  # Numba's fallback thread pool aborts on concurrent launches.
+_forked = False
+
+
+def _note_fork() -> None:
+    global _forked
+    _forked = True
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)
+
+
+def available_threads() -> int:
+    """Torch's thread count; 1 in a forked child, which OpenMP would kill for using more."""
+    return 1 if _forked else min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
+
+
+def threaded(kernel: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function whose `prange` loops run on `available_threads()` threads."""
+    twin = FunctionType(kernel.__code__, kernel.__globals__)
+    twin.__qualname__ += "_parallel"  # Numba's cache tells functions apart by name, not by flags.
+    serial, parallel = compiled(kernel), numba.njit(parallel=True, **_OPTIONS)(twin)
+
+    def run(*arguments: Any) -> Any:
+        threads = available_threads()
+        if threads == 1:
+            return serial(*arguments)
+        with _launch:
+            torch_threads = torch.get_num_threads()
+            numba.set_num_threads(threads)
+            if torch.get_num_threads() != torch_threads:  # Numba's start-up resets OpenMP's count.
+                torch.set_num_threads(torch_threads)
+            return parallel(*arguments)
+
+    return run
