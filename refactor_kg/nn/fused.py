@@ -1,0 +1,28 @@
+"""The base of layers whose messages are computed and summed inside `pass_messages`."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+from torch_geometric.nn import MessagePassing
+
+
+class FusedMessagePassing(MessagePassing):
+    """Lets PyG's explainers mask edges although no per-edge message is ever stored.
+
+    An explainer scales what goes through `propagate`. So each edge's *gate* goes through it, from
+    the edge to itself, and the kernel then scales the edge's messages by the result.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(aggr="sum", node_dim=0)
+
+    def masked_gate(self, gate: Tensor | None, num_edges: int, like: Tensor) -> Tensor | None:
+        if not self.explain:
+            return gate
+        gate = like.new_ones(num_edges) if gate is None else gate
+        loops = torch.arange(num_edges, device=like.device).expand(2, -1)
+        return self.propagate(loops, gate=gate, size=(num_edges, num_edges))
+
+    def message(self, gate: Tensor) -> Tensor:
+        return gate

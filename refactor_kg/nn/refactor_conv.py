@@ -1,0 +1,181 @@
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.utils import cumsum, scatter
+
+from refactor_kg.nn.factorization import FACTORIZATIONS
+from refactor_kg.nn.fused import FusedMessagePassing
+from refactor_kg.ops.softmax import log_normaliser, softmax_messages
+
+OPTIMIZERS = ("sgd", "adagrad")
+
+
+class ReFactorConv(FusedMessagePassing):
+    """One optimiser step on a factorization model's entity states, as message passing.
+
+    From "ReFactor GNNs: Revisiting Factorisation-based Models from a Message-Passing Perspective"
+    (Chen et al., NeurIPS 2022). With SGD and DistMult the result is `x − step_size · ∇ₓ L`, where
+
+        L = Σ over edges (h, r, t) of −log softmax(⟨x_h, w_r, ·⟩)[t] + n3 · (‖x_h‖₃³ + ‖x_t‖₃³)
+
+    Edges are used as given: add reversed ones, with their own types, to predict heads too.
+
+    Args:
+        channels: The width of the states. For ComplEx, real parts fill the first half.
+        num_relations: The number of edge types.
+        step_size: The optimiser's learning rate.
+        n3: The weight of the N3 regulariser.
+        optimizer: `"sgd"` or `"adagrad"`.
+        factorization: `"distmult"` or `"complex"`.
+        num_samples: Estimate each softmax from this many random nodes per graph, drawn anew in
+            each call. The edge's loss is then `−log(e^s_t / (e^s_t + N/K · Σ_sample e^s_u))`.
+            By default, and for graphs with no more nodes than this, the softmax is exact.
+
+    Shapes:
+        x `[nodes, channels]`, edge_index `[2, edges]`, edge_type `[edges]` → `[nodes, channels]`
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        num_relations: int,
+        step_size: float = 0.1,
+        n3: float = 0.0,
+        optimizer: str = "sgd",
+        factorization: str = "distmult",
+        num_samples: int | None = None,
+    ) -> None:
+        super().__init__()
+        if optimizer not in OPTIMIZERS:
+            raise ValueError(f"optimizer must be one of {OPTIMIZERS}, got {optimizer!r}")
+        if factorization not in FACTORIZATIONS:
+            choices = tuple(FACTORIZATIONS)
+            raise ValueError(f"factorization must be one of {choices}, got {factorization!r}")
+        if channels % FACTORIZATIONS[factorization].parts:
+            raise ValueError(f"ComplEx needs an even number of channels, got {channels}")
+        if num_samples is not None and num_samples < 1:
+            raise ValueError(f"num_samples must be positive, got {num_samples}")
+        self.channels, self.num_relations = channels, num_relations
+        self.step_size, self.n3, self.num_samples = step_size, n3, num_samples
+        self.optimizer, self.factorization = optimizer, FACTORIZATIONS[factorization]
+        self.relation = nn.Embedding(num_relations, channels)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        nn.init.xavier_uniform_(self.relation.weight)
+
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        edge_type: Tensor,
+        batch: Tensor | None = None,
+        *,
+        edge_weight: Tensor | None = None,
+        squares: Tensor | None = None,
+        priority: Tensor | None = None,
+    ) -> Tensor:
+        """Take one step.
+
+        Args:
+            batch: `[nodes]`, sorted. Each node's graph; a softmax stays within its graph.
+            edge_weight: `[edges]`. Scales each edge's whole loss, so 0 equals deletion.
+            squares: `[nodes, channels]`. AdaGrad's sum of squared gradients, which this step adds
+                to in place. Without it the sum starts at 0.
+            priority: `[nodes]`. Sample each graph's nodes of highest priority, not random ones.
+        """
+        gate = self.masked_gate(edge_weight, edge_type.size(0), x)
+        gradient = self._gradient(x, edge_index, edge_type, batch, gate, priority)
+        if self.optimizer == "adagrad":
+            total = gradient.square() if squares is None else squares + gradient.square()
+            if squares is not None:
+                squares.copy_(total.detach())
+            # The floor keeps the root's derivative finite at nodes without messages.
+            gradient = gradient * total.clamp(min=1e-20).rsqrt()
+        return torch.add(x, gradient, alpha=-self.step_size)
+
+    def query(self, head: Tensor, edge_type: Tensor) -> Tensor:
+        """The vectors whose dot product with a tail's state is the edge's score."""
+        return self.factorization.multiply(head, self.relation(edge_type))
+
+    def _gradient(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        edge_type: Tensor,
+        batch: Tensor | None,
+        gate: Tensor | None,
+        priority: Tensor | None,
+    ) -> Tensor:
+        self._check(x, edge_index, edge_type)
+        weight = self.relation.weight
+        x = x.to(torch.promote_types(x.dtype, weight.dtype))
+        head, tail = edge_index[0].long(), edge_index[1].long()
+        edge_weight = x.new_ones(head.size(0)) if gate is None else gate.to(x.dtype)
+
+        # Edges with the same head and relation share one softmax.
+        pairs, query_of_edge = torch.unique(
+            head * self.num_relations + edge_type, return_inverse=True
+        )
+        query_head, query_type = pairs // self.num_relations, pairs % self.num_relations
+        query_weight = weight.index_select(0, query_type)
+        query = self.factorization.multiply(x.index_select(0, query_head), query_weight)
+        node_ptr = _graph_ptr(batch, x)
+        query_ptr = torch.searchsorted(query_head, node_ptr)
+
+        key, key_ptr, sample, pull = x, node_ptr, None, edge_weight
+        if self.num_samples is not None and x.size(0) > self.num_samples:
+            sample, key_ptr = _sample(node_ptr, batch, x.size(0), self.num_samples, priority)
+            key = x.index_select(0, sample)
+            graph = torch.searchsorted(node_ptr, head, right=True) - 1
+            scale = (node_ptr.diff().to(x.dtype) / key_ptr.diff())[graph]
+            others = log_normaliser(query, key, query_ptr, key_ptr)[query_of_edge] + scale.log()
+            score = (query.index_select(0, query_of_edge) * x.index_select(0, tail)).sum(1)
+            gate = pull = edge_weight * torch.where(scale > 1, torch.sigmoid(others - score), 1)
+
+        count = scatter(pull, query_of_edge, dim_size=pairs.size(0))
+        mean, push = softmax_messages(query, key, count, query_ptr, key_ptr)
+        to_head = self.factorization.multiply(mean, self.factorization.conjugate(query_weight))
+        gradient = push if sample is None else torch.zeros_like(x).index_copy(0, sample, push)
+        gradient = gradient.index_add(0, query_head, to_head * count[:, None])
+        ends = torch.stack([head, tail])
+        gradient = gradient - self.factorization.score_gradient(x, weight, ends, edge_type, gate)
+        if self.n3:
+            degree = scatter(edge_weight.repeat(2), ends.flatten(), dim_size=x.size(0))
+            gradient = gradient + 3 * self.n3 * degree[:, None] * x * self.factorization.modulus(x)
+        return gradient
+
+    def _check(self, x: Tensor, edge_index: Tensor, edge_type: Tensor) -> None:
+        if x.dim() != 2 or x.size(1) != self.channels:
+            raise ValueError(f"x must be [nodes, {self.channels}], got {list(x.shape)}")
+        if edge_type.dim() != 1 or edge_index.shape != (2, edge_type.size(0)):
+            shapes = f"{list(edge_index.shape)} and {list(edge_type.shape)}"
+            raise ValueError(f"expected edge_index [2, edges] and edge_type [edges], got {shapes}")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.channels}, num_relations={self.num_relations})"
+
+
+def _graph_ptr(batch: Tensor | None, x: Tensor) -> Tensor:
+    if batch is None:
+        return torch.arange(2, device=x.device) * x.size(0)
+    if not torch.compiler.is_compiling() and (len(batch) != len(x) or (batch.diff() < 0).any()):
+        raise ValueError("batch must give each node's graph, in ascending order")
+    return cumsum(torch.unique(batch, return_counts=True)[1])
+
+
+def _sample(
+    node_ptr: Tensor, batch: Tensor | None, num_nodes: int, size: int, priority: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """Up to `size` nodes of each graph, and where each graph's nodes start among them."""
+    if priority is None:
+        priority = torch.rand(num_nodes, device=node_ptr.device)
+    key_ptr = cumsum(node_ptr.diff().clamp(max=size))
+    if batch is None:
+        return priority.topk(size).indices, key_ptr
+    order = priority.argsort(descending=True)
+    order = order[batch[order].argsort(stable=True)]
+    rank = torch.arange(num_nodes, device=batch.device) - torch.searchsorted(batch, batch)
+    return order[rank < size], key_ptr
