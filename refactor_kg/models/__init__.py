@@ -1,0 +1,23 @@
+"""The methods that `LinkPredictor` takes. An instance holds a method's hyper-parameters."""
+
+from refactor_kg.errors import UnknownNameError
+from refactor_kg.models.factorization import ComplEx, DistMult
+from refactor_kg.models.refactor import ReFactor
+from refactor_kg.training import Method
+
+__all__ = ["METHODS", "ComplEx", "DistMult", "Method", "ReFactor", "method_named"]
+
+METHODS: dict[str, type[Method]] = {
+    method.name: method
+    for method in (
+        ReFactor,
+        DistMult,
+        ComplEx,
+    )
+}
+
+
+def method_named(name: str) -> type[Method]:
+    if not isinstance(name, str) or name.lower() not in METHODS:
+        raise UnknownNameError(f"Unknown method {name!r}. The methods are {', '.join(METHODS)}.")
+    return METHODS[name.lower()]

@@ -1,0 +1,60 @@
+"""Filtered ranking among all entities, in blocks of bounded size."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from refactor_kg.data.answers import AnswerIndex
+from refactor_kg.data.fact_table import Queries
+from refactor_kg.errors import RefactorKGError
+from refactor_kg.training.scorer import Scorer
+
+_BLOCK_SCORES = 2**21
+_MIN_BLOCK_QUERIES = 16
+
+
+def score_blocks(scorer: Scorer, queries: Queries) -> Iterator[tuple[Queries, Tensor]]:
+    """Consecutive blocks of the queries, each with its scores, which the caller may overwrite."""
+    size = max(_MIN_BLOCK_QUERIES, _BLOCK_SCORES // scorer.num_entities)
+    for start in range(0, len(queries), size):
+        block = queries[start : start + size].to(scorer.device)
+        with torch.no_grad():
+            scores = scorer(Queries(block.relation, block.given, block.position))
+        if scores.amax().isnan():
+            raise RefactorKGError(
+                "The model's scores are NaN: its training diverged. Lower the method's "
+                "learning_rate or step_size."
+            )
+        yield block, scores
+
+
+def rank_answers(
+    scorer: Scorer,
+    queries: Queries,
+    known: AnswerIndex,
+    negatives: int | None = None,
+    seed: int = 0,
+) -> Tensor:
+    """Each answer's rank among the entities that aren't `known` answers, which it must be one of.
+
+    Ties get their mean rank. With the best rank, a model that scores everything alike would be
+    perfect; with the worst, it would be below chance. With `negatives`, the rivals are that many
+    of those entities, drawn without replacement.
+    """
+    counts = [torch.zeros(3, 0, dtype=torch.long)]
+    for block, scores in score_blocks(scorer, queries):
+        signs = scores.sub_(scores.gather(1, block.answer[:, None])).sign_()
+        query, answer = known.answers(block)
+        signs[query, answer] = 0
+        rivals = scorer.num_entities - torch.bincount(query, minlength=len(block))
+        balance, untied = signs.sum(1).long(), signs.abs_().sum(1).long()
+        counts.append(torch.stack([(untied + balance) // 2, rivals - untied, rivals]).cpu())
+    above, tied, total = torch.cat(counts, 1).numpy()
+    if negatives is not None:
+        draws, random = total.clip(max=negatives), np.random.default_rng(seed)
+        drawn_above = random.hypergeometric(above, total - above, draws)
+        tied = random.hypergeometric(tied, total - above - tied, draws - drawn_above)
+        above = drawn_above
+    return torch.from_numpy(1 + above + tied / 2)
