@@ -26,6 +26,8 @@ __all__ = [
     "read_facts",
 ]
 
+DEFAULT_METHOD = "refactor"
+
 _SUBPACKAGES = ("models", "nn", "ops")
 _PACKAGE_OF = {
     "Fact": "data",

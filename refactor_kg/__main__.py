@@ -1,0 +1,3 @@
+from refactor_kg.cli import main
+
+main()

@@ -1,0 +1,65 @@
+"""The `refactor-kg` command. Commands import torch only when they run, so `--help` is instant."""
+
+import logging
+import sys
+import warnings
+
+import typer
+
+from refactor_kg.cli import demo, link_prediction
+from refactor_kg.cli.output import printable
+from refactor_kg.errors import RefactorKGError
+
+app = typer.Typer(
+    help="Find a knowledge graph's missing facts.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    demo.demo,
+    link_prediction.fit,
+    link_prediction.transfer,
+    link_prediction.predict,
+    link_prediction.evaluate,
+):
+    app.command()(command)
+
+_FLAGS = {
+    'layout="nary"': "--layout nary",
+    "columns=": "--columns A,B,C",
+    "sep=": "--sep CHARACTER",
+    "encoding=": "--encoding NAME",
+    "quoted=True": "--quoted",
+    "quoted=False": "--unquoted",
+    "adapt=True": "--adapt",
+}
+
+
+class _Messages(logging.Handler):
+    """Looks `sys.stderr` up each time, because a progress bar replaces it while it runs."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(printable(record.getMessage(), keep="\n"), file=sys.stderr)
+
+
+def _with_flags(message: str) -> str:
+    """Messages name the Python option that settles an error; add how it is spelled here."""
+    flags = [flag for option, flag in _FLAGS.items() if option in message]
+    return f"{message}\nOn the command line: {', '.join(flags)}" if flags else message
+
+
+def main(arguments: list[str] | None = None) -> None:
+    logger, handler = logging.getLogger("refactor_kg"), _Messages()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: logger.warning("Warning: %s", message)
+            app(arguments, prog_name="refactor-kg")
+    except RefactorKGError as error:
+        logger.error("Error: %s", _with_flags(str(error)))
+        sys.exit(1)
+    finally:
+        logger.removeHandler(handler)

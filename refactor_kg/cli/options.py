@@ -1,0 +1,86 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from refactor_kg.errors import InputError
+
+if TYPE_CHECKING:
+    from refactor_kg.data import KnowledgeGraph
+    from refactor_kg.models import Method
+
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file from fit or transfer.")]
+FactPaths = Annotated[list[Path], Argument(metavar="FACTS...", help="TSV, CSV or JSON Lines.")]
+ModelOutput = Annotated[Path, Option("--output", "-o", help="The model file to write.")]
+TableOutput = Annotated[
+    Path | None, Option("--output", "-o", help="Write a .tsv, .csv or .jsonl file instead.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+MaxMinutes = Annotated[float | None, Option(help="Stop training by then.")]
+Device = Annotated[str, Option(help="Where to compute.")]
+Seed = Annotated[int, Option(help="The same seed gives the same result.")]
+
+Layout = Annotated[str, Option(help="triples, or nary: a relation and then its entities.")]
+Columns = Annotated[
+    str | None, Option(help="The columns to read, by name or position from 0, such as 0,1,2.")
+]
+Separator = Annotated[str | None, Option(help="The character between cells; \\t for a tab.")]
+Encoding = Annotated[str, Option(help="The files' text encoding.")]
+Quoted = Annotated[
+    bool | None, Option("--quoted/--unquoted", help="Whether double quotes enclose cells.")
+]
+
+
+@dataclass(frozen=True)
+class FileFormat:
+    layout: str
+    columns: str | None
+    sep: str | None
+    encoding: str
+    quoted: bool | None
+
+    def read(self, *paths: Path) -> KnowledgeGraph:
+        from refactor_kg.data import read_facts
+
+        columns: Any = self.columns and [name.strip() for name in self.columns.split(",")]
+        if columns and all(name.isdecimal() for name in columns):
+            columns = [int(name) for name in columns]
+        return read_facts(
+            *paths,
+            layout=self.layout,
+            columns=columns,
+            sep="\t" if self.sep == "\\t" else self.sep,
+            encoding=self.encoding,
+            quoted=self.quoted,
+        )
+
+
+def configured_method(name: str, settings: list[str]) -> Method:
+    """The method with hyper-parameters given as NAME=VALUE."""
+    from refactor_kg.models import method_named
+
+    method: Any = method_named(name)
+    names = [field.name for field in fields(method)]
+    options = {}
+    for setting in settings:
+        key, equals, text = setting.partition("=")
+        if not equals or (key := key.strip().replace("-", "_")) not in names:
+            raise InputError(
+                f"Can't use --set {setting!r}: expected NAME=VALUE, where {name} has the names "
+                f"{', '.join(names)}."
+            )
+        options[key] = _value(text.strip())
+    return method(**options)
+
+
+def _value(text: str) -> Any:
+    try:
+        return json.loads({"none": "null"}.get(text.lower(), text.lower()))
+    except ValueError:
+        return text

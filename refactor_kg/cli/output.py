@@ -1,0 +1,76 @@
+"""Results as tables, JSON and files, in all of which names stay text."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from refactor_kg.errors import InputError
+
+Record = dict[Any, Any]
+
+_FORMATS = (".tsv", ".csv", ".jsonl")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def printable(text: str, keep: str = "") -> str:
+    """With control characters spelled out, so that a name can't command the terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in text)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, default=str))
+
+
+def print_table(records: Sequence[Record], columns: Sequence[Any]) -> None:
+    """Aligned columns. Nothing is cut or wrapped, so that any name can be copied."""
+    from rich.cells import cell_len
+
+    rows = [list(columns), *([_cell(record[name]) for name in columns] for record in records)]
+    widths = [max(map(cell_len, cells)) for cells in zip(*rows, strict=True)]
+    is_number = [bool(records) and isinstance(records[0][name], int | float) for name in columns]
+    rows.insert(1, ["-" * width for width in widths])
+    for row in rows:
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        cells = zip(row, gaps, is_number, strict=True)
+        print("  ".join(gap + cell if right else cell + gap for cell, gap, right in cells).rstrip())
+
+
+def _cell(value: Any) -> str:
+    return f"{value:.3f}" if isinstance(value, float) else printable(str(value))
+
+
+def check_output(path: Path, inputs: Iterable[Path | None], is_table: bool = False) -> None:
+    """Refuse, before any work, an output that can't be written or would replace an input."""
+    from refactor_kg.tasks.saving import check_writable
+
+    if is_table and path.suffix.lower() not in _FORMATS:
+        raise InputError(f"The output's name must end in one of {', '.join(_FORMATS)}: {path}.")
+    check_writable(path)
+    if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
+        raise InputError(f"{path} is an input too, and would be lost. Choose another output.")
+
+
+def write_table(path: Path, records: Sequence[Record], columns: Sequence[str]) -> None:
+    """`.tsv` and `.jsonl` are exact. `.csv` is for spreadsheets, where no name may be a formula."""
+    from refactor_kg.tasks.saving import write_atomically
+
+    text, suffix = io.StringIO(), path.suffix.lower()
+    rows = [[record[name] for name in columns] for record in records]
+    if suffix == ".jsonl":
+        for row in rows:
+            print(json.dumps(dict(zip(columns, row, strict=True)), default=str), file=text)
+    elif suffix == ".tsv":
+        csv.writer(text, "excel-tab").writerows([columns, *rows])
+    else:
+        csv.writer(text).writerows([columns, *(map(_inert, row) for row in rows)])
+    write_atomically(path, text.getvalue().encode("utf-8-sig" if suffix == ".csv" else "utf-8"))
+
+
+def _inert(value: Any) -> Any:
+    is_formula = not isinstance(value, int | float) and str(value).startswith(_FORMULA_STARTS)
+    return f"'{value}" if is_formula else value

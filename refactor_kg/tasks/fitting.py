@@ -1,0 +1,90 @@
+"""Training a method on a graph, and moving the result to another."""
+
+from __future__ import annotations
+
+import torch
+
+from refactor_kg.data import KnowledgeGraph
+from refactor_kg.data.answers import AnswerIndex
+from refactor_kg.data.names import quote, quote_some
+from refactor_kg.errors import InputError
+from refactor_kg.models import METHODS, Method
+from refactor_kg.tasks.fitted import Fitted
+from refactor_kg.training import History, Split, train
+
+_WITHHELD_SHARE, _MOST_WITHHELD = 0.1, 2000
+
+
+def fit(
+    method: Method,
+    seed: int,
+    device: torch.device,
+    graph: KnowledgeGraph,
+    valid: KnowledgeGraph | None,
+    deadline: float,
+) -> tuple[Fitted, History]:
+    split = _withhold(graph, seed) if valid is None else _given_split(graph, valid)
+    scorer = method.build(graph, seed, device)
+    history = train(scorer, split, seed, deadline)
+    return Fitted(method, seed, graph, scorer, valid), history
+
+
+def transfer(
+    source: Fitted, graph: KnowledgeGraph, adapt: bool, deadline: float
+) -> tuple[Fitted, History | None]:
+    method, history = source.method, None
+    if not method.transfers:
+        able = ", ".join(name for name, other in METHODS.items() if other.transfers)
+        raise InputError(
+            f"The method {quote(method.name)} learns a vector for each entity, so it can't "
+            f"transfer to another graph. These methods can: {able}."
+        )
+    # The old relations stay, facts or none, so that a later transfer still has their weights.
+    graph = graph.with_relations_of(source.graph)
+    if not adapt and (new := list(graph.relations)[len(source.graph.relations) :]):
+        raise InputError(
+            f"The model never saw these relations: {quote_some(new)}. "
+            "Use adapt=True to learn them from this graph."
+        )
+    if not len(graph.entities):
+        raise InputError("The graph is empty.")
+    scorer = method.build(graph, source.seed, source.scorer.device)
+    split = _withhold(graph, source.seed) if adapt else None
+    with torch.no_grad():
+        scorer.transfer_from(source.scorer, graph.table if split is None else split.train)
+        if split is None:
+            scorer.observe(graph.table)
+    if split is not None:
+        history = train(scorer, split, source.seed, deadline, adapting=True)
+    return Fitted(method, source.seed, graph, scorer, _carried_over(source.valid, graph)), history
+
+
+def _withhold(graph: KnowledgeGraph, seed: int) -> Split:
+    _require_facts(graph)
+    kept, withheld = graph.split(min(_WITHHELD_SHARE, _MOST_WITHHELD / graph.num_facts), seed)
+    return Split(kept.table, withheld.table, graph.table)
+
+
+def _given_split(graph: KnowledgeGraph, valid: KnowledgeGraph) -> Split:
+    """Select on the facts that can be ranked and aren't trained on."""
+    _require_facts(graph)
+    facts = graph.encode(valid, skip_unknown=True)
+    facts = facts[~AnswerIndex(graph.table).contains(facts)]
+    if not len(facts):
+        raise InputError(
+            "No validation fact can be used: each is in the training graph, or names an entity or "
+            "relation that it lacks. Leave valid out to withhold a slice of the graph instead."
+        )
+    return Split(graph.table, facts, graph.table)
+
+
+def _require_facts(graph: KnowledgeGraph) -> None:
+    if graph.num_facts < 2:
+        raise InputError(f"Training needs at least 2 facts, but the graph has {graph.num_facts}.")
+
+
+def _carried_over(valid: KnowledgeGraph | None, graph: KnowledgeGraph) -> KnowledgeGraph | None:
+    """The validation facts that are about the new graph too. Other names must not travel."""
+    if valid is None or not len(facts := graph.encode(valid, skip_unknown=True)):
+        return None
+    return KnowledgeGraph.from_facts(graph.with_table(facts).facts())

@@ -1,0 +1,68 @@
+"""What users pass by name, as graphs and id tensors."""
+
+import os
+from collections.abc import Iterable
+from typing import TypeAlias
+
+import torch
+
+from refactor_kg.data import Fact, FactLike, KnowledgeGraph, as_fact, read_facts
+from refactor_kg.data.fact_table import NO_ENTITY, Queries
+from refactor_kg.data.names import quote
+from refactor_kg.errors import InputError
+
+GraphLike: TypeAlias = KnowledgeGraph | os.PathLike[str] | str | Iterable[FactLike]
+
+
+def as_graph(value: GraphLike) -> KnowledgeGraph:
+    """From a graph, a file's path, a DataFrame or facts. The result is on the CPU."""
+    if isinstance(value, KnowledgeGraph):
+        x = None if value.x is None else value.x.detach()
+        table = value.table.to("cpu")
+        return KnowledgeGraph.from_ids(table, value.entities, value.relations, value.arity, x)
+    if isinstance(value, os.PathLike | str):
+        return read_facts(value)
+    if hasattr(value, "columns"):
+        return KnowledgeGraph.from_pandas(value)  # type: ignore[arg-type]
+    return KnowledgeGraph.from_facts(value)
+
+
+def as_graphs(value: GraphLike | Iterable[GraphLike]) -> list[KnowledgeGraph]:
+    """From anything that `as_graph` takes, or from several graphs or paths."""
+    if isinstance(value, KnowledgeGraph | os.PathLike | str) or hasattr(value, "columns"):
+        return [as_graph(value)]  # type: ignore[arg-type]
+    items = list(value)
+    if all(isinstance(item, KnowledgeGraph | os.PathLike) for item in items):
+        return [as_graph(item) for item in items]  # type: ignore[arg-type]
+    return [as_graph(items)]  # type: ignore[arg-type]
+
+
+def is_one_fact(value: object) -> bool:
+    if isinstance(value, tuple) and len(value) == 3:  # Three queries would have no bare None.
+        return None in value or all(isinstance(part, str) and "(" not in part for part in value)
+    return isinstance(value, Fact | str) or not isinstance(value, Iterable)
+
+
+def as_facts(value: FactLike | Iterable[FactLike]) -> list[Fact]:
+    return [as_fact(item) for item in ([value] if is_one_fact(value) else value)]  # type: ignore[arg-type, union-attr]
+
+
+def encode_queries(graph: KnowledgeGraph, queries: list[Fact]) -> Queries:
+    arities = graph.arity.tolist()
+    width = max((len(query.entities) for query in queries), default=1)
+    relations, rows, positions = [], [], []
+    for query in queries:
+        relations.append(graph.relations.index(query.relation))
+        if len(query.entities) != (arity := arities[relations[-1]]):
+            raise InputError(f"{query}: {quote(query.relation)} has {arity} entities per fact.")
+        if query.entities.count(None) != 1:
+            raise InputError(f"{query}: a query needs exactly one open slot, written as ?.")
+        row = [NO_ENTITY if name is None else graph.entities.index(name) for name in query.entities]
+        rows.append(row + [NO_ENTITY] * (width - arity))
+        positions.append(query.entities.index(None))
+    ids = (torch.tensor(values, dtype=torch.long) for values in (relations, rows, positions))
+    return Queries(next(ids), next(ids).view(-1, width), next(ids))
+
+
+def answered(query: Fact, entity: str) -> Fact:
+    return Fact(query.relation, *(entity if name is None else name for name in query.entities))

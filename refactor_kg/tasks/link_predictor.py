@@ -1,0 +1,182 @@
+"""Link prediction by name."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import asdict
+from numbers import Integral
+from typing import TYPE_CHECKING, Self
+
+import torch
+from torch import Tensor
+
+from refactor_kg import DEFAULT_METHOD
+from refactor_kg.data import FactLike, KnowledgeGraph
+from refactor_kg.data.names import quote
+from refactor_kg.data.reading import as_path
+from refactor_kg.errors import InputError, NotFittedError
+from refactor_kg.models import Method, method_named
+from refactor_kg.tasks import fitting, model_file
+from refactor_kg.tasks.evaluation import Evaluation, evaluate
+from refactor_kg.tasks.fitted import Fitted
+from refactor_kg.tasks.inputs import (
+    GraphLike,
+    as_facts,
+    as_graph,
+    as_graphs,
+    encode_queries,
+    is_one_fact,
+)
+from refactor_kg.tasks.prediction import Answer, best_answers
+from refactor_kg.training import History, deadline_after, score_blocks
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class LinkPredictor:
+    """Learns from one graph, and predicts missing facts on it or on others.
+
+    Args:
+        method: A name, or an instance from `refactor_kg.models` with its hyper-parameters.
+        seed: With the same seed and thread count, training gives the same model.
+        device: Where to compute; the CPU by default.
+    """
+
+    def __init__(
+        self,
+        method: str | Method = DEFAULT_METHOD,
+        seed: int = 0,
+        device: str | torch.device = "cpu",
+    ) -> None:
+        if not (isinstance(seed, Integral) and 0 <= seed < 2**62):
+            raise InputError(f"seed must be a whole number from 0 to 2**62, not {quote(seed)}.")
+        self.method: Method = method if isinstance(method, Method) else method_named(method)()
+        self.seed: int = int(seed)
+        self.device: torch.device = _usable_device(device)
+        self.history: History | None = None  # Of the training that made this predictor.
+        self._state: Fitted | None = None
+
+    @property
+    def graph(self) -> KnowledgeGraph:
+        """The graph that it reasons over."""
+        return self._fitted.graph
+
+    def fit(
+        self, graph: GraphLike, valid: GraphLike | None = None, max_minutes: float | None = None
+    ) -> Self:
+        """Train from scratch, and keep the model that ranks `valid` best.
+
+        Without `valid`, a slice of the graph is withheld for that, and put back afterwards.
+        Ctrl-C ends training and keeps the best model so far.
+        """
+        deadline = deadline_after(max_minutes)
+        validation = None if valid is None else as_graph(valid)
+        self._state, self.history = fitting.fit(
+            self.method, self.seed, self.device, as_graph(graph), validation, deadline
+        )
+        return self
+
+    def transfer(
+        self, graph: GraphLike, adapt: bool = True, max_minutes: float | None = None
+    ) -> LinkPredictor:
+        """A new predictor over `graph`. Relations are matched by name; entities may all be new.
+
+        With `adapt`, it trains on the graph's own facts too, which makes new relations usable.
+        Without, no weight changes.
+        """
+        deadline = deadline_after(max_minutes)
+        other = LinkPredictor(self.method, self.seed, self.device)
+        other._state, other.history = fitting.transfer(
+            self._fitted, as_graph(graph), adapt, deadline
+        )
+        return other
+
+    def scores(self, queries: FactLike | Iterable[FactLike]) -> Tensor:
+        """`[queries, entities]`, in the order of `graph.entities`. Higher is better."""
+        encoded = encode_queries(self.graph, as_facts(queries))
+        scores, start = torch.empty(len(encoded), len(self.graph.entities)), 0
+        for block, block_scores in score_blocks(self._fitted.scorer, encoded):
+            scores[start : start + len(block)] = block_scores
+            start += len(block)
+        return scores
+
+    def predict(
+        self,
+        query: FactLike | Iterable[FactLike],
+        k: int = 10,
+        include_known: bool = False,
+        candidates: Iterable[str] | None = None,
+    ) -> pd.DataFrame:
+        """The `k` best answers, as `entity, score, probability`; for several queries, `query` too.
+
+        Args:
+            query: Such as `"born_in(ada, ?)"`.
+            include_known: Whether to list answers that the graph has, with probability 1.
+            candidates: The only entities to list.
+        """
+        import pandas as pd
+
+        answers = best_answers(self._fitted, as_facts(query), k, include_known, candidates)
+        frame = pd.DataFrame(answers, columns=list(Answer._fields))
+        frame = frame.astype({"score": float, "probability": float})
+        return frame.drop(columns="query") if is_one_fact(query) else frame
+
+    def evaluate(
+        self,
+        test: GraphLike,
+        known: GraphLike | Iterable[GraphLike] = (),
+        negatives: int | None = None,
+    ) -> Evaluation:
+        """Rank every slot of every test fact among all entities, or among sampled `negatives`.
+
+        Other true answers don't count as rivals: those of the graph, `valid`, `test` and `known`.
+        """
+        return evaluate(self._fitted, as_graph(test), as_graphs(known), negatives)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file with the weights, the names and the graph. A failure harms no old file."""
+        fitted = self._fitted
+        settings = {
+            "kind": "link_predictor",
+            "method": fitted.method.name,
+            "options": asdict(fitted.method),  # type: ignore[call-overload]
+            "seed": fitted.seed,
+        }
+        groups = {"weights": fitted.scorer.state_dict(), "graph": model_file.pack_graph(self.graph)}
+        if fitted.valid is not None:
+            groups["valid"] = model_file.pack_graph(fitted.valid)
+        model_file.write_model_file(as_path(path), settings, groups)
+
+    def __repr__(self) -> str:
+        state = "not fitted" if self._state is None else repr(self.graph)
+        return f"LinkPredictor({self.method.name!r}, {state})"
+
+    @property
+    def _fitted(self) -> Fitted:
+        if self._state is None:
+            raise NotFittedError("This LinkPredictor isn't fitted: call fit(graph) first.")
+        return self._state
+
+
+def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> LinkPredictor:
+    """Open a model that `save` wrote."""
+    device = _usable_device(device)
+    with model_file.read_model_file(as_path(path)) as (settings, groups):
+        method = method_named(settings["method"])(**settings["options"])
+        model = LinkPredictor(method, settings["seed"], device)
+        graph = model_file.unpack_graph(groups["graph"])
+        valid = model_file.unpack_graph(groups["valid"]) if "valid" in groups else None
+        scorer = method.build(graph, model.seed, device)
+        scorer.load_state_dict(groups["weights"])
+    model._state = Fitted(method, model.seed, graph, scorer, valid)
+    return model
+
+
+def _usable_device(device: str | torch.device) -> torch.device:
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"Can't use the device {quote(device)}: {cause}") from None

@@ -1,0 +1,111 @@
+"""The model file: safetensors with JSON metadata, so that loading runs no code from it."""
+
+from __future__ import annotations
+
+import json
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from refactor_kg.data import FactTable, KnowledgeGraph, Vocabulary
+from refactor_kg.data.fact_table import offsets
+from refactor_kg.errors import ModelFileError, RefactorKGError
+from refactor_kg.tasks.saving import write_atomically
+
+FORMAT_VERSION = 1
+_KEY = "refactor_kg"
+
+Tensors = dict[str, Tensor]
+
+
+def write_model_file(path: Path, settings: dict[str, Any], groups: dict[str, Tensors]) -> None:
+    """Write JSON `settings`, and named groups of named tensors."""
+    tensors = {
+        f"{group}/{name}": tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
+        for group, members in groups.items()
+        for name, tensor in members.items()
+    }
+    header = {"format": FORMAT_VERSION, "settings": settings}
+    header["checksum"] = _checksum(settings, tensors)
+    write_atomically(path, safetensors.torch.save(tensors, {_KEY: json.dumps(header)}))
+
+
+@contextmanager
+def read_model_file(path: Path) -> Iterator[tuple[dict[str, Any], dict[str, Tensors]]]:
+    """The settings and groups. Whatever doesn't fit while they are used counts as damage."""
+    try:
+        yield _read(path)
+    except ModelFileError:
+        raise
+    except (RefactorKGError, LookupError, TypeError, ValueError, RuntimeError) as error:
+        cause = str(error).splitlines()[0]
+        raise ModelFileError(f"{path} is damaged, or needs a newer refactor_kg: {cause}") from error
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, Tensors]]:
+    try:
+        with path.open("rb") as file:
+            start = file.read(4096)
+        with safetensors.safe_open(path, "pt") as file:
+            header = _header(path, file.metadata() or {})
+            # Copies, because the originals map a file that may be overwritten.
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+    except OSError as error:
+        raise ModelFileError(f"Can't read {path}: {error.strerror or error}.") from None
+    except safetensors.SafetensorError:
+        if _KEY.encode() in start:
+            raise ModelFileError(f"{path} is truncated or damaged.") from None
+        raise ModelFileError(f"{path} isn't a refactor_kg model file, or is truncated.") from None
+    if header["checksum"] != _checksum(header["settings"], tensors):
+        raise ModelFileError(f"{path} is damaged: its checksum doesn't match.")
+    groups: dict[str, Tensors] = {}
+    for key, tensor in tensors.items():
+        group, name = key.split("/", 1)
+        groups.setdefault(group, {})[name] = tensor
+    return header["settings"], groups
+
+
+def _header(path: Path, metadata: dict[str, str]) -> dict[str, Any]:
+    if _KEY not in metadata:
+        raise ModelFileError(f"{path} holds tensors, but isn't a refactor_kg model file.")
+    header = json.loads(metadata[_KEY])
+    if header["format"] > FORMAT_VERSION:
+        raise ModelFileError(
+            f"{path} has format {header['format']}, from a newer release; this one reads up to "
+            f"format {FORMAT_VERSION}. Upgrade refactor_kg."
+        )
+    return header
+
+
+def _checksum(settings: dict[str, Any], tensors: Tensors) -> int:
+    checksum = zlib.crc32(json.dumps(settings).encode())
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().data, checksum)
+    return checksum
+
+
+def pack_graph(graph: KnowledgeGraph) -> Tensors:
+    # Names go in a tensor, because safetensors limits its metadata to 100 MB.
+    names = json.dumps([list(graph.entities), list(graph.relations)], ensure_ascii=False).encode()
+    tensors = {
+        "names": torch.from_numpy(np.frombuffer(names, np.uint8).copy()),
+        "arity": graph.arity,
+        "relation": graph.table.relation.int(),
+        "member": graph.table.member.int(),
+    }
+    return tensors if graph.x is None else {**tensors, "x": graph.x}
+
+
+def unpack_graph(tensors: Tensors) -> KnowledgeGraph:
+    entities, relations = json.loads(tensors["names"].numpy().tobytes())
+    relation, arity = tensors["relation"].long(), tensors["arity"]
+    table = FactTable(relation, offsets(arity[relation]), tensors["member"].long())
+    names = Vocabulary(entities, "entity"), Vocabulary(relations, "relation")
+    return KnowledgeGraph.from_ids(table, *names, arity, tensors.get("x"))
