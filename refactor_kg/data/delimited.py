@@ -6,7 +6,9 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import chain, islice
+from typing import NamedTuple
 
 from refactor_kg.data.header import Layout
 from refactor_kg.data.rows import NumberedRow, Rows
@@ -28,29 +30,74 @@ def read_delimited(
     sample = list(islice(lines, _SAMPLE_LINES))
     if sample and (declared := _EXCEL_SEPARATOR_LINE.fullmatch(sample[0])):
         sep, sample[0] = sep or declared[1], "\n"
-    sep = sep or _find_separator(sample, place, layout, quoted)
-    rows = Rows.collect(_split(chain(sample, lines), place, sep, quoted), place)
-    return facts_in_table(rows, layout)
+    splitter = _Splitter(place, layout, quoted)
+    rows = splitter.split(chain(sample, lines), sep or splitter.find_separator(sample))
+    return facts_in_table(Rows.collect(rows, place), layout)
 
 
-def _split(
-    lines: Iterable[str], place: str, sep: str, quoted: bool | None
-) -> Iterator[NumberedRow]:
-    numbered = enumerate(lines, 1)
-    following = (line for _, line in numbered)
-    for number, line in numbered:
-        if '"' in line and quoted is not False:
-            cells = _split_quoted(line, following, sep)
-            if cells is None:
-                raise InputError(f"{place} {number}: {_UNCLOSED_QUOTE}")
-            if not quoted and _swallows_rows(cells, sep):
-                raise InputError(
-                    f"{place} {number}: {_UNCLOSED_QUOTE} If the cell does run over several "
-                    "lines, pass quoted=True."
-                )
-            yield number, cells
-        else:
-            yield number, line.split() if sep == " " else line.rstrip("\n").split(sep)
+@dataclass(frozen=True)
+class _Splitter:
+    place: str
+    layout: Layout
+    quoted: bool | None
+
+    def split(self, lines: Iterable[str], sep: str) -> Iterator[NumberedRow]:
+        numbered = enumerate(lines, 1)
+        following = (line for _, line in numbered)
+        for number, line in numbered:
+            if '"' in line and self.quoted is not False:
+                yield number, self._quoted_row(number, line, following, sep)
+            else:
+                yield number, line.split() if sep == " " else line.rstrip("\n").split(sep)
+
+    def find_separator(self, sample: Sequence[str]) -> str:
+        tables = {sep: self._top_rows(sample, sep) for sep in _SEPARATORS}
+        for sep, top in tables.items():
+            if find_header(top, self.layout, self.place):
+                return sep
+        fits = {sep: _fit(top, self.layout) for sep, top in tables.items()}
+        # Names often hold commas and semicolons, but hardly ever tabs.
+        if fits["\t"].split > 0.5:
+            return "\t"
+        best, second = sorted(_SEPARATORS, key=fits.__getitem__, reverse=True)[:2]
+        if not fits[best].split and self.quoted is not False:
+            # An unclosed quote in the first row hides the separator.
+            return replace(self, quoted=False).find_separator(sample)
+        if fits[best].split and fits[best] == fits[second]:
+            raise InputError(
+                f"{self.place} {tables[best][0][0]}: the cells may be separated by {best!r} or by "
+                f"{second!r}. Pass sep={best!r} or sep={second!r}."
+            )
+        return best
+
+    def _top_rows(self, sample: Sequence[str], sep: str) -> list[NumberedRow]:
+        """The first rows that aren't blank, as far as this separator can split them."""
+        top: list[NumberedRow] = []
+        filled = (row for row in self.split(sample, sep) if "".join(row[1]).strip())
+        with suppress(InputError):
+            top.extend(islice(filled, TOP_ROWS))
+        return top
+
+    def _quoted_row(self, number: int, line: str, following: Iterator[str], sep: str) -> list[str]:
+        cells = _split_quoted(line, following, sep)
+        if cells is None:
+            raise InputError(f"{self.place} {number}: {_UNCLOSED_QUOTE}")
+        if not self.quoted and self._swallows_rows(cells, sep):
+            raise InputError(
+                f"{self.place} {number}: {_UNCLOSED_QUOTE} If the cell does run over several "
+                "lines, pass quoted=True."
+            )
+        return cells
+
+    def _swallows_rows(self, cells: Sequence[str], sep: str) -> bool:
+        """Whether a cell of several lines is likely to be whole rows between two stray quotes."""
+        text = sep.join(cells)
+        if "\n" not in text or not any("\n" in cell and sep in cell for cell in cells):
+            return False
+        if sep == "\t" or self.layout.is_nary:
+            return True
+        first, *_, last = text.split("\n")
+        return min(first.count(sep), last.count(sep)) >= max(1, len(cells) - 1)
 
 
 def _split_quoted(line: str, following: Iterator[str], sep: str) -> list[str] | None:
@@ -72,49 +119,16 @@ def _split_loosely(line: str, sep: str) -> list[str] | None:
     return [bare or inner.replace('""', '"') for inner, bare in cells]
 
 
-def _swallows_rows(cells: Sequence[str], sep: str) -> bool:
-    """Whether a cell of several lines is likelier to be whole rows between two stray quotes."""
-    text = sep.join(cells)
-    if "\n" not in text:
-        return False
-    counts = [line.count(sep) for line in text.split("\n") if line.strip()]
-    fewest = max(1, len(cells) - 1)
-    return len(counts) > 1 and min(counts[0], counts[-1]) >= fewest
+class _Fit(NamedTuple):
+    """Shares of the rows: those that have the cells of a fact, and those split at all."""
+
+    whole: float
+    split: float
 
 
-def _find_separator(sample: Sequence[str], place: str, layout: Layout, quoted: bool | None) -> str:
-    tables = {sep: _top_rows(sample, place, sep, quoted) for sep in _SEPARATORS}
-    for sep, top in tables.items():
-        if find_header(top, layout, place):
-            return sep
-    fits = {sep: _fit(top, layout) for sep, top in tables.items()}
-    # Names often hold commas and semicolons, but hardly ever tabs.
-    if fits["\t"][1] > 0.5:
-        return "\t"
-    best, second = sorted(_SEPARATORS, key=fits.__getitem__, reverse=True)[:2]
-    if fits[best] == fits[second] and any(fits[best]):
-        raise InputError(
-            f"{place} {tables[best][0][0]}: the cells may be separated by {best!r} or by "
-            f"{second!r}. Pass sep={best!r} or sep={second!r}."
-        )
-    return best
-
-
-def _top_rows(
-    sample: Sequence[str], place: str, sep: str, quoted: bool | None
-) -> list[NumberedRow]:
-    """The first rows that aren't blank, as far as this separator can split them."""
-    top: list[NumberedRow] = []
-    filled = (row for row in _split(sample, place, sep, quoted) if "".join(row[1]).strip())
-    with suppress(InputError):
-        top.extend(islice(filled, TOP_ROWS))
-    return top
-
-
-def _fit(top: Sequence[NumberedRow], layout: Layout) -> tuple[float, float]:
-    """The shares of the rows that have the cells of a fact, and that are split at all."""
+def _fit(top: Sequence[NumberedRow], layout: Layout) -> _Fit:
     widths = [sum(bool(cell.strip()) for cell in cells) for _, cells in top]
     is_triples = not (layout.is_nary or layout.names or layout.positions)
     split = sum(width > 1 for width in widths)
     whole = widths.count(3) if is_triples else split
-    return whole / max(1, len(top)), split / max(1, len(top))
+    return _Fit(whole / max(1, len(top)), split / max(1, len(top)))

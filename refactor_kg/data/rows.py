@@ -6,7 +6,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import chain, count, islice
 
 import numpy as np
 import torch
@@ -17,6 +17,9 @@ from refactor_kg.data.names import clean, quote
 from refactor_kg.errors import InputError
 
 EMPTY = 0
+
+# Enough for tight loops, and too few to set off the garbage collector.
+_BATCH_ROWS = 128
 
 NumberedRow = tuple[int, Sequence[str]]
 
@@ -34,13 +37,14 @@ class Rows:
     @classmethod
     def collect(cls, numbered_rows: Iterable[NumberedRow], place: str) -> Rows:
         codes: dict[str, int] = defaultdict(count(1).__next__, {"": EMPTY})
-        code_of = codes.__getitem__
-        cells, ends, numbers = array("q"), array("q", [0]), array("q")
-        for number, row in numbered_rows:
-            cells.extend(map(code_of, row))
-            ends.append(len(cells))
-            numbers.append(number)
-        raw = cls(list(codes), _tensor(cells), _tensor(ends), _tensor(numbers), place)
+        cells, widths, numbers = array("q"), array("q"), array("q")
+        remaining = iter(numbered_rows)
+        while batch := list(islice(remaining, _BATCH_ROWS)):
+            batch_numbers, rows = zip(*batch, strict=True)
+            cells.fromlist(list(map(codes.__getitem__, chain.from_iterable(rows))))
+            widths.fromlist(list(map(len, rows)))
+            numbers.extend(batch_numbers)
+        raw = cls(list(codes), _tensor(cells), offsets(_tensor(widths)), _tensor(numbers), place)
         cleaned = [clean(text) for text in raw.texts]
         return raw if cleaned == raw.texts else raw._with_texts(cleaned)
 
