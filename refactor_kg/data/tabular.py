@@ -16,10 +16,14 @@ from refactor_kg.errors import InputError
 
 TOP_ROWS = 50  # How far down a header may stand.
 
+_LACKS_A_CELL = (
+    "is too short or has an empty cell. Fill it in or remove the row; or pass sep=, columns= or "
+    'layout="nary" if the table is laid out in another way.'
+)
 _HEADER_LIKE = (
-    re.compile(r"(head|subject|source|src|from|start|entity|node|e)[ _]?(1|id|name|entity|node)?"),
+    re.compile(r"(head|subject|source|src|from|start|entity|node)[ _]?(1|id|name|entity|node)?"),
     re.compile(r"(relation|predicate|relationship|edge)[ _]?(id|name|type|label)?"),
-    re.compile(r"(tail|object|target|dst|to|end|entity|node|e)[ _]?(2|id|name|entity|node)?"),
+    re.compile(r"(tail|object|target|dst|to|end|entity|node)[ _]?(2|id|name|entity|node)?"),
 )
 
 
@@ -48,7 +52,8 @@ def facts_in_table(rows: Rows, layout: Layout) -> Rows:
     """The facts of a table that may have a header, and a title above that."""
     rows = rows.trimmed()
     top = [(int(rows.number[row]), rows.cells(row)) for row in range(min(len(rows), TOP_ROWS))]
-    if found := find_header(top, layout, rows.place):
+    found = find_header(top, layout, rows.place)
+    if found and not _is_nary_fact(rows, *found):
         index, columns = found
         # Names in columns= settle that the row is the header, and positions that it isn't.
         if layout.names or not _holds_a_fact(top[:index], columns):
@@ -81,12 +86,6 @@ def facts_in_columns(rows: Rows, columns: Columns) -> Rows:
     return Rows.collect(_parsed(facts), rows.place) if columns.is_text else facts
 
 
-_LACKS_A_CELL = (
-    "is too short or has an empty cell. Fill it in or remove the row; or pass sep=, columns= or "
-    'layout="nary" if the table is laid out in another way.'
-)
-
-
 def _text_column(
     cells: Sequence[str], below: Sequence[NumberedRow], layout: Layout
 ) -> Columns | None:
@@ -102,6 +101,13 @@ def _text_column(
 def _holds_a_fact(rows: Sequence[NumberedRow], columns: Columns) -> bool:
     fewest_cells = 2 if columns.is_ragged else 3
     return any(sum(map(bool, cells)) >= fewest_cells for _, cells in rows)
+
+
+def _is_nary_fact(rows: Rows, index: int, columns: Columns) -> bool:
+    """Whether a row that starts with "relation" is one of several facts that do."""
+    if columns.positions:
+        return False
+    return bool((_below_header(rows, index).column(0) == rows.column(0)[index]).any())
 
 
 def _below_header(rows: Rows, header: int) -> Rows:
@@ -132,7 +138,7 @@ def _starts_like_a_header(rows: Rows) -> bool:
     """Whether the first row has two of a header's words, and no other row shares a name with it."""
     words = [cell.casefold() for cell in rows.cells(0)]
     hits = sum(any(map(role.fullmatch, words)) for role in _HEADER_LIKE)
-    if hits < 2 or len(rows) < 2:
+    if len(rows) < 2 or (hits < 2 and words not in (["h", "r", "t"], ["s", "p", "o"])):
         return False
     first, rest = rows.code.tensor_split([int(rows.ptr[1])])
     return not torch.isin(rest, first).any()

@@ -235,3 +235,14 @@ def test_public_files_agree_with_the_csv_module(real_data, folder):
         graph = read_facts(path, layout="nary" if folder == "nary" else "triples")
         rows = graph.to_pandas().fillna("").to_numpy().tolist()
         assert [tuple(filter(None, row)) for row in rows] == expected, path
+
+
+def test_names_that_resemble_a_header_are_still_facts(read):
+    assert len(read("relation,a,b\nrelation,c,d\n", layout="nary")) == 2
+    assert len(read("e1,r1,e2\ne3,r2,e4\n")) == 2
+    assert len(read("source,feeds,target\nriver,feeds,lake\n")) == 2
+
+
+def test_stray_quotes_never_merge_nary_rows(read):
+    with pytest.raises(InputError, match=r"line 1: .*quote"):
+        read('r,a,b,"c\ns,d"\n', layout="nary")
