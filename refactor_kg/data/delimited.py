@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, islice
-from typing import NamedTuple
+from functools import cache
+from itertools import chain, count, islice
+from typing import Any, NamedTuple
 
 from refactor_kg.data.header import Layout
-from refactor_kg.data.rows import NumberedRow, Rows
+from refactor_kg.data.rows import BATCH_ROWS, Batch, NumberedRow, Rows
 from refactor_kg.data.tabular import TOP_ROWS, facts_in_table, find_header
 from refactor_kg.errors import InputError
 
@@ -23,6 +24,8 @@ _UNCLOSED_QUOTE = (
     "quoted=False if quotes are part of the names."
 )
 
+_NumberedLine = tuple[int, str]
+
 
 def read_delimited(
     lines: Iterator[str], place: str, layout: Layout, sep: str | None, quoted: bool | None
@@ -31,8 +34,8 @@ def read_delimited(
     if sample and (declared := _EXCEL_SEPARATOR_LINE.fullmatch(sample[0])):
         sep, sample[0] = sep or declared[1], "\n"
     splitter = _Splitter(place, layout, quoted)
-    rows = splitter.split(chain(sample, lines), sep or splitter.find_separator(sample))
-    return facts_in_table(Rows.collect(rows, place), layout)
+    batches = splitter.batches(chain(sample, lines), sep or splitter.find_separator(sample))
+    return facts_in_table(Rows.from_batches(batches, place), layout)
 
 
 @dataclass(frozen=True)
@@ -41,14 +44,18 @@ class _Splitter:
     layout: Layout
     quoted: bool | None
 
-    def split(self, lines: Iterable[str], sep: str) -> Iterator[NumberedRow]:
-        numbered = enumerate(lines, 1)
-        following = (line for _, line in numbered)
-        for number, line in numbered:
-            if '"' in line and self.quoted is not False:
-                yield number, self._quoted_row(number, line, following, sep)
+    def batches(self, lines: Iterator[str], sep: str) -> Iterator[Batch]:
+        """Lines without quotes are split a batch at a time, which is several times faster."""
+        numbers = count(1)
+        later = ((next(numbers), line) for line in lines)
+        while block := list(islice(lines, BATCH_ROWS)):
+            block_numbers = list(islice(numbers, len(block)))
+            text = "".join(block)
+            if '"' in text or sep == " ":
+                yield from Batch.of(self._rows(zip(block_numbers, block, strict=True), later, sep))
             else:
-                yield number, line.split() if sep == " " else line.rstrip("\n").split(sep)
+                cells = text.removesuffix("\n").replace("\n", sep).split(sep)
+                yield Batch(block_numbers, [line.count(sep) + 1 for line in block], cells)
 
     def find_separator(self, sample: Sequence[str]) -> str:
         tables = {sep: self._top_rows(sample, sep) for sep in _SEPARATORS}
@@ -70,10 +77,22 @@ class _Splitter:
             )
         return best
 
+    def _rows(
+        self, lines: Iterator[_NumberedLine], later: Iterable[_NumberedLine], sep: str
+    ) -> Iterator[NumberedRow]:
+        """The rows that start in `lines`. A quoted cell may run on into the `later` ones."""
+        following = (line for _, line in chain(lines, later))
+        for number, line in lines:
+            if '"' in line and self.quoted is not False:
+                yield number, self._quoted_row(number, line, following, sep)
+            else:
+                yield number, line.split() if sep == " " else line.rstrip("\n").split(sep)
+
     def _top_rows(self, sample: Sequence[str], sep: str) -> list[NumberedRow]:
         """The first rows that aren't blank, as far as this separator can split them."""
         top: list[NumberedRow] = []
-        filled = (row for row in self.split(sample, sep) if "".join(row[1]).strip())
+        rows = self._rows(enumerate(sample, 1), (), sep)
+        filled = (row for row in rows if "".join(row[1]).strip())
         with suppress(InputError):
             top.extend(islice(filled, TOP_ROWS))
         return top
@@ -102,11 +121,16 @@ class _Splitter:
 
 def _split_quoted(line: str, following: Iterator[str], sep: str) -> list[str] | None:
     """The cells of the row that starts on this line, or None if a quote isn't closed."""
-    reader = csv.reader(chain([line], following), delimiter=sep, skipinitialspace=True, strict=True)
+    reader = csv.reader(chain([line], following), _dialect(sep))
     try:
         return next(reader)
     except csv.Error:
         return _split_loosely(line, sep) if reader.line_num == 1 else None
+
+
+@cache
+def _dialect(sep: str) -> Any:
+    return csv.reader((), delimiter=sep, skipinitialspace=True, strict=True).dialect
 
 
 def _split_loosely(line: str, sep: str) -> list[str] | None:

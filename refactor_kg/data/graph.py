@@ -72,6 +72,8 @@ class KnowledgeGraph(Data):
     @classmethod
     def from_facts(cls, facts: Iterable[FactLike], entities: Iterable[str] = ()) -> KnowledgeGraph:
         """From `Fact`s, their text, or triples. `entities` adds ones that have no facts."""
+        if hasattr(facts, "columns"):
+            raise InputError("For a DataFrame, use KnowledgeGraph.from_pandas.")
         if isinstance(facts, str | Data) or not isinstance(facts, Iterable):
             raise InputError(f"Expected a list of facts, not {quote(facts)}.")
         rows = Rows.collect(enumerate(map(fact_names, facts), 1), "fact")
@@ -183,8 +185,8 @@ class KnowledgeGraph(Data):
 
         A fact with an unknown name raises `UnknownNameError`, or is left out on request.
         """
-        theirs = other.table.to("cpu")
-        relation = self._relation_ids(other)[theirs.relation]
+        relation_ids, theirs = self._relation_ids(other), other.table.to("cpu")
+        relation = relation_ids[theirs.relation]
         member = self.entities.ids(other.entities)[theirs.member]
         table = FactTable(relation, theirs.ptr, member)
         unknown_relations = theirs.relation[relation == UNKNOWN]
@@ -243,6 +245,8 @@ class KnowledgeGraph(Data):
 
     def _relation_ids(self, other: KnowledgeGraph) -> Tensor:
         """This graph's id for each of the other's relations, whose arities must agree."""
+        if not isinstance(other, KnowledgeGraph):
+            raise InputError(f"Expected a KnowledgeGraph, not {quote(other)}.")
         ids = self.relations.ids(other.relations)
         shared = (ids != UNKNOWN).nonzero().flatten()
         differing = shared[self.arity.cpu()[ids[shared]] != other.arity.cpu()[shared]]

@@ -7,7 +7,6 @@ import io
 import os
 import zlib
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from pathlib import Path
 
 from refactor_kg.data.delimited import read_delimited
@@ -81,10 +80,9 @@ def _read_file(
 
 def _lines(path: Path, encoding: str) -> Iterator[str]:
     """The file's lines, with any line ending as a line feed and without a byte order mark."""
-    content = _content(path)
-    _check_text(content, path, encoding)
-    lines = io.TextIOWrapper(io.BytesIO(content), encoding)
-    return chain([lines.readline().removeprefix("\ufeff")], lines)
+    content = _decode(_content(path), path, encoding).encode()
+    # Lines are read from UTF-8 bytes, because StringIO would hold four bytes per character.
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig")
 
 
 def _content(path: Path) -> bytes:
@@ -96,7 +94,7 @@ def _content(path: Path) -> bytes:
         raise InputError(f"{path}: can't read the file: {cause}.") from None
 
 
-def _check_text(content: bytes, path: Path, encoding: str) -> None:
+def _decode(content: bytes, path: Path, encoding: str) -> str:
     try:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:
@@ -105,7 +103,7 @@ def _check_text(content: bytes, path: Path, encoding: str) -> None:
         raise InputError(f"Unknown text encoding {quote(encoding)}.") from None
     else:
         if "\0" not in text:
-            return
+            return text
         text = text[: text.index("\0")]
     line = 1 + text.count("\n") + text.count("\r") - text.count("\r\n")
     raise InputError(

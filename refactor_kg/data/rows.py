@@ -4,24 +4,45 @@ from __future__ import annotations
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, count, islice
+from functools import cached_property
+from itertools import count, islice
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from refactor_kg.data.fact_table import expand_ranges, offsets
+from refactor_kg.data.interning import EMPTY, Interner
 from refactor_kg.data.names import clean, quote
 from refactor_kg.errors import InputError
 
-EMPTY = 0
-
-# Enough for tight loops, and too few to set off the garbage collector.
-_BATCH_ROWS = 128
+BATCH_ROWS = 1024  # Few enough to stay in the processor's cache.
 
 NumberedRow = tuple[int, Sequence[str]]
+
+
+class Batch(NamedTuple):
+    """Some rows' numbers and widths, and all their cells in one list."""
+
+    numbers: list[int]
+    widths: list[int]
+    cells: list[str]
+
+    @classmethod
+    def of(cls, numbered_rows: Iterable[NumberedRow]) -> Iterator[Batch]:
+        remaining = iter(numbered_rows)
+        while True:
+            batch = cls([], [], [])
+            for number, row in islice(remaining, BATCH_ROWS):
+                batch.numbers.append(number)
+                batch.widths.append(len(row))
+                batch.cells.extend(row)
+            if not batch.numbers:
+                return
+            yield batch
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,22 +57,24 @@ class Rows:
 
     @classmethod
     def collect(cls, numbered_rows: Iterable[NumberedRow], place: str) -> Rows:
-        codes: dict[str, int] = defaultdict(count(1).__next__, {"": EMPTY})
-        cells, widths, numbers = array("q"), array("q"), array("q")
-        remaining = iter(numbered_rows)
-        while batch := list(islice(remaining, _BATCH_ROWS)):
-            batch_numbers, rows = zip(*batch, strict=True)
-            cells.fromlist(list(map(codes.__getitem__, chain.from_iterable(rows))))
-            widths.fromlist(list(map(len, rows)))
-            numbers.extend(batch_numbers)
-        raw = cls(list(codes), _tensor(cells), offsets(_tensor(widths)), _tensor(numbers), place)
+        return cls.from_batches(Batch.of(numbered_rows), place)
+
+    @classmethod
+    def from_batches(cls, batches: Iterable[Batch], place: str) -> Rows:
+        interner = Interner()
+        codes, widths, numbers = array("q"), array("q"), array("q")
+        for batch in batches:
+            codes.frombytes(interner.encode(batch.cells).tobytes())
+            widths.fromlist(batch.widths)
+            numbers.fromlist(batch.numbers)
+        raw = cls(interner.texts, _tensor(codes), offsets(_tensor(widths)), _tensor(numbers), place)
         cleaned = [clean(text) for text in raw.texts]
         return raw if cleaned == raw.texts else raw._with_texts(cleaned)
 
     def __len__(self) -> int:
         return len(self.number)
 
-    @property
+    @cached_property
     def width(self) -> Tensor:
         return self.ptr.diff()
 
@@ -70,8 +93,8 @@ class Rows:
 
     def column(self, position: int) -> Tensor:
         """Each row's cell at this position, or `EMPTY` where the row is shorter."""
-        cell = (self.ptr[:-1] + position).clamp(max=len(self.code) - 1)
-        return self.code[cell].where(self.width > position, EMPTY)
+        cell = (self.ptr[:-1] + position).clamp_(max=len(self.code) - 1)
+        return self.code[cell].masked_fill_(self.width <= position, EMPTY)
 
     def pick(self, positions: Sequence[int]) -> Rows:
         """Only these columns, in this order."""

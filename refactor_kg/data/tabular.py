@@ -10,8 +10,9 @@ import torch
 
 from refactor_kg.data.fact import fact_names
 from refactor_kg.data.header import NAME_THE_COLUMNS, Columns, Layout
+from refactor_kg.data.interning import EMPTY
 from refactor_kg.data.names import quote
-from refactor_kg.data.rows import EMPTY, NumberedRow, Rows
+from refactor_kg.data.rows import NumberedRow, Rows
 from refactor_kg.errors import InputError
 
 TOP_ROWS = 50  # How far down a header may stand.

@@ -246,3 +246,13 @@ def test_names_that_resemble_a_header_are_still_facts(read):
 def test_stray_quotes_never_merge_nary_rows(read):
     with pytest.raises(InputError, match=r"line 1: .*quote"):
         read('r,a,b,"c\ns,d"\n', layout="nary")
+
+
+def test_long_files_keep_every_name_and_line_number(read):
+    # The cells of two lines shift the rows, so that some straddle the batches that are read.
+    tails = [f"two\nlines {i}" if i < 3000 and i % 3 else f"e{i * i % 7919}" for i in range(9000)]
+    facts = [Fact(f"r{i % 7}", f"e{i}", tail) for i, tail in enumerate(tails)]
+    content = as_csv([(f.entities[0], f.relation, f.entities[1]) for f in facts], ",")
+    assert read(content) == facts
+    with pytest.raises(InputError, match="line 11001: "):
+        read(content + "short,row")
