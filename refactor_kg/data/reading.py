@@ -99,14 +99,16 @@ def _decode(content: bytes, path: Path, encoding: str) -> str:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:
         text = content[: error.start].decode(encoding, "replace")
+        cause = f"these bytes aren't {encoding.upper()} text"
     except (LookupError, TypeError, ValueError):
         raise InputError(f"Unknown text encoding {quote(encoding)}.") from None
     else:
         if "\0" not in text:
             return text
         text = text[: text.index("\0")]
+        cause = f"a NUL character, so the file is damaged or isn't {encoding.upper()} text"
     line = 1 + text.count("\n") + text.count("\r") - text.count("\r\n")
     raise InputError(
-        f"{path}, line {line}: these bytes aren't {encoding.upper()} text. Save the file as UTF-8, "
+        f"{path}, line {line}: {cause}. Save the file as UTF-8, "
         'or pass its encoding, such as encoding="cp1252" or encoding="utf-16".'
     )

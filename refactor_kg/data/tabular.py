@@ -96,7 +96,9 @@ def _text_column(
         return None
     (position,) = columns.positions
     bracketed = sum("(" in row[position] for _, row in below if len(row) > position)
-    return columns if 2 * bracketed > len(below) else None
+    could_be_a_fact = layout.is_nary or len(cells) == 3
+    needed = len(below) // 2 + 1 if could_be_a_fact else min(1, len(below))
+    return columns if bracketed >= needed else None
 
 
 def _holds_a_fact(rows: Sequence[NumberedRow], columns: Columns) -> bool:

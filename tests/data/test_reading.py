@@ -90,6 +90,8 @@ def test_quotes_can_be_literal_or_trusted(read):
     [
         ("", 1, "empty", ""),
         (HEADER, 1, "no facts", ""),
+        ("fact\tscore\n", 1, "no facts", ""),
+        ("fact\tscore\nr(a)\t1\nTotal\t1\n", 3, "expected '\\('", ""),
         (CLEAN + "\na\tr\n", 4, "short", "sep="),
         (CLEAN + "a\t \tb\n", 3, "empty cell", "Fill"),
         ('a,r,"b\nc,r,d\n', 1, "quote", "quoted=False"),
