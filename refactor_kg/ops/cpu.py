@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from refactor_kg.ops import cpu_kernels, reference
-from refactor_kg.ops.hypergraph import FACT, Hypergraph
+from refactor_kg.ops.hypergraph import Hypergraph
 from refactor_kg.ops.threads import available_threads
 
 DTYPES = (torch.float32, torch.float64)
@@ -82,7 +82,7 @@ def _backward(
     node_ptr: Tensor,
     incidence: Tensor,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    num_slots, channels = slots.size(1), x.size(1)
+    num_slots, channels = len(slots), x.size(1)
     # Each part has its own copy of the weights' gradient, which must not outgrow the work.
     count = max(1, min(available_threads(), 2 * num_slots // max(1, len(weight))))
     grad_x = x.new_empty(x.shape)
@@ -97,7 +97,9 @@ def _backward(
     )
     grad_gate = x.new_zeros(0)
     if wants_gate:
-        grad_gate = x.new_zeros(len(ptr) - 1).index_add_(0, incidence[FACT], grad_slots)
+        grad_gate = x.new_zeros(len(ptr) - 1).index_add_(
+            0, torch.repeat_interleave(ptr.diff()), grad_slots
+        )
     return grad_x, grad_weight.sum(0), grad_gate, grad_offset.sum(0)
 
 

@@ -42,16 +42,18 @@ def forward(
     offset: Array,
     out: Array,
 ) -> None:
-    width = len(lanes)
+    width, num_facts = len(lanes), len(ptr) - 1
     for part in prange(len(parts) - 1):
         zero = splat(0, lanes)
         for node in range(parts[part], parts[part + 1]):
             for channel in range(0, x.shape[1], width):
                 total = zero
-                for column in range(node_ptr[node], node_ptr[node + 1]):
-                    fact, position = incidence[FACT, column], incidence[POSITION, column]
-                    partner = incidence[PARTNER, column]
-                    message = load(weight, incidence[WEIGHT, column], channel, zero)
+                for entry in range(node_ptr[node], node_ptr[node + 1]):
+                    fact, position = incidence[entry, FACT], incidence[entry, POSITION]
+                    if fact >= num_facts:  # The graph is a prefix of the one that was sorted.
+                        break
+                    partner = incidence[entry, PARTNER]
+                    message = load(weight, incidence[entry, WEIGHT], channel, zero)
                     if len(gate):
                         message *= splat(gate[fact], zero)
                     if partner >= 0:
@@ -59,7 +61,7 @@ def forward(
                     else:
                         for other in range(ptr[fact + 1] - ptr[fact]):
                             if other != position:
-                                member = slots[0, ptr[fact] + other]
+                                member = slots[ptr[fact] + other, 0]
                                 message *= _factor(x, member, offset, other, channel, zero)
                     total = total + message
                 store(out, node, channel, total)
@@ -80,10 +82,10 @@ def backward(
     grad_out: Array,
     grad_x: Array,
     grad_weight: Array,  # [parts × weights, channels]: each part sums into its own rows
-    grad_gate: Array,  # [slots], in the order of `incidence`; empty when not wanted
+    grad_gate: Array,  # [slots]; empty when not wanted
     grad_offset: Array,  # [parts × positions, channels]
 ) -> None:
-    width = len(lanes)
+    width, num_facts = len(lanes), len(ptr) - 1
     for part in prange(len(parts) - 1):
         zero = splat(0, lanes)
         weight_rows, offset_rows = part * len(weight), part * len(offset)
@@ -91,29 +93,31 @@ def backward(
             for channel in range(0, x.shape[1], width):
                 total = zero
                 upstream = load(grad_out, node, channel, zero)
-                for column in range(node_ptr[node], node_ptr[node + 1]):
-                    fact, position = incidence[FACT, column], incidence[POSITION, column]
-                    partner, own_weight = incidence[PARTNER, column], incidence[WEIGHT, column]
+                for entry in range(node_ptr[node], node_ptr[node + 1]):
+                    fact, position = incidence[entry, FACT], incidence[entry, POSITION]
+                    if fact >= num_facts:
+                        break
+                    partner, own_weight = incidence[entry, PARTNER], incidence[entry, WEIGHT]
                     # `others` is the product that this slot received. `sent` is the derivative
                     # of what the other slots received, with respect to this slot's factor.
                     if partner >= 0:
                         others = _factor(x, partner, offset, 1 - position, channel, zero)
                         sent = load(grad_out, partner, channel, zero)
-                        sent *= load(weight, incidence[PARTNER_WEIGHT, column], channel, zero)
+                        sent *= load(weight, incidence[entry, PARTNER_WEIGHT], channel, zero)
                     else:
                         others, sent = splat(1, zero), zero
                         for other in range(ptr[fact + 1] - ptr[fact]):
                             if other != position:  # The product rule: a state may be zero.
-                                member = slots[0, ptr[fact] + other]
+                                member = slots[ptr[fact] + other, 0]
                                 factor = _factor(x, member, offset, other, channel, zero)
                                 pull = load(grad_out, member, channel, zero)
-                                pull *= load(weight, slots[1, ptr[fact] + other], channel, zero)
+                                pull *= load(weight, slots[ptr[fact] + other, 1], channel, zero)
                                 sent = sent * factor + others * pull
                                 others *= factor
                     received = upstream * others
                     if len(grad_gate):
                         term = received * load(weight, own_weight, channel, zero)
-                        grad_gate[column] += lane_sum(term)
+                        grad_gate[ptr[fact] + position] += lane_sum(term)
                     if len(gate):
                         received *= splat(gate[fact], zero)
                         sent *= splat(gate[fact], zero)

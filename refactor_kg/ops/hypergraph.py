@@ -13,7 +13,7 @@ from refactor_kg.ops.threads import compiled
 
 MAX_INDEX = 2**31 - 1
 
-# The rows of `Hypergraph.incidence`. A partner is the other member of a fact of arity 2, else -1.
+# The columns of `Hypergraph.incidence`. A partner is the other member at arity 2, else -1.
 FACT, POSITION, WEIGHT, PARTNER, PARTNER_WEIGHT = range(5)
 
 _Prepared = tuple[Tensor, Tensor, Tensor, Tensor]
@@ -26,9 +26,9 @@ class Hypergraph(NamedTuple):
     """
 
     ptr: Tensor  # [facts + 1]: each fact's slots
-    slots: Tensor  # [2, slots]: each slot's node and weight id
-    node_ptr: Tensor  # [nodes + 1]: each node's columns of `incidence`
-    incidence: Tensor  # [5, slots]: the slots again, by node and then by fact
+    slots: Tensor  # [slots, 2]: each slot's node and weight id
+    node_ptr: Tensor  # [nodes + 1]: each node's rows of `incidence`
+    incidence: Tensor  # [slots, 5]: the slots again, by node and then by fact
     num_weights: int
     max_arity: int
 
@@ -64,6 +64,18 @@ class Hypergraph(NamedTuple):
         tensors: _Prepared = _prepare(member, ptr, weight_id, num_nodes, num_weights)
         return cls(*tensors, num_weights, arity)
 
+    def prefix(self, num_nodes: int, num_facts: int) -> Hypergraph:
+        """The first facts, which must lie among the first nodes. Nothing is sorted again."""
+        if not (0 <= num_nodes <= self.num_nodes and 0 <= num_facts <= self.num_facts):
+            raise IndexError(f"there is no prefix of {num_nodes} nodes and {num_facts} facts")
+        # A node's facts are in order, so its first entry is enough to check.
+        later = self.node_ptr[num_nodes:].cpu().numpy()
+        first_facts = self.incidence.cpu().numpy()[later[:-1][later[:-1] < later[1:]], FACT]
+        if (first_facts < num_facts).any():
+            raise IndexError(f"the first {num_facts} facts reach past the first {num_nodes} nodes")
+        ptr, node_ptr = self.ptr[: num_facts + 1], self.node_ptr[: num_nodes + 1]
+        return self._replace(ptr=ptr, slots=self.slots[: int(ptr[-1])], node_ptr=node_ptr)
+
     @property
     def num_nodes(self) -> int:
         return self.node_ptr.size(0) - 1
@@ -81,13 +93,13 @@ def _prepare(
         raise ValueError("expected flat members, pointers and weight ids, with one id per member")
     if max(len(member), len(ptr), num_nodes, num_weights) > MAX_INDEX:
         raise ValueError(f"a hypergraph has at most {MAX_INDEX:,} slots, nodes and weights")
-    slots = np.empty((2, len(member)), np.int32)
-    slots[0] = _checked(member, "node", num_nodes)
-    slots[1] = _checked(weight_id, "weight id", num_weights)
+    slots = np.empty((len(member), 2), np.int32)
+    slots[:, 0] = _checked(member, "node", num_nodes)
+    slots[:, 1] = _checked(weight_id, "weight id", num_weights)
     starts = _checked(ptr, "slot pointer", len(member) + 1).astype(np.int32)
     if not len(starts) or starts[0] or starts[-1] != len(member) or (np.diff(starts) < 1).any():
         raise ValueError("ptr must rise strictly from 0 to the number of slots")
-    node_ptr, incidence = _sort_by_node(starts, slots[0], slots[1], num_nodes)
+    node_ptr, incidence = _sort_by_node(starts, slots, num_nodes)
 
     def tensor(array: NDArray[np.int32]) -> Tensor:
         return torch.from_numpy(array).to(member.device)
@@ -99,7 +111,7 @@ def _prepare(
 def _prepared_shapes(
     member: Tensor, ptr: Tensor, weight_id: Tensor, num_nodes: int, num_weights: int
 ) -> tuple[Tensor, ...]:
-    shapes = ptr.shape, (2, member.size(0)), (num_nodes + 1,), (5, member.size(0))
+    shapes = ptr.shape, (member.size(0), 2), (num_nodes + 1,), (member.size(0), 5)
     return tuple(member.new_empty(shape, dtype=torch.int32) for shape in shapes)
 
 
@@ -116,24 +128,25 @@ def _checked(index: Tensor, what: str, bound: int) -> NDArray[np.integer]:
 
 @compiled
 def _sort_by_node(
-    ptr: NDArray[np.int32], member: NDArray[np.int32], weight_id: NDArray[np.int32], num_nodes: int
+    ptr: NDArray[np.int32], slots: NDArray[np.int32], num_nodes: int
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    member, weight_id = slots[:, 0], slots[:, 1]
     node_ptr = np.zeros(num_nodes + 1, np.int32)
     for node in member:
         node_ptr[node + 1] += 1
     for node in range(num_nodes):
         node_ptr[node + 1] += node_ptr[node]
     free = node_ptr.copy()
-    incidence = np.empty((5, len(member)), np.int32)
+    incidence = np.empty((len(member), 5), np.int32)
     for fact in range(len(ptr) - 1):
         start, stop = ptr[fact], ptr[fact + 1]
         for slot in range(start, stop):
-            column = free[member[slot]]
+            entry = free[member[slot]]
             free[member[slot]] += 1
             mirror = start + stop - 1 - slot
-            incidence[FACT, column] = fact
-            incidence[POSITION, column] = slot - start
-            incidence[WEIGHT, column] = weight_id[slot]
-            incidence[PARTNER, column] = member[mirror] if stop - start == 2 else -1
-            incidence[PARTNER_WEIGHT, column] = weight_id[mirror]
+            incidence[entry, FACT] = fact
+            incidence[entry, POSITION] = slot - start
+            incidence[entry, WEIGHT] = weight_id[slot]
+            incidence[entry, PARTNER] = member[mirror] if stop - start == 2 else -1
+            incidence[entry, PARTNER_WEIGHT] = weight_id[mirror]
     return node_ptr, incidence
