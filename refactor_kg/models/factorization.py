@@ -36,7 +36,7 @@ class DistMult(Method):
     only_triples: ClassVar[bool] = True
 
     channels: int = 256
-    n3: float = 0.02
+    n3: float = 0.01
     learning_rate: float = 0.1
     batch_size: int = 256
     epochs: int | None = None
@@ -106,7 +106,10 @@ def factorization_loss(
     group: Tensor,
     target: Tensor,
 ) -> Tensor:
-    """The edges' mean cross-entropy and N3 penalty, for one batch of `QueryGroups`."""
+    """The edges' summed cross-entropy and N3 penalty, for one batch of `QueryGroups`.
+
+    A mean would weigh each edge by the size of its batch, which varies with the groups in it.
+    """
     head, role = x.index_select(0, source), weight.index_select(0, edge_type)
     log_p = (factorization.multiply(head, role) @ x.t()).log_softmax(1)
     loss = -log_p.view(-1).index_select(0, group * len(x) + target).sum()
@@ -115,7 +118,7 @@ def factorization_loss(
         tails, tail_count = target.unique(return_counts=True)
         cubes = factorization.cubed_norm(torch.cat([head, role, x.index_select(0, tails)]))
         loss = loss + n3 * cubes @ torch.cat([count, count, tail_count])
-    return loss / len(target)
+    return loss
 
 
 def embedding_plan(groups: QueryGroups, epochs: int | None) -> Plan:

@@ -97,9 +97,6 @@ class BoundedStates(_States):
             num_hidden = math.ceil(_HIDDEN_SHARE * len(facts))
             hidden, visible = facts[order[:num_hidden]], facts[order[num_hidden:]]
             for x in self._layers(visible, draw):
-                if self.projection is not None:  # The cache has cut its gradient; restore it.
-                    given = self.projection(self.graph.x)
-                    x = x + (given - given.detach())
                 slots = torch.randperm(len(hidden.member), generator=generator)[:num_queries]
                 queries = hidden.queries(slots).to(self.device)
                 yield cross_entropy(self._scores(x, queries), queries.answer)
@@ -116,13 +113,20 @@ class BoundedStates(_States):
     def _layers(self, facts: FactTable, draw: int) -> Iterator[Tensor]:
         """The states after each batch of each pass, from a fresh cache."""
         assert self.method.depth is not None
-        features = self.scale * (self._random_features(draw) + _CONSTANT_FEATURE)
-        cache = StateCache(features + self._given_features(), self.method.depth, _INITIAL_SQUARES)
+        cache = StateCache(self._initial_states(draw), self.method.depth, _INITIAL_SQUARES)
         batches = [directed_edges(batch.to(self.device)) for batch in self._batches(facts)]
         for layer in range(self.method.depth):
             for index, edges in enumerate(batches):
-                yield self._layer(cache, edges, draw + 1 + layer * len(batches) + index)
+                x = self._layer(cache, edges, draw + 1 + layer * len(batches) + index)
+                if self.projection is not None and x.requires_grad:
+                    given = self.projection(self.graph.x)  # The cache has cut its gradient.
+                    x = x + (given - given.detach())
+                yield x
             cache.end_pass()
+
+    def _initial_states(self, draw: int) -> Tensor:
+        random = self.scale * (self._random_features(draw) + _CONSTANT_FEATURE)
+        return random + self._given_features()
 
     def _batches(self, facts: FactTable) -> list[FactTable]:
         count = math.ceil(len(facts) / _FACTS_PER_BATCH)

@@ -1,0 +1,108 @@
+import pytest
+import torch
+from torch.nn.functional import cross_entropy
+from torch.testing import assert_close
+
+import refactor_kg as rk
+from refactor_kg.models import ComplEx, DistMult, ReFactor, refactor_scorers
+from refactor_kg.models.edges import directed_edges
+
+GRAPH, HIDDEN = rk.datasets.generate_world(60).graph.split(0.1, seed=0)
+SMALL = ReFactor(depth=2, channels=32, steps=20)
+CPU = torch.device("cpu")
+
+
+def take_steps(scorer, count):
+    optimizer = scorer.optimizer()
+    losses = scorer.losses(GRAPH.table, torch.Generator().manual_seed(0))
+    for _ in range(count):
+        optimizer.zero_grad()
+        next(losses).backward()
+        optimizer.step()
+
+
+@pytest.mark.parametrize("plain", [DistMult, ComplEx])
+def test_a_cache_never_cleared_gives_the_factorization_model(plain):
+    gnn = ReFactor(None, plain.name, channels=8, n3=0.05).build(GRAPH, 0, CPU).double()
+    embeddings = plain(channels=8, n3=0.05).build(GRAPH, 0, CPU).double()
+    torch.manual_seed(0)
+    embeddings.entity.data.normal_()
+    gnn.conv.relation.weight.data.copy_(embeddings.role.data.normal_())
+    gnn._cache.double().x.copy_(embeddings.entity.data)
+    for scorer in (gnn, embeddings):
+        take_steps(scorer, 12)
+    assert_close(gnn.states, embeddings.entity, atol=1e-5, rtol=1e-5)
+    assert_close(gnn.conv.relation.weight, embeddings.role, atol=1e-5, rtol=1e-5)
+
+
+def test_the_shared_softmax_gives_the_loss_of_one_softmax_per_edge():
+    scorer = ComplEx(channels=8, n3=0.05, batch_size=10**6).build(GRAPH, 0, CPU).double()
+    for parameter in scorer.parameters():
+        parameter.data.normal_()
+    x, weight = (torch.complex(*parameter.chunk(2, 1)) for parameter in scorer.parameters())
+    (head, tail), role = directed_edges(GRAPH.table)
+    cubes = sum(part.abs().pow(3).sum() for part in (x[head], weight[role], x[tail]))
+    logits = ((x[head] * weight[role]) @ x.conj().t()).real
+    expected = cross_entropy(logits, tail, reduction="sum") + 0.05 * cubes
+    loss, parameters = (
+        next(scorer.losses(GRAPH.table, torch.Generator())),
+        list(scorer.parameters()),
+    )
+    assert_close(loss, expected)
+    assert_close(torch.autograd.grad(loss, parameters), torch.autograd.grad(expected, parameters))
+
+
+@pytest.mark.parametrize("facts_per_batch", [50_000, 100])
+def test_the_order_of_rows_changes_no_frozen_score(facts_per_batch, monkeypatch):
+    monkeypatch.setattr(refactor_scorers, "_FACTS_PER_BATCH", facts_per_batch)
+    model = rk.LinkPredictor(ReFactor(depth=2, channels=32, num_samples=16, steps=8)).fit(GRAPH)
+    backwards = model.transfer(GRAPH.facts()[::-1], adapt=False)
+    asked = [rk.Fact(fact.relation, fact.entities[0], None) for fact in HIDDEN.facts()]
+    columns = backwards.graph.entities.ids(GRAPH.entities)
+    assert_close(backwards.scores(asked)[:, columns], model.scores(asked), atol=1e-3, rtol=1e-3)
+
+
+def clubs(prefix):
+    """Members know others of their club, which their features alone give away."""
+    torch.manual_seed(len(prefix))
+    names = [f"{prefix}{i}" for i in range(240)]
+    facts = [(names[i], "knows", names[i + 120]) for i in range(120)]
+    features = {name: torch.eye(12)[i % 12] + 0.1 * torch.randn(12) for i, name in enumerate(names)}
+    return rk.KnowledgeGraph.from_facts(facts).with_features(features).split(0.3, seed=0)
+
+
+def test_given_features_carry_over_to_new_entities():
+    model = rk.LinkPredictor(ReFactor(depth=1, channels=32, steps=60)).fit(clubs("a")[0])
+    graph, hidden = clubs("bb")
+    assert model.transfer(graph, adapt=False).evaluate(hidden).hits_at(20) > 0.8
+    with pytest.raises(rk.RefactorKGError, match="12 features"):
+        model.transfer(graph.facts(), adapt=False)
+
+
+def test_features_that_training_never_had_change_no_frozen_score():
+    model = rk.LinkPredictor(SMALL).fit(GRAPH)
+    featured = GRAPH.with_features({name: torch.randn(3) for name in GRAPH.entities})
+    assert model.transfer(featured, adapt=False).evaluate(HIDDEN).mrr == model.evaluate(HIDDEN).mrr
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"depth": 0},
+        {"depth": 1.5},
+        {"n3": -1},
+        {"step_size": float("nan")},
+        {"optimizer": "adam"},
+        {"factorization": "complex", "channels": 7},
+    ],
+)
+def test_bad_options_are_refused(options):
+    with pytest.raises(rk.RefactorKGError, match=list(options)[-1]):
+        ReFactor(**options)
+
+
+def test_it_transfers_to_real_entities_that_it_never_saw(real_data):
+    data = rk.datasets.GraIL(real_data / "grail", "fb237_v1")
+    model = rk.LinkPredictor(ReFactor(steps=60)).fit(data.train, data.valid)
+    result = model.transfer(data.new_graph, adapt=False).evaluate(data.new_valid + data.new_test)
+    assert result.mrr > 0.25
