@@ -1,0 +1,71 @@
+"""The one operation against gather and scatter, at width 32."""
+
+from functools import reduce
+
+import torch
+from torch import Tensor
+
+import refactor_kg as rk
+from benchmarks.common import best_seconds, data_parser, print_table
+from refactor_kg.data.fact_table import offsets
+from refactor_kg.ops import Hypergraph, pass_messages
+
+WIDTH = 32
+
+
+def gather_and_scatter(groups: list[tuple[Tensor, Tensor]], x: Tensor, weight: Tensor) -> Tensor:
+    """`groups` has the members and the roles, both `[arity, facts]`, of each arity."""
+    out = torch.zeros_like(x)
+    for members, roles in groups:
+        states = [x.index_select(0, column) for column in members]
+        for slot, (column, role) in enumerate(zip(members, roles, strict=True)):
+            others = states[:slot] + states[slot + 1 :]
+            out.index_add_(0, column, reduce(torch.mul, others, weight.index_select(0, role)))
+    return out
+
+
+def row(name: str, graph: rk.KnowledgeGraph) -> list[object]:
+    facts, first_role = graph.table, offsets(graph.arity)
+    fact, position = facts.slot_facts()
+    role, num_roles = first_role[facts.relation][fact] + position, int(first_role[-1])
+    groups = [
+        tuple(
+            ids[facts.arity[fact] == n].view(-1, n).t().contiguous() for ids in (facts.member, role)
+        )
+        for n in facts.arity.unique().tolist()
+    ]
+    x, weight = (torch.randn(n, WIDTH, requires_grad=True) for n in (graph.num_nodes, num_roles))
+    upstream = torch.randn(x.shape)
+
+    def prepare() -> Hypergraph:
+        return Hypergraph.from_slots(facts.member, facts.ptr, role, graph.num_nodes, num_roles)
+
+    prepared = prepare()
+    calls = (
+        lambda: gather_and_scatter(groups, x, weight),
+        lambda: pass_messages(prepared, x, weight),
+    )
+    torch.testing.assert_close(*(call() for call in calls), atol=1e-2, rtol=1e-3)
+    with torch.no_grad():
+        *forward, preparation = best_seconds(*calls, prepare, repeats=15)
+    both = best_seconds(
+        *(lambda call=call: torch.autograd.grad(call(), (x, weight), upstream) for call in calls),
+        repeats=15,
+    )
+    cells = [f"{1e3 * a:.0f} ms / {1e3 * b:.1f} ms = {a / b:.0f}×" for a, b in (forward, both)]
+    return [name, f"{len(role):,}", *cells, f"{1e3 * preparation:.1f} ms"]
+
+
+def main() -> None:
+    data = data_parser(__doc__).parse_args().data
+    graphs = {
+        "FB15k-237": rk.read_facts(data / "transductive/FB15k-237/train.txt"),
+        "WN18RR": rk.read_facts(data / "transductive/WN18RR/train.txt"),
+        "JF17K": rk.read_facts(data / "nary/JF17K/train.txt", layout="nary"),
+    }
+    header = ["Graph", "Messages", "Forward (theirs / ours)", "With backward", "Preparation"]
+    print_table(header, (row(*item) for item in graphs.items()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+"""Baselines written as a PyG user would write them, with none of this library's kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.nn import MessagePassing
+
+from refactor_kg.data import FactTable, KnowledgeGraph
+from refactor_kg.models import ReFactor
+from refactor_kg.models.edges import directed_edges
+from refactor_kg.models.refactor_scorers import BoundedStates
+
+
+class RelationalConv(MessagePassing):
+    """`x + relu(LayerNorm(Linear([x, aggregate of w_r ⊙ x_j])))`."""
+
+    def __init__(self, channels: int, num_types: int, aggr: str) -> None:
+        super().__init__(aggr=aggr, node_dim=0)
+        self.relation = nn.Embedding(num_types, channels)
+        self.mix = nn.Sequential(
+            nn.Linear(2 * channels, channels), nn.LayerNorm(channels), nn.ReLU()
+        )
+
+    def forward(self, x: Tensor, edge_index: Tensor, edge_type: Tensor) -> Tensor:
+        messages = self.propagate(edge_index, x=x, weight=self.relation(edge_type))
+        return x + self.mix(torch.cat([x, messages], -1))
+
+    def message(self, x_j: Tensor, weight: Tensor) -> Tensor:
+        return x_j * (weight if x_j.dim() == 2 else weight[:, None])
+
+
+@dataclass(frozen=True)
+class PlainGNN(ReFactor):
+    """`RelationalConv`s in place of ReFactor's layers, trained through all of them at each step.
+
+    The features, the hidden facts, the DistMult decoder and the number of steps are the same.
+    """
+
+    learning_rate: float = 0.01
+
+    def _scorer(self, graph: KnowledgeGraph, seed: int) -> BoundedStates:
+        return _PlainStates(self, graph, seed)
+
+
+class _PlainStates(BoundedStates):
+    def __init__(self, method: PlainGNN, graph: KnowledgeGraph, seed: int) -> None:
+        super().__init__(method, graph, seed)
+        options = method.channels, 2 * len(graph.relations), "mean"
+        self.layers = nn.ModuleList(RelationalConv(*options) for _ in range(method.depth))
+
+    def _layers(self, facts: FactTable, draw: int) -> Iterator[Tensor]:
+        x, edges = self._initial_states(draw), directed_edges(facts)
+        for layer in self.layers:
+            x = layer(x, *edges)
+        yield x * self.scale
