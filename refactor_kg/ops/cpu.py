@@ -1,5 +1,8 @@
 """`pass_messages` on the Numba kernels, as a torch operator that `torch.compile` can trace."""
 
+from bisect import bisect_left
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from refactor_kg.ops import cpu_kernels, reference
+from refactor_kg.ops.autograd import arrays, differentiable_gradients
 from refactor_kg.ops.hypergraph import Hypergraph
 from refactor_kg.ops.threads import available_threads
 
@@ -21,7 +25,7 @@ def pass_messages(
     if padding := -channels % _lane_count(channels):
         x, weight = pad(x, (0, padding)), pad(weight, (0, padding))
         offset = None if offset is None else pad(offset, (0, padding))
-    out = _forward(x, weight, gate, offset, *graph[:4])
+    out = _forward(x, weight, gate, offset, *graph[:5])
     return out[:, :channels] if padding else out
 
 
@@ -35,21 +39,19 @@ def _common_arguments(
 ) -> list[Any]:
     gate = x.new_empty(0) if gate is None else gate
     offset = x.new_empty(0, x.size(1)) if offset is None else offset
-    arrays = [
-        tensor.detach().contiguous().numpy() for tensor in (*structure, x, weight, gate, offset)
-    ]
-    lanes = (arrays[-1].dtype.type(0),) * _lane_count(x.size(1))
-    return [lanes, *arrays]
+    views = arrays(*structure, x, weight, gate, offset)
+    return [(views[-1].dtype.type(0),) * _lane_count(x.size(1)), *views]
 
 
 def _parts(node_ptr: Tensor, count: int) -> np.ndarray:
-    """Node ranges with about equal numbers of slots."""
-    bounds = node_ptr.numpy()
-    parts = np.searchsorted(
-        bounds, (np.arange(count + 1) * int(bounds[-1]) // count).astype(np.int32)
-    )
-    parts[-1] = len(bounds) - 1
-    return parts
+    """Node ranges of about equal work, in which a node counts as two slots."""
+    bounds, nodes = node_ptr.numpy(), range(len(node_ptr))
+
+    def work(node: int) -> int:
+        return int(bounds[node]) + 2 * node
+
+    shares = (part * work(nodes[-1]) // count for part in range(count + 1))
+    return np.array([bisect_left(nodes, share, key=work) for share in shares])
 
 
 @torch.library.custom_op("refactor_kg::pass_messages", mutates_args=(), device_types="cpu")
@@ -62,9 +64,10 @@ def _forward(
     slots: Tensor,
     node_ptr: Tensor,
     incidence: Tensor,
+    further: Tensor,
 ) -> Tensor:
     out = x.new_empty(x.shape)
-    common = _common_arguments(x, weight, gate, offset, ptr, slots, node_ptr, incidence)
+    common = _common_arguments(x, weight, gate, offset, ptr, node_ptr, incidence, further)
     cpu_kernels.forward(_parts(node_ptr, available_threads()), *common, out.numpy())
     return out
 
@@ -81,6 +84,7 @@ def _backward(
     slots: Tensor,
     node_ptr: Tensor,
     incidence: Tensor,
+    further: Tensor,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     num_slots, channels = len(slots), x.size(1)
     # Each part has its own copy of the weights' gradient, which must not outgrow the work.
@@ -92,8 +96,8 @@ def _backward(
     grads = grad_out, grad_x, grad_weight.flatten(0, 1), grad_slots, grad_offset.flatten(0, 1)
     cpu_kernels.backward(
         _parts(node_ptr, count),
-        *_common_arguments(x, weight, gate, offset, ptr, slots, node_ptr, incidence),
-        *(grad.detach().contiguous().numpy() for grad in grads),
+        *_common_arguments(x, weight, gate, offset, ptr, node_ptr, incidence, further),
+        *arrays(*grads),
     )
     grad_gate = x.new_zeros(0)
     if wants_gate:
@@ -123,28 +127,20 @@ def _save_inputs(ctx: Any, inputs: tuple[Tensor | None, ...], output: Tensor) ->
 
 def _gradients(ctx: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
     wanted = ctx.needs_input_grad[:4]
-    if torch.is_grad_enabled():  # create_graph=True: the kernel has no derivative of its own.
-        grads = _differentiable_gradients(grad_out, wanted, *ctx.saved_tensors)
+    if torch.is_grad_enabled():
+        inputs, structure = ctx.saved_tensors[:4], ctx.saved_tensors[4:]
+        function = _reference_on(len(inputs[1]), *structure)
+        grads = differentiable_gradients(function, inputs, wanted, grad_out)
     else:
         grads = _backward(grad_out, wanted[2], *ctx.saved_tensors)
     kept = [grad if want else None for grad, want in zip(grads, wanted, strict=True)]
-    return *kept, None, None, None, None
+    return *kept, *[None] * 5
 
 
-def _differentiable_gradients(
-    grad_out: Tensor, wanted: tuple[bool, ...], *saved: Any
-) -> list[Tensor | None]:
-    # Views, so that a tensor passed as two arguments gets each one's share once.
-    inputs = [t.view_as(t) if want else t for t, want in zip(saved[:4], wanted, strict=True)]
-    ptr, slots, node_ptr, incidence = saved[4:]
+def _reference_on(num_weights: int, *structure: Any) -> Callable[..., Tensor]:
+    ptr = structure[0]
     max_arity = int(ptr.diff().max()) if len(ptr) > 1 else 0
-    graph = Hypergraph(ptr, slots, node_ptr, incidence, len(inputs[1]), max_arity)
-    out = reference.pass_messages(graph, *inputs)
-    sources = [tensor for tensor, want in zip(inputs, wanted, strict=True) if want]
-    if not out.requires_grad:
-        return [None] * 4
-    grads = iter(torch.autograd.grad(out, sources, grad_out, create_graph=True, allow_unused=True))
-    return [next(grads) if want else None for want in wanted]
+    return partial(reference.pass_messages, Hypergraph._make([*structure, num_weights, max_arity]))
 
 
 _forward.register_autograd(_gradients, setup_context=_save_inputs)

@@ -10,11 +10,31 @@ from typing import Any
 from numba import prange
 from numpy.typing import NDArray
 
-from refactor_kg.ops.hypergraph import FACT, PARTNER, PARTNER_WEIGHT, POSITION, WEIGHT
-from refactor_kg.ops.lanes import lane_sum, load, splat, store
+from refactor_kg.ops.hypergraph import (
+    ARITY,
+    FACT,
+    FURTHER,
+    PARTNER,
+    PARTNER_WEIGHT,
+    POSITION,
+    WEIGHT,
+)
+from refactor_kg.ops.lanes import accumulate, lane_sum, load, prefetch, splat, store
 from refactor_kg.ops.threads import compiled, threaded
 
 Array = NDArray[Any]
+
+_LOOK_AHEAD = 12  # Rows: mispredicted loop ends keep the CPU from looking this far by itself.
+
+
+@compiled
+def _ahead(table: Array, row: int, column: int) -> int:
+    return table[min(row + _LOOK_AHEAD, len(table) - 1), column]
+
+
+@compiled
+def _shifted(position: int, shift: int, arity: int) -> int:
+    return position + shift - (arity if position + shift >= arity else 0)
 
 
 @compiled
@@ -23,19 +43,14 @@ def _factor(x: Array, node: int, offset: Array, position: int, channel: int, lik
     return state + load(offset, position, channel, like) if len(offset) else state
 
 
-@compiled
-def _accumulate(matrix: Array, row: int, channel: int, value: Any) -> None:
-    store(matrix, row, channel, load(matrix, row, channel, value) + value)
-
-
 @threaded
 def forward(
     parts: Array,
     lanes: tuple[float, ...],
     ptr: Array,
-    slots: Array,
     node_ptr: Array,
     incidence: Array,
+    further: Array,
     x: Array,
     weight: Array,
     gate: Array,
@@ -52,17 +67,21 @@ def forward(
                     fact, position = incidence[entry, FACT], incidence[entry, POSITION]
                     if fact >= num_facts:  # The graph is a prefix of the one that was sorted.
                         break
-                    partner = incidence[entry, PARTNER]
+                    arity = incidence[entry, ARITY]
+                    prefetch(x, _ahead(incidence, entry, PARTNER), channel, zero)
                     message = load(weight, incidence[entry, WEIGHT], channel, zero)
                     if len(gate):
                         message *= splat(gate[fact], zero)
-                    if partner >= 0:
-                        message *= _factor(x, partner, offset, 1 - position, channel, zero)
-                    else:
-                        for other in range(ptr[fact + 1] - ptr[fact]):
-                            if other != position:
-                                member = slots[ptr[fact] + other, 0]
-                                message *= _factor(x, member, offset, other, channel, zero)
+                    if arity > 1:
+                        other = _shifted(position, 1, arity)
+                        message *= _factor(
+                            x, incidence[entry, PARTNER], offset, other, channel, zero
+                        )
+                    for shift in range(2, arity):
+                        other = _shifted(position, shift, arity)
+                        row = incidence[entry, FURTHER] + shift - 2
+                        prefetch(x, _ahead(further, row, 0), channel, zero)
+                        message *= _factor(x, further[row, 0], offset, other, channel, zero)
                     total = total + message
                 store(out, node, channel, total)
 
@@ -72,9 +91,9 @@ def backward(
     parts: Array,
     lanes: tuple[float, ...],
     ptr: Array,
-    slots: Array,
     node_ptr: Array,
     incidence: Array,
+    further: Array,
     x: Array,
     weight: Array,
     gate: Array,
@@ -97,23 +116,29 @@ def backward(
                     fact, position = incidence[entry, FACT], incidence[entry, POSITION]
                     if fact >= num_facts:
                         break
-                    partner, own_weight = incidence[entry, PARTNER], incidence[entry, WEIGHT]
+                    arity, own_weight = incidence[entry, ARITY], incidence[entry, WEIGHT]
+                    ahead = _ahead(incidence, entry, PARTNER)
+                    prefetch(x, ahead, channel, zero)
+                    prefetch(grad_out, ahead, channel, zero)
                     # `others` is the product that this slot received. `sent` is the derivative
                     # of what the other slots received, with respect to this slot's factor.
-                    if partner >= 0:
-                        others = _factor(x, partner, offset, 1 - position, channel, zero)
-                        sent = load(grad_out, partner, channel, zero)
+                    others, sent = splat(1, zero), zero
+                    if arity > 1:
+                        member, other = incidence[entry, PARTNER], _shifted(position, 1, arity)
+                        others = _factor(x, member, offset, other, channel, zero)
+                        sent = load(grad_out, member, channel, zero)
                         sent *= load(weight, incidence[entry, PARTNER_WEIGHT], channel, zero)
-                    else:
-                        others, sent = splat(1, zero), zero
-                        for other in range(ptr[fact + 1] - ptr[fact]):
-                            if other != position:  # The product rule: a state may be zero.
-                                member = slots[ptr[fact] + other, 0]
-                                factor = _factor(x, member, offset, other, channel, zero)
-                                pull = load(grad_out, member, channel, zero)
-                                pull *= load(weight, slots[ptr[fact] + other, 1], channel, zero)
-                                sent = sent * factor + others * pull
-                                others *= factor
+                    for shift in range(2, arity):  # By the product rule, since a state may be zero.
+                        other = _shifted(position, shift, arity)
+                        row = incidence[entry, FURTHER] + shift - 2
+                        member, ahead = further[row, 0], _ahead(further, row, 0)
+                        prefetch(x, ahead, channel, zero)
+                        prefetch(grad_out, ahead, channel, zero)
+                        factor = _factor(x, member, offset, other, channel, zero)
+                        pull = load(grad_out, member, channel, zero)
+                        pull *= load(weight, further[row, 1], channel, zero)
+                        sent = sent * factor + others * pull
+                        others *= factor
                     received = upstream * others
                     if len(grad_gate):
                         term = received * load(weight, own_weight, channel, zero)
@@ -121,8 +146,8 @@ def backward(
                     if len(gate):
                         received *= splat(gate[fact], zero)
                         sent *= splat(gate[fact], zero)
-                    _accumulate(grad_weight, weight_rows + own_weight, channel, received)
+                    accumulate(grad_weight, weight_rows + own_weight, channel, received)
                     if len(offset):
-                        _accumulate(grad_offset, offset_rows + position, channel, sent)
+                        accumulate(grad_offset, offset_rows + position, channel, sent)
                     total = total + sent
                 store(grad_x, node, channel, total)

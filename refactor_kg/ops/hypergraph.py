@@ -13,10 +13,11 @@ from refactor_kg.ops.threads import compiled
 
 MAX_INDEX = 2**31 - 1
 
-# The columns of `Hypergraph.incidence`. A partner is the other member at arity 2, else -1.
-FACT, POSITION, WEIGHT, PARTNER, PARTNER_WEIGHT = range(5)
+# The columns of `Hypergraph.incidence`. A slot's partner is the next slot of its fact, cyclically:
+# with it at hand, a fact of arity 2 needs no other look-up. The rest start at row FURTHER.
+FACT, ARITY, POSITION, WEIGHT, PARTNER, PARTNER_WEIGHT, FURTHER = range(_COLUMNS := 7)
 
-_Prepared = tuple[Tensor, Tensor, Tensor, Tensor]
+_Prepared = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]
 
 
 class Hypergraph(NamedTuple):
@@ -28,7 +29,8 @@ class Hypergraph(NamedTuple):
     ptr: Tensor  # [facts + 1]: each fact's slots
     slots: Tensor  # [slots, 2]: each slot's node and weight id
     node_ptr: Tensor  # [nodes + 1]: each node's rows of `incidence`
-    incidence: Tensor  # [slots, 5]: the slots again, by node and then by fact
+    incidence: Tensor  # [slots, 7]: the slots again, by node and then by fact
+    further: Tensor  # Rows of `slots`, copied in the order that the kernels read them.
     num_weights: int
     max_arity: int
 
@@ -40,8 +42,9 @@ class Hypergraph(NamedTuple):
 
         `weight_id` has one entry per slot, like `member`.
         """
-        tensors: _Prepared = _prepare(member, ptr, weight_id, num_nodes, num_weights)
-        return cls(*tensors, num_weights, int(ptr.diff().max()) if len(ptr) > 1 else 0)
+        max_arity = int(ptr.diff().max()) if len(ptr) > 1 else 0
+        tensors: _Prepared = _prepare(member, ptr, weight_id, num_nodes, num_weights, max_arity)
+        return cls(*tensors, num_weights, max_arity)
 
     @classmethod
     def from_rows(
@@ -61,7 +64,7 @@ class Hypergraph(NamedTuple):
             weight_id = weight_id[:, None].expand(-1, arity)
         ptr = torch.arange(num_facts + 1, device=member.device) * arity
         member, weight_id = member.flatten(), weight_id.flatten()
-        tensors: _Prepared = _prepare(member, ptr, weight_id, num_nodes, num_weights)
+        tensors: _Prepared = _prepare(member, ptr, weight_id, num_nodes, num_weights, arity)
         return cls(*tensors, num_weights, arity)
 
     def prefix(self, num_nodes: int, num_facts: int) -> Hypergraph:
@@ -87,8 +90,8 @@ class Hypergraph(NamedTuple):
 
 @torch.library.custom_op("refactor_kg::prepare", mutates_args=())
 def _prepare(
-    member: Tensor, ptr: Tensor, weight_id: Tensor, num_nodes: int, num_weights: int
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    member: Tensor, ptr: Tensor, weight_id: Tensor, num_nodes: int, num_weights: int, max_arity: int
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
     if member.dim() != 1 or ptr.dim() != 1 or weight_id.shape != member.shape:
         raise ValueError("expected flat members, pointers and weight ids, with one id per member")
     if max(len(member), len(ptr), num_nodes, num_weights) > MAX_INDEX:
@@ -99,19 +102,26 @@ def _prepare(
     starts = _checked(ptr, "slot pointer", len(member) + 1).astype(np.int32)
     if not len(starts) or starts[0] or starts[-1] != len(member) or (np.diff(starts) < 1).any():
         raise ValueError("ptr must rise strictly from 0 to the number of slots")
-    node_ptr, incidence = _sort_by_node(starts, slots, num_nodes)
+    num_further = 0
+    if max_arity > 2:
+        arity = np.diff(starts).astype(np.int64)
+        if (num_further := int(arity @ (arity - 2).clip(min=0))) > MAX_INDEX:
+            raise ValueError(f"the squares of the facts' arities must sum to at most {MAX_INDEX:,}")
+    node_ptr, incidence, further = _sort_by_node(starts, slots, num_nodes, num_further)
 
     def tensor(array: NDArray[np.int32]) -> Tensor:
         return torch.from_numpy(array).to(member.device)
 
-    return tensor(starts), tensor(slots), tensor(node_ptr), tensor(incidence)
+    return tensor(starts), tensor(slots), tensor(node_ptr), tensor(incidence), tensor(further)
 
 
 @_prepare.register_fake
 def _prepared_shapes(
-    member: Tensor, ptr: Tensor, weight_id: Tensor, num_nodes: int, num_weights: int
+    member: Tensor, ptr: Tensor, weight_id: Tensor, num_nodes: int, num_weights: int, max_arity: int
 ) -> tuple[Tensor, ...]:
-    shapes = ptr.shape, (member.size(0), 2), (num_nodes + 1,), (member.size(0), 5)
+    slots = member.size(0)
+    further = torch.library.get_ctx().new_dynamic_size() if max_arity > 2 else 0
+    shapes = ptr.shape, (slots, 2), (num_nodes + 1,), (slots, _COLUMNS), (further, 2)
     return tuple(member.new_empty(shape, dtype=torch.int32) for shape in shapes)
 
 
@@ -128,8 +138,8 @@ def _checked(index: Tensor, what: str, bound: int) -> NDArray[np.integer]:
 
 @compiled
 def _sort_by_node(
-    ptr: NDArray[np.int32], slots: NDArray[np.int32], num_nodes: int
-) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    ptr: NDArray[np.int32], slots: NDArray[np.int32], num_nodes: int, num_further: int
+) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]:
     member, weight_id = slots[:, 0], slots[:, 1]
     node_ptr = np.zeros(num_nodes + 1, np.int32)
     for node in member:
@@ -137,16 +147,26 @@ def _sort_by_node(
     for node in range(num_nodes):
         node_ptr[node + 1] += node_ptr[node]
     free = node_ptr.copy()
-    incidence = np.empty((len(member), 5), np.int32)
+    incidence = np.empty((len(member), _COLUMNS), np.int32)
     for fact in range(len(ptr) - 1):
         start, stop = ptr[fact], ptr[fact + 1]
         for slot in range(start, stop):
             entry = free[member[slot]]
             free[member[slot]] += 1
-            mirror = start + stop - 1 - slot
+            partner = slot + 1 if slot + 1 < stop else start
             incidence[entry, FACT] = fact
+            incidence[entry, ARITY] = stop - start
             incidence[entry, POSITION] = slot - start
             incidence[entry, WEIGHT] = weight_id[slot]
-            incidence[entry, PARTNER] = member[mirror] if stop - start == 2 else -1
-            incidence[entry, PARTNER_WEIGHT] = weight_id[mirror]
-    return node_ptr, incidence
+            incidence[entry, PARTNER] = member[partner]
+            incidence[entry, PARTNER_WEIGHT] = weight_id[partner]
+            incidence[entry, FURTHER] = 0
+    further, filled = np.empty((num_further, 2), np.int32), 0
+    for entry in range(len(incidence) if num_further else 0):
+        start, arity = ptr[incidence[entry, FACT]], incidence[entry, ARITY]
+        incidence[entry, FURTHER] = filled
+        for shift in range(2, arity):
+            slot = start + (incidence[entry, POSITION] + shift) % arity
+            further[filled, 0], further[filled, 1] = member[slot], weight_id[slot]
+            filled += 1
+    return node_ptr, incidence, further

@@ -13,7 +13,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from refactor_kg.ops.threads import compiled
+
 _FLAGS = ("contract", "reassoc")
+_CACHE_LINE = 64
 
 
 class Lanes(types.Type):
@@ -81,17 +84,46 @@ def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
     return (types.none(matrix, row, column, value), generate) if usable else None
 
 
+@compiled
+def accumulate(matrix: Any, row: int, column: int, value: Any) -> None:
+    store(matrix, row, column, load(matrix, row, column, value) + value)
+
+
+@intrinsic
+def where_positive(_: Any, test: Any, value: Any) -> Any:
+    """`value`, but 0 in the lanes where `test <= 0`. NaN comes through, as in `torch.relu`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        zero = arguments[0].type(None)
+        return builder.select(builder.fcmp_ordered("<=", arguments[0], zero), zero, arguments[1])
+
+    return value(test, value), generate
+
+
+@intrinsic
+def prefetch(_: Any, matrix: Any, row: Any, column: Any, like: Any) -> Any:
+    """Start fetching what the same `load` will need. A bad address is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        start = builder.bitcast(_address(context, builder, signature, arguments, like), byte)
+        kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for line in range(0, like.count * like.dtype.bitwidth // 8, _CACHE_LINE):
+            # For reading, into every level, as data.
+            builder.call(hint, [builder.gep(start, [word(line)]), word(0), word(3), word(1)])
+
+    return types.none(matrix, row, column, like), generate
+
+
 @intrinsic
 def lane_sum(_: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        terms = [
-            builder.extract_element(arguments[0], ir.IntType(32)(i)) for i in range(value.count)
-        ]
-        while len(terms) > 1:  # Halving, which LLVM turns into vector additions.
-            half = len(terms) // 2
-            pairs = zip(terms[:half], terms[half:], strict=True)
-            terms = [builder.fadd(a, b, flags=_FLAGS) for a, b in pairs]
-        return terms[0]
+        vector = arguments[0].type
+        name = f"llvm.vector.reduce.fadd.v{value.count}f{value.dtype.bitwidth}"
+        kind = ir.FunctionType(vector.element, [vector.element, vector])
+        reduce = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(reduce, [vector.element(-0.0), arguments[0]], fastmath=_FLAGS)
 
     return value.dtype(value), generate
 
@@ -114,4 +146,5 @@ def _define(instruction: str, *operators: Any) -> None:
 
 
 _define("fadd", operator.add, operator.iadd)
+_define("fsub", operator.sub, operator.isub)
 _define("fmul", operator.mul, operator.imul)

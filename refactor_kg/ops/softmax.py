@@ -15,18 +15,19 @@ _BLOCK_ELEMENTS = {"cpu": 2**20}  # Stays in cache; accelerators want fewer, lar
 _MIN_BLOCK_ROWS = 64
 
 
-def _blocks(query: Tensor, query_ptr: Tensor, key_ptr: Tensor) -> Iterator[tuple[slice, slice]]:
+def _logit_blocks(
+    query: Tensor, key: Tensor, query_ptr: Tensor, key_ptr: Tensor
+) -> Iterator[tuple[slice, slice, Tensor]]:
+    """Rows of `query`, rows of `key` and their logits, in a buffer that the next block reuses."""
     elements = _BLOCK_ELEMENTS.get(query.device.type, 2**26)
     groups = zip(pairwise(query_ptr.tolist()), pairwise(key_ptr.tolist()), strict=True)
     for (start, stop), (first_key, end_key) in groups:
         step = max(_MIN_BLOCK_ROWS, elements // max(1, end_key - first_key))
+        keys = slice(first_key, end_key)
+        buffer = query.new_empty(min(step, stop - start), end_key - first_key)
         for row in range(start, stop, step):
-            yield slice(row, min(row + step, stop)), slice(first_key, end_key)
-
-
-def _probabilities(query: Tensor, key: Tensor) -> Tensor:
-    logits = query @ key.t()
-    return torch.softmax(logits, 1, out=logits)
+            rows = slice(row, min(row + step, stop))
+            yield rows, keys, torch.mm(query[rows], key[keys].t(), out=buffer[: rows.stop - row])
 
 
 @torch.library.custom_op("refactor_kg::softmax_messages", mutates_args=())
@@ -36,8 +37,8 @@ def softmax_messages(
     """`P · key` for each query and `Pᵀ · (count ⊙ query)` for each key."""
     to_query, to_key = query.new_empty(query.shape), key.new_zeros(key.shape)
     with torch.autocast(query.device.type, enabled=False):
-        for rows, keys in _blocks(query, query_ptr, key_ptr):
-            p = _probabilities(query[rows], key[keys])
+        for rows, keys, logits in _logit_blocks(query, key, query_ptr, key_ptr):
+            p = torch.softmax(logits, 1, out=logits)
             torch.mm(p, key[keys], out=to_query[rows])
             to_key[keys].addmm_(p.t(), query[rows] * count[rows, None])
     return to_query, to_key
@@ -55,9 +56,9 @@ def _backward(
 ) -> tuple[Tensor, Tensor, Tensor]:
     grad_query, grad_key, grad_count = (t.new_zeros(t.shape) for t in (query, key, count))
     with torch.autocast(query.device.type, enabled=False):
-        for rows, keys in _blocks(query, query_ptr, key_ptr):
+        for rows, keys, logits in _logit_blocks(query, key, query_ptr, key_ptr):
             block, weight = query[rows], count[rows, None]
-            p = _probabilities(block, key[keys])
+            p = torch.softmax(logits, 1, out=logits)
             grad_p = (grad_to_query[rows] @ key[keys].t()).addmm_(
                 block * weight, grad_to_key[keys].t()
             )
@@ -74,9 +75,8 @@ def _backward(
 def log_normaliser(query: Tensor, key: Tensor, query_ptr: Tensor, key_ptr: Tensor) -> Tensor:
     """`logsumexp(query · keyᵀ)` for each query."""
     out = query.new_empty(len(query))
-    with torch.autocast(query.device.type, enabled=False):
-        for rows, keys in _blocks(query, query_ptr, key_ptr):
-            out[rows] = (query[rows] @ key[keys].t()).logsumexp(1)
+    for rows, _, logits in _logit_blocks(query, key, query_ptr, key_ptr):
+        out[rows] = logits.logsumexp(1)
     return out
 
 

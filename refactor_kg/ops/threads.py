@@ -7,11 +7,20 @@ from types import FunctionType
 from typing import Any
 
 import numba
+import numpy as np
 import torch
 
-# Sums may be reordered and fused, but NaN and infinity must come through.
-_OPTIONS = {"cache": True, "nogil": True, "fastmath": {"contract", "reassoc"}}
+_OPTIONS = {
+    "cache": True,
+    "nogil": True,
+    "fastmath": {"contract", "reassoc"},  # Sums may be reordered, but NaN must come through.
+    "error_model": "numpy",  # A division that can raise keeps Numba from dropping reference counts.
+}
 compiled = numba.njit(**_OPTIONS)
+
+# Once glibc has freed a block this large, it keeps freed memory for reuse. Until then it returns
+# each step's tensors to the system, and faulting them in again takes a third of the step.
+np.empty(31 << 20, np.uint8)
 
 _launch = threading.Lock()  # Numba's fallback thread pool aborts on concurrent launches.
 _forked = False
