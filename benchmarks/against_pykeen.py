@@ -19,7 +19,7 @@ EPOCHS, BATCH_SIZE = 5, 256
 
 
 def main() -> None:
-    logging.getLogger("pykeen").setLevel(logging.ERROR)
+    logging.disable(logging.WARNING)
     folder = data_parser(__doc__).parse_args().data / "transductive/CoDEx-S"
     train, valid, test = read_splits(folder)
     ours = rk.LinkPredictor(rk.models.ComplEx(channels=256, batch_size=BATCH_SIZE, epochs=EPOCHS))
@@ -33,18 +33,21 @@ def main() -> None:
     theirs = ComplEx(triples_factory=triples, embedding_dim=128, loss="crossentropy", random_seed=0)
     for part in (*theirs.entity_representations, *theirs.relation_representations):
         part.regularizer = None
-    optimizer = torch.optim.Adagrad(theirs.parameters(), 0.1)
-    loop = LCWATrainingLoop(
-        model=theirs,
-        triples_factory=triples,
-        optimizer=optimizer,
-        automatic_memory_optimization=False,
-    )
+
+    def train_theirs() -> None:  # A loop that has finished would return at once.
+        optimizer = torch.optim.Adagrad(theirs.parameters(), 0.1)
+        loop = LCWATrainingLoop(
+            model=theirs,
+            triples_factory=triples,
+            optimizer=optimizer,
+            automatic_memory_optimization=False,
+        )
+        loop.train(triples, EPOCHS, BATCH_SIZE, use_tqdm=False)
 
     fitting = best_seconds(
-        lambda: loop.train(triples, EPOCHS, BATCH_SIZE, use_tqdm=False),
+        train_theirs,
         lambda: ours.fit(train, valid),
-        repeats=2,
+        repeats=1,
     )
     known = [triples.mapped_triples, their_valid]
     ranking = best_seconds(

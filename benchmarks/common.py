@@ -20,9 +20,14 @@ def seconds(call: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def best_seconds(*calls: Callable[[], object], repeats: int = 7) -> list[float]:
-    """Each call's best time after a warm-up. They take turns, so a busy spell slows them all."""
-    rounds = [[seconds(call) for call in calls] for _ in range(repeats + 1)]
+def best_seconds(*calls: Callable[[], object], repeats: int = 7, in_a_row: int = 1) -> list[float]:
+    """Each call's best time after a warm-up. They take turns, so a busy spell slows them all.
+
+    Very short calls need several `in_a_row`, or each finds the caches full of its rival's.
+    """
+    rounds = [
+        [min(seconds(call) for _ in range(in_a_row)) for call in calls] for _ in range(repeats + 1)
+    ]
     return [min(times) for times in zip(*rounds[1:], strict=True)]
 
 

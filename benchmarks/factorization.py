@@ -1,6 +1,5 @@
 """Test MRR of the factorization methods, and of ReFactor with a cache that is never cleared."""
 
-import time
 from pathlib import Path
 
 import refactor_kg as rk
@@ -15,13 +14,8 @@ METHODS = {
 
 def row(folder: Path) -> list[object]:
     train, valid, test = read_splits(folder)
-    cells: list[object] = [folder.name]
-    for method in METHODS.values():
-        start = time.perf_counter()
-        model = rk.LinkPredictor(method).fit(train, valid)
-        elapsed = time.perf_counter() - start
-        cells.append(f"{model.evaluate(test).mrr:.3f} ({elapsed:.0f} s)")
-    return cells
+    models = (rk.LinkPredictor(method).fit(train, valid) for method in METHODS.values())
+    return [folder.name, *(model.evaluate(test).mrr for model in models)]
 
 
 def main() -> None:

@@ -47,10 +47,11 @@ def row(name: str, graph: rk.KnowledgeGraph) -> list[object]:
     )
     torch.testing.assert_close(*(call() for call in calls), atol=1e-2, rtol=1e-3)
     with torch.no_grad():
-        *forward, preparation = best_seconds(*calls, prepare, repeats=15)
+        *forward, preparation = best_seconds(*calls, prepare, repeats=5, in_a_row=5)
     both = best_seconds(
         *(lambda call=call: torch.autograd.grad(call(), (x, weight), upstream) for call in calls),
-        repeats=15,
+        repeats=5,
+        in_a_row=5,
     )
     cells = [f"{1e3 * a:.0f} ms / {1e3 * b:.1f} ms = {a / b:.0f}×" for a, b in (forward, both)]
     return [name, f"{len(role):,}", *cells, f"{1e3 * preparation:.1f} ms"]

@@ -57,3 +57,23 @@ class _PlainStates(BoundedStates):
         for layer in self.layers:
             x = layer(x, *edges)
         yield x * self.scale
+
+
+class DenseConditionalGNN(nn.Module):
+    """NBFNet with sum aggregation: each query's messages cross the whole graph, in six layers."""
+
+    def __init__(self, graph: KnowledgeGraph, channels: int = 32, depth: int = 6) -> None:
+        super().__init__()
+        self.edges, self.num_nodes = directed_edges(graph.table), graph.num_nodes
+        num_types = 2 * len(graph.relations)
+        self.query, self.readout = nn.Embedding(num_types, channels), nn.Linear(channels, 1)
+        self.layers = nn.ModuleList(
+            RelationalConv(channels, num_types, "sum") for _ in range(depth)
+        )
+
+    def forward(self, source: Tensor, edge_type: Tensor) -> Tensor:
+        is_source = torch.arange(self.num_nodes)[:, None] == source
+        x = is_source[:, :, None] * self.query(edge_type)  # [nodes, queries, channels]
+        for layer in self.layers:
+            x = layer(x, *self.edges)
+        return self.readout(x)[:, :, 0].t()

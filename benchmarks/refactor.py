@@ -1,6 +1,5 @@
 """The ReFactor paper's main experiment: train on fb237_v1, and predict frozen on its new graph."""
 
-import time
 from collections.abc import Iterator
 
 import refactor_kg as rk
@@ -26,18 +25,16 @@ def rows(data: rk.datasets.GraIL, descriptions: dict[str, str]) -> Iterator[list
     for name, method in METHODS.items():
         row: list[object] = [name]
         for train, new in features:
-            start = time.perf_counter()
             model = rk.LinkPredictor(method).fit(train, data.valid).transfer(new, adapt=False)
-            elapsed = time.perf_counter() - start
             row += model.evaluate(test).mrr, model.evaluate(test, negatives=50).hits_at(10)
-        yield [*row, f"{elapsed:.0f} s"]
+        yield row
 
 
 def main() -> None:
     folder = data_parser(__doc__).parse_args().data
     lines = (folder / "text/FB15k-237.tsv").read_text(encoding="utf-8").splitlines()
     descriptions = dict(line.split("\t", 1) for line in lines)
-    header = ["Model", "Random: MRR", "Hits@10 of 50", "Text: MRR", "Hits@10 of 50", "Time (text)"]
+    header = ["Model", "Random: MRR", "Hits@10 of 50", "Text: MRR", "Hits@10 of 50"]
     print_table(header, rows(rk.datasets.GraIL(folder / "grail", "fb237_v1"), descriptions))
 
 

@@ -26,7 +26,7 @@ __all__ = [
     "read_facts",
 ]
 
-DEFAULT_METHOD = "refactor"
+DEFAULT_METHOD = "conditional"
 
 _SUBPACKAGES = ("models", "nn", "ops")
 _PACKAGE_OF = {

@@ -1,15 +1,17 @@
 """The methods that `LinkPredictor` takes. An instance holds a method's hyper-parameters."""
 
 from refactor_kg.errors import UnknownNameError
+from refactor_kg.models.conditional import Conditional
 from refactor_kg.models.factorization import ComplEx, DistMult
 from refactor_kg.models.refactor import ReFactor
 from refactor_kg.training import Method
 
-__all__ = ["METHODS", "ComplEx", "DistMult", "Method", "ReFactor", "method_named"]
+__all__ = ["METHODS", "ComplEx", "Conditional", "DistMult", "Method", "ReFactor", "method_named"]
 
 METHODS: dict[str, type[Method]] = {
     method.name: method
     for method in (
+        Conditional,
         ReFactor,
         DistMult,
         ComplEx,

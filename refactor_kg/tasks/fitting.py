@@ -24,6 +24,7 @@ def fit(
     deadline: float,
 ) -> tuple[Fitted, History]:
     split = _withhold(graph, seed) if valid is None else _given_split(graph, valid)
+    method = method.suited_to(graph)
     scorer = method.build(graph, seed, device)
     history = train(scorer, split, seed, deadline)
     return Fitted(method, seed, graph, scorer, valid), history

@@ -141,7 +141,8 @@ class LinkPredictor:
         settings = {
             "kind": "link_predictor",
             "method": fitted.method.name,
-            "options": asdict(fitted.method),  # type: ignore[call-overload]
+            "options": asdict(self.method),  # type: ignore[call-overload]
+            "fitted_options": asdict(fitted.method),  # type: ignore[call-overload]
             "seed": fitted.seed,
         }
         groups = {"weights": fitted.scorer.state_dict(), "graph": model_file.pack_graph(self.graph)}
@@ -164,8 +165,9 @@ def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Li
     """Open a model that `save` wrote."""
     device = _usable_device(device)
     with model_file.read_model_file(as_path(path)) as (settings, groups):
-        method = method_named(settings["method"])(**settings["options"])
-        model = LinkPredictor(method, settings["seed"], device)
+        kind = method_named(settings["method"])
+        model = LinkPredictor(kind(**settings["options"]), settings["seed"], device)
+        method = kind(**settings["fitted_options"])
         graph = model_file.unpack_graph(groups["graph"])
         valid = model_file.unpack_graph(groups["valid"]) if "valid" in groups else None
         scorer = method.build(graph, model.seed, device)

@@ -17,7 +17,9 @@ _MIN_BLOCK_QUERIES = 16
 
 def score_blocks(scorer: Scorer, queries: Queries) -> Iterator[tuple[Queries, Tensor]]:
     """Consecutive blocks of the queries, each with its scores, which the caller may overwrite."""
-    size = max(_MIN_BLOCK_QUERIES, _BLOCK_SCORES // scorer.num_entities)
+    size = min(
+        scorer.queries_at_once, max(_MIN_BLOCK_QUERIES, _BLOCK_SCORES // scorer.num_entities)
+    )
     for start in range(0, len(queries), size):
         block = queries[start : start + size].to(scorer.device)
         with torch.no_grad():

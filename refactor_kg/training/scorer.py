@@ -7,7 +7,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor, nn
@@ -43,6 +43,10 @@ class Method(ABC):
     transfers: ClassVar[bool] = False  # Whether it runs on entities that training never saw.
     only_triples: ClassVar[bool] = False
 
+    def suited_to(self, graph: KnowledgeGraph) -> Self:
+        """With the options that training derives from its graph, and that a transfer must keep."""
+        return self
+
     def build(self, graph: KnowledgeGraph, seed: int, device: torch.device) -> Scorer:
         """An untrained scorer over `graph`. The caller's random state is left as it was."""
         if self.only_triples and (wide := (graph.arity != 2).nonzero()).numel():
@@ -65,13 +69,16 @@ class Method(ABC):
             if value is not None and not (isinstance(value, int) and value >= at_least):
                 raise InputError(f"{field} must be an integer, {at_least} or more, not {value!r}.")
 
-    def _require_number(self, *fields: str, zero_allowed: bool = False) -> None:
+    def _require_number(
+        self, *fields: str, zero_allowed: bool = False, below: float = math.inf
+    ) -> None:
         for field in fields:
             value = getattr(self, field)
-            usable = isinstance(value, int | float) and 0 <= value < math.inf
+            usable = isinstance(value, int | float) and 0 <= value < below
             if not usable or (value == 0 and not zero_allowed):
                 kind = "a number, 0 or more" if zero_allowed else "a positive number"
-                raise InputError(f"{field} must be {kind}, not {value!r}.")
+                bound = f", below {below}" if below < math.inf else ""
+                raise InputError(f"{field} must be {kind}{bound}, not {value!r}.")
 
     def _require_choice(self, field: str, choices: Collection[str]) -> None:
         if (value := getattr(self, field)) not in choices:
@@ -86,6 +93,7 @@ class Scorer(nn.Module, ABC):
     """
 
     memorises: bool = False  # Whether facts count only by being trained on, as in an embedding.
+    queries_at_once: int = 2**12  # The most that are worth scoring together.
 
     def __init__(self, graph: KnowledgeGraph) -> None:
         super().__init__()

@@ -10,6 +10,7 @@ import refactor_kg as rk
 from refactor_kg import models
 
 QUICK = {
+    "conditional": models.Conditional(steps=30),
     "refactor": models.ReFactor(depth=2, channels=32, steps=30),
     "refactor, complex, exact, sgd": models.ReFactor(
         3, "complex", "sgd", channels=32, global_term="exact", steps=60

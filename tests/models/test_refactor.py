@@ -8,7 +8,6 @@ from refactor_kg.models import ComplEx, DistMult, ReFactor, refactor_scorers
 from refactor_kg.models.edges import directed_edges
 
 GRAPH, HIDDEN = rk.datasets.generate_world(60).graph.split(0.1, seed=0)
-SMALL = ReFactor(depth=2, channels=32, steps=20)
 CPU = torch.device("cpu")
 
 
@@ -60,29 +59,6 @@ def test_the_order_of_rows_changes_no_frozen_score(facts_per_batch, monkeypatch)
     asked = [rk.Fact(fact.relation, fact.entities[0], None) for fact in HIDDEN.facts()]
     columns = backwards.graph.entities.ids(GRAPH.entities)
     assert_close(backwards.scores(asked)[:, columns], model.scores(asked), atol=1e-3, rtol=1e-3)
-
-
-def clubs(prefix):
-    """Members know others of their club, which their features alone give away."""
-    torch.manual_seed(len(prefix))
-    names = [f"{prefix}{i}" for i in range(240)]
-    facts = [(names[i], "knows", names[i + 120]) for i in range(120)]
-    features = {name: torch.eye(12)[i % 12] + 0.1 * torch.randn(12) for i, name in enumerate(names)}
-    return rk.KnowledgeGraph.from_facts(facts).with_features(features).split(0.3, seed=0)
-
-
-def test_given_features_carry_over_to_new_entities():
-    model = rk.LinkPredictor(ReFactor(depth=1, channels=32, steps=60)).fit(clubs("a")[0])
-    graph, hidden = clubs("bb")
-    assert model.transfer(graph, adapt=False).evaluate(hidden).hits_at(20) > 0.8
-    with pytest.raises(rk.RefactorKGError, match="12 features"):
-        model.transfer(graph.facts(), adapt=False)
-
-
-def test_features_that_training_never_had_change_no_frozen_score():
-    model = rk.LinkPredictor(SMALL).fit(GRAPH)
-    featured = GRAPH.with_features({name: torch.randn(3) for name in GRAPH.entities})
-    assert model.transfer(featured, adapt=False).evaluate(HIDDEN).mrr == model.evaluate(HIDDEN).mrr
 
 
 @pytest.mark.parametrize(

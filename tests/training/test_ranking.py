@@ -15,7 +15,7 @@ triples = st.lists(st.tuples(*[st.integers(0, ENTITIES - 1)] * 2), min_size=1, m
 
 
 class Lookup:
-    device = torch.device("cpu")
+    device, queries_at_once = torch.device("cpu"), 100
 
     def __init__(self, scores):
         self.table, self.num_entities = scores, scores.size(-1)

@@ -1,0 +1,104 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from refactor_kg.nn.fused import FusedMessagePassing
+from refactor_kg.nn.node_update import NodeUpdate
+from refactor_kg.ops import Hypergraph, pass_messages
+
+INITIAL_STD = 0.2
+
+
+class ConditionalConv(FusedMessagePassing):
+    """A Bellman-Ford step on states that belong to a query, with ReFactor's message.
+
+    In the family of NBFNet and HCNet. For edges `r(e_1, …, e_n)`:
+
+        w[r, i] = weight[r, i] + gain[r, i] ⊙ Linear(query)
+        m_v = Σ over edges and positions i with e_i = v of w[r, i] ⊙ ∏_{j≠i} (x[e_j] + offset[j])
+        x_v ← x_v + relu(LayerNorm(Linear(x_v + m_v)))
+
+    Every end of an edge receives a message, with the weights of its role, so don't add reversed
+    edges. If any relation has more than two positions, `tanh(x)` replaces `x` in the product, to
+    bound it. Each graph of a batch has its own query: pass one copy of the graph per query, or
+    call `step` on the pairs of `refactor_kg.ops.expand_frontier`.
+
+    Args:
+        channels: The width of the states and of the queries.
+        num_relations: The number of edge types.
+        arity: The number of positions, of all relations or of each.
+
+    Shapes:
+        x `[nodes, channels]`, edge_index `[arity, edges]`, edge_type `[edges]`,
+        query `[graphs, channels]`, batch `[nodes]`, edge_weight `[edges]` → `[nodes, channels]`
+    """
+
+    def __init__(self, channels: int, num_relations: int, arity: int | Sequence[int] = 2) -> None:
+        super().__init__()
+        arities = [arity] * num_relations if isinstance(arity, int) else list(arity)
+        if len(arities) != num_relations or min(arities, default=1) < 1:
+            raise ValueError(f"arity must be positive, for each of {num_relations} relations")
+        self.channels, self.num_relations = channels, num_relations
+        self.num_roles, self.max_arity = sum(arities), max(arities, default=0)
+        self.weight = nn.Parameter(torch.empty(self.num_roles, channels))
+        self.gain = nn.Parameter(torch.empty(self.num_roles, channels))
+        self.offset = nn.Parameter(torch.empty(self.max_arity, channels))
+        self.lin_query = nn.Linear(channels, channels)
+        self.node_update = NodeUpdate(channels)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        for parameter in (self.weight, self.gain, self.offset):
+            nn.init.normal_(parameter, std=INITIAL_STD)
+        self.lin_query.reset_parameters()
+        self.node_update.reset_parameters()
+
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        edge_type: Tensor,
+        query: Tensor,
+        batch: Tensor | None = None,
+        *,
+        edge_weight: Tensor | None = None,
+    ) -> Tensor:
+        arity, query = self.max_arity, query.view(-1, self.channels)
+        if self.num_roles != arity * self.num_relations or edge_index.size(0) != arity:
+            raise ValueError(f"edge_index must be [{arity}, edges]; for mixed arities, use step()")
+        if batch is None and query.size(0) != 1:
+            raise ValueError("several queries need batch, to say which nodes belong to which")
+        roles = torch.arange(self.num_roles, device=x.device)
+        # A look-up, where arithmetic would turn a type that is out of range into another query's.
+        weight_id = nn.functional.embedding(edge_type, roles.view(-1, arity))
+        if batch is not None:
+            weight_id = weight_id + self.num_roles * batch[edge_index[0], None]
+        weight = torch.addcmul(self.weight, self.gain, self.lin_query(query)[:, None]).flatten(0, 1)
+        graph = Hypergraph.from_rows(edge_index.t(), weight_id, x.size(0), weight.size(0))
+        return self.step(x, graph, weight, self.masked_gate(edge_weight, edge_type.size(0), x))
+
+    def role_weights(self, query: Tensor, query_id: Tensor, role: Tensor) -> Tensor:
+        """`w` for just these (query, role) pairs. Roles are numbered by relation, then position."""
+        weight, gain = self.weight.index_select(0, role), self.gain.index_select(0, role)
+        return torch.addcmul(weight, gain, self.lin_query(query).index_select(0, query_id))
+
+    def step(
+        self,
+        x: Tensor,
+        graph: Hypergraph,
+        weight: Tensor,
+        gate: Tensor | None = None,
+        padding: int = 0,
+    ) -> Tensor:
+        """The layer on a prepared graph, whose weight ids index `weight` from `role_weights`."""
+        factors = x.tanh() if self.max_arity > 2 else x
+        return self.node_update(
+            x, pass_messages(graph, factors, weight, gate, self.offset), padding
+        )
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.channels}, num_relations={self.num_relations})"
