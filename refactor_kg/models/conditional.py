@@ -22,7 +22,7 @@ from refactor_kg.training import Method, Plan, Scorer
 
 _DEPTHS = 3, 6
 _WALKS_TO_REACH = 400  # The default depth is the number of hops that gives this many walks.
-_MIN_STEPS, _STEPS_PER_ROOT_SLOT = 200, 5
+_MIN_STEPS, _STEPS_PER_ROOT_SLOT = 200, 9
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,10 @@ class Conditional(Method):
     channels: int = 32
     max_pairs: int | None = 256
     max_facts: int | None = 1024
-    dropout: float = 0.1
+    dropout: float = 0.2
     batch_size: int = 64
     learning_rate: float = 0.01
-    weight_decay: float = 0.1
+    weight_decay: float = 0.3
     steps: int | None = None
 
     def __post_init__(self) -> None:
