@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import cycle
 from typing import ClassVar
 
 import torch
@@ -23,6 +24,7 @@ from refactor_kg.training import Method, Plan, Scorer
 _DEPTHS = 3, 6
 _WALKS_TO_REACH = 400  # The default depth is the number of hops that gives this many walks.
 _MIN_STEPS, _STEPS_PER_ROOT_SLOT = 200, 9
+_ADAPTING_RATE, _REHEARSING_STEPS = 0.4, 1.7  # As multiples of those of `fit`.
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,8 @@ class ConditionalNetwork(Scorer):
         self.register_buffer("encoded", torch.zeros(self.num_entities, channels))
         self._facts = graph.table
         self._indexed: Evidence | None = None
+        self._adapting = False
+        self._rehearsed: Evidence | None = None
 
     @property
     def evidence(self) -> Evidence:
@@ -112,23 +116,37 @@ class ConditionalNetwork(Scorer):
         self._facts = facts
         self.encoded = self.encoder(self.evidence).detach()
 
-    def transfer_from(self, source: Scorer, facts: FactTable) -> None:
+    def transfer_from(self, source: Scorer, facts: FactTable, adapting: bool) -> None:
         assert isinstance(source, ConditionalNetwork)
         match_features(self.encoder.projection, source.encoder.projection)
         self.inherit(source)
+        self._adapting = adapting
+        if adapting and source.graph.num_facts and self.is_new_to(source):
+            old = source.graph
+            self._rehearsed = Evidence(old.table, old.num_nodes, self.arity, self.device, old.x)
 
     def plan(self, facts: FactTable) -> Plan:
         steps = self.method.steps
         if steps is None:
             steps = max(_MIN_STEPS, round(_STEPS_PER_ROOT_SLOT * math.sqrt(len(facts.member))))
-        return Plan(steps, checks=4, warm_up=0.1, cool_down=0.9)
+        peak = _ADAPTING_RATE if self._adapting else 1.0
+        if self._rehearsed is not None:
+            steps = round(_REHEARSING_STEPS * steps)
+        return Plan(steps, checks=4, peak=peak, warm_up=0.1, cool_down=0.9)
 
     def optimizer(self) -> torch.optim.Optimizer:
         rate, decay = self.method.learning_rate, self.method.weight_decay
         return torch.optim.AdamW(self.parameters(), rate, weight_decay=decay, fused=True)
 
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
-        evidence = self._evidence_of(facts)
+        """While adapting, every other step is on the old graph, so that its lessons aren't lost."""
+        rehearsed, self._rehearsed = self._rehearsed, None
+        sources = [self._evidence_of(facts), *([rehearsed] if rehearsed else [])]
+        streams = [self._losses_on(evidence, generator) for evidence in sources]
+        return (next(stream) for stream in cycle(streams))
+
+    def _losses_on(self, evidence: Evidence, generator: torch.Generator) -> Iterator[Tensor]:
+        facts = evidence.facts
         size = max(1, min(self.method.batch_size, len(facts) // 10))
         while True:
             order = torch.randperm(len(facts.member), generator=generator)
@@ -145,7 +163,9 @@ class ConditionalNetwork(Scorer):
 
     def _evidence_of(self, facts: FactTable) -> Evidence:
         if self._indexed is None or self._indexed.facts is not facts:
-            self._indexed = Evidence(facts, self.num_entities, self.arity, self.device)
+            self._indexed = Evidence(
+                facts, self.num_entities, self.arity, self.device, self.graph.x
+            )
         return self._indexed
 
     def _scores(

@@ -18,7 +18,6 @@ _LAYERS = 2
 class EntityEncoder(nn.Module):
     def __init__(self, graph: KnowledgeGraph, channels: int) -> None:
         super().__init__()
-        self.x = graph.x
         self.projection = None if graph.x is None else FeatureProjection(graph.x, channels, 0.5)
         self.degree_in, self.degree_out = nn.Linear(1, channels), nn.Linear(1, channels)
         self.weight = nn.Parameter(
@@ -30,8 +29,8 @@ class EntityEncoder(nn.Module):
         """`[entities, channels]`. A fact whose gate is 0 leaves no trace, not even in a degree."""
         degree = evidence.degree(gate).log1p()[:, None]
         x = self.degree_in(degree)
-        if self.projection is not None:
-            x = x + self.projection(self.x)
+        if self.projection is not None and evidence.x is not None:
+            x = x + self.projection(evidence.x)
         for weight, update in zip(self.weight.unbind(1), self.updates, strict=True):
             x = update(x, pass_messages(evidence.hypergraph, x.tanh(), weight, gate))
         return x + self.degree_out(degree)

@@ -20,6 +20,7 @@ class Evidence:
     num_entities: int
     arity: Tensor
     device: torch.device
+    x: Tensor | None = None
 
     @cached_property
     def adjacency(self) -> Adjacency:

@@ -36,7 +36,7 @@ class _States(Scorer):
 
     def __init__(self, method: ReFactor, graph: KnowledgeGraph, seed: int, scale: float) -> None:
         super().__init__(graph)
-        self.method, self.graph, self.seed, self.scale = method, graph, seed, scale
+        self.method, self.seed, self.scale = method, seed, scale
         self.conv = method.layer(2 * len(graph.relations))
         self.projection = None
         if graph.x is not None:
@@ -46,7 +46,7 @@ class _States(Scorer):
     def forward(self, queries: Queries) -> Tensor:
         return self._scores(self.states, queries)
 
-    def transfer_from(self, source: Scorer, facts: FactTable) -> None:
+    def transfer_from(self, source: Scorer, facts: FactTable, adapting: bool) -> None:
         assert isinstance(source, _States)
         match_features(self.projection, source.projection)
         self.inherit(source)
@@ -167,8 +167,8 @@ class UnboundedStates(_States):
                     conv.factorization, x, conv.relation.weight, conv.n3, *batch
                 )
 
-    def transfer_from(self, source: Scorer, facts: FactTable) -> None:
-        super().transfer_from(source, facts)
+    def transfer_from(self, source: Scorer, facts: FactTable, adapting: bool) -> None:
+        super().transfer_from(source, facts, adapting)
         groups, generator = self._groups(facts), torch.Generator().manual_seed(self.seed)
         for _ in range(math.ceil(float(self.passes))):
             for batch in groups.one_pass(generator):

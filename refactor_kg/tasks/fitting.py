@@ -52,7 +52,7 @@ def transfer(
     scorer = method.build(graph, source.seed, source.scorer.device)
     split = _withhold(graph, source.seed) if adapt else None
     with torch.no_grad():
-        scorer.transfer_from(source.scorer, graph.table if split is None else split.train)
+        scorer.transfer_from(source.scorer, graph.table if split is None else split.train, adapt)
         if split is None:
             scorer.observe(graph.table)
     if split is not None:

@@ -38,7 +38,7 @@ class History:
     @property
     def validation_mrr(self) -> float | None:
         """Of the selected model, if training got as far as a validation."""
-        return max((mrr for _, _, mrr in self.checks), default=None)
+        return next((mrr for step, _, mrr in self.checks if step == self.selected_step), None)
 
 
 def deadline_after(max_minutes: float | None) -> float:
@@ -52,11 +52,18 @@ def train(
 ) -> History:
     """Leave `scorer` with the weights that rank `split.valid` best, observing `split.final`.
 
-    When `adapting`, the weights that it starts with are a candidate too. Ctrl-C ends training
+    When `adapting`, it never ends below the weights that it starts with. Ctrl-C ends training
     early; a second one, during the work that remains, is raised.
     """
     with reporting("Adapting" if adapting else "Training") as reporter, torch.enable_grad():
         return _Run(scorer, split, seed, deadline, reporter).complete(adapting)
+
+
+def is_clearly_worse(quality: Tensor, rival: Tensor) -> bool:
+    """By more than the standard error of the difference. A small validation set is noisy, and
+    where it can't tell, the model that has trained longer is usually the better one."""
+    loss = rival - quality
+    return len(loss) > 0 and bool(loss.mean() > loss.std(correction=0) / len(loss) ** 0.5)
 
 
 class _Run:
@@ -73,12 +80,14 @@ class _Run:
         self.puts_back = scorer.memorises and len(split.final) > len(split.train)
         self.history = History()
         self.best: dict[str, Tensor] | None = None
-        self.best_mrr, self.checks_since_best, self.check_seconds = -math.inf, 0, 0.0
+        self.top: Tensor | None = None  # The reciprocal ranks with the highest mean so far.
+        self.floor, self.checks_since_top, self.check_seconds = 0.0, 0, 0.0
 
     def complete(self, adapting: bool) -> History:
         try:
             if adapting:
                 self._check(0, None)
+                self.floor = self.history.checks[0][2]
             self._select(self.scorer.plan(self.split.train))
         except KeyboardInterrupt:
             self._note_interrupt()
@@ -110,7 +119,7 @@ class _Run:
             if (checks_due := int(progress * plan.checks + 1e-9)) > checks_done:
                 self._check(step, sum(recent) / len(recent))
                 checks_done, recent = checks_due, []
-            if self.checks_since_best == plan.patience or (by_clock >= 1 and step < plan.steps):
+            if self.checks_since_top == plan.patience or (by_clock >= 1 and step < plan.steps):
                 self.history.stopped_by = "max_minutes" if by_clock >= 1 else "patience"
                 break
         return self.reporter.advance_to(1.0)
@@ -128,14 +137,16 @@ class _Run:
     def _check(self, step: int, loss: float | None) -> None:
         start = time.monotonic()
         self.scorer.observe(self.split.train)
-        ranks = rank_answers(self.scorer, self.queries, self.known)
-        mrr = float(ranks.reciprocal().mean()) if len(ranks) else 0.0
-        self.checks_since_best += 1
-        if mrr >= self.best_mrr:  # On a tie, the model that has trained longer.
+        quality = rank_answers(self.scorer, self.queries, self.known).reciprocal()
+        mrr = float(quality.mean()) if len(quality) else 0.0
+        self.checks_since_top += 1
+        if self.top is None or quality.sum() >= self.top.sum():
+            self.top, self.checks_since_top = quality, 0
+        if mrr >= self.floor and not is_clearly_worse(quality, self.top):
             self.best = {name: value.clone() for name, value in self.scorer.state_dict().items()}
-            self.best_mrr, self.checks_since_best, self.history.selected_step = mrr, 0, step
+            self.history.selected_step = step
         self.history.checks.append((step, loss, mrr))
-        self.reporter.status(f"step {step}, validation MRR {mrr:.3f} (best {self.best_mrr:.3f})")
+        self.reporter.status(f"step {step}, validation MRR {mrr:.3f}")
         self.check_seconds = time.monotonic() - start
 
     def _put_back(self) -> None:

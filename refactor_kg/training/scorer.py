@@ -13,9 +13,11 @@ import torch
 from torch import Tensor, nn
 
 from refactor_kg.data import KnowledgeGraph
+from refactor_kg.data.answers import AnswerIndex
 from refactor_kg.data.fact_table import FactTable, Queries
 from refactor_kg.errors import InputError
 
+_MOST_OVERLAP = 0.05
 _global_generator = threading.RLock()
 
 
@@ -27,13 +29,14 @@ class Plan:
     checks: int  # How many times to validate, evenly spread; the last is after the last step.
     steps_per_pass: int = 1  # How many steps it takes to train on every fact once.
     patience: int | None = None  # Stop after this many checks without a better model.
+    peak: float = 1.0  # The highest learning rate, as a share of the optimiser's.
     warm_up: float = 0.0  # The share of the budget over which the learning rate rises from 0,
     cool_down: float = 0.0  # and the share, at the end, over which it falls to 0.
 
     def rate(self, progress: float) -> float:
         rising = progress / self.warm_up if self.warm_up else 1.0
         falling = (1 - progress) / self.cool_down if self.cool_down else 1.0
-        return max(0.02, min(1.0, rising, falling))
+        return self.peak * max(0.02, min(1.0, rising, falling))
 
 
 class Method(ABC):
@@ -97,7 +100,7 @@ class Scorer(nn.Module, ABC):
 
     def __init__(self, graph: KnowledgeGraph) -> None:
         super().__init__()
-        self.num_entities = len(graph.entities)
+        self.graph, self.num_entities = graph, len(graph.entities)
 
     @property
     def device(self) -> torch.device:
@@ -132,9 +135,18 @@ class Scorer(nn.Module, ABC):
             else:
                 tensor.copy_(old[name])
 
-    def transfer_from(self, source: Scorer, facts: FactTable) -> None:
-        """Take the weights of a scorer over other entities, whose relations are the first here."""
+    def transfer_from(self, source: Scorer, facts: FactTable, adapting: bool) -> None:
+        """Take the weights of a scorer over other entities, whose relations are the first here.
+
+        When `adapting`, training on `facts` comes next.
+        """
         self.inherit(source)
+
+    def is_new_to(self, source: Scorer) -> bool:
+        """Whether this graph is other evidence than the source's, and not the same facts again."""
+        shared = self.graph.encode(source.graph, skip_unknown=True)
+        overlap = int(AnswerIndex(self.graph.table).contains(shared).sum())
+        return overlap <= _MOST_OVERLAP * self.graph.num_facts
 
     def extend_from(self, source: Scorer, facts: FactTable) -> None:
         """Become `source`, over the same facts, with further entities that have none."""
