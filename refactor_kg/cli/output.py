@@ -46,7 +46,7 @@ def _cell(value: Any) -> str:
 
 def check_output(path: Path, inputs: Iterable[Path | None], is_table: bool = False) -> None:
     """Refuse, before any work, an output that can't be written or would replace an input."""
-    from refactor_kg.tasks.saving import check_writable
+    from refactor_kg.data.saving import check_writable
 
     if is_table and path.suffix.lower() not in _FORMATS:
         raise InputError(f"The output's name must end in one of {', '.join(_FORMATS)}: {path}.")
@@ -57,7 +57,7 @@ def check_output(path: Path, inputs: Iterable[Path | None], is_table: bool = Fal
 
 def write_table(path: Path, records: Sequence[Record], columns: Sequence[str]) -> None:
     """`.tsv` and `.jsonl` are exact. `.csv` is for spreadsheets, where no name may be a formula."""
-    from refactor_kg.tasks.saving import write_atomically
+    from refactor_kg.data.saving import write_atomically
 
     text, suffix = io.StringIO(), path.suffix.lower()
     rows = [[record[name] for name in columns] for record in records]

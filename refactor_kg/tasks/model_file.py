@@ -16,8 +16,8 @@ from torch import Tensor
 
 from refactor_kg.data import FactTable, KnowledgeGraph, Vocabulary
 from refactor_kg.data.fact_table import offsets
+from refactor_kg.data.saving import write_atomically
 from refactor_kg.errors import ModelFileError, RefactorKGError
-from refactor_kg.tasks.saving import write_atomically
 
 FORMAT_VERSION = 1
 _KEY = "refactor_kg"

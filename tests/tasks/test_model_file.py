@@ -91,7 +91,7 @@ def test_a_killed_save_leaves_the_old_file(path):
     old = path.read_bytes()
     program = (
         "import os, sys, refactor_kg as rk; os.fsync = lambda _: os._exit(9);"
-        "from refactor_kg.tasks.saving import write_atomically;"
+        "from refactor_kg.data.saving import write_atomically;"
         "import pathlib; write_atomically(pathlib.Path(sys.argv[1]), b'new')"
     )
     assert subprocess.run([sys.executable, "-c", program, path]).returncode == 9
