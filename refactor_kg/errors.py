@@ -23,3 +23,11 @@ class ModelFileError(RefactorKGError):
 
 class MissingExtraError(RefactorKGError, ImportError):
     """An optional dependency that isn't installed."""
+
+
+class LimitError(RefactorKGError):
+    """A job that is larger than a stated limit."""
+
+
+class ContradictionError(RefactorKGError):
+    """Hard formulas that can't all hold, given the evidence."""

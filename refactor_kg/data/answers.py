@@ -14,7 +14,7 @@ from refactor_kg.data.fact_table import FactTable, Queries, expand_ranges
 Ids = NDArray[np.int64]
 
 
-class _RowCodes:
+class RowCodes:
     """One integer per row of ids, ordered as the rows are, with the last column as last digit.
 
     Six ids below 30,000 already overflow int64. So whenever the next column wouldn't fit, the
@@ -59,7 +59,7 @@ def distinct_facts(table: FactTable) -> Tensor:
     """The index of each fact's first occurrence, in ascending order."""
     first = np.ones(len(table), bool)
     for _, facts, columns in _by_arity(table):
-        codes = _RowCodes(columns).codes
+        codes = RowCodes(columns).codes
         ordered = np.sort(codes)  # Several times cheaper than the argsort that duplicates need.
         if (ordered[1:] == ordered[:-1]).any():
             first[facts] = False
@@ -72,7 +72,7 @@ class AnswerIndex:
 
     def __init__(self, table: FactTable) -> None:
         self._columns = {arity: columns for arity, _, columns in _by_arity(table)}
-        self._sorted: dict[tuple[int, int], _RowCodes] = {}
+        self._sorted: dict[tuple[int, int], RowCodes] = {}
 
     def contains(self, table: FactTable) -> Tensor:
         """Whether each fact of `table` is in the set."""
@@ -102,7 +102,7 @@ class AnswerIndex:
         query, answer = torch.from_numpy(np.concatenate(pairs, 1)).to(queries.relation.device)
         return query, answer
 
-    def _ranges(self, queries: Queries) -> Iterator[tuple[Ids, _RowCodes, Ids, Ids]]:
+    def _ranges(self, queries: Queries) -> Iterator[tuple[Ids, RowCodes, Ids, Ids]]:
         """For each shape of query: which have it, and where their answers lie in its index."""
         relation, position = queries.relation.cpu().numpy(), queries.position.cpu().numpy()
         given = queries.given.cpu().numpy()
@@ -117,11 +117,11 @@ class AnswerIndex:
                     start, stop = np.searchsorted(index.codes, [lowest, lowest + index.bases[-1]])
                     yield asked, index, start, (stop - start) * valid
 
-    def _index(self, arity: int, slot: int) -> _RowCodes:
+    def _index(self, arity: int, slot: int) -> RowCodes:
         if (arity, slot) not in self._sorted:
             columns = list(self._columns[arity])
             columns.append(columns.pop(slot + 1))
-            index = _RowCodes(columns)
+            index = RowCodes(columns)
             ordered = np.sort(index.codes)
             index.codes = ordered[np.diff(ordered, prepend=-1) > 0]
             self._sorted[arity, slot] = index
