@@ -68,7 +68,7 @@ def _read_file(
     for advice, suffixes in _UNSUPPORTED.items():
         if suffix in suffixes:
             raise InputError(f"{path}: read_facts can't read {advice}.")
-    lines, place = _lines(path, encoding), f"{path}, line"
+    lines, place = read_lines(path, encoding), f"{path}, line"
     if suffix in _JSON_LINES:
         facts = read_json_lines(lines, place, layout)
     else:
@@ -78,7 +78,7 @@ def _read_file(
     return facts
 
 
-def _lines(path: Path, encoding: str) -> Iterator[str]:
+def read_lines(path: Path, encoding: str) -> Iterator[str]:
     """The file's lines, with any line ending as a line feed and without a byte order mark."""
     content = _decode(_content(path), path, encoding).encode()
     # Lines are read from UTF-8 bytes, because StringIO would hold four bytes per character.

@@ -17,10 +17,22 @@ _RESERVED = re.compile(r'[(),"?&|!]')
 _TERMINAL_WORDS = {
     "RELATION": "a relation",
     "ENTITY": "a name",
+    "WEIGHT": "a number",
+    "WORD": "a name",
+    "VARIABLE": "a ?variable",
     "OPEN_SLOT": "'?'",
+    "NOT": "'!'",
+    "_AND": "'^'",
+    "_OR": "'v'",
+    "_IMPLIES": "'=>'",
+    "_IFF": "'<=>'",
+    "EQUAL": "'='",
+    "PERIOD": "'.'",
     "LPAR": "'('",
     "COMMA": "','",
     "RPAR": "')'",
+    "LBRACE": "'{'",
+    "RBRACE": "'}'",
 }
 
 
@@ -28,6 +40,10 @@ def write_name(name: str) -> str:
     """The name, in double quotes if it needs them. The result has no control characters."""
     if name.isprintable() and not _RESERVED.search(name):
         return name
+    return in_quotes(name)
+
+
+def in_quotes(name: str) -> str:
     escaped = (json.dumps(char, ensure_ascii=not char.isprintable())[1:-1] for char in name)
     return f'"{"".join(escaped)}"'
 
@@ -41,23 +57,26 @@ def parse(text: str, start: str) -> Tree:
     from lark import UnexpectedInput
 
     try:
-        return _parser(start).parse(text)
+        return parser(start).parse(text)
     except UnexpectedInput as error:
+        position, problem = describe(error, text)
         raise InputError(
-            f"Can't read {quote(text)} as a {start}: {_describe(error, text)}. Write it like "
+            f"Can't read {quote(text)} as a {start}: at column {position + 1}, {problem}. "
+            "Write it like "
             'born_in(Ada Lovelace, "London (UK)"), with double quotes around a name that has '
             "commas or brackets."
         ) from None
 
 
 @cache
-def _parser(start: str) -> Lark:
+def parser(start: str) -> Lark:
     from lark import Lark
 
     return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", start=start)
 
 
-def _describe(error: UnexpectedInput, text: str) -> str:
+def describe(error: UnexpectedInput, text: str) -> tuple[int, str]:
+    """The position of a syntax error, and what was expected there."""
     accepted = error.interactive_parser.accepts()
     words = [word for terminal, word in _TERMINAL_WORDS.items() if terminal in accepted]
     ended = hasattr(error, "token") and error.token.type == "$END"
@@ -65,4 +84,4 @@ def _describe(error: UnexpectedInput, text: str) -> str:
     found = "the end" if ended else quote(text[position])
     if found == quote('"') and "QUOTED" in accepted:
         found = "a quote that isn't closed, or that holds a backslash which isn't doubled"
-    return f"at column {position + 1}, expected {' or '.join(words) or 'the end'} but found {found}"
+    return position, f"expected {' or '.join(words) or 'the end'} but found {found}"
