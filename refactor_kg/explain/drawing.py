@@ -1,0 +1,147 @@
+"""The evidence as a graph, and where its boxes and arrows go on a page."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import networkx as nx
+from rich.cells import cell_len, set_cell_size
+
+from refactor_kg.data import Fact
+
+if TYPE_CHECKING:
+    from refactor_kg.explain.explanation import Explanation
+
+_CELL, _LONGEST_LABEL = 7.3, 26  # the width of a character in the page's monospace font
+_HEIGHT, _ROW, _GAP, _MARGIN = 26, 66, 18, 12
+
+
+class Box(NamedTuple):
+    x: float  # of the centre
+    y: float
+    width: float
+    label: str
+    title: str
+    style: str
+
+
+class Arrow(NamedTuple):
+    path: str
+    style: str
+    number: str  # The entity's position in a fact that isn't binary.
+    x: float
+    y: float
+
+
+class Picture(NamedTuple):
+    width: float
+    height: float
+    boxes: list[Box]
+    arrows: list[Arrow]
+
+
+def evidence_graph(explanation: Explanation, facts: Iterable[Fact]) -> nx.MultiDiGraph:
+    graph = nx.MultiDiGraph()
+    for fact in dict.fromkeys([explanation.fact, *facts]):
+        is_explained = fact == explanation.fact
+        probability = explanation.probabilities.get(fact, 1.0)
+        data: dict[str, Any] = {
+            "relation": fact.relation,
+            "explained": is_explained,
+            "probability": explanation.probability if is_explained else probability,
+            "influence": explanation.influence.get(fact, 0.0),
+        }
+        for entity in fact.entities:
+            graph.add_node(entity, confidence=explanation.entity_confidence.get(str(entity), 0.0))
+        if len(fact.entities) == 2:
+            graph.add_edge(*fact.entities, key=fact.relation, **data)
+            continue
+        graph.add_node(fact, **data)
+        for position, entity in enumerate(fact.entities):
+            graph.add_edge(fact, entity, position=position)
+    return graph
+
+
+def draw(explanation: Explanation, facts: list[Fact], label: Callable[[str], str]) -> Picture:
+    """Rows by distance from the explained fact. Facts and entities alternate, so none overlap."""
+    facts = list(dict.fromkeys([explanation.fact, *facts]))
+    rows = _rows(facts)
+    boxes: dict[Hashable, Box] = {}
+    for depth, row in enumerate(rows):
+        left = 0.0
+        for node in row:
+            name = label(node.relation if isinstance(node, Fact) else node)
+            text = _shortened(name)
+            width = cell_len(text) * _CELL + 20
+            y = _MARGIN + _HEIGHT / 2 + depth * _ROW
+            boxes[node] = Box(left + width / 2, y, width, text, name, _style(node, explanation))
+            left += width + _GAP
+        for node in row:
+            boxes[node] = boxes[node]._replace(x=boxes[node].x - (left - _GAP) / 2)
+    half = _MARGIN + max(abs(box.x) + box.width / 2 for box in boxes.values())
+    boxes = {node: box._replace(x=box.x + half) for node, box in boxes.items()}
+    arrows = [arrow for fact in facts for arrow in _arrows(fact, boxes)]
+    return Picture(
+        2 * half, 2 * _MARGIN + _HEIGHT + (len(rows) - 1) * _ROW, [*boxes.values()], arrows
+    )
+
+
+def _rows(facts: list[Fact]) -> list[list[Any]]:
+    graph = nx.Graph([(fact, entity) for fact in facts for entity in fact.entities])
+    rows: dict[int, list[Any]] = defaultdict(list)
+    placed: set[Any] = set()
+    for fact in facts:  # Evidence needn't be connected to the explained fact.
+        if fact not in placed:
+            for depth, layer in enumerate(nx.bfs_layers(graph, [fact]), 2 if placed else 0):
+                rows[depth] += layer
+                placed.update(layer)
+    for depth in range(1, len(rows)):  # Each node goes below its neighbours, to spare crossings.
+        above = {node: place for place, node in enumerate(rows[depth - 1])}
+        places = {node: [above[n] for n in graph[node] if n in above] for node in rows[depth]}
+        middle = {node: sum(p) / len(p) if p else math.inf for node, p in places.items()}
+        rows[depth].sort(key=middle.__getitem__)
+    return [rows[depth] for depth in sorted(rows)]
+
+
+def _arrows(fact: Fact, boxes: dict[Hashable, Box]) -> Iterable[Arrow]:
+    """A binary fact reads along its arrows: head → relation → tail."""
+    own, seen = boxes[fact], Counter[str | None]()
+    for position, entity in enumerate(fact.entities):
+        other, shift = boxes[entity], 16 * seen[entity]
+        seen[entity] += 1
+        side = math.copysign(_HEIGHT / 2, other.y - own.y)
+        ends = [
+            (_port(own, other) + shift, own.y + side),
+            (_port(other, own) + shift, other.y - side),
+        ]
+        (x1, y1), (x2, y2) = ends[::-1] if len(fact.entities) == 2 and not position else ends
+        number = str(position + 1) if len(fact.entities) > 2 else ""
+        path = f"M{x1:.1f},{y1:.1f} L{x2:.1f},{y2:.1f}"
+        yield Arrow(path, own.style, number, (x1 + x2) / 2, (y1 + y2) / 2)
+
+
+def _port(box: Box, towards: Box) -> float:
+    return box.x + math.tanh((towards.x - box.x) / 200) * (box.width / 2 - 10)
+
+
+def _style(node: Fact | str, explanation: Explanation) -> str:
+    if not isinstance(node, Fact):
+        return "entity main" if node in explanation.fact.entities else "entity"
+    if node == explanation.fact:
+        return "asked"
+    side = "for" if explanation.influence[node] >= 0 else "against"
+    return side if explanation.probabilities.get(node, 1) > 0.5 else f"{side} unlikely"
+
+
+def _shortened(name: str) -> str:
+    """Both ends are kept, because ids and paths tend to differ in the last few characters."""
+    name = "".join(char if char.isprintable() else " " for char in name)
+    if cell_len(name) <= _LONGEST_LABEL:
+        return name
+    half = _LONGEST_LABEL // 2
+    return (
+        f"{set_cell_size(name, half).rstrip()}…{set_cell_size(name[::-1], half - 1)[::-1].lstrip()}"
+    )

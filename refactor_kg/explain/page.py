@@ -1,0 +1,84 @@
+"""An explanation as HTML that needs no script, font or network."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import TYPE_CHECKING
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from refactor_kg.data import Fact
+from refactor_kg.data.names import quote
+from refactor_kg.errors import InputError
+from refactor_kg.explain import text
+from refactor_kg.explain.drawing import draw
+from refactor_kg.explain.reasons import Part, RuleContribution
+from refactor_kg.logic import Atom, Term
+from refactor_kg.logic.printing import Spelling
+
+if TYPE_CHECKING:
+    from refactor_kg.explain.explanation import Explanation
+
+_MOST_DRAWN = 12
+
+
+class _Labelled(Spelling):
+    """For reading, not for parsing: names are replaced by their labels, and never quoted."""
+
+    def __init__(self, label: Callable[[str], str]) -> None:
+        self.label = label
+
+    def relation(self, name: str) -> str:
+        return self.label(name)
+
+    def argument(self, term: Term) -> str:
+        return self.label(term) if isinstance(term, str) else str(term)
+
+    def bare_term(self, term: Term) -> str:
+        return self.argument(term)
+
+    def fact(self, fact: Fact) -> str:
+        return self.write(Atom(fact.relation, *map(str, fact.entities)))
+
+    def name(self, term: RuleContribution | Part) -> str:
+        return term.name if isinstance(term, Part) else self.write(term.rule)
+
+
+def render(explanation: Explanation, labels: Mapping[str, str], whole_page: bool) -> str:
+    if not isinstance(labels, Mapping):
+        raise InputError(f"labels must be a dict from names to labels, not {quote(labels)}.")
+    spelling = _Labelled(lambda name: str(labels.get(name, name)))
+    sections = text.sections(explanation)
+    drawn = _drawn_facts(explanation)
+    return _template().render(
+        explanation=explanation,
+        whole_page=whole_page,
+        spelling=spelling,
+        sections=sections,
+        largest=max((abs(t.contribution) for _, terms in sections for t in terms), default=0) or 1,
+        picture=draw(explanation, drawn, spelling.label),
+        num_drawn=len(drawn),
+        facts_of=lambda g: text.grounding_text(g, explanation.probabilities, spelling.fact),
+        rest=text.rest,
+    )
+
+
+def _drawn_facts(explanation: Explanation) -> list[Fact]:
+    """The strongest groundings, whole where they fit, so that paths aren't left with gaps."""
+    groundings = [g for _, terms in text.sections(explanation) for t in terms for g in t.groundings]
+    drawn: dict[Fact, None] = {}
+    for grounding in sorted(groundings, key=lambda grounding: -abs(grounding.contribution or 0)):
+        more = drawn | dict.fromkeys(grounding.facts[:_MOST_DRAWN])
+        if grounding.contribution and len(more) <= _MOST_DRAWN:
+            drawn = more
+    return list(drawn)
+
+
+@cache
+def _template() -> Template:
+    loader = PackageLoader("refactor_kg.explain", "")
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    return environment.get_template("page.html.jinja")

@@ -1,0 +1,79 @@
+"""An explanation as text for a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from refactor_kg.data import Fact
+from refactor_kg.data.syntax import write_name
+from refactor_kg.explain.reasons import Grounding, Part, RuleContribution
+
+if TYPE_CHECKING:
+    from refactor_kg.explain.explanation import Explanation
+
+_MOST_RULES, _MOST_GROUNDINGS, _MOST_NAMES = 10, 3, 5
+_MOST_FACTS = 8
+
+
+def describe(explanation: Explanation) -> str:
+    lines = [f"{explanation.fact}: probability {explanation.probability:.3f}", *explanation.remarks]
+    if explanation.shares:
+        shares = (f"{name} {value:+.3f} ({share:.0%})" for name, value, share in explanation.shares)
+        lines.append(f"Score {explanation.score:+.3f}: {', '.join(shares)}")
+    for title, terms in sections(explanation):
+        lines += ["", title, *_terms(terms, explanation.probabilities)]
+    if explanation.entity_confidence:
+        lines += [
+            "",
+            f"Entities: {_confidences(explanation.entity_confidence)}",
+            f"Relations: {_confidences(explanation.relation_confidence)}",
+        ]
+    return "\n".join(lines)
+
+
+def sections(explanation: Explanation) -> list[tuple[str, Sequence[RuleContribution | Part]]]:
+    titled: list[tuple[str, Sequence[RuleContribution | Part]]] = [
+        ("Hard rules (violations avoided)", explanation.constraints),
+        ("Rules", explanation.rules),
+        ("Other parts", explanation.parts),
+    ]
+    return [(title, terms) for title, terms in titled if terms]
+
+
+def grounding_text(
+    grounding: Grounding, probabilities: Mapping[Fact, float], write: Callable[[Fact], str] = str
+) -> str:
+    def with_probability(fact: Fact) -> str:
+        probability = probabilities.get(fact, 1)
+        remark = {1: "", 0: " [false]"}.get(probability, f" [{probability:.2f}]")  # type: ignore[call-overload]
+        return write(fact) + remark
+
+    shown = ", ".join(map(with_probability, grounding.facts[:_MOST_FACTS]))
+    hidden = len(grounding.facts) - _MOST_FACTS
+    return f"{shown} and {hidden:,} more" if hidden > 0 else shown or "(no other fact)"
+
+
+def _terms(
+    terms: Sequence[RuleContribution | Part], probabilities: Mapping[Fact, float]
+) -> Iterator[str]:
+    for term in terms[:_MOST_RULES]:
+        yield f"  {term.contribution:+.3f}  {term.name}"
+        for grounding in term.groundings[:_MOST_GROUNDINGS]:
+            yield f"      {grounding.contribution:+.3f}  {grounding_text(grounding, probabilities)}"
+        yield from rest(term.groundings[_MOST_GROUNDINGS:], "      {:+.3f}  from {:,} more")
+    yield from rest(terms[_MOST_RULES:], "  {:+.3f}  from {:,} more")
+
+
+def rest(hidden: Sequence[RuleContribution | Part | Grounding], form: str) -> list[str]:
+    """A line for what isn't listed, so that the figures still add up."""
+    return [form.format(sum(h.contribution or 0 for h in hidden), len(hidden))] if hidden else []
+
+
+def _confidences(shares: Mapping[str, float]) -> str:
+    first = islice(shares.items(), _MOST_NAMES)
+    shown = ", ".join(f"{write_name(name)} {share:.0%}" for name, share in first)
+    return (
+        shown if len(shares) <= _MOST_NAMES else f"{shown} and {len(shares) - _MOST_NAMES:,} more"
+    )
