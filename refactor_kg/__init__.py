@@ -11,12 +11,18 @@ from refactor_kg.errors import RefactorKGError
 if TYPE_CHECKING:
     from refactor_kg import models, nn, ops
     from refactor_kg.data import Fact, KnowledgeGraph, datasets, read_facts
+    from refactor_kg.explain import Explanation
+    from refactor_kg.logic import Formula
     from refactor_kg.tasks import LinkPredictor, load
+    from refactor_kg.tasks.markov_logic import MarkovLogicNetwork
 
 __all__ = [
+    "Explanation",
     "Fact",
+    "Formula",
     "KnowledgeGraph",
     "LinkPredictor",
+    "MarkovLogicNetwork",
     "RefactorKGError",
     "datasets",
     "load",
@@ -36,6 +42,9 @@ _PACKAGE_OF = {
     "read_facts": "data",
     "LinkPredictor": "tasks",
     "load": "tasks",
+    "Explanation": "explain",
+    "Formula": "logic",
+    "MarkovLogicNetwork": "tasks.markov_logic",
 }
 
 

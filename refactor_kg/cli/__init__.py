@@ -6,7 +6,7 @@ import warnings
 
 import typer
 
-from refactor_kg.cli import demo, link_prediction
+from refactor_kg.cli import demo, link_prediction, markov_logic
 from refactor_kg.cli.output import printable
 from refactor_kg.errors import RefactorKGError
 
@@ -23,6 +23,7 @@ for command in (
     link_prediction.transfer,
     link_prediction.predict,
     link_prediction.evaluate,
+    markov_logic.infer,
 ):
     app.command()(command)
 

@@ -1,8 +1,16 @@
 """Layers for any PyG model: tensors in, tensors out."""
 
 from refactor_kg.nn.conditional_conv import ConditionalConv
+from refactor_kg.nn.mean_field_conv import MeanFieldConv
 from refactor_kg.nn.refactor_conv import ReFactorConv
 from refactor_kg.nn.state_cache import StateCache
 from refactor_kg.ops import Hypergraph, pass_messages
 
-__all__ = ["ConditionalConv", "Hypergraph", "ReFactorConv", "StateCache", "pass_messages"]
+__all__ = [
+    "ConditionalConv",
+    "Hypergraph",
+    "MeanFieldConv",
+    "ReFactorConv",
+    "StateCache",
+    "pass_messages",
+]

@@ -1,0 +1,100 @@
+"""The command over `MarkovLogicNetwork`."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import refactor_kg as rk
+from refactor_kg.cli import options, output
+from refactor_kg.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+logger = logging.getLogger("refactor_kg")
+
+
+def infer(
+    network: Annotated[Path, Argument(metavar="MLN", help="An Alchemy .mln file.")],
+    evidence: Annotated[
+        Path | None, Argument(metavar="EVIDENCE", help="A .db file, or a table of triples.")
+    ] = None,
+    query: Annotated[
+        list[str] | None, Option("--query", "-q", help="Predicates to infer: Smokes,Cancer.")
+    ] = None,
+    train: Annotated[
+        list[Path] | None, Option(help="First learn the weights from this database; repeatable.")
+    ] = None,
+    train_query: Annotated[
+        list[str] | None, Option(help="Predicates to learn to predict; by default, all.")
+    ] = None,
+    l2: Annotated[float, Option("--l2", help="The strength of a prior toward weight 0.")] = 0.0,
+    save: Annotated[Path | None, Option(help="Write the fitted network to this .mln file.")] = None,
+    explain: Annotated[str | None, Option(help='Explain one fact, like "Cancer(John)".')] = None,
+    html: Annotated[Path | None, Option(help="Write the explanation as a page too.")] = None,
+    most_probable: Annotated[
+        bool, Option("--most-probable", help="Give the likeliest world, not probabilities.")
+    ] = False,
+    method: Annotated[str, Option(help="auto, exact, gibbs, mcsat or mean_field.")] = "auto",
+    sweeps: Annotated[int | None, Option(help="Sample this long.")] = None,
+    seed: options.Seed = 0,
+    table_path: options.TableOutput = None,
+    as_json: options.AsJson = False,
+    encoding: options.Encoding = "utf-8",
+) -> None:
+    """Infer probabilities in a Markov logic network, learn its weights, or explain a fact."""
+    mistakes = {
+        "Give EVIDENCE to infer from, or --train to learn from.": not evidence and not train,
+        "Name the predicates to infer with --query.": evidence and not (query or explain),
+        "--query, --explain, --most-probable and --output need EVIDENCE.": not evidence
+        and (query or explain or most_probable or table_path),
+        "--save, --train-query and --l2 need --train.": not train and (save or train_query or l2),
+        "--html needs --explain.": html and not explain,
+        "--explain goes with neither --most-probable nor --output.": explain
+        and (most_probable or table_path),
+        "--most-probable takes no --method.": most_probable and method != "auto",
+        "Give each output its own file.": save and save in (html, table_path),
+    }
+    for message in (message for message, is_made in mistakes.items() if is_made):
+        raise InputError(message)
+    for path in filter(None, (save, html, table_path)):
+        output.check_output(path, [network, evidence, *(train or [])], is_table=path is table_path)
+    mln = rk.MarkovLogicNetwork.read(network, encoding)
+    if train:
+        mln.fit(train, train_query or None, l2)
+    if save:
+        mln.write(save)
+        logger.info("Saved %s: %r", save, mln)
+    if evidence is None:
+        _print_network(mln, as_json)
+    elif explain:
+        explanation = mln.explain(explain, evidence, query or None, method, seed, sweeps)
+        if html:
+            explanation.to_html(html)
+        output.print_json(explanation.to_dict()) if as_json else print(explanation)
+    elif most_probable:
+        _show(mln.most_probable(evidence, query or [], seed, sweeps), table_path, as_json)
+    else:
+        _show(mln.infer(evidence, query or [], method, seed, sweeps), table_path, as_json)
+
+
+def _print_network(mln: "rk.MarkovLogicNetwork", as_json: bool) -> None:
+    if not as_json:
+        return print(mln, end="")
+    weights = (None if weight == float("inf") else weight for weight in mln.weights)
+    pairs = zip(mln.formulas, weights, strict=True)
+    return output.print_json(
+        [{"formula": f.to_mln(), "weight": w, "hard": w is None} for f, w in pairs]
+    )
+
+
+def _show(frame: "pd.DataFrame", table_path: Path | None, as_json: bool) -> None:
+    records = frame.to_dict("records")
+    if table_path:
+        output.write_table(table_path, records, list(frame.columns))
+    if as_json:
+        output.print_json(records)
+    elif not table_path:
+        output.print_table(records, list(frame))

@@ -1,0 +1,70 @@
+"""An atom's Markov blanket: the ground formulas that it is in, and what each adds to its logit."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from refactor_kg.data import Fact, FactTable
+from refactor_kg.data.answers import Ids
+from refactor_kg.logic.atoms import Floats
+from refactor_kg.logic.conjunctions import NO_LITERAL
+from refactor_kg.logic.formula import Formula
+from refactor_kg.logic.grounder import Grounder
+from refactor_kg.logic.network import Network, literal_states
+from refactor_kg.logic.program import HARD, WeightedFormula
+from refactor_kg.logic.world import Table, World
+from refactor_kg.ops import pass_messages
+
+
+class GroundRule(NamedTuple):
+    formula: Formula
+    effect: float  # E[satisfied if the atom is true − satisfied if it is false]
+    others: dict[Fact, float]  # its other atoms, with their probabilities
+
+
+def ground_rules(
+    world: World, weighted: WeightedFormula, atom: int, probability: Floats
+) -> Iterator[GroundRule]:
+    """The expectation takes the other atoms as independent, with these probabilities."""
+    grounder = Grounder(world, weighted.formula)
+    effects: dict[Formula, float] = defaultdict(float)
+    unknown: dict[Formula, set[int]] = defaultdict(set)
+    for batch in grounder.violations(weighted.weight == HARD):
+        if not len(batch := grounder.completed(batch[(batch.literals // 2 == atom).any(1)])):
+            continue
+        for row, effect in enumerate(_effects(batch.literals, atom, probability).tolist()):
+            formula, literals = grounder.instance(batch, row), batch.literals[row]
+            effects[formula] += effect
+            unknown[formula].update((literals[literals != NO_LITERAL] // 2).tolist())
+    fact = world.fact(atom)
+    for formula, effect in effects.items():
+        named = [Fact(a.relation, *map(str, a.terms)) for a in formula.atoms if not a.variables]
+        others = {other: _probability(world, other, probability) for other in named}
+        others |= {
+            world.fact(other): float(probability[other]) for other in sorted(unknown[formula])
+        }
+        del others[fact]
+        yield GroundRule(formula, effect, others)
+
+
+def _effects(literals: Ids, atom: int, probability: Floats) -> Floats:
+    """Each conjunction's term in the atom's logit: the gradient of its gate."""
+    edges = FactTable.from_rows(
+        torch.zeros(len(literals), dtype=torch.long), torch.from_numpy(literals)
+    )
+    network = Network(np.arange(len(probability) + 1), edges, np.ones(len(edges)), np.ones(1))
+    x = literal_states(probability[:, None])
+    with torch.inference_mode(False), torch.enable_grad():
+        gate = torch.ones(len(edges), dtype=x.dtype, requires_grad=True)
+        cost = pass_messages(network.graph, x, x.new_ones(1, 1), gate)
+        return torch.autograd.grad(cost[2 * atom, 0] - cost[2 * atom + 1, 0], gate)[0].numpy()
+
+
+def _probability(world: World, fact: Fact, probability: Floats) -> float:
+    atom = world.find(Table.UNKNOWN, fact)
+    return float(probability[atom] if atom >= 0 else world.find(Table.TRUE, fact) >= 0)

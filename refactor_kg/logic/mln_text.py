@@ -1,0 +1,94 @@
+"""Reading and writing Alchemy's `.mln` files."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from refactor_kg.data.names import quote
+from refactor_kg.errors import InputError
+from refactor_kg.logic.formula import Exists
+from refactor_kg.logic.parsing import FormulaReader, name_of, read_domain, tokens_by_type
+from refactor_kg.logic.printing import mln_constant, mln_name
+from refactor_kg.logic.program import HARD, Predicate, Program, WeightedFormula, typed
+from refactor_kg.logic.statements import Statement, lines_without_comments, statements
+
+MAX_WEIGHT = 1e9
+
+
+def parse_program(text: str, source: str) -> Program:
+    predicates: dict[str, Predicate] = {}
+    domains: dict[str, tuple[str, ...]] = {}
+    formulas: list[tuple[Statement, list[Any]]] = []
+    for statement in statements(lines_without_comments(text, source), source):
+        children: list[Any] = statement.parse("mln_statement").children
+        kind = getattr(children[0], "data", None) if len(children) == 1 else None
+        if kind == "domain":
+            name, constants = read_domain(children[0], statement)
+            domains[name] = tuple(dict.fromkeys([*domains.get(name, ()), *constants]))
+        elif kind != "atom" or not _declare(children[0], statement, predicates):
+            formulas.append((statement, children))
+    weighted = tuple(_weighted(*formula, predicates) for formula in formulas)
+    if not predicates:
+        raise InputError(f"{source} declares no predicate, such as Friends(person, person).")
+    return Program(predicates, weighted, domains)
+
+
+def write_program(program: Program) -> str:
+    domains = [
+        f"{mln_name(kind)} = {{{', '.join(map(mln_constant, constants))}}}"
+        for kind, constants in program.domains.items()
+    ]
+    declarations = [_declaration(*item) for item in program.predicates.items()]
+    sections = domains, declarations, list(map(str, program.formulas))
+    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+
+
+def _declaration(name: str, predicate: Predicate) -> str:
+    types = (mln_name(t) + "!" * (i in predicate.exclusive) for i, t in enumerate(predicate.types))
+    return f"{mln_name(name)}({', '.join(types)})"
+
+
+def _declare(atom: Any, statement: Statement, predicates: dict[str, Predicate]) -> bool:
+    """Whether a lone atom is a declaration. After one, it is a formula without a weight."""
+    name, *arguments = atom.children
+    name = name_of(name, statement)
+    if any(token.type in ("PLUS", "VARIABLE") for token in arguments):
+        return False
+    types: list[str] = []
+    exclusive = []
+    for token in arguments:
+        if token.type == "NOT":
+            exclusive.append(len(types) - 1)
+        else:
+            types.append(name_of(token, statement))
+    predicate = Predicate(tuple(types), tuple(exclusive))
+    if predicates.setdefault(name, predicate) == predicate:
+        return True
+    known_types = {kind for known in predicates.values() for kind in known.types}
+    if exclusive or known_types.issuperset(types):
+        raise statement.error(f"{quote(name)} is declared twice, in different ways")
+    return False
+
+
+def _weighted(
+    statement: Statement, children: list[Any], predicates: dict[str, Predicate]
+) -> WeightedFormula:
+    tokens = tokens_by_type(children)
+    weight = HARD if "PERIOD" in tokens else None
+    if "WEIGHT" in tokens:
+        if weight == HARD:
+            problem = "a formula has a weight or a final period (hard), but not both"
+            raise statement.error(problem, tokens["PERIOD"])
+        if abs(weight := float(tokens["WEIGHT"])) > MAX_WEIGHT:
+            raise statement.error(f"a weight is at most {MAX_WEIGHT:g}; a final period means hard")
+    reader = FormulaReader(statement, mln=True)
+    formula = reader.read(children["WEIGHT" in tokens])
+    try:
+        typed(formula, predicates)
+    except InputError as error:
+        raise statement.error(str(error)) from None
+    bound = {v for part in formula.walk() if isinstance(part, Exists) for v in part.bound}
+    if bound.intersection(reader.per_constant):
+        raise statement.error("a variable of EXIST can't be a + variable")
+    per_constant = tuple(v for v in formula.variables if v in reader.per_constant)
+    return WeightedFormula(formula, weight, per_constant)

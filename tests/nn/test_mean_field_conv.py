@@ -1,0 +1,52 @@
+import pytest
+import torch
+from torch_geometric.data import Batch
+from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
+
+import refactor_kg as rk
+from refactor_kg.nn import MeanFieldConv
+
+MLN = rk.MarkovLogicNetwork.parse(
+    "t = {A, B}\nkind = {K, L, M}\nLink(t, t)\nIs(t, kind!)\nOn(t)\n"
+    "0.7 Link(x, y) ^ Is(x, k) => Is(y, k)\n-0.4 Is(x, K) ^ On(x) => On(y)"
+)
+
+
+def grounded(*facts):
+    return MLN.ground(list(facts), ["Is", "On"])
+
+
+def structure(data):
+    return data.hyperedge_index, data.hyperedge_type, data.hyperedge_weight, data.block_index
+
+
+def test_gradients_reach_logits_and_weights():
+    data = grounded("Link(A, B)")
+    conv = MeanFieldConv.from_data(data, iterations=2).double()
+
+    def run(x, weight):
+        return torch.func.functional_call(conv, {"weight": weight}, (x, *structure(data)))
+
+    x = torch.linspace(-1, 1, len(data.atoms), dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(run, (x, conv.weight))
+    blocks = conv.probabilities(run(x, conv.weight), data.block_index)[:6].view(2, 3)
+    assert blocks.sum(1).tolist() == pytest.approx([1, 1])
+
+
+def test_a_batch_equals_its_graphs():
+    graphs = [grounded("Link(A, B)"), grounded("Link(B, C)", "On(C)")]
+    conv, batch = MeanFieldConv.from_data(graphs[0]), Batch.from_data_list(graphs)
+    apart = torch.cat([conv(data.prior, *structure(data)) for data in graphs])
+    torch.testing.assert_close(conv(batch.prior, *structure(batch)), apart)
+
+
+def test_masked_or_absent_hyperedges_leave_the_logits():
+    data = grounded("Link(A, B)")
+    conv, x = MeanFieldConv.from_data(data), torch.linspace(-1, 1, len(data.atoms))
+    none = torch.zeros(2, 0, dtype=torch.long)
+    torch.testing.assert_close(conv(x, none, none[0]), x)
+    loops = torch.arange(len(data.hyperedge_type)).expand(2, -1)
+    set_masks(conv, torch.zeros(loops.size(1)), loops, apply_sigmoid=False)
+    torch.testing.assert_close(conv(x, *structure(data)), x)
+    clear_masks(conv)
+    assert not torch.allclose(conv(x, *structure(data)), x)

@@ -1,0 +1,112 @@
+import math
+from itertools import pairwise
+
+import pytest
+
+import refactor_kg as rk
+from refactor_kg.errors import ContradictionError, LimitError, NotFittedError, UnknownNameError
+
+MLN = rk.MarkovLogicNetwork
+HEAD = "Next(t, t)\nOn(t)\nLit(t)\n"
+
+
+def chain(length):
+    return [rk.Fact("Next", f"N{a}", f"N{b}") for a, b in pairwise(range(length))]
+
+
+def sigmoid(logit):
+    return 1 / (1 + math.exp(-logit))
+
+
+def test_smokers(real_data):
+    folder = real_data / "mln" / "smokers"
+    mln = MLN.read(folder / "smoking.mln").fit(folder / "smoking-train.db")
+    assert mln.weights == pytest.approx([0.646696, 1.519900], abs=1e-5)
+    why = mln.explain("Smokes(Lars)", folder / "smoking-test.db", ["Smokes", "Cancer"])
+    assert why.probability == pytest.approx(0.373130, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "tie", ["Next(x, y) => (On(x) <=> On(y)).", "15 Next(x, y) => (On(x) <=> On(y))"]
+)
+def test_atoms_that_can_only_change_together(tie):
+    frame = MLN.parse(f"{HEAD}0.03 On(x)\n{tie}").infer(chain(30), "On")
+    assert set(frame.method) == {"mcsat"}
+    assert frame.converged.all()
+    assert frame.probability.tolist() == pytest.approx([sigmoid(0.9)] * 30, abs=0.03)
+
+
+def test_each_component_gets_its_method():
+    mln = MLN.parse(f"{HEAD}0.2 On(x)\n0.3 Next(x, y) ^ On(x) => On(y)")
+    evidence = [*chain(40), "Next(A, B)"]
+    frame = mln.infer(evidence, "On")
+    assert frame.method.value_counts().to_dict() == {"gibbs": 40, "exact": 2}
+    assert frame.equals(mln.infer(evidence, "On"))
+    rough = mln.infer(evidence, "On", "mean_field")
+    assert rough.converged.all()
+    assert rough.probability.tolist() == pytest.approx(frame.probability.tolist(), abs=0.02)
+    with pytest.raises(LimitError, match=r"2\^40"):
+        mln.infer(evidence, "On", "exact")
+
+
+def test_stuck_chains_are_reported():
+    mln = MLN.parse(f"{HEAD}30 Next(x, y) => (On(x) <=> On(y))")
+    with pytest.warns(UserWarning, match="didn't converge"):
+        assert not mln.infer(chain(2), "On", "gibbs", sweeps=128).converged.any()
+
+
+def test_most_probable_world_of_a_large_component():
+    mln = MLN.parse(f"{HEAD}1 On(x)\n0.5 On(N0)\nNext(x, y) => (On(x) <=> !On(y)).")
+    assert mln.most_probable(chain(40), "On").is_true.tolist() == [True, False] * 20
+
+
+def test_a_conflict_names_only_its_groundings():
+    mln = MLN.parse(f"{HEAD}Next(x, y) => (On(x) <=> !On(y)).")
+    with pytest.raises(ContradictionError, match=r"Next\(N2, N0\) =>") as caught:
+        mln.infer([*chain(50), "Next(N2, N0)"], "On")
+    assert len(str(caught.value).splitlines()) == 4
+
+
+def test_evidence_prunes_and_a_true_product_is_refused():
+    evidence = chain(20_000)
+    data = MLN.parse(f"{HEAD}1 On(x) ^ On(y) ^ Next(x, y)").ground(evidence, "On")
+    assert len(data.hyperedge_type) == 2 * len(evidence)
+    with pytest.raises(LimitError, match=r"On\(x\) => Lit\(y\).*400,000,000"):
+        MLN.parse(f"{HEAD}1 On(x) => Lit(y)").ground(evidence, ["On", "Lit"])
+
+
+def test_a_weight_per_constant_from_separate_worlds():
+    mln = MLN.parse("Has(item, colour!)\nHas(x, +c)")
+    with pytest.raises(NotFittedError):
+        mln.infer(["Has(A, Red)"], "Has")
+    worlds = [
+        ["Has(A, Red)", "Has(B, Red)", "Has(C, Blue)"],
+        ["Has(A, Blue)", "Has(B, Red)"],
+        ["Has(A, Green)"],
+    ]
+    red, blue, green = mln.fit(worlds).weights
+    assert (red - blue, green) == pytest.approx((math.log(3 / 2), 0), abs=1e-5)
+    assert str(mln.formulas[0]) == "Has(?x, Red)"
+
+
+def test_a_prior_keeps_an_unbroken_rule_finite():
+    mln, world = MLN.parse(f"{HEAD}On(x)"), ["On(A)", "On(B)"]
+    with pytest.warns(UserWarning, match="l2=1"):
+        mln.fit(world)
+    (weight,) = mln.fit(world, l2=0.5).weights
+    assert 2 * sigmoid(-weight) == pytest.approx(0.5 * weight, abs=1e-5)
+
+
+def test_explaining_evidence_sets_it_aside():
+    mln = MLN.parse(f"{HEAD}2 On(x) => Lit(x)")
+    why = mln.explain("Lit(A)", ["On(A)", "Lit(A)"])
+    assert (why.probability, why.facts) == (pytest.approx(sigmoid(2)), [rk.Fact("On", "A")])
+    assert "set aside" in str(why)
+    with pytest.raises(UnknownNameError, match="Anna"):
+        mln.explain("Lit(Ana)", ["On(Anna)"])
+
+
+def test_nothing_unknown_gives_an_empty_table():
+    mln = MLN.parse(f"{HEAD}2 On(x) => Lit(x)")
+    assert mln.infer([], "On").empty
+    assert mln.most_probable(["On(A)"], "On").empty
