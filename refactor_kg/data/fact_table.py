@@ -77,7 +77,7 @@ class FactTable:
         """The queries that ask for these slots; by default, for every slot."""
         if slots is None:
             slots = torch.arange(len(self.member), device=self.member.device)
-        fact = torch.searchsorted(self.ptr, slots, right=True) - 1
+        fact = torch.searchsorted(self.ptr, slots.contiguous(), right=True) - 1
         return Queries(self.relation[fact], self[fact].rows(), slots - self.ptr[fact])
 
     def to(self, device: torch.device | str) -> FactTable:

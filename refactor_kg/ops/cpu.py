@@ -25,7 +25,8 @@ def pass_messages(
     if padding := -channels % _lane_count(channels):
         x, weight = pad(x, (0, padding)), pad(weight, (0, padding))
         offset = None if offset is None else pad(offset, (0, padding))
-    out = _forward(x, weight, gate, offset, *graph[:5])
+    run = _forward_operator if torch.compiler.is_compiling() else _Eager.apply
+    out = run(x, weight, gate, offset, *graph[:5])
     return out[:, :channels] if padding else out
 
 
@@ -34,7 +35,7 @@ def _lane_count(channels: int) -> int:
     return 1 if channels == 1 else 32
 
 
-def _common_arguments(
+def kernel_arguments(
     x: Tensor, weight: Tensor, gate: Tensor | None, offset: Tensor | None, *structure: Tensor
 ) -> list[Any]:
     gate = x.new_empty(0) if gate is None else gate
@@ -54,7 +55,6 @@ def _parts(node_ptr: Tensor, count: int) -> np.ndarray:
     return np.array([bisect_left(nodes, share, key=work) for share in shares])
 
 
-@torch.library.custom_op("refactor_kg::pass_messages", mutates_args=(), device_types="cpu")
 def _forward(
     x: Tensor,
     weight: Tensor,
@@ -67,12 +67,11 @@ def _forward(
     further: Tensor,
 ) -> Tensor:
     out = x.new_empty(x.shape)
-    common = _common_arguments(x, weight, gate, offset, ptr, node_ptr, incidence, further)
+    common = kernel_arguments(x, weight, gate, offset, ptr, node_ptr, incidence, further)
     cpu_kernels.forward(_parts(node_ptr, available_threads()), *common, out.numpy())
     return out
 
 
-@torch.library.custom_op("refactor_kg::pass_messages_backward", mutates_args=(), device_types="cpu")
 def _backward(
     grad_out: Tensor,
     wants_gate: bool,
@@ -96,7 +95,7 @@ def _backward(
     grads = grad_out, grad_x, grad_weight.flatten(0, 1), grad_slots, grad_offset.flatten(0, 1)
     cpu_kernels.backward(
         _parts(node_ptr, count),
-        *_common_arguments(x, weight, gate, offset, ptr, node_ptr, incidence, further),
+        *kernel_arguments(x, weight, gate, offset, ptr, node_ptr, incidence, further),
         *arrays(*grads),
     )
     grad_gate = x.new_zeros(0)
@@ -107,12 +106,18 @@ def _backward(
     return grad_x, grad_weight.sum(0), grad_gate, grad_offset.sum(0)
 
 
-@_forward.register_fake
+_forward_operator = torch.library.custom_op("refactor_kg::pass_messages", _forward, mutates_args=())
+_backward_operator = torch.library.custom_op(
+    "refactor_kg::pass_messages_backward", _backward, mutates_args=()
+)
+
+
+@_forward_operator.register_fake
 def _forward_shape(x: Tensor, *_: Any) -> Tensor:
     return x.new_empty(x.shape)
 
 
-@_backward.register_fake
+@_backward_operator.register_fake
 def _backward_shapes(
     grad_out: Tensor, wants_gate: bool, x: Tensor, weight: Tensor, gate: Any, offset: Any, *_: Any
 ) -> tuple[Tensor, ...]:
@@ -125,14 +130,16 @@ def _save_inputs(ctx: Any, inputs: tuple[Tensor | None, ...], output: Tensor) ->
     ctx.save_for_backward(*inputs)
 
 
-def _gradients(ctx: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
+def _gradients(
+    backward: Callable[..., Any], ctx: Any, grad_out: Tensor
+) -> tuple[Tensor | None, ...]:
     wanted = ctx.needs_input_grad[:4]
     if torch.is_grad_enabled():
         inputs, structure = ctx.saved_tensors[:4], ctx.saved_tensors[4:]
         function = _reference_on(len(inputs[1]), *structure)
         grads = differentiable_gradients(function, inputs, wanted, grad_out)
     else:
-        grads = _backward(grad_out, wanted[2], *ctx.saved_tensors)
+        grads = backward(grad_out, wanted[2], *ctx.saved_tensors)
     kept = [grad if want else None for grad, want in zip(grads, wanted, strict=True)]
     return *kept, *[None] * 5
 
@@ -143,4 +150,19 @@ def _reference_on(num_weights: int, *structure: Any) -> Callable[..., Tensor]:
     return partial(reference.pass_messages, Hypergraph._make([*structure, num_weights, max_arity]))
 
 
-_forward.register_autograd(_gradients, setup_context=_save_inputs)
+_forward_operator.register_autograd(
+    partial(_gradients, _backward_operator), setup_context=_save_inputs
+)
+
+
+class _Eager(torch.autograd.Function):
+    """The operator without its dispatch, which costs as much as 30,000 messages."""
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> Tensor:
+        ctx.save_for_backward(*inputs)
+        return _forward(*inputs)
+
+    @staticmethod
+    def backward(ctx: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
+        return _gradients(_backward, ctx, grad_out)

@@ -22,7 +22,7 @@ class RangeMessages:
         x = torch.zeros(graph.num_nodes, CHANNELS, dtype=torch.float32)
         weight = x.new_ones(graph.num_weights, CHANNELS)
         structure = graph.ptr, graph.node_ptr, graph.incidence, graph.further
-        self._arguments = cpu._common_arguments(x, weight, gate.float(), None, *structure)
+        self._arguments = cpu.kernel_arguments(x, weight, gate.float(), None, *structure)
         self.x, self.out = x.numpy(), np.zeros_like(x.numpy())
 
     def update(self, start: int, stop: int) -> None:

@@ -30,7 +30,7 @@ def _add_product(out: Array, left: Array, right: Array, zero: Any) -> None:
 
 
 @compiled
-def _share(count: int, part: int, parts: int) -> tuple[int, int]:
+def _share(count: int, part: int, parts: int) -> tuple[Any, Any]:
     return count * np.int64(part) // parts, count * (np.int64(part) + 1) // parts
 
 
