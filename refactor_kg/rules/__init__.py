@@ -1,0 +1,1 @@
+"""Mining weighted rules for link prediction, and counting their groundings."""

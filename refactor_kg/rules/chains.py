@@ -1,0 +1,85 @@
+"""Rules whose body is a path between the head's two entities."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from refactor_kg.ops.threads import available_threads
+from refactor_kg.rules import chain_kernels
+from refactor_kg.rules.links import Ids, Links, Starts
+from refactor_kg.rules.table import CHAIN_3, NONE, SAME, Firings, distinct_rows, rule_rows
+
+MAX_LENGTH = 3
+_TABLE_ROWS_PER_EXAMPLE, _MOST_TABLE_ROWS = 128, 2**22
+
+
+def longest_chain(links: Links, budget: int) -> int:
+    """3, unless a typical entity has more walks of that length than the budget could follow."""
+    degree = np.diff(links.group_ptr[links.node_groups]).astype(float)
+    node = np.arange(len(degree)).repeat(degree.astype(int))
+    two_step = np.bincount(node, degree[links.other], len(degree))
+    three_step = np.bincount(node, two_step[links.other], len(degree))
+    is_dense = len(node) and np.median(three_step[node]) > budget
+    return MAX_LENGTH - 1 if is_dense else MAX_LENGTH
+
+
+def mine_chains(
+    links: Links, starts: Starts, targets: Ids, length: int, budget: int
+) -> tuple[Ids, Ids]:
+    """The chains that lead from the starts to their targets, and for how many of them."""
+    base = links.num_steps + 1
+    while base ** (length + 1) >= 2**63:
+        length -= 1
+    size = min(_MOST_TABLE_ROWS, _power_of_two(_TABLE_ROWS_PER_EXAMPLE * max(len(targets), 512)))
+    tables = np.zeros((available_threads(), size, 3), np.int64)
+    chain_kernels.find_chains(links, starts, targets, length, float(budget), tables)
+    keys, examples, _ = tables[tables[:, :, 0] != chain_kernels.EMPTY].T
+    rows = _decoded(keys, base)
+    rows = np.where(rows[:, 1:2] & 1, _reversed(rows), rows)
+    first, rank, _ = distinct_rows(list(rows.T))
+    return rows[first], np.bincount(rank, examples).astype(np.int64)
+
+
+def same_entity_rules(links: Links) -> Ids:
+    """A chain of no steps for each head, which mostly learns that nothing relates to itself."""
+    return rule_rows(SAME, np.arange(0, links.num_steps, 2))
+
+
+class Chains:
+    def __init__(self, rules: Ids, links: Links, budget: int) -> None:
+        self.links, self.budget = links, float(budget)
+        chains = np.flatnonzero(rules[:, 0] <= CHAIN_3)
+        rows = np.stack([rules[chains], _reversed(rules[chains])], 1).reshape(-1, 5)
+        keys = np.zeros(len(rows), np.int64)
+        for digit in rows[:, 1:].T + 1:
+            keys = np.where(digit, keys * (links.num_steps + 1) + digit, keys)
+        self.uses = (2 * chains[:, None] + [0, 1]).ravel().astype(np.int32)
+        size = _power_of_two(
+            2 * (len(keys) + 2 * len(np.unique(keys // (links.num_steps + 1)))) + links.num_steps
+        )
+        self.trie = chain_kernels.build_trie(keys, links.num_steps + 1, size)
+
+    def fire(self, starts: Starts) -> Firings:
+        parts = min(available_threads(), max(1, len(starts.query)))
+        found = chain_kernels.count_groundings(self.links, self.trie, starts, self.budget, parts)
+        query, entity, key_index, count = np.concatenate(found, 1)
+        return Firings(query, entity, self.uses[key_index], count)
+
+
+def _power_of_two(above: int) -> int:
+    return 1 << above.bit_length()
+
+
+def _decoded(keys: Ids, base: int) -> Ids:
+    length = sum(keys >= base**power for power in range(1, MAX_LENGTH + 1) if base**power < 2**63)
+    powers = length - np.arange(MAX_LENGTH + 1)[:, None]
+    return rule_rows(
+        SAME + length, *np.where(powers < 0, NONE, keys // base ** powers.clip(min=0) % base - 1)
+    )
+
+
+def _reversed(rows: Ids) -> Ids:
+    """The same rules, read from the head's other entity."""
+    source = rows[:, :1] - SAME - 1 - np.arange(MAX_LENGTH)
+    body = np.where(source < 0, NONE, np.take_along_axis(rows[:, 2:], source.clip(min=0), 1) ^ 1)
+    return rule_rows(rows[:, 0], rows[:, 1] ^ 1, *body.T)

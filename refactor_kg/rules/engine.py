@@ -1,0 +1,104 @@
+"""Mining rules from a set of facts, and applying them to it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from refactor_kg.data.fact_table import FactTable, Queries, offsets
+from refactor_kg.ops import Adjacency
+from refactor_kg.ops.matching import BodyMatcher, Pattern
+from refactor_kg.rules import chains, constants, roles
+from refactor_kg.rules.groundings import groundings
+from refactor_kg.rules.links import Ids, Links, Starts, Steps
+from refactor_kg.rules.table import USER, Firings, frequent
+
+UserRule = tuple[Pattern, list[Pattern]] | None  # None where the graph lacks one of its constants.
+
+
+class RuleGraph:
+    """Facts, indexed for rules."""
+
+    def __init__(self, facts: FactTable, adjacency: Adjacency, arity: Tensor) -> None:
+        self.facts, self.adjacency, self.first_role = facts, adjacency, offsets(arity)
+        self.steps = Steps(arity)
+        self.links = Links.of(facts, adjacency.num_entities, self.steps)
+
+    @cached_property
+    def matcher(self) -> BodyMatcher:
+        return BodyMatcher(self.facts)
+
+    def asked_roles(self, queries: Queries) -> Ids:
+        return (self.first_role[queries.relation] + queries.position).numpy()
+
+    def mine(
+        self,
+        queries: Queries,
+        hidden: Tensor,
+        length: int,
+        budget: int,
+        least: int,
+        most_per_head: int,
+    ) -> tuple[Ids, Ids]:
+        """Rules that answer these queries without their own facts, and the support each needed."""
+        answer, degree = queries.answer.numpy(), self.adjacency.degree
+        starts = self.steps.starts(queries, hidden)
+        target = answer[starts.query]
+        # Each link is asked for from both ends. Walk from the one with fewer neighbours.
+        cheaper = 2 * degree[starts.entity] + (starts.step & 1) <= 2 * degree[target]
+        one_way = Starts._make(column[cheaper] for column in starts), target[cheaper]
+        same = chains.same_entity_rules(self.links)
+        asked = self.asked_roles(queries), answer, hidden.numpy()
+        found = [
+            (same, np.zeros(len(same), np.int64)),
+            frequent(
+                *chains.mine_chains(self.links, *one_way, length, budget), least, most_per_head
+            ),
+            frequent(*constants.mine_constants(self.links, starts, target), least, most_per_head),
+            frequent(*roles.mine_roles(self.adjacency, *asked), 1, most_per_head),
+        ]
+        rules, needed = map(np.concatenate, zip(*found, strict=True))
+        return rules, needed
+
+
+class Engine:
+    """Sorted `rules`, ready to fire on a graph."""
+
+    def __init__(
+        self, rules: Ids, graph: RuleGraph, budget: int, added: Sequence[UserRule]
+    ) -> None:
+        self.graph, self.roles = graph, roles.Roles(rules, graph.adjacency)
+        self._chains = chains.Chains(rules, graph.links, budget)
+        self._constants = constants.Constants(rules, graph.links)
+        self._added = {int(i): added[rules[i, 1]] for i in np.flatnonzero(rules[:, 0] == USER)}
+
+    def fire(self, queries: Queries, hidden: Tensor) -> Firings:
+        """Every rule but the role rules, which `roles` applies."""
+        starts = self.graph.steps.starts(queries, hidden)
+        found = [self._chains.fire(starts), self._constants.fire(starts)]
+        for index, rule in self._added.items():
+            if rule is not None:
+                query, answer, _ = groundings(self.graph.matcher, rule, queries, hidden)
+                use = 2 * index + (queries.position[query] == 0)
+                found.append(Firings.tally(query.numpy(), answer.numpy(), use.numpy()))
+        return Firings.cat(found)
+
+    def fire_roles(self, queries: Queries, hidden: Tensor) -> Firings:
+        """The role rules, for each query's answer alone."""
+        return self.roles.fire(
+            self.graph.asked_roles(queries), queries.answer.numpy(), hidden.numpy()
+        )
+
+
+def stratified_sample(facts: FactTable, most: int, generator: torch.Generator) -> Tensor:
+    """At most `most` facts in random order; common relations give way, so rare ones keep theirs."""
+    order = torch.randperm(len(facts), generator=generator)
+    if len(facts) <= most:
+        return order
+    order = order[facts.relation[order].argsort(stable=True)]
+    rank = torch.arange(len(facts)) - offsets(facts.relation.bincount())[facts.relation[order]]
+    return order[rank.argsort(stable=True)[:most]][torch.randperm(most, generator=generator)]

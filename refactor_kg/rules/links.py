@@ -1,0 +1,102 @@
+"""Facts of any arity as links between two of their members, which is what rules walk along.
+
+A *step* is a relation with two of its positions, from one to the other; `step ^ 1` goes back.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from refactor_kg.data.fact_table import FactTable, Queries, expand_ranges, offsets
+from refactor_kg.ops.adjacency import Adjacency, Index
+
+Ids = NDArray[np.int64]
+
+MAX_POSITIONS = 8  # Links grow with the square of the arity, so later positions get none.
+_POSITION_PAIRS = torch.tril_indices(MAX_POSITIONS, MAX_POSITIONS, -1).flip(0)  # 01 02 12 03 …
+
+
+class Steps:
+    """The numbering of steps. More relations only append steps."""
+
+    def __init__(self, arity: Tensor) -> None:
+        linked = arity.clamp(max=MAX_POSITIONS)
+        self.pairs = linked * (linked - 1) // 2  # [relations]
+        self.first_pair = offsets(self.pairs)
+        self.count = 2 * int(self.first_pair[-1])
+        self.relation = torch.repeat_interleave(2 * self.pairs).numpy()  # [steps]
+
+    def describe(self, step: int) -> tuple[int, int, int]:
+        """Its relation, the position that it leaves, and the one that it enters."""
+        relation = int(self.relation[step])
+        low, high = _POSITION_PAIRS[:, step // 2 - int(self.first_pair[relation])].tolist()
+        return (relation, high, low) if step & 1 else (relation, low, high)
+
+    def split(self, facts: FactTable) -> tuple[Tensor, FactTable]:
+        """A binary fact per pair of positions, whose roles are steps, and where each came from."""
+        fact, pair = expand_ranges(torch.zeros_like(facts.relation), self.pairs[facts.relation])
+        ends = facts.member[facts.ptr[fact] + _POSITION_PAIRS[:, pair]]
+        return fact, FactTable.from_rows(self.first_pair[facts.relation[fact]] + pair, ends.t())
+
+    def starts(self, queries: Queries, hidden: Tensor) -> Starts:
+        given = (queries.given[:, :MAX_POSITIONS] >= 0) & (queries.position < MAX_POSITIONS)[
+            :, None
+        ]
+        query, position = given.nonzero().unbind(1)
+        asked = queries.position[query]
+        low, high = position.minimum(asked), position.maximum(asked)
+        pair = self.first_pair[queries.relation[query]] + high * (high - 1) // 2 + low
+        columns = query, queries.rows[query, position], 2 * pair + (position > asked), hidden[query]
+        return Starts._make(column.contiguous().numpy() for column in columns)
+
+
+class Starts(NamedTuple):
+    """One for each given entity of each query: the step from it to the open slot."""
+
+    query: Ids
+    entity: Ids
+    step: Ids
+    hidden: Ids  # A fact that may not be used, or -1.
+
+
+class Links(NamedTuple):
+    """Each entity's links, grouped by step."""
+
+    node_groups: Index  # [entities + 1]
+    group_step: Index  # [groups]
+    group_ptr: Index  # [groups + 1]
+    group_key: Ids  # [groups], ascending: entity × steps + step
+    other: Index  # [links]: the entity at the far end
+    fact: Index  # [links]
+    num_steps: int
+
+    @classmethod
+    def of(cls, facts: FactTable, num_entities: int, steps: Steps) -> Links:
+        origin, pairs = steps.split(facts)
+        graph = Adjacency.of(pairs, num_entities, torch.full((steps.count // 2,), 2))
+        far_slot = (
+            2 * graph.entry_fact + 1 - (graph.group_role & 1).repeat(np.diff(graph.group_ptr))
+        )
+        node = np.arange(num_entities).repeat(np.diff(graph.node_groups))
+        groups = graph.node_groups, graph.group_role, graph.group_ptr
+        links = graph.member[far_slot], origin.int().numpy()[graph.entry_fact]
+        return cls(*groups, node * steps.count + graph.group_role, *links, steps.count)
+
+    def group_range(self, entity: Ids, step: Ids) -> tuple[Ids, Ids]:
+        """Where each entity's links along each step start, and how many there are."""
+        keys = entity * self.num_steps + step
+        start, stop = self.group_ptr[np.searchsorted(self.group_key, [keys, keys + 1])].astype(
+            np.int64
+        )
+        return start, stop - start
+
+
+def spread(start: NDArray[np.integer], count: NDArray[np.integer]) -> tuple[Ids, Ids]:
+    """`expand_ranges` on arrays."""
+    owner, value = expand_ranges(torch.from_numpy(start).long(), torch.from_numpy(count).long())
+    return owner.numpy(), value.numpy()

@@ -1,0 +1,82 @@
+"""Domain and range rules: whatever fills one role tends to fill another.
+
+They apply to every entity, so they are scored as one sparse product and not as firings.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from refactor_kg.ops import Adjacency, Hypergraph, pass_messages
+from refactor_kg.rules.links import Ids, spread
+from refactor_kg.rules.table import ROLE, Firings, distinct_rows, rule_rows
+
+
+def damped(count: Tensor) -> Tensor:
+    """A rule's feature: its first grounding counts 1, and further ones ever less."""
+    return 1 + count.float().log()
+
+
+def held_roles(graph: Adjacency, entity: Ids, hidden: Ids) -> tuple[Ids, Ids, Ids]:
+    """(index, role, number of facts) for each role of each entity, without its hidden fact."""
+    first = graph.node_groups[entity]
+    index, group = spread(first, graph.node_groups[entity + 1] - first)
+    role = graph.group_role[group].astype(np.int64)
+    count = (graph.group_ptr[group + 1] - graph.group_ptr[group]).astype(np.int64)
+    hiding = np.flatnonzero(hidden[index] >= 0)
+    fact = hidden[index[hiding]]
+    slot = graph.ptr[fact] + role[hiding] - graph.role[graph.ptr[fact]]
+    inside = (slot >= graph.ptr[fact]) & (slot < graph.ptr[fact + 1])
+    count[hiding[inside]] -= graph.member[slot[inside]] == entity[index[hiding[inside]]]
+    return index[count > 0], role[count > 0], count[count > 0]
+
+
+def mine_roles(graph: Adjacency, asked: Ids, answer: Ids, hidden: Ids) -> tuple[Ids, Ids]:
+    index, role, _ = held_roles(graph, answer, hidden)
+    first, _, examples = distinct_rows([asked[index], role])
+    return rule_rows(ROLE, asked[index][first], role[first]), examples
+
+
+class Roles:
+    """`rules` must be sorted."""
+
+    def __init__(self, rules: Ids, graph: Adjacency) -> None:
+        self.graph, self.rule = graph, np.flatnonzero(rules[:, 0] == ROLE)
+        self.asked, self.held = rules[self.rule, 1:3].T
+        self.keys = self.asked * graph.num_roles + self.held
+        entity = torch.repeat_interleave(torch.from_numpy(np.diff(graph.node_groups)))
+        sizes = graph.num_entities, graph.num_roles
+        self.holdings = Hypergraph.from_rows(
+            entity[:, None], torch.from_numpy(graph.group_role), *sizes
+        )
+        self.features = damped(torch.from_numpy(np.diff(graph.group_ptr)))
+        self.holders = np.bincount(graph.group_role, minlength=graph.num_roles)
+
+    def scores(self, asked: Ids, weight: Tensor) -> Tensor:
+        """`[queries, entities]`, from a weight per rule."""
+        roles, of_query = np.unique(asked, return_inverse=True)
+        start, stop = np.searchsorted(self.asked, [roles, roles + 1])
+        column, rule = spread(start, stop - start)
+        table = weight.new_zeros(self.graph.num_roles, max(2, len(roles)))
+        table[self.held[rule], column] = weight.index_select(0, torch.from_numpy(self.rule[rule]))
+        unused = table.new_empty(self.graph.num_entities, table.size(1))  # Facts of arity 1.
+        by_entity = pass_messages(self.holdings, unused, table, self.features)
+        return by_entity.t().contiguous().index_select(0, torch.from_numpy(of_query))
+
+    def fire(self, asked: Ids, entity: Ids, hidden: Ids) -> Firings:
+        """For one candidate per query."""
+        query, role, count = held_roles(self.graph, entity, hidden)
+        keys = asked[query] * self.graph.num_roles + role
+        start, stop = np.searchsorted(self.keys, [keys, keys + 1])
+        kept = stop > start
+        return Firings(query[kept], entity[query[kept]], 2 * self.rule[start[kept]], count[kept])
+
+    def num_misses(
+        self, asked: NDArray[np.integer], hits: NDArray[np.floating]
+    ) -> NDArray[np.floating]:
+        """For each of these rules, how many other entities it proposes over all the queries."""
+        queries = np.bincount(asked, minlength=self.graph.num_roles)
+        return queries[self.asked] * self.holders[self.held] - hits

@@ -1,0 +1,112 @@
+"""Each rule's record on the graph, and the weight that follows from it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from refactor_kg.rules.links import Ids
+from refactor_kg.rules.table import NUM_KINDS, ROLE, SAME, USER, distinct_rows
+
+_PRIOR_MISSES = 3  # Two hits out of two are no certainty.
+_PER_RULE = ("rules", "needed", "hits", "misses", "own", "weight")
+
+
+class RuleWeights(nn.Module):
+    """`weight = own + shared[kind] · features(support, confidence)`.
+
+    Most rules have too few examples to learn a weight of their own, so they borrow from all rules
+    of their kind with a similar record. In training, a rule's record leaves out the query's own
+    fact; otherwise every rule with two examples would look infallible on both.
+    """
+
+    rules: Tensor  # [rules, 5], sorted
+    needed: Tensor  # [rules]: with less support, it wouldn't have been mined
+    hits: Tensor  # [rules, 2], by direction: answers that it proposed,
+    misses: Tensor  # and other entities
+    weight: Tensor  # [rules], as of the last `settle`
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.shared = nn.Parameter(torch.tensor([0, 0, 0.5, 0.3, 0]).repeat(NUM_KINDS, 1))
+        with torch.no_grad():
+            self.shared[SAME, 0], self.shared[USER, 0] = -10, 3
+        self.own = nn.Parameter(torch.zeros(0))
+        self.register_buffer("rules", torch.zeros(0, 5, dtype=torch.long))
+        self.register_buffer("needed", torch.zeros(0, dtype=torch.long))
+        for name, shape in {"hits": (0, 2), "misses": (0, 2), "weight": (0,)}.items():
+            self.register_buffer(name, torch.zeros(shape))
+
+    @property
+    def rows(self) -> Ids:
+        return self.rules.cpu().numpy()
+
+    @property
+    def support(self) -> Tensor:
+        return self.hits.amax(1)
+
+    def confidence(self, support: Tensor, prior_misses: float = 0) -> Tensor:
+        """The share of its proposals that were answers: the geometric mean of its directions."""
+        by_direction = support[:, None] / (support[:, None] + self.misses + prior_misses).clamp(
+            min=1
+        )
+        return torch.where(
+            self.rules[:, 0] == ROLE, by_direction[:, 0], by_direction.prod(1).sqrt()
+        )
+
+    def features(self, num_entities: int) -> Tensor:
+        """`[2, rules, features]`: as they are, and with one hit left out. 0 for an unmined rule."""
+        support = torch.stack([self.support, (self.support - 1).clamp(min=0)])
+        confidence = torch.stack([self.confidence(hits, _PRIOR_MISSES) for hits in support])
+        lift = (confidence * num_entities).log1p()
+        columns = torch.ones_like(lift), support.log1p(), confidence, confidence.sqrt(), lift
+        scale = lift.new_tensor([0.3, 0.2, 3, 2, 0.2])  # So that one learning rate suits them all.
+        return torch.stack(columns, 2) * scale * (support >= self.needed)[:, :, None]
+
+    def forward(self, features: Tensor) -> Tensor:
+        shared = torch.linalg.vecdot(features, self.shared.index_select(0, self.rules[:, 0]))
+        return shared + self.own * (features[:, :, 0] > 0)
+
+    @torch.no_grad()
+    def settle(self, features: Tensor) -> None:
+        self.weight = self(features)[0]
+
+    def keep(self, index: Ids) -> None:
+        self._replace({name: getattr(self, name).detach()[index] for name in _PER_RULE})
+
+    def add(self, rows: Ids, needed: Ids) -> None:
+        """Rules that are here already keep their record."""
+        columns = {name: getattr(self, name).detach() for name in _PER_RULE}
+        new = {name: old.new_zeros(len(rows), *old.shape[1:]) for name, old in columns.items()}
+        new["rules"][:], new["needed"][:] = torch.from_numpy(rows), torch.from_numpy(needed)
+        self._replace({name: torch.cat([columns[name], new[name]]) for name in _PER_RULE})
+        self.sort()
+
+    def sort(self) -> None:
+        self.keep(distinct_rows(list(self.rows.T))[0])
+
+    def record(self, hits: np.ndarray, misses: np.ndarray, pooled: bool) -> None:
+        """Add counts from other facts, or else keep for each rule the fuller of two records."""
+        new_hits, new_misses = (
+            torch.from_numpy(n).view(-1, 2).to(self.hits) for n in (hits, misses)
+        )
+        if pooled:
+            self.hits, self.misses = self.hits + new_hits, self.misses + new_misses
+        else:
+            fuller = (new_hits + new_misses - self.hits - self.misses).sum(1) > 0
+            self.hits[fuller], self.misses[fuller] = new_hits[fuller], new_misses[fuller]
+
+    def _replace(self, columns: dict[str, Tensor]) -> None:
+        for name, column in columns.items():
+            setattr(self, name, nn.Parameter(column) if name == "own" else column)
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *others: Any) -> None:
+        if (size := len(state_dict[f"{prefix}rules"])) != len(self.rules):
+            columns = {name: getattr(self, name) for name in _PER_RULE}
+            self._replace(
+                {name: old.new_zeros(size, *old.shape[1:]) for name, old in columns.items()}
+            )
+        super()._load_from_state_dict(state_dict, prefix, *others)
