@@ -32,7 +32,7 @@ __all__ = [
     "read_facts",
 ]
 
-DEFAULT_METHOD = "conditional"
+DEFAULT_METHOD = "hybrid"
 
 _SUBPACKAGES = ("models", "nn", "ops")
 _PACKAGE_OF = {

@@ -6,7 +6,7 @@ import warnings
 
 import typer
 
-from refactor_kg.cli import demo, link_prediction, markov_logic
+from refactor_kg.cli import demo, link_prediction, markov_logic, reasons
 from refactor_kg.cli.output import printable
 from refactor_kg.errors import RefactorKGError
 
@@ -22,7 +22,10 @@ for command in (
     link_prediction.fit,
     link_prediction.transfer,
     link_prediction.predict,
+    link_prediction.complete,
     link_prediction.evaluate,
+    reasons.explain,
+    reasons.rules,
     markov_logic.infer,
 ):
     app.command()(command)

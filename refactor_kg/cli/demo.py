@@ -30,6 +30,8 @@ def demo(
     rows = [_ask(model, first[relation]) for relation in _SHOWN_RELATIONS if relation in first]
     output.print_table(rows, ["query", "best answer", "probability", "hidden answer"])
     print(f"\n4. Rank all of the hidden facts:\n\n{model.evaluate(hidden)}")
+    home_town = first.get("lives_in", hidden.facts()[0])
+    print(f"\n5. Ask why:\n\n{model.explain(home_town)}")
 
 
 def _ask(model: "rk.LinkPredictor", fact: "rk.Fact") -> output.Record:

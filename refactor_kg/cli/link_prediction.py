@@ -94,6 +94,30 @@ def predict(
         output.print_table(records, list(frame)[len(queries) == 1 :])
 
 
+def complete(
+    source: options.ModelPath,
+    k: Annotated[int, Option("-k", "--k", help="How many facts.")] = 100,
+    relation: Annotated[str | None, Option(help="Only facts of this relation.")] = None,
+    exclude: Annotated[
+        list[Path] | None, Option(help="A file of facts not to list; repeatable.")
+    ] = None,
+    table_path: options.TableOutput = None,
+    device: options.Device = "cpu",
+    as_json: options.AsJson = False,
+    layout: options.Layout = "triples",
+    columns: options.Columns = None,
+    sep: options.Separator = None,
+    encoding: options.Encoding = "utf-8",
+    quoted: options.Quoted = None,
+) -> None:
+    """List the likeliest missing facts of the whole graph."""
+    if table_path:
+        output.check_output(table_path, [source, *(exclude or [])], is_table=True)
+    files = options.FileFormat(layout, columns, sep, encoding, quoted)
+    excluded = [files.read(path) for path in exclude or []]
+    output.show(rk.load(source, device).complete(k, relation, excluded), table_path, as_json)
+
+
 def evaluate(
     source: options.ModelPath,
     facts: options.FactPaths,

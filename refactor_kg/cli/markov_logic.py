@@ -11,7 +11,7 @@ from refactor_kg.cli import options, output
 from refactor_kg.errors import InputError
 
 if TYPE_CHECKING:
-    import pandas as pd
+    pass
 
 logger = logging.getLogger("refactor_kg")
 
@@ -75,9 +75,9 @@ def infer(
             explanation.to_html(html)
         output.print_json(explanation.to_dict()) if as_json else print(explanation)
     elif most_probable:
-        _show(mln.most_probable(evidence, query or [], seed, sweeps), table_path, as_json)
+        output.show(mln.most_probable(evidence, query or [], seed, sweeps), table_path, as_json)
     else:
-        _show(mln.infer(evidence, query or [], method, seed, sweeps), table_path, as_json)
+        output.show(mln.infer(evidence, query or [], method, seed, sweeps), table_path, as_json)
 
 
 def _print_network(mln: "rk.MarkovLogicNetwork", as_json: bool) -> None:
@@ -88,13 +88,3 @@ def _print_network(mln: "rk.MarkovLogicNetwork", as_json: bool) -> None:
     return output.print_json(
         [{"formula": f.to_mln(), "weight": w, "hard": w is None} for f, w in pairs]
     )
-
-
-def _show(frame: "pd.DataFrame", table_path: Path | None, as_json: bool) -> None:
-    records = frame.to_dict("records")
-    if table_path:
-        output.write_table(table_path, records, list(frame.columns))
-    if as_json:
-        output.print_json(records)
-    elif not table_path:
-        output.print_table(records, list(frame))

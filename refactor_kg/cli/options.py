@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, fields
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -66,17 +67,24 @@ def configured_method(name: str, settings: list[str]) -> Method:
     from refactor_kg.models import method_named
 
     method: Any = method_named(name)
-    names = [field.name for field in fields(method)]
-    options = {}
+    defaults = asdict(method())
+    options: dict[str, Any] = {}
     for setting in settings:
-        key, equals, text = setting.partition("=")
-        if not equals or (key := key.strip().replace("-", "_")) not in names:
+        path, equals, text = setting.partition("=")
+        part, _, key = path.strip().replace("-", "_").rpartition(".")
+        names = defaults.get(part) if part else defaults
+        if not (equals and isinstance(names, dict) and key in names):
             raise InputError(
                 f"Can't use --set {setting!r}: expected NAME=VALUE, where {name} has the names "
-                f"{', '.join(names)}."
+                f"{', '.join(_names(defaults))}."
             )
-        options[key] = _value(text.strip())
+        (options.setdefault(part, names) if part else options)[key] = _value(text.strip())
     return method(**options)
+
+
+def _names(options: dict[str, Any]) -> Iterator[str]:
+    for name, value in options.items():
+        yield from (f"{name}.{key}" for key in value) if isinstance(value, dict) else [name]
 
 
 def _value(text: str) -> Any:

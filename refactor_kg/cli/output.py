@@ -5,9 +5,12 @@ import io
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from refactor_kg.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Record = dict[Any, Any]
 
@@ -20,6 +23,16 @@ def printable(text: str, keep: str = "") -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in text)
+
+
+def show(frame: "pd.DataFrame", table_path: Path | None, as_json: bool) -> None:
+    records = frame.to_dict("records")
+    if table_path:
+        write_table(table_path, records, list(frame.columns))
+    if as_json:
+        print_json(records)
+    elif not table_path:
+        print_table(records, list(frame))
 
 
 def print_json(value: Any) -> None:

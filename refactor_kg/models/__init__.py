@@ -3,15 +3,29 @@
 from refactor_kg.errors import UnknownNameError
 from refactor_kg.models.conditional import Conditional
 from refactor_kg.models.factorization import ComplEx, DistMult
+from refactor_kg.models.hybrid import Hybrid
 from refactor_kg.models.refactor import ReFactor
+from refactor_kg.models.rules import Rules
 from refactor_kg.training import Method
 
-__all__ = ["METHODS", "ComplEx", "Conditional", "DistMult", "Method", "ReFactor", "method_named"]
+__all__ = [
+    "METHODS",
+    "ComplEx",
+    "Conditional",
+    "DistMult",
+    "Hybrid",
+    "Method",
+    "ReFactor",
+    "Rules",
+    "method_named",
+]
 
 METHODS: dict[str, type[Method]] = {
     method.name: method
     for method in (
+        Hybrid,
         Conditional,
+        Rules,
         ReFactor,
         DistMult,
         ComplEx,

@@ -14,7 +14,7 @@ from refactor_kg.data.fact_table import FactTable, Queries
 from refactor_kg.errors import InputError
 from refactor_kg.models.edges import QueryGroups, source_and_type
 from refactor_kg.nn.factorization import FACTORIZATIONS, Factorization
-from refactor_kg.training import Method, Plan, Scorer
+from refactor_kg.training import Method, Plan, Scorer, Trainable
 
 INITIAL_SCALE = 1e-3
 _MIN_STEPS, _EPOCHS, _CHECKS, _PATIENCE = 400, 60, 30, 6
@@ -60,8 +60,8 @@ class ComplEx(DistMult):
     channels: int = 512
 
 
-class Embeddings(Scorer):
-    memorises = True
+class Embeddings(Trainable):
+    title, memorises = "embeddings", True
 
     def __init__(self, method: DistMult, graph: KnowledgeGraph) -> None:
         super().__init__(graph)
@@ -91,9 +91,12 @@ class Embeddings(Scorer):
                     self.factorization, self.entity, self.role, self.method.n3, *batch
                 )
 
-    def extend_from(self, source: Scorer, facts: FactTable) -> None:
-        nn.init.zeros_(self.entity)
-        self.inherit(source)
+    def inherit(self, source: Scorer) -> None:
+        """Entities are matched by name, and new ones are zero."""
+        assert isinstance(source, Embeddings)
+        super().inherit(source)
+        old_id = source.graph.entities.ids(self.graph.entities).to(self.device)
+        self.entity.data = source.entity.data[old_id] * (old_id >= 0)[:, None]
 
 
 def factorization_loss(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -13,14 +14,18 @@ from torch.nn.functional import cross_entropy
 
 from refactor_kg.data import KnowledgeGraph
 from refactor_kg.data.fact_table import FactTable, Queries
+from refactor_kg.explain import Part
 from refactor_kg.models import factorization
+from refactor_kg.models.attribution import as_paths, gate_levels
 from refactor_kg.models.edges import QueryGroups, directed_edges, source_and_type
 from refactor_kg.models.features import FeatureProjection, match_features, random_signs, scramble
 from refactor_kg.nn import StateCache
-from refactor_kg.training import Plan, Scorer
+from refactor_kg.training import Plan, Reasons, Scorer, Trainable
 
 if TYPE_CHECKING:
     from refactor_kg.models.refactor import ReFactor
+
+Edges = tuple[Tensor, Tensor]
 
 _CONSTANT_FEATURE = 0.7  # Its messages tell an entity which roles it fills.
 _INITIAL_SQUARES = 1.0  # From 0, AdaGrad's first step would keep only the gradient's signs.
@@ -31,7 +36,8 @@ _SCORES_PER_STEP = 2**22
 _STEPS = 240
 
 
-class _States(Scorer):
+class _States(Trainable):
+    title = "network"
     states: Tensor
 
     def __init__(self, method: ReFactor, graph: KnowledgeGraph, seed: int, scale: float) -> None:
@@ -51,6 +57,25 @@ class _States(Scorer):
         match_features(self.projection, source.projection)
         self.inherit(source)
 
+    def explain(self, query: Queries, hidden: int) -> Reasons:
+        query = query.to(self.device)
+        present = (torch.arange(len(self.evidence.facts)) != hidden).to(self.states)
+        states = self.states if hidden < 0 or self.memorises else self._gated_states(present)
+        scores, credit = self._scores(states, query)[0], torch.zeros_like(present)
+        for level, width in zip(*gate_levels(), strict=True):
+            with torch.enable_grad():
+                gate = (level * present).requires_grad_()
+                score = self._scores(self._gated_states(gate), query)[0, query.answer]
+                credit += width * present * torch.autograd.grad(score, gate)[0]
+        paths = as_paths(self.graph, query, torch.arange(len(credit)), credit)
+        notes = ["The states have memorised the facts: those cited are what one more layer adds."]
+        part = Part("network", float(scores[query.answer]), paths)
+        return Reasons(scores.cpu(), parts=[part], notes=notes * self.memorises)
+
+    @abstractmethod
+    def _gated_states(self, gate: Tensor) -> Tensor:
+        """The states as a differentiable function of a gate on each observed fact."""
+
     @cached_property
     def _keys(self) -> Tensor:
         return self.graph.entities.hashes()
@@ -65,10 +90,8 @@ class _States(Scorer):
     def _given_features(self) -> Tensor | float:
         return 0.0 if self.projection is None else self.projection(self.graph.x)
 
-    def _layer(self, cache: StateCache, edges: tuple[Tensor, Tensor], draw: int) -> Tensor:
-        sampled = self.conv.num_samples is not None
-        priority = scramble(self._keys, draw).to(self.device) if sampled else None
-        return cache(self.conv, *edges, priority=priority)
+    def _priority(self, draw: int) -> Tensor | None:
+        return None if self.conv.num_samples is None else scramble(self._keys, draw).to(self.device)
 
 
 class BoundedStates(_States):
@@ -102,6 +125,7 @@ class BoundedStates(_States):
                 yield cross_entropy(self._scores(x, queries), queries.answer)
 
     def observe(self, facts: FactTable) -> None:
+        super().observe(facts)
         for x in self._layers(facts, self.seed):
             self.states = x.detach()
 
@@ -112,29 +136,37 @@ class BoundedStates(_States):
 
     def _layers(self, facts: FactTable, draw: int) -> Iterator[Tensor]:
         """The states after each batch of each pass, from a fresh cache."""
-        assert self.method.depth is not None
         cache = StateCache(self._initial_states(draw), self.method.depth, _INITIAL_SQUARES)
-        batches = [directed_edges(batch.to(self.device)) for batch in self._batches(facts)]
-        for layer in range(self.method.depth):
-            for index, edges in enumerate(batches):
-                x = self._layer(cache, edges, draw + 1 + layer * len(batches) + index)
-                if self.projection is not None and x.requires_grad:
-                    given = self.projection(self.graph.x)  # The cache has cut its gradient.
-                    x = x + (given - given.detach())
-                yield x
-            cache.end_pass()
+        for _, edges, priority in self._schedule(facts, draw):
+            x = cache(self.conv, *edges, priority=priority)
+            if self.projection is not None and x.requires_grad:
+                given = self.projection(self.graph.x)  # The cache has cut its gradient.
+                x = x + (given - given.detach())
+            yield x
+
+    def _gated_states(self, gate: Tensor) -> Tensor:
+        x = self._initial_states(self.seed)
+        squares = torch.full_like(x, _INITIAL_SQUARES)
+        for batch, edges, priority in self._schedule(self.evidence.facts, self.seed):
+            weight = gate[batch].repeat_interleave(2)
+            x = self.conv(x, *edges, edge_weight=weight, squares=squares, priority=priority)
+        return x
+
+    def _schedule(
+        self, facts: FactTable, draw: int
+    ) -> Iterator[tuple[Tensor, Edges, Tensor | None]]:
+        """Each layer call's facts, edges and sample. Names decide them, so row order doesn't."""
+        assert self.method.depth is not None
+        head, tail = self._keys[facts.member.view(-1, 2).t()]
+        number = scramble(head, tail) % max(1, math.ceil(len(facts) / _FACTS_PER_BATCH))
+        batches = number.argsort(stable=True).split(number.bincount(minlength=1).tolist())
+        calls = [(batch, directed_edges(facts[batch].to(self.device))) for batch in batches]
+        for index, call in enumerate(calls * self.method.depth):
+            yield *call, self._priority(draw + 1 + index)
 
     def _initial_states(self, draw: int) -> Tensor:
         random = self.scale * (self._random_features(draw) + _CONSTANT_FEATURE)
         return random + self._given_features()
-
-    def _batches(self, facts: FactTable) -> list[FactTable]:
-        count = math.ceil(len(facts) / _FACTS_PER_BATCH)
-        if count <= 1:
-            return [facts]
-        head, tail = self._keys[facts.member.view(-1, 2).t()]
-        batch = scramble(head, tail) % count
-        return [facts[part] for part in batch.argsort().split(batch.bincount().tolist())]
 
 
 class UnboundedStates(_States):
@@ -174,6 +206,11 @@ class UnboundedStates(_States):
             for batch in groups.one_pass(generator):
                 self._advance(batch, generator)
 
+    def _gated_states(self, gate: Tensor) -> Tensor:
+        edges = directed_edges(self.evidence.facts.to(self.device))
+        options = {"squares": torch.ones_like(self.states), "priority": self._priority(self.seed)}
+        return self.conv(self.states, *edges, edge_weight=gate.repeat_interleave(2), **options)
+
     @cached_property
     def _cache(self) -> StateCache:
         """Not a submodule: a model file needs the states alone."""
@@ -189,7 +226,7 @@ class UnboundedStates(_States):
         source, edge_type, group, target = batch
         before, edges = self._cache.x, (torch.stack([source[group], target]), edge_type[group])
         draw = 0 if self.conv.num_samples is None else _draw(generator)
-        self._layer(self._cache, edges, draw)
+        self._cache(self.conv, *edges, priority=self._priority(draw))
         self.states = self._cache.x
         return before
 

@@ -50,20 +50,19 @@ def expand_frontier(
         given: `[queries, width]`: the entities that each query starts from, or -1.
         condition: `[queries]`: small ids. Queries with the same one share weight ids.
         max_pairs: The most entities per query, which never cuts the given ones.
-        max_facts: The most facts that a query looks at. Each hop may use an equal share of both
-            budgets, and what earlier hops left.
+        max_facts: The most facts that a query looks at. The first hop has half of each budget to
+            itself, since direct neighbours matter most. The other half is released hop by hop.
         visible: `[facts]`: which facts exist; all by default.
     """
     device = given.device
     sources, conditions = (np.ascontiguousarray(t.cpu(), np.int64) for t in (given, condition))
     mask = np.ascontiguousarray([] if visible is None else visible.cpu(), bool)
     _check(graph, sources, conditions, None if visible is None else mask)
-    share = np.arange(hops + 1) / max(1, hops)
-    pair_limits, fact_limits = (
-        np.ceil(share * (MAX_INDEX * hops if limit is None else limit)).astype(np.int64)
-        for limit in (max_pairs, max_facts)
+    max_pairs, max_facts = (
+        MAX_INDEX * 2 * hops if n is None else n for n in (max_pairs, max_facts)
     )
-    buffers = _buffers(graph, sources, int(pair_limits[-1]), int(fact_limits[-1]))
+    pair_limits, fact_limits = _limits(max_pairs, hops), _limits(max_facts, hops)
+    buffers = _buffers(graph, sources, max_pairs, max_facts)
     sizes, seeds = np.zeros((len(sources), hops + 1, 3), np.int64), np.empty_like(sources)
     used = np.zeros((conditions.max(initial=-1) + 1, graph.num_roles), bool)
     frontier_kernels.explore(
@@ -99,6 +98,14 @@ def expand_frontier(
         tensor(weight_role),
         totals[:, PAIRS].tolist(),
         totals[:, FACTS].tolist(),
+    )
+
+
+def _limits(budget: int, hops: int) -> np.ndarray:
+    """How much may be used in the first hop; and for each later one, from the second up to it."""
+    first = budget if hops == 1 else budget - budget // 2
+    return np.array(
+        [0, first, *((budget - first) * hop // hops for hop in range(2, hops + 1))][: hops + 1]
     )
 
 

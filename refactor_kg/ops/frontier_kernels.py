@@ -24,7 +24,7 @@ _UNSEEN, _CANDIDATE = 0, -1  # Otherwise `local` holds 1 + the pair's number wit
 
 
 @compiled
-def _bucket(score: float) -> int:
+def _bucket(score: float) -> Any:
     """The top bits of a float's logarithm, for a score from 1 to 2**64."""
     return (np.float32(score).view(np.int32) >> (23 - _BUCKET_BITS)) - (127 << _BUCKET_BITS)
 
@@ -128,7 +128,7 @@ def explore(
     visible: Array,
     given: Array,
     condition: Array,
-    pair_limits: Array,  # [hops + 1]: how many a query may have by each hop
+    pair_limits: Array,  # [hops + 1]: how many a query may have, not counting hop 1 after it
     fact_limits: Array,
     entities: Array,  # The rest is output. [parts, room]: each query's entities, in turn
     facts: Array,  # [parts, room]
@@ -165,7 +165,7 @@ def _explore_part(
     local, mass = np.zeros(num_entities, np.int32), np.empty(num_entities, np.int64)
     seen, cost = np.zeros(len(graph.ptr), np.bool_), np.zeros(_BUCKETS, np.int64)
     for query in range(first_query, len(given), stride):
-        num_pairs = num_facts = num_slots = work = 0
+        num_pairs = num_facts = num_slots = work = near = 0
         for position, node in enumerate(given[query]):
             if node >= 0 and local[node] == _UNSEEN:
                 entities[num_pairs], local[node], mass[node] = node, num_pairs + 1, _START_MASS
@@ -180,12 +180,14 @@ def _explore_part(
                 local, mass, seen, cost, found, candidates,
             )  # fmt: skip
             work += spent
-            room = max(0, pair_limits[hop] - num_pairs)
+            room = max(0, pair_limits[hop] + near - num_pairs)
             kept = _keep_best(graph, candidates[:num_candidates], room, local, mass, cost)
             for node in candidates[:kept]:
                 num_pairs += 1
                 local[node] = num_pairs
             sizes[query, hop, PAIRS] = kept
+            if hop == 1:
+                near, work = num_pairs, 0
             for fact in found[:num_found]:
                 start, arity = graph.ptr[fact], graph.ptr[fact + 1] - graph.ptr[fact]
                 for position in range(arity):

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
+from torch import Tensor
 
 from refactor_kg.data import FactTable, KnowledgeGraph
 from refactor_kg.data.answers import AnswerIndex
+from refactor_kg.data.fact_table import Queries
 from refactor_kg.training import Method, Scorer
-from refactor_kg.training.calibration import GapEstimator
+from refactor_kg.training.calibration import Calibration
+from refactor_kg.training.gaps import Gaps
 
 
 @dataclass(frozen=True)
@@ -19,15 +23,21 @@ class Fitted:
     seed: int
     graph: KnowledgeGraph
     scorer: Scorer
+    calibration: Calibration
     valid: KnowledgeGraph | None  # True facts outside the graph, which evaluation must filter.
 
-    @cached_property
+    @property
     def known(self) -> AnswerIndex:
-        return AnswerIndex(self.graph.table)
+        return self.scorer.evidence.known
 
     @cached_property
-    def gaps(self) -> GapEstimator:
-        return GapEstimator(self.graph.table, self.known)
+    def gaps(self) -> Gaps:
+        return Gaps(self.scorer.evidence)
+
+    def missing(self, queries: Queries, scores: Tensor) -> tuple[Tensor, Tensor]:
+        """The scores with -inf for the known answers, and every other answer's probability."""
+        scores = scores.index_put(self.known.answers(queries), scores.new_tensor(-math.inf))
+        return scores, self.calibration(scores, queries, self.gaps)
 
     def with_entities(self, names: list[str]) -> Fitted:
         """With these as further, isolated entities."""
@@ -37,7 +47,7 @@ class Fitted:
         scorer = self.method.build(graph, self.seed, self.scorer.device)
         with torch.no_grad():
             scorer.extend_from(self.scorer, graph.table)
-        return Fitted(self.method, self.seed, graph, scorer, self.valid)
+        return replace(self, graph=graph, scorer=scorer)
 
     def true_facts(self, others: list[KnowledgeGraph]) -> FactTable:
         """The facts of the graph, `valid` and `others`, as far as the graph has their names."""

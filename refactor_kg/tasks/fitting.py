@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import copy
+import math
+import time
+
 import torch
 
 from refactor_kg.data import KnowledgeGraph
@@ -10,9 +14,11 @@ from refactor_kg.data.names import quote, quote_some
 from refactor_kg.errors import InputError
 from refactor_kg.models import METHODS, Method
 from refactor_kg.tasks.fitted import Fitted
-from refactor_kg.training import History, Split, train
+from refactor_kg.training import History, Split
+from refactor_kg.training.calibration import Calibration
 
 _WITHHELD_SHARE, _MOST_WITHHELD = 0.1, 2000
+_CALIBRATING_SHARE = 0.05  # Of `max_minutes`.
 
 
 def fit(
@@ -26,14 +32,14 @@ def fit(
     split = _withhold(graph, seed) if valid is None else _given_split(graph, valid)
     method = method.suited_to(graph)
     scorer = method.build(graph, seed, device)
-    history = train(scorer, split, seed, deadline)
-    return Fitted(method, seed, graph, scorer, valid), history
+    fitted = Fitted(method, seed, graph, scorer, Calibration(), valid)
+    return fitted, _train(fitted, split, deadline, adapting=False)
 
 
 def transfer(
     source: Fitted, graph: KnowledgeGraph, adapt: bool, deadline: float
 ) -> tuple[Fitted, History | None]:
-    method, history = source.method, None
+    method = source.method
     if not method.transfers:
         able = ", ".join(name for name, other in METHODS.items() if other.transfers)
         raise InputError(
@@ -55,9 +61,18 @@ def transfer(
         scorer.transfer_from(source.scorer, graph.table if split is None else split.train, adapt)
         if split is None:
             scorer.observe(graph.table)
-    if split is not None:
-        history = train(scorer, split, source.seed, deadline, adapting=True)
-    return Fitted(method, source.seed, graph, scorer, _carried_over(source.valid, graph)), history
+    calibration, valid = copy.deepcopy(source.calibration), _carried_over(source.valid, graph)
+    fitted = Fitted(method, source.seed, graph, scorer, calibration, valid)
+    return fitted, None if split is None else _train(fitted, split, deadline, adapting=True)
+
+
+@torch.no_grad()
+def _train(fitted: Fitted, split: Split, deadline: float, adapting: bool) -> History:
+    if deadline < math.inf:
+        deadline -= _CALIBRATING_SHARE * (deadline - time.monotonic())
+    with fitted.scorer.trained(split, fitted.seed, deadline, adapting) as history:
+        fitted.calibration.fit(fitted.scorer, split.valid, fitted.seed)
+    return history
 
 
 def _withhold(graph: KnowledgeGraph, seed: int) -> Split:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Self
 
@@ -12,12 +12,13 @@ import torch
 from torch import Tensor
 
 from refactor_kg import DEFAULT_METHOD
-from refactor_kg.data import FactLike, KnowledgeGraph
+from refactor_kg.data import FactLike, KnowledgeGraph, as_fact
 from refactor_kg.data.names import quote
 from refactor_kg.data.reading import as_path
 from refactor_kg.errors import InputError, NotFittedError
-from refactor_kg.models import Method, method_named
-from refactor_kg.tasks import fitting, model_file
+from refactor_kg.models import Hybrid, Method, method_named
+from refactor_kg.tasks import fitting, model_file, rule_editing
+from refactor_kg.tasks.completion import complete
 from refactor_kg.tasks.evaluation import Evaluation, evaluate
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.inputs import (
@@ -29,10 +30,15 @@ from refactor_kg.tasks.inputs import (
     is_one_fact,
 )
 from refactor_kg.tasks.prediction import Answer, best_answers
+from refactor_kg.tasks.rule_editing import RuleList
 from refactor_kg.training import History, deadline_after, score_blocks
+from refactor_kg.training.calibration import Calibration
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from refactor_kg.explain import Explanation
+    from refactor_kg.tasks.markov_logic import MarkovLogicNetwork
 
 
 class LinkPredictor:
@@ -123,6 +129,18 @@ class LinkPredictor:
         frame = frame.astype({"score": float, "probability": float})
         return frame.drop(columns="query") if is_one_fact(query) else frame
 
+    def complete(
+        self,
+        k: int = 100,
+        relation: str | None = None,
+        exclude: GraphLike | Iterable[GraphLike] = (),
+    ) -> pd.DataFrame:
+        """The `k` likeliest missing facts of the graph or of one relation: `fact, probability`."""
+        import pandas as pd
+
+        facts = complete(self._fitted, k, relation, as_graphs(exclude))
+        return pd.DataFrame(facts, columns=["fact", "probability"]).astype({"probability": float})
+
     def evaluate(
         self,
         test: GraphLike,
@@ -135,6 +153,45 @@ class LinkPredictor:
         """
         return evaluate(self._fitted, as_graph(test), as_graphs(known), negatives)
 
+    def explain(self, fact: FactLike, position: int = -1) -> Explanation:
+        """Why the fact has its score, as the answer for the slot at `position`.
+
+        A fact that the graph has is left out of its own explanation.
+        """
+        from refactor_kg.tasks.explaining import explain
+
+        return explain(self._fitted, as_fact(fact), position)
+
+    @property
+    def rules(self) -> pd.DataFrame:
+        """All rules, heaviest first, as `rule, weight, support, confidence`."""
+        return self.top_rules()
+
+    def top_rules(self, k: int | None = None, relation: str | None = None) -> pd.DataFrame:
+        """The first `k` rows of `rules`, or of those that predict `relation`."""
+        import pandas as pd
+
+        records = rule_editing.rule_records(self._fitted, k, relation)
+        rows = [(str(rule), *figures) for rule, *figures in records]
+        return pd.DataFrame(rows, columns=list(rule_editing.RuleRecord._fields))
+
+    def with_rules(self, add: RuleList = (), remove: RuleList = ()) -> LinkPredictor:
+        """A new predictor, whose rules' weights are fitted again. The change outlasts transfers."""
+        fitted = rule_editing.with_rules(self._fitted, add, remove)
+        method = fitted.method
+        if isinstance(self.method, Hybrid) and isinstance(method, Hybrid):
+            method = replace(self.method, rules=method.rules)  # Without what `fit` derived.
+        other = LinkPredictor(method, self.seed, self.device)
+        other._state = fitted
+        return other
+
+    def to_mln(self, k: int | None = None, relation: str | None = None) -> MarkovLogicNetwork:
+        """`top_rules` as a Markov logic network. It counts groundings in full, so fit it again."""
+        from refactor_kg.tasks.markov_logic import MarkovLogicNetwork
+
+        records = rule_editing.rule_records(self._fitted, k, relation)
+        return MarkovLogicNetwork(rule_editing.as_program(self._fitted, records))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file with the weights, the names and the graph. A failure harms no old file."""
         fitted = self._fitted
@@ -146,6 +203,7 @@ class LinkPredictor:
             "seed": fitted.seed,
         }
         groups = {"weights": fitted.scorer.state_dict(), "graph": model_file.pack_graph(self.graph)}
+        groups["calibration"] = fitted.calibration.state_dict()
         if fitted.valid is not None:
             groups["valid"] = model_file.pack_graph(fitted.valid)
         model_file.write_model_file(as_path(path), settings, groups)
@@ -172,7 +230,8 @@ def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Li
         valid = model_file.unpack_graph(groups["valid"]) if "valid" in groups else None
         scorer = method.build(graph, model.seed, device)
         scorer.load_state_dict(groups["weights"])
-    model._state = Fitted(method, model.seed, graph, scorer, valid)
+        (calibration := Calibration()).load_state_dict(groups["calibration"])
+    model._state = Fitted(method, model.seed, graph, scorer, calibration, valid)
     return model
 
 

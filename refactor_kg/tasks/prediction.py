@@ -33,8 +33,7 @@ def best_answers(
     candidates: Iterable[str] | None = None,
 ) -> Iterator[Answer]:
     """Up to `k` answers for each query in turn, best first."""
-    if not (isinstance(k, Integral) and k > 0):
-        raise InputError(f"k must be a positive whole number, not {quote(k)}.")
+    check_count(k)
     entities, remaining = fitted.graph.entities, iter(queries)
     allowed = None
     if candidates is not None:
@@ -42,16 +41,19 @@ def best_answers(
             sorted({*map(entities.index, as_names(candidates))}), dtype=torch.long
         )
     for block, scores in score_blocks(fitted.scorer, encode_queries(fitted.graph, queries)):
-        missing = scores.index_put(fitted.known.answers(block), scores.new_tensor(-math.inf))
+        missing, probability = fitted.missing(block, scores)
         top, entity = _top(scores if include_known else missing, k, allowed)
-        logit = missing.gather(1, entity)
-        share = (logit - missing.logsumexp(1, keepdim=True)).exp()
-        probability = (share * fitted.gaps(block).to(share)[:, None]).where(logit > -math.inf, 1)
+        probability = probability.gather(1, entity).where(missing.gather(1, entity) > -math.inf, 1)
         for rows in zip(entity.tolist(), top.tolist(), probability.tolist(), strict=True):
             query = next(remaining)
             for answer, score, chance in zip(*rows, strict=True):
                 if score > -math.inf:
                     yield Answer(query, entities[answer], score, chance)
+
+
+def check_count(k: int) -> None:
+    if not (isinstance(k, Integral) and k > 0):
+        raise InputError(f"k must be a positive whole number, not {quote(k)}.")
 
 
 def _top(scores: Tensor, k: int, allowed: Tensor | None) -> tuple[Tensor, Tensor]:

@@ -4,106 +4,112 @@ from __future__ import annotations
 
 import math
 import time
-from dataclasses import dataclass, field
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from refactor_kg.data.answers import AnswerIndex
-from refactor_kg.data.fact_table import FactTable
-from refactor_kg.errors import InputError, RefactorKGError
+from refactor_kg.data.fact_table import FactTable, Queries
+from refactor_kg.errors import RefactorKGError
 from refactor_kg.training.progress import Reporter, logger, reporting
 from refactor_kg.training.ranking import rank_answers
-from refactor_kg.training.scorer import Plan, Scorer
+from refactor_kg.training.records import History, Plan, Split
+from refactor_kg.training.scorer import Scorer
 
-_VALIDATION_QUERIES = 2000
 _PUT_BACK_SHARE = 0.25  # Of the selected model's steps, to train the withheld facts into it.
 
 
-@dataclass(frozen=True)
-class Split:
-    train: FactTable
-    valid: FactTable
-    final: FactTable  # What the trained model reasons over: `train`, plus `valid` if withheld.
+class Trainable(Scorer):
+    """A scorer that the loop trains by gradient steps, selecting on validation MRR.
 
-
-@dataclass
-class History:
-    """What happened in training. `checks` has a (step, loss, validation MRR) per validation."""
-
-    checks: list[tuple[int, float | None, float]] = field(default_factory=list)
-    selected_step: int = 0
-    stopped_by: str = "steps"  # or "patience", "max_minutes", "interrupt", "divergence"
-
-    @property
-    def validation_mrr(self) -> float | None:
-        """Of the selected model, if training got as far as a validation."""
-        return next((mrr for step, _, mrr in self.checks if step == self.selected_step), None)
-
-
-def deadline_after(max_minutes: float | None) -> float:
-    if max_minutes is not None and not (isinstance(max_minutes, int | float) and max_minutes > 0):
-        raise InputError(f"max_minutes must be a positive number, not {max_minutes!r}.")
-    return math.inf if max_minutes is None else time.monotonic() + 60 * max_minutes
-
-
-def train(
-    scorer: Scorer, split: Split, seed: int, deadline: float = math.inf, adapting: bool = False
-) -> History:
-    """Leave `scorer` with the weights that rank `split.valid` best, observing `split.final`.
-
-    When `adapting`, it never ends below the weights that it starts with. Ctrl-C ends training
-    early; a second one, during the work that remains, is raised.
+    Ctrl-C ends training early; a second one, during the work that remains, is raised.
     """
-    with reporting("Adapting" if adapting else "Training") as reporter, torch.enable_grad():
-        return _Run(scorer, split, seed, deadline, reporter).complete(adapting)
+
+    memorises: bool = False  # Whether facts count only by being trained on, as in an embedding.
+
+    @abstractmethod
+    def plan(self, facts: FactTable) -> Plan: ...
+
+    @abstractmethod
+    def optimizer(self) -> torch.optim.Optimizer: ...
+
+    @abstractmethod
+    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
+        """Each training step's loss, without end. The weights change between two of them."""
+
+    @contextmanager
+    def trained(
+        self, split: Split, seed: int, deadline: float, adapting: bool
+    ) -> Iterator[History]:
+        with reporting(f"{'Adapting' if adapting else 'Training'} the {self.title}") as reporter:
+            run = _Run(self, split, seed, deadline, reporter)
+            run.select(adapting)
+        spare_seconds = deadline - time.monotonic()
+        yield run.history
+        run.put_back(time.monotonic() + spare_seconds)
 
 
-def is_clearly_worse(quality: Tensor, rival: Tensor) -> bool:
-    """By more than the standard error of the difference. A small validation set is noisy, and
-    where it can't tell, the model that has trained longer is usually the better one."""
+def filtered_loss(scores: Tensor, queries: Queries, known: AnswerIndex) -> Tensor:
+    """The mean cross-entropy, where a query's other answers are no rivals. It changes `scores`."""
+    query, answer = known.answers(queries)
+    is_other = answer != queries.answer[query]
+    scores[query[is_other], answer[is_other]] = -math.inf
+    return cross_entropy(scores, queries.answer)
+
+
+def is_clearly_worse(quality: Tensor, rival: Tensor, errors: float = 1) -> bool:
+    """By more than this many standard errors of the difference: small validation sets are noisy."""
     loss = rival - quality
-    return len(loss) > 0 and bool(loss.mean() > loss.std(correction=0) / len(loss) ** 0.5)
+    return len(loss) > 0 and bool(loss.mean() > errors * loss.std(correction=0) / len(loss) ** 0.5)
 
 
 class _Run:
     def __init__(
-        self, scorer: Scorer, split: Split, seed: int, deadline: float, reporter: Reporter
+        self, scorer: Trainable, split: Split, seed: int, deadline: float, reporter: Reporter
     ) -> None:
         self.scorer, self.split, self.deadline, self.reporter = scorer, split, deadline, reporter
         self.generator = torch.Generator().manual_seed(seed)
         self.optimizer = scorer.optimizer()
         self.rates = [group["lr"] for group in self.optimizer.param_groups]
-        slots = torch.randperm(len(split.valid.member), generator=self.generator)
-        self.queries = split.valid.queries(slots[:_VALIDATION_QUERIES])
-        self.known = AnswerIndex(FactTable.cat([split.train, split.valid]))
+        self.queries, self.known = split.validation(self.generator)
         self.puts_back = scorer.memorises and len(split.final) > len(split.train)
         self.history = History()
         self.best: dict[str, Tensor] | None = None
         self.top: Tensor | None = None  # The reciprocal ranks with the highest mean so far.
         self.floor, self.checks_since_top, self.check_seconds = 0.0, 0, 0.0
 
-    def complete(self, adapting: bool) -> History:
+    def select(self, adapting: bool) -> None:
         try:
             if adapting:
                 self._check(0, None)
                 self.floor = self.history.checks[0][2]
-            self._select(self.scorer.plan(self.split.train))
+            self._descend(self.scorer.plan(self.split.train))
         except KeyboardInterrupt:
             self._note_interrupt()
         if self.best is not None:
             self.scorer.load_state_dict(self.best)
-        if self.puts_back:
-            try:
-                self._put_back()
-            except KeyboardInterrupt:
-                self._note_interrupt()
-        self.optimizer.zero_grad()
-        with torch.no_grad():
-            self.scorer.observe(self.split.final)
-        return self.history
+        self._settle(self.split.train)
 
-    def _select(self, plan: Plan) -> None:
+    def put_back(self, deadline: float) -> None:
+        try:
+            if self.puts_back:
+                self._memorise(deadline)
+        except KeyboardInterrupt:
+            self._note_interrupt()
+        if len(self.split.final) > len(self.split.train):
+            self._settle(self.split.final)
+
+    @torch.no_grad()
+    def _settle(self, facts: FactTable) -> None:
+        self.optimizer.zero_grad()
+        self.scorer.observe(facts)
+
+    @torch.enable_grad()
+    def _descend(self, plan: Plan) -> None:
         start = time.monotonic()
         seconds = (self.deadline - start) / (1 + _PUT_BACK_SHARE * self.puts_back)
         losses = self.scorer.losses(self.split.train, self.generator)
@@ -142,20 +148,23 @@ class _Run:
         self.checks_since_top += 1
         if self.top is None or quality.sum() >= self.top.sum():
             self.top, self.checks_since_top = quality, 0
+        # Where validation can't tell, the model that has trained longer is usually the better.
         if mrr >= self.floor and not is_clearly_worse(quality, self.top):
             self.best = {name: value.clone() for name, value in self.scorer.state_dict().items()}
-            self.history.selected_step = step
+            self.history.selected_step, self.history.validation_mrr = step, mrr
         self.history.checks.append((step, loss, mrr))
-        self.reporter.status(f"step {step}, validation MRR {mrr:.3f}")
+        if len(quality):
+            self.reporter.status(f"step {step}, validation MRR {mrr:.3f}")
         self.check_seconds = time.monotonic() - start
 
-    def _put_back(self) -> None:
+    @torch.enable_grad()
+    def _memorise(self, deadline: float) -> None:
         """Train on every fact: for one pass at least, unless the user or the clock says stop."""
         losses = self.scorer.losses(self.split.final, self.generator)
         one_pass = self.scorer.plan(self.split.final).steps_per_pass
         steps = max(one_pass, math.ceil(_PUT_BACK_SHARE * self.history.selected_step))
         for _ in range(one_pass if self.history.stopped_by == "interrupt" else steps):
-            if time.monotonic() > self.deadline:
+            if time.monotonic() > deadline:
                 break
             self._step(next(losses), 1.0)
 

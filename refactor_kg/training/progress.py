@@ -1,6 +1,8 @@
 """Progress on stderr: a bar in terminals and notebooks, and log records everywhere."""
 
 import logging
+import math
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,10 +11,13 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 logger = logging.getLogger("refactor_kg")
 
+_SECONDS_BETWEEN_LINES = 5
+
 
 class Reporter:
     def __init__(self, bar: Progress, title: str) -> None:
         self._bar, self._title = bar, title
+        self._logged_at = -math.inf
         self._task = bar.add_task(title, total=1.0, status="")
 
     def advance_to(self, progress: float) -> None:
@@ -20,9 +25,9 @@ class Reporter:
 
     def status(self, text: str) -> None:
         self._bar.update(self._task, status=text)
-        logger.log(
-            logging.INFO if self._bar.disable else logging.DEBUG, "%s: %s", self._title, text
-        )
+        if self._bar.disable and time.monotonic() > self._logged_at + _SECONDS_BETWEEN_LINES:
+            self._logged_at = time.monotonic()
+            logger.info("%s: %s", self._title, text)
 
 
 @contextmanager

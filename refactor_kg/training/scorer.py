@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import math
-import threading
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from typing import ClassVar, Self
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
@@ -16,76 +15,41 @@ from refactor_kg.data import KnowledgeGraph
 from refactor_kg.data.answers import AnswerIndex
 from refactor_kg.data.fact_table import FactTable, Queries
 from refactor_kg.errors import InputError
+from refactor_kg.training.evidence import Evidence
+from refactor_kg.training.records import History, Split
+
+if TYPE_CHECKING:
+    from refactor_kg.explain import Part, RuleContribution
 
 _MOST_OVERLAP = 0.05
-_global_generator = threading.RLock()
 
 
 @dataclass(frozen=True)
-class Plan:
-    """A training budget, derived from the graph and never from the clock."""
+class Reasons:
+    """One query's scores, and the terms that sum to its answer's."""
 
-    steps: int
-    checks: int  # How many times to validate, evenly spread; the last is after the last step.
-    steps_per_pass: int = 1  # How many steps it takes to train on every fact once.
-    patience: int | None = None  # Stop after this many checks without a better model.
-    peak: float = 1.0  # The highest learning rate, as a share of the optimiser's.
-    warm_up: float = 0.0  # The share of the budget over which the learning rate rises from 0,
-    cool_down: float = 0.0  # and the share, at the end, over which it falls to 0.
+    scores: Tensor  # [entities], on the CPU
+    rules: Sequence[RuleContribution] = ()
+    parts: Sequence[Part] = ()
+    notes: Sequence[str] = ()
 
-    def rate(self, progress: float) -> float:
-        rising = progress / self.warm_up if self.warm_up else 1.0
-        falling = (1 - progress) / self.cool_down if self.cool_down else 1.0
-        return self.peak * max(0.02, min(1.0, rising, falling))
+    def __add__(self, other: Reasons) -> Reasons:
+        lists = (
+            [*getattr(self, name), *getattr(other, name)] for name in ("rules", "parts", "notes")
+        )
+        return Reasons(self.scores + other.scores, *lists)
 
+    def scaled(self, factor: float) -> Reasons:
+        def times(term: Any) -> Any:
+            changes = {"contribution": factor * term.contribution}
+            if hasattr(term, "groundings"):
+                changes["groundings"] = list(map(times, term.groundings))
+            if hasattr(term, "weight"):
+                changes["weight"] = factor * term.weight
+            return replace(term, **changes)
 
-class Method(ABC):
-    """A method's hyper-parameters. Subclasses are frozen dataclasses of JSON values."""
-
-    name: ClassVar[str]
-    transfers: ClassVar[bool] = False  # Whether it runs on entities that training never saw.
-    only_triples: ClassVar[bool] = False
-
-    def suited_to(self, graph: KnowledgeGraph) -> Self:
-        """With the options that training derives from its graph, and that a transfer must keep."""
-        return self
-
-    def build(self, graph: KnowledgeGraph, seed: int, device: torch.device) -> Scorer:
-        """An untrained scorer over `graph`. The caller's random state is left as it was."""
-        if self.only_triples and (wide := (graph.arity != 2).nonzero()).numel():
-            relation = int(wide[0])
-            raise InputError(
-                f"The method {self.name!r} takes only triples, but {graph.relations[relation]!r} "
-                f"has {int(graph.arity[relation])} entities per fact."
-            )
-        with _global_generator, torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            return self._scorer(graph, seed).to(device)
-
-    @abstractmethod
-    def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer: ...
-
-    def _require_count(self, *fields: str, at_least: int = 1) -> None:
-        """None passes: it stands for a value derived from the graph."""
-        for field in fields:
-            value = getattr(self, field)
-            if value is not None and not (isinstance(value, int) and value >= at_least):
-                raise InputError(f"{field} must be an integer, {at_least} or more, not {value!r}.")
-
-    def _require_number(
-        self, *fields: str, zero_allowed: bool = False, below: float = math.inf
-    ) -> None:
-        for field in fields:
-            value = getattr(self, field)
-            usable = isinstance(value, int | float) and 0 <= value < below
-            if not usable or (value == 0 and not zero_allowed):
-                kind = "a number, 0 or more" if zero_allowed else "a positive number"
-                bound = f", below {below}" if below < math.inf else ""
-                raise InputError(f"{field} must be {kind}{bound}, not {value!r}.")
-
-    def _require_choice(self, field: str, choices: Collection[str]) -> None:
-        if (value := getattr(self, field)) not in choices:
-            raise InputError(f"{field} must be one of {', '.join(choices)}, not {value!r}.")
+        rules, parts = list(map(times, self.rules)), list(map(times, self.parts))
+        return Reasons(factor * self.scores, rules, parts, self.notes)
 
 
 class Scorer(nn.Module, ABC):
@@ -95,12 +59,13 @@ class Scorer(nn.Module, ABC):
     relation or a role are in id order, so a graph with more names only appends rows.
     """
 
-    memorises: bool = False  # Whether facts count only by being trained on, as in an embedding.
+    title = "model"  # For the progress bar.
     queries_at_once: int = 2**12  # The most that are worth scoring together.
 
     def __init__(self, graph: KnowledgeGraph) -> None:
         super().__init__()
         self.graph, self.num_entities = graph, len(graph.entities)
+        self.evidence = Evidence(graph.table, self.num_entities, graph.arity, graph.x)
 
     @property
     def device(self) -> torch.device:
@@ -111,17 +76,25 @@ class Scorer(nn.Module, ABC):
         """A new tensor `[queries, entities]`: logits of each query's answer."""
 
     @abstractmethod
-    def plan(self, facts: FactTable) -> Plan: ...
+    def trained(
+        self, split: Split, seed: int, deadline: float, adapting: bool
+    ) -> AbstractContextManager[History]:
+        """Train. Within the context it observes `split.train`, so `split.valid` is still unseen
+        and can calibrate it; afterwards it has `split.final`.
 
-    @abstractmethod
-    def optimizer(self) -> torch.optim.Optimizer: ...
-
-    @abstractmethod
-    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
-        """Each training step's loss, without end. The weights change between two of them."""
+        When `adapting`, it never ends below the weights that it starts with.
+        """
 
     def observe(self, facts: FactTable) -> None:
         """Reason over these facts from now on, and do the graph-wide work for the weights."""
+        self.evidence = self.evidence.of(facts)
+
+    def explain(self, query: Queries, hidden: int) -> Reasons:
+        """For one query with its answer, as if the observed fact `hidden` (or -1) weren't there."""
+        raise InputError(
+            "This method keeps all that it knows in a vector per entity, so it can't point to "
+            "facts. The methods hybrid, conditional, rules and refactor can explain."
+        )
 
     def inherit(self, source: Scorer) -> None:
         """Take the weights of a scorer whose names are the first of this one's."""

@@ -9,7 +9,7 @@ import pytest
 import refactor_kg as rk
 from refactor_kg.cli import main
 
-QUICK = ["--method", "refactor", "--set", "steps=12", "--set", "channels=32"]
+QUICK = ["--set", "network.steps=12", "--set", "embeddings=none"]
 AWKWARD = ["=cmd|' /C calc'!A0", "\x1b[31m[bold]red", 'tab\t"quote', "北京"]
 
 
@@ -48,6 +48,37 @@ def test_commands_agree_with_the_library(capsys):
     assert "9 sampled negatives" in capsys.readouterr().out
 
 
+def test_complete_and_explain(folder, capsys):
+    assert run("complete", "new.rkg", "-k", 4, "-o", "found.tsv") == 0
+    assert run("complete", "new.rkg", "-k", 2, "--exclude", "found.tsv", "--json") == 0
+    expected = list(rk.load("new.rkg").complete(k=6)["fact"])
+    assert rk.read_facts("found.tsv").facts() == expected[:4]
+    assert [row["fact"] for row in json.loads(capsys.readouterr().out)] == list(
+        map(str, expected[4:])
+    )
+    (folder / "labels.csv").write_text("\ufeffada,<script>Ada</script>\r\n", encoding="utf-8")
+    page = ["--html", "why.html", "--labels", "labels.csv"]
+    assert run("explain", "new.rkg", "born_in(ada, rome)", "--json", *page) == 0
+    assert (
+        json.loads(capsys.readouterr().out)
+        == rk.load("new.rkg").explain("born_in(ada, rome)").to_dict()
+    )
+    html = (folder / "why.html").read_text(encoding="utf-8")
+    assert "&lt;script&gt;Ada" in html
+    assert "<script" not in html
+
+
+def test_rules_are_listed_exported_and_edited(capsys):
+    assert (
+        run("rules", "new.rkg", "--relation", "married_to", "-k", 3, "--json", "--mln", "top.mln")
+        == 0
+    )
+    listed = [row["rule"] for row in json.loads(capsys.readouterr().out)]
+    assert list(map(str, rk.MarkovLogicNetwork.read("top.mln").formulas)) == listed
+    assert run("rules", "new.rkg", "--remove", listed[0], "--save", "edited.rkg") == 0
+    assert listed[0] not in set(rk.load("edited.rkg").rules["rule"])
+
+
 def test_names_stay_text_in_the_terminal(capsys):
     assert run("predict", "new.rkg", "married_to(ada, ?)", "-k", 999) == 0
     printed = capsys.readouterr().out
@@ -81,6 +112,8 @@ def test_exact_outputs_read_back(name):
         (["predict", "new.rkg", "born_in(adda, ?)"], "Did you mean 'ada'"),
         (["predict", "new.rkg", "born_in(ada, ?"], "column"),
         (["predict", "new.rkg", "born_in(ada, ?)", "-o", "out.xlsx"], ".tsv"),
+        (["rules", "new.rkg", "--add", "born_in(?x, ?y) => lives_in(?x, ?y)"], "--save"),
+        (["explain", "new.rkg", "born_in(ada, rome)", "--html", "new.rkg"], "would be lost"),
         (["evaluate", "model.rkg", "test.csv"], "transfer"),
     ],
 )
@@ -100,7 +133,7 @@ def test_help_needs_no_torch():
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_saves_the_best_model_so_far():
-    arguments = ["fit", "train.csv", "-o", "cut.rkg", "--json", *QUICK, "--set", "steps=1200"]
+    arguments = ["fit", "train.csv", "-o", "cut.rkg", "--json", "--method", "refactor"]
     with subprocess.Popen(
         [sys.executable, "-m", "refactor_kg", *arguments],
         stdout=subprocess.PIPE,
@@ -117,4 +150,5 @@ def test_the_demo_says_that_its_data_is_generated_and_finds_hidden_facts(capsys)
     assert run("demo", "--people", 60) == 0
     printed = capsys.readouterr().out
     assert "generated" in printed
+    assert "=>" in printed.split("Ask why")[1]
     assert float(printed.split("MRR ")[1].split()[0]) > 0.3

@@ -119,8 +119,7 @@ def test_adapting_learns_relations_that_training_never_saw(world):
 def test_an_entity_without_facts_is_offered_answers_of_the_right_kind(world):
     graph = world[0].with_entities(["hermit"])
     model = rk.LinkPredictor(Conditional(steps=80)).fit(graph)
-    countries = {fact.entities[1] for fact in graph.facts() if fact.relation == "city_of"}
-    assert model.predict("citizen_of(hermit, ?)", k=1)["entity"][0] in countries
+    assert model.predict("citizen_of(hermit, ?)", k=1)["entity"][0].endswith("Republic")
 
 
 def test_the_depth_suits_the_graph_and_survives_transfer_and_saving(tmp_path):

@@ -10,6 +10,8 @@ import refactor_kg as rk
 from refactor_kg import models
 
 QUICK = {
+    "hybrid": models.Hybrid(models.Conditional(steps=20), embeddings=models.ComplEx(32, epochs=3)),
+    "rules": models.Rules(),
     "conditional": models.Conditional(steps=30),
     "refactor": models.ReFactor(depth=2, channels=32, steps=30),
     "refactor, complex, exact, sgd": models.ReFactor(

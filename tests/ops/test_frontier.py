@@ -60,7 +60,9 @@ def test_within_a_budget_it_is_a_true_copy_of_part_of_the_graph(facts, starts, p
     frontier = expand(facts, starts, 3, max_pairs=pairs, max_facts=looked_at)
     for query, start in enumerate(starts):
         entities, copied = reached(frontier, query)[-1]
-        assert len(set(entities)) == len(entities) <= max(pairs, 2)
+        assert (
+            len(set(entities)) == len(entities) <= pairs + 1
+        )  # Two given entities may outnumber half of it.
         assert len(set(copied)) == len(copied) <= looked_at
         seeds = frontier.seeds[query].tolist()
         assert [-1 if s < 0 else (frontier.query[s], frontier.entity[s]) for s in seeds] == [

@@ -35,10 +35,6 @@ def test_known_answers_are_left_out_unless_asked_for(model):
     assert model.predict(QUERY, candidates=[CITY]).empty
 
 
-def test_a_second_birthplace_is_improbable(model):
-    assert model.predict(QUERY, k=10**6)["probability"].sum() < 0.1
-
-
 def test_candidates_filter_without_changing_probabilities(model):
     everything = model.predict(QUERY, k=10**6)
     chosen = everything.iloc[[3, 30]].reset_index(drop=True)

@@ -5,13 +5,13 @@ import pytest
 import torch
 
 import refactor_kg as rk
-from refactor_kg.training import Plan, Scorer, Split, loop, train
+from refactor_kg.training import Plan, Split, Trainable, loop
 
 GRAPH = rk.KnowledgeGraph.from_facts([(f"a{i}", "r", f"b{i}") for i in range(6)])
 SPLIT = Split(GRAPH.table[torch.arange(4)], GRAPH.table[torch.arange(4, 6)], GRAPH.table)
 
 
-class Counter(Scorer):
+class Counter(Trainable):
     """Its one weight counts the steps, and it knows the answers only at the step `peak`."""
 
     def __init__(self, plan, peak, on_step=lambda step: 1.0):
@@ -37,6 +37,12 @@ class Counter(Scorer):
 
     def observe(self, facts):
         self.observed = len(facts)
+
+
+def train(scorer, split, seed, deadline=math.inf, adapting=False):
+    with scorer.trained(split, seed, deadline, adapting) as history:
+        assert scorer.observed == len(split.train)
+    return history
 
 
 def test_the_best_checkpoint_is_kept_and_sees_all_facts():

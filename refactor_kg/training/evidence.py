@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import torch
@@ -14,24 +14,29 @@ from refactor_kg.ops import Hypergraph
 from refactor_kg.ops.adjacency import Adjacency
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Evidence:
     facts: FactTable  # On the CPU.
     num_entities: int
     arity: Tensor
-    device: torch.device
     x: Tensor | None = None
+    _hypergraphs: dict[torch.device, Hypergraph] = field(default_factory=dict, init=False)
+
+    def of(self, facts: FactTable) -> Evidence:
+        """The same entities with these facts; if they are the same too, with the same indexes."""
+        return self if facts.member is self.facts.member else replace(self, facts=facts)
 
     @cached_property
     def adjacency(self) -> Adjacency:
         return Adjacency.of(self.facts, self.num_entities, self.arity)
 
-    @cached_property
-    def hypergraph(self) -> Hypergraph:
+    def hypergraph(self, device: torch.device) -> Hypergraph:
         """With roles as weight ids."""
-        facts, role = self.facts.to(self.device), torch.from_numpy(self.adjacency.role)
-        sizes = self.num_entities, self.adjacency.num_roles
-        return Hypergraph.from_slots(facts.member, facts.ptr, role, *sizes)
+        if device not in self._hypergraphs:
+            facts, role = self.facts.to(device), torch.from_numpy(self.adjacency.role)
+            sizes = self.num_entities, self.adjacency.num_roles
+            self._hypergraphs[device] = Hypergraph.from_slots(facts.member, facts.ptr, role, *sizes)
+        return self._hypergraphs[device]
 
     @cached_property
     def known(self) -> AnswerIndex:
@@ -44,6 +49,6 @@ class Evidence:
     def degree(self, gate: Tensor | None) -> Tensor:
         """Each entity's number of facts, each counted by its gate."""
         if gate is None:
-            return torch.from_numpy(self.adjacency.degree).to(self.device, torch.float32)
-        member, fact = self.facts.member.to(self.device), self.slot_fact.to(self.device)
+            return torch.from_numpy(self.adjacency.degree).float()
+        member, fact = self.facts.member.to(gate.device), self.slot_fact.to(gate.device)
         return gate.new_zeros(self.num_entities).index_add(0, member, gate.index_select(0, fact))

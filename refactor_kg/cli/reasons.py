@@ -1,0 +1,81 @@
+"""The commands that say why: `explain` and `rules`."""
+
+import csv
+import logging
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import refactor_kg as rk
+from refactor_kg.cli import options, output
+from refactor_kg.errors import InputError
+
+logger = logging.getLogger("refactor_kg")
+
+
+def explain(
+    source: options.ModelPath,
+    fact: Annotated[str, Argument(metavar="FACT", help='Like "born_in(ada, london)".')],
+    html: Annotated[Path | None, Option(help="Write the explanation as a page too.")] = None,
+    labels: Annotated[
+        Path | None, Option(help="For the page: a .tsv or .csv of names and their labels.")
+    ] = None,
+    position: Annotated[int, Option(help="The slot that was asked for, from 0.")] = -1,
+    device: options.Device = "cpu",
+    as_json: options.AsJson = False,
+) -> None:
+    """Show the rules, paths and facts behind a prediction."""
+    if labels and not html:
+        raise InputError("--labels needs --html.")
+    if html:
+        output.check_output(html, [source, labels])
+    names = _read_labels(labels) if labels else None
+    explanation = rk.load(source, device).explain(fact, position)
+    if html:
+        explanation.to_html(html, names)
+    output.print_json(explanation.to_dict()) if as_json else print(explanation)
+
+
+def rules(
+    source: options.ModelPath,
+    k: Annotated[
+        int | None, Option("-k", "--k", min=1, help="How many; by default 20, or all to a file.")
+    ] = None,
+    relation: Annotated[str | None, Option(help="Only rules that predict this relation.")] = None,
+    add: Annotated[list[str] | None, Option(help="A rule of your own; repeatable.")] = None,
+    remove: Annotated[list[str] | None, Option(help="A rule to reject; repeatable.")] = None,
+    save: Annotated[Path | None, Option(help="Where to write the changed model.")] = None,
+    mln: Annotated[Path | None, Option(help="Write the rules as an Alchemy .mln file.")] = None,
+    table_path: options.TableOutput = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """List a model's rules, heaviest first; export them; or add and remove some."""
+    if bool(add or remove) != bool(save):
+        raise InputError("--add and --remove go with --save, which names the changed model's file.")
+    for path in filter(None, (save, mln, table_path)):
+        output.check_output(path, [] if path is save else [source], is_table=path is table_path)
+    model = rk.load(source)
+    if save:
+        model = model.with_rules(add or (), remove or ())
+        model.save(save)
+        logger.info("Saved %s: %s", save, model)
+    if mln:
+        model.to_mln(k, relation).write(mln)
+    if as_json or table_path or not (save or mln):
+        output.show(
+            model.top_rules(k or (None if table_path else 20), relation), table_path, as_json
+        )
+
+
+def _read_labels(path: Path) -> dict[str, str]:
+    dialect = "excel" if path.suffix.lower() == ".csv" else "excel-tab"
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            rows = [row for row in csv.reader(file, dialect) if any(map(str.strip, row))]
+    except (OSError, UnicodeError, csv.Error) as error:
+        raise InputError(f"Can't read {path} as UTF-8 text: {error}") from None
+    for row in islice((row for row in rows if len(row) < 2), 1):
+        raise InputError(f"{path}: each row needs a name and its label, unlike {row[0]!r}.")
+    return {row[0].strip(): row[1].strip() for row in rows if row[1].strip()}

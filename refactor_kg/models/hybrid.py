@@ -1,0 +1,166 @@
+"""The default model: the conditional network, mined rules and, on small graphs, embeddings."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from refactor_kg.data import FactTable, KnowledgeGraph
+from refactor_kg.data.fact_table import NO_ENTITY, Queries
+from refactor_kg.explain import Part
+from refactor_kg.models.conditional import Conditional
+from refactor_kg.models.factorization import ComplEx
+from refactor_kg.models.mixing import fit_mix
+from refactor_kg.models.rules import Rules
+from refactor_kg.training import History, Method, Reasons, Scorer, Split
+
+_MOST_EMBEDDING_WORK = 15 * 10**7  # Entities × slots, which an epoch of it costs.
+_PRIOR_MIX = (0.7, 0.25, 0.25)  # The network, the rules, the embeddings.
+_CLOCK_SHARES = {"rules": 0.2, "embeddings": 0.25}  # Of `max_minutes`; the network has the rest,
+_CLOSING_SHARE = 0.2  # but for this, in which to mix, calibrate and put withheld facts back.
+
+
+@dataclass(frozen=True)
+class Hybrid(Method):
+    """A weighted sum of its parts' scores, with weights fitted on withheld facts.
+
+    Args:
+        embeddings: Used on graphs of triples whose entities × facts are below 75 million, and only
+            for the entities that they were trained on. None leaves them out.
+    """
+
+    name: ClassVar[str] = "hybrid"
+    transfers: ClassVar[bool] = True
+
+    network: Conditional = field(default_factory=Conditional)
+    rules: Rules = field(default_factory=Rules)
+    embeddings: ComplEx | None = field(default_factory=lambda: ComplEx(channels=256, n3=0.02))
+
+    def __post_init__(self) -> None:
+        self._require_part("network", Conditional)
+        self._require_part("rules", Rules)
+        if self.embeddings is not None:
+            self._require_part("embeddings", ComplEx)
+
+    def suited_to(self, graph: KnowledgeGraph) -> Hybrid:
+        return replace(self, network=self.network.suited_to(graph))
+
+    def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer:
+        return Mixture(self, graph, seed)
+
+
+class Mixture(Scorer):
+    mix: Tensor  # [2, parts]: for a query about entities without embeddings, and with them
+    embedded: Tensor  # [entities]
+
+    def __init__(self, method: Hybrid, graph: KnowledgeGraph, seed: int) -> None:
+        super().__init__(graph)
+        cpu = torch.device("cpu")
+        self.network = method.network.build(graph, seed, cpu)
+        self.rules = method.rules.build(graph, seed + 1, cpu)
+        self.embeddings = None
+        is_small = self.num_entities * 2 * graph.num_facts <= _MOST_EMBEDDING_WORK
+        if method.embeddings and is_small and (graph.arity == 2).all():
+            self.embeddings = method.embeddings.build(graph, seed + 2, cpu)
+        for part in self.parts:
+            part.evidence = self.evidence
+        self.queries_at_once = self.network.queries_at_once
+        self.register_buffer("mix", torch.tensor([[*_PRIOR_MIX[:2], 0], _PRIOR_MIX]))
+        self.register_buffer("embedded", torch.zeros(self.num_entities, dtype=torch.bool))
+
+    @property
+    def parts(self) -> list[Scorer]:
+        return [part for part in (self.network, self.rules, self.embeddings) if part is not None]
+
+    @property
+    def rule_weight(self) -> float:
+        """For a query about a typical entity."""
+        return float(self.mix[int(self.embedded.any()), 1])
+
+    def forward(self, queries: Queries) -> Tensor:
+        weights = self._weights(queries)
+        scores = self.network(queries).mul_(weights[:, :1])
+        for index, part in enumerate(self.parts[1:], 1):
+            if weights[:, index].any():
+                scores.addcmul_(part(queries), weights[:, index, None])
+        return scores
+
+    def observe(self, facts: FactTable) -> None:
+        super().observe(facts)
+        for part in self.parts:
+            part.evidence = self.evidence  # One set of indexes serves them all.
+            part.observe(facts)
+
+    def explain(self, query: Queries, hidden: int) -> Reasons:
+        network, rules, embeddings = self._weights(query.to(self.device))[0].tolist()
+        notes = []
+        if embeddings and hidden >= 0:
+            network, rules, embeddings = self.mix[0].tolist()
+            notes = ["The embeddings have memorised this fact, so they are left out with it."]
+        reasons = Reasons(torch.zeros(self.num_entities), notes=notes)
+        for part, weight in ((self.network, network), (self.rules, rules)):
+            if weight:
+                reasons += part.explain(query, hidden).scaled(weight)
+        if embeddings and self.embeddings is not None:
+            scores = embeddings * self.embeddings(query.to(self.device))[0].cpu()
+            reasons += Reasons(scores, parts=[Part("embeddings", float(scores[query.answer]))])
+        return reasons
+
+    def transfer_from(self, source: Scorer, facts: FactTable, adapting: bool) -> None:
+        assert isinstance(source, Mixture)
+        self.mix.copy_(source.mix)
+        self.network.transfer_from(source.network, facts, adapting)
+        self.rules.transfer_from(source.rules, facts, adapting)
+        if not adapting and self.embeddings is not None and source.embeddings is not None:
+            self.embeddings.transfer_from(source.embeddings, facts, adapting)
+            old_id = source.graph.entities.ids(self.graph.entities).to(self.device)
+            self.embedded = source.embedded[old_id] & (old_id >= 0)
+            if 2 * self.embedded.sum() < self.num_entities:  # They would hold back the many others.
+                self.embedded.zero_()
+
+    def extend_from(self, source: Scorer, facts: FactTable) -> None:
+        self.transfer_from(source, facts, adapting=False)
+        self.observe(facts)
+
+    @contextmanager
+    def trained(
+        self, split: Split, seed: int, deadline: float, adapting: bool
+    ) -> Iterator[History]:
+        seconds, stopped_by = deadline - time.monotonic(), set()
+        with ExitStack() as later:
+            for part in (*self.parts[1:], self.network):  # Ctrl-C then costs only the last one.
+                end = deadline - _CLOSING_SHARE * seconds if deadline < math.inf else deadline
+                if part.title in _CLOCK_SHARES:
+                    end = time.monotonic() + _CLOCK_SHARES[part.title] * seconds
+                if "interrupt" in stopped_by:
+                    end = -math.inf
+                inherits = adapting and part is not self.embeddings
+                history = later.enter_context(part.trained(split, seed, end, inherits))
+                stopped_by.add(history.stopped_by)
+            self.evidence = self.network.evidence
+            self.embedded.fill_(self.embeddings is not None)
+            history.validation_mrr = self._fit_mix(split, seed)
+            history.stopped_by = next(
+                (why for why in ("interrupt", "max_minutes") if why in stopped_by),
+                history.stopped_by,
+            )
+            yield history
+        self.evidence = self.network.evidence
+
+    def _fit_mix(self, split: Split, seed: int) -> float:
+        """Returns the validation MRR. The parts must be observing `split.train`."""
+        prior = torch.tensor(_PRIOR_MIX)
+        weights, mrr = fit_mix(self.parts, split, prior, seed, sizes=sorted({2, len(self.parts)}))
+        self.mix.copy_(torch.stack([weights[0], weights[-1]]))
+        return mrr
+
+    def _weights(self, queries: Queries) -> Tensor:
+        given = queries.given
+        return self.mix[(self.embedded[given] | (given == NO_ENTITY)).all(1).long()]

@@ -1,0 +1,222 @@
+"""Mining, counting and weighing rules, and scoring with them."""
+
+from __future__ import annotations
+
+import copy
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from refactor_kg.data import FactTable, KnowledgeGraph
+from refactor_kg.data.fact_table import Queries, expand_ranges
+from refactor_kg.models.rule_reasons import rule_reasons
+from refactor_kg.rules.chains import longest_chain
+from refactor_kg.rules.engine import Engine, RuleGraph, stratified_sample
+from refactor_kg.rules.formulas import RuleWriter, as_rule, patterns
+from refactor_kg.rules.links import Steps
+from refactor_kg.rules.roles import damped
+from refactor_kg.rules.table import CONSTANT, ROLE, USER, Firings, rule_rows
+from refactor_kg.rules.weights import RuleWeights
+from refactor_kg.training import History, Plan, Reasons, Scorer, Split, Trainable, filtered_loss
+
+if TYPE_CHECKING:
+    from refactor_kg.models.rules import Rules
+
+_BATCH_SIZES = 16, 128
+_MIN_STEPS = 40
+_MOST_TRAINING_SCORES = 5 * 10**8
+
+
+class RuleScorer(Trainable):
+    title = "rules"
+    queries_at_once = 256
+
+    def __init__(self, method: Rules, graph: KnowledgeGraph) -> None:
+        super().__init__(graph)
+        self.method, self.weights = method, RuleWeights()
+        self.writer = RuleWriter(graph, Steps(graph.arity), list(map(as_rule, method.added)))
+        self._added = [patterns(rule, graph) for rule in self.writer.added]
+        self._engine: Engine | None = None
+        self._examples = torch.zeros(0, dtype=torch.long)  # The slots that the record counts.
+        self._features: Tensor | None = None  # Only while training.
+
+    @property
+    def engine(self) -> Engine:
+        if self._engine is None:
+            budget = self.method.walk_budget
+            self._engine = Engine(self.weights.rows, self._rule_graph(), budget, self._added)
+        return self._engine
+
+    def forward(self, queries: Queries) -> Tensor:
+        queries, weight = queries.to("cpu"), self.weights.weight.cpu()
+        firings = self.engine.fire(queries, torch.full((len(queries),), -1))
+        scores = self.engine.roles.scores(self.engine.graph.asked_roles(queries), weight)
+        return self._add(scores, firings, weight).to(self.device)
+
+    def observe(self, facts: FactTable) -> None:
+        if self._engine is not None and facts.member is not self._engine.graph.facts.member:
+            self._engine = None
+        super().observe(facts)
+        if self._features is not None:
+            self.weights.settle(self._features)
+
+    def explain(self, query: Queries, hidden: int) -> Reasons:
+        without, weight = torch.tensor([hidden]), self.weights.weight.cpu()
+        firings, roles = self.engine.fire(query, without), self.engine.fire_roles(query, without)
+        scores = self.engine.roles.scores(self.engine.graph.asked_roles(query), weight)
+        scores[0, query.answer] = 0
+        firings = Firings.cat([firings, roles])
+        on_answer = firings.where(firings.entity == int(query.answer))
+        rules = rule_reasons(self.engine.graph, self.writer, self.weights, on_answer, query, hidden)
+        return Reasons(self._add(scores, firings, weight)[0], rules)
+
+    def inherit(self, source: Scorer) -> None:
+        """Constants are matched by name, and their rules go if the graph lacks them."""
+        assert isinstance(source, RuleScorer)
+        self.weights, self._engine = copy.deepcopy(source.weights), None
+        rules, new_id = self.weights.rules, self.graph.entities.ids(source.graph.entities)
+        has_constants = (rules[:, 0] == CONSTANT)[:, None] & rules.new_tensor(
+            [0, 0, 1, 0, 1]
+        ).bool()
+        rules[has_constants] = new_id.to(rules.device)[rules[has_constants]]
+        self.weights.keep(np.flatnonzero(~(has_constants & (rules < 0)).any(1).cpu()))
+        self.weights.sort()
+
+    def transfer_from(self, source: Scorer, facts: FactTable, adapting: bool) -> None:
+        self.inherit(source)
+        if adapting and not self.is_new_to(source):  # Its record would count the same facts twice.
+            self.weights.keep(np.zeros(0, int))
+
+    @contextmanager
+    def trained(
+        self, split: Split, seed: int, deadline: float, adapting: bool
+    ) -> Iterator[History]:
+        """Rules are cheap, so withheld facts are put back by learning them all again."""
+        start, seconds = copy.deepcopy(self.weights), deadline - time.monotonic()
+        again = len(split.final) > len(split.train)
+        seconds /= 1 + again
+        history = self._learn(Split(split.train, split.valid, split.train), seed, seconds)
+        yield history
+        if again and history.stopped_by not in ("interrupt", "max_minutes"):
+            self.weights = start
+            self._learn(Split.of_all(split.final), seed, seconds)
+        self.observe(split.final)
+
+    def revise(self, seed: int) -> None:
+        """Follow the method's added and removed rules, and fit all weights again."""
+        self._learn(Split.of_all(self.evidence.facts), seed, math.inf, pooled=False)
+
+    def plan(self, facts: FactTable) -> Plan:
+        per_pass = math.ceil(len(self._examples) / self._batch_size)
+        affordable = _MOST_TRAINING_SCORES // (self._batch_size * self.num_entities)
+        steps = max(_MIN_STEPS, min(self.method.epochs * per_pass, affordable))
+        return Plan(steps, checks=1, cool_down=0.5)
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        decay = self._batch_size / max(1, len(self._examples))  # A unit normal prior, once a pass.
+        own = {"params": [self.weights.own], "lr": 0.15, "weight_decay": decay}
+        shared = {"params": [self.weights.shared], "lr": 0.15}
+        return torch.optim.Adagrad([own, shared], initial_accumulator_value=1.0)
+
+    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
+        assert self._features is not None
+        engine, num_rules = self.engine, len(self.weights.rules)
+        while True:
+            for queries, hidden in self._batches():
+                firings, roles = engine.fire(queries, hidden), engine.fire_roles(queries, hidden)
+                firings, weight = Firings.cat([firings, roles]), self.weights(self._features).cpu()
+                # A rule that proposes the answer has this very fact in its record.
+                rule, is_hit = (
+                    firings.use >> 1,
+                    firings.entity == queries.answer.numpy()[firings.query],
+                )
+                has_fact = np.zeros((len(queries), num_rules), bool)
+                has_fact[firings.query[is_hit], rule[is_hit]] = True
+                left_out = firings.use + 2 * num_rules * has_fact[firings.query, rule]
+                scores = engine.roles.scores(engine.graph.asked_roles(queries), weight[0])
+                scores[torch.arange(len(queries)), queries.answer] = 0
+                scores = self._add(scores, firings._replace(use=left_out), weight.flatten())
+                yield len(queries) * filtered_loss(scores, queries, self.evidence.known)
+
+    @property
+    def _batch_size(self) -> int:
+        return min(max(len(self._examples) // 100, _BATCH_SIZES[0]), _BATCH_SIZES[1])
+
+    def _rule_graph(self) -> RuleGraph:
+        return RuleGraph(self.evidence.facts, self.evidence.adjacency, self.graph.arity)
+
+    def _batches(self) -> Iterator[tuple[Queries, Tensor]]:
+        for slots in self._examples.split(self._batch_size):
+            yield self.evidence.facts.queries(slots), self.evidence.slot_fact[slots]
+
+    def _add(self, scores: Tensor, firings: Firings, weight: Tensor) -> Tensor:
+        place = torch.from_numpy(
+            firings.query.astype(np.int64) * self.num_entities + firings.entity
+        )
+        rule, count = torch.from_numpy(firings.use >> 1), torch.from_numpy(firings.groundings)
+        scores.view(-1).index_add_(0, place, weight.index_select(0, rule) * damped(count))
+        return scores
+
+    def _learn(self, split: Split, seed: int, seconds: float, pooled: bool = True) -> History:
+        start = time.monotonic()
+        self.observe(split.train)
+        if pooled:  # Rules from another graph have examples that no query here leaves out.
+            self.weights.needed.clamp_(max=1)
+        self._mine(torch.Generator().manual_seed(seed))
+        self.weights.record(*self._count(deadline=start + seconds / 2), pooled)
+        self._features = self.weights.features(self.num_entities)
+        with super().trained(split, seed, start + seconds, adapting=False) as history:
+            pass
+        self._features = None
+        return history
+
+    def _mine(self, generator: torch.Generator) -> None:
+        method, facts = self.method, self.evidence.facts
+        sample = stratified_sample(facts, method.max_examples, generator)
+        hidden, slots = expand_ranges(facts.ptr[sample], facts.arity[sample])
+        graph = self._rule_graph()
+        length = method.max_length or longest_chain(graph.links, method.walk_budget)
+        limits = length, method.walk_budget, method.min_support, method.max_rules
+        self.weights.keep(np.flatnonzero(self.weights.rows[:, 0] != USER))
+        self.weights.add(*graph.mine(facts.queries(slots), sample[hidden], *limits))
+        unwanted = [*map(as_rule, method.removed), *self.writer.added]
+        dropped = [self.writer.matches(self.weights.rows, rule) for rule in unwanted]
+        self.weights.keep(
+            np.delete(
+                np.arange(len(self.weights.rules)), np.concatenate([np.zeros(0, int), *dropped])
+            )
+        )
+        index = np.arange(len(method.added))
+        self.weights.add(rule_rows(USER, index), np.zeros_like(index))
+        self._engine = Engine(self.weights.rows, graph, method.walk_budget, self._added)
+        self._examples = slots[torch.randperm(len(slots), generator=generator)]
+
+    def _count(self, deadline: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each rule's hits and misses on the examples. Other known answers are neither."""
+        engine, counted = self.engine, 0
+        hits, misses = np.zeros((2, 2 * len(self.weights.rules)))
+        for queries, hidden in self._batches():
+            firings = engine.fire(queries, hidden)
+            is_known = torch.zeros(len(queries), self.num_entities, dtype=torch.bool)
+            is_known[self.evidence.known.answers(queries)] = True
+            is_hit = firings.entity == queries.answer.numpy()[firings.query]
+            np.add.at(
+                hits,
+                np.concatenate([firings.use[is_hit], engine.fire_roles(queries, hidden).use]),
+                1.0,
+            )
+            np.add.at(misses, firings.use[~is_known.numpy()[firings.query, firings.entity]], 1.0)
+            counted += len(queries)
+            if time.monotonic() > deadline:
+                break
+        self._examples = self._examples[:counted]
+        asked = self.evidence.adjacency.role[self._examples]
+        is_role = np.flatnonzero(self.weights.rows[:, 0] == ROLE)
+        misses[2 * is_role] += engine.roles.num_misses(asked, hits[2 * is_role])
+        return hits, misses

@@ -1,0 +1,50 @@
+"""A link predictor's reasons for one fact."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+
+from refactor_kg.data import Fact, FactTable
+from refactor_kg.data.fact import fact_names
+from refactor_kg.data.fact_table import Queries
+from refactor_kg.data.names import quote
+from refactor_kg.errors import InputError
+from refactor_kg.explain import Explanation
+from refactor_kg.tasks.fitted import Fitted
+from refactor_kg.tasks.inputs import encode_queries
+
+
+@torch.no_grad()
+def explain(fitted: Fitted, fact: Fact, position: int) -> Explanation:
+    """As the answer to the query that leaves `position` open."""
+    relation, *names = fact_names(fact)
+    if not (isinstance(position, int) and -len(names) <= position < len(names)):
+        raise InputError(f"position must be from 0 to {len(names) - 1}, not {quote(position)}.")
+    position %= len(names)
+    asked = Fact(relation, *names[:position], None, *names[position + 1 :])
+    query, answer = (
+        encode_queries(fitted.graph, [asked]),
+        fitted.graph.entities.index(names[position]),
+    )
+    query.rows[0, position] = answer
+    hidden = _index_of(fitted, query)
+    reasons = fitted.scorer.explain(query, hidden)
+    scores = reasons.scores[None].index_put(fitted.known.answers(query), torch.tensor(-math.inf))
+    scores[0, answer] = reasons.scores[answer]
+    probability = fitted.calibration(scores, query, fitted.gaps)[0, answer]
+    rank = 1 + int((scores > scores[0, answer]).sum())
+    notes = [f"It ranks {rank:,} among the missing answers to {asked}.", *reasons.notes]
+    if hidden >= 0:
+        notes.insert(0, "The graph has this fact, so it is explained as if it were missing.")
+    return Explanation(fact, float(probability), reasons.rules, reasons.parts, notes=notes)
+
+
+def _index_of(fitted: Fitted, fact: Queries) -> int:
+    """Its place in the graph's facts, or -1."""
+    if not fitted.known.contains(FactTable.from_rows(fact.relation, fact.rows)):
+        return -1
+    table = fitted.graph.table
+    same_relation = (table.relation == fact.relation).nonzero().flatten()
+    return int(same_relation[(table[same_relation].rows() == fact.rows).all(1)])

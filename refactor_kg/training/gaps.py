@@ -1,0 +1,136 @@
+"""What a graph's own counts say about where it lacks facts."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from refactor_kg.data.answers import distinct_facts
+from refactor_kg.data.fact_table import NO_ENTITY, FactTable, Queries, expand_ranges, offsets
+from refactor_kg.training.evidence import Evidence
+
+_SAMPLE = 2000
+EXPECTED_SHARE = 0.25  # A role is expected of an entity if this share of its peers fill it.
+
+
+class Gaps:
+    """Statistics are computed per role, on first use, from a sample of bounded size."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence, self.first_role = evidence, offsets(evidence.arity)
+        graph = evidence.adjacency
+        self._node_groups, self._group_role = map(
+            torch.from_numpy, (graph.node_groups, graph.group_role)
+        )
+        self._answer_counts: dict[int, Tensor] = {}
+        self._fill_shares: dict[int, Tensor] = {}
+
+    def expected_gaps(self, queries: Queries, num_known: Tensor) -> Tensor:
+        """How many answers a query with k known ones lacks, per unit of the graph's missing rate.
+
+        It is Robbins' estimate `(k + 1) · n(k + 1) / n(k)`, where n counts the role's queries with
+        that many answers, over a window that widens with k.
+        """
+        estimate = torch.zeros(len(queries))
+        asked = self.first_role[queries.relation] + queries.position
+        for role in asked.unique().tolist():
+            at_least, k = self._queries_with_at_least(role), num_known[asked == role]
+            bounds = torch.stack([k, k + 1 + k // 2, k + 1, k + 2 + k // 2])
+            tails = at_least[bounds.clamp(max=len(at_least) - 1)]
+            estimate[asked == role] = (
+                (k + 1) * (tails[2] - tails[3] + 0.25) / (tails[0] - tails[1] + 1)
+            )
+        return estimate
+
+    def expectation(self, queries: Queries) -> Tensor:
+        """`[queries, 2]`: how usual the given entities' roles in the query are for entities with
+        one of their present roles, at the least and at the most. Without any, it is a toss-up."""
+        query, position = (queries.given != NO_ENTITY).nonzero().unbind(1)
+        index, held = self._roles_of(queries.rows[query, position])
+        wanted = (self.first_role[queries.relation[query]] + position)[index]
+        shares = torch.zeros(len(held))
+        for role in wanted.unique().tolist():
+            shares[wanted == role] = self._fill_share(role)[held[wanted == role]]
+        toss_up = torch.full((len(queries),), 0.5)
+        bounds = [
+            toss_up.scatter_reduce(0, query[index], shares, how, include_self=False)
+            for how in ("amin", "amax")
+        ]
+        return torch.stack(bounds, 1)
+
+    def answered(self, relation: int | None = None) -> Queries:
+        """Each distinct query that the graph has an answer to, with one of its answers."""
+        facts = self.evidence.facts
+        queries = (facts if relation is None else facts[facts.relation == relation]).queries()
+        return queries[distinct_queries(queries)]
+
+    def expected(self, relation: int | None = None) -> Queries:
+        """Queries about triples that have no answer, although their entity's peers have one."""
+        relations = (self.evidence.arity == 2).nonzero().flatten().tolist()
+        found = [torch.zeros(0, 3, dtype=torch.long)]
+        for chosen in relations if relation is None else {relation} & set(relations):
+            for position in (0, 1):
+                role = int(self.first_role[chosen]) + 1 - position
+                peers = self._holders(
+                    (self._fill_share(role) >= EXPECTED_SHARE).nonzero().flatten()
+                ).unique()
+                lacking = peers[~torch.isin(peers, self._holders(torch.tensor([role])))]
+                found.append(
+                    torch.nn.functional.pad(lacking[:, None], (0, 2))
+                    + torch.tensor([0, chosen, position])
+                )
+        return triple_queries(*torch.cat(found).unbind(1))
+
+    @cached_property
+    def _by_role(self) -> tuple[Tensor, Tensor]:
+        """Each role's range, in a list of the entities that fill it."""
+        entity = torch.repeat_interleave(self._node_groups.diff()).long()
+        counts = self._group_role.bincount(minlength=int(self.first_role[-1]))
+        return offsets(counts), entity[self._group_role.argsort(stable=True)]
+
+    def _holders(self, roles: Tensor) -> Tensor:
+        ptr, entity = self._by_role
+        return entity[expand_ranges(ptr[roles], ptr.diff()[roles])[1]]
+
+    def _roles_of(self, entity: Tensor) -> tuple[Tensor, Tensor]:
+        start = self._node_groups[entity].long()
+        index, group = expand_ranges(start, self._node_groups[entity + 1] - start)
+        return index, self._group_role[group].long()
+
+    def _fill_share(self, role: int) -> Tensor:
+        """For each role, the share of its entities that fill this one too."""
+        if role not in self._fill_shares:
+            holders, counts = self._holders(torch.tensor([role])), self._by_role[0].diff()
+            stride = 1 + len(holders) // _SAMPLE
+            both = stride * self._roles_of(holders[::stride])[1].bincount(minlength=len(counts))
+            self._fill_shares[role] = (both / counts.clamp(min=1)).clamp(max=1)
+        return self._fill_shares[role]
+
+    def _queries_with_at_least(self, role: int) -> Tensor:
+        """For k = 0, 1, …: how many of the role's queries have k answers or more."""
+        if role not in self._answer_counts:
+            slots = torch.from_numpy(np.flatnonzero(self.evidence.adjacency.role == role))
+            stride = 1 + len(slots) // _SAMPLE
+            counts = self.evidence.known.count(self.evidence.facts.queries(slots[::stride]))
+            exactly = counts.bincount(
+                stride / counts, minlength=1
+            ).float()  # k answers: in it k times.
+            self._answer_counts[role] = torch.cat(
+                [exactly.flip(0).cumsum(0).flip(0), torch.zeros(2)]
+            )
+        return self._answer_counts[role]
+
+
+def triple_queries(entity: Tensor, relation: Tensor, position: Tensor) -> Queries:
+    return Queries(
+        relation, entity[:, None].repeat(1, 2).scatter(1, position[:, None], NO_ENTITY), position
+    )
+
+
+def distinct_queries(queries: Queries) -> Tensor:
+    """The index of the first of each set of queries that ask the same."""
+    keys = torch.cat([queries.position[:, None], queries.given + 1], 1)
+    return distinct_facts(FactTable.from_rows(queries.relation, keys))

@@ -1,0 +1,73 @@
+"""What a method's hyper-parameters have in common."""
+
+from __future__ import annotations
+
+import math
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from typing import ClassVar, Self
+
+import torch
+
+from refactor_kg.data import KnowledgeGraph
+from refactor_kg.errors import InputError
+from refactor_kg.training.scorer import Scorer
+
+_global_generator = threading.RLock()
+
+
+class Method(ABC):
+    """A method's hyper-parameters. Subclasses are frozen dataclasses of JSON values."""
+
+    name: ClassVar[str]
+    transfers: ClassVar[bool] = False  # Whether it runs on entities that training never saw.
+    only_triples: ClassVar[bool] = False
+
+    def suited_to(self, graph: KnowledgeGraph) -> Self:
+        """With the options that training derives from its graph, and that a transfer must keep."""
+        return self
+
+    def build(self, graph: KnowledgeGraph, seed: int, device: torch.device) -> Scorer:
+        """An untrained scorer over `graph`. The caller's random state is left as it was."""
+        if self.only_triples and (wide := (graph.arity != 2).nonzero()).numel():
+            relation = int(wide[0])
+            raise InputError(
+                f"The method {self.name!r} takes only triples, but {graph.relations[relation]!r} "
+                f"has {int(graph.arity[relation])} entities per fact."
+            )
+        with _global_generator, torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            return self._scorer(graph, seed).to(device)
+
+    @abstractmethod
+    def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer: ...
+
+    def _require_count(self, *fields: str, at_least: int = 1) -> None:
+        """None passes: it stands for a value derived from the graph."""
+        for field in fields:
+            value = getattr(self, field)
+            if value is not None and not (isinstance(value, int) and value >= at_least):
+                raise InputError(f"{field} must be an integer, {at_least} or more, not {value!r}.")
+
+    def _require_number(
+        self, *fields: str, zero_allowed: bool = False, below: float = math.inf
+    ) -> None:
+        for field in fields:
+            value = getattr(self, field)
+            usable = isinstance(value, int | float) and 0 <= value < below
+            if not usable or (value == 0 and not zero_allowed):
+                kind = "a number, 0 or more" if zero_allowed else "a positive number"
+                bound = f", below {below}" if below < math.inf else ""
+                raise InputError(f"{field} must be {kind}{bound}, not {value!r}.")
+
+    def _require_choice(self, field: str, choices: Collection[str]) -> None:
+        if (value := getattr(self, field)) not in choices:
+            raise InputError(f"{field} must be one of {', '.join(choices)}, not {value!r}.")
+
+    def _require_part(self, field: str, kind: type[Method]) -> None:
+        """A part is a method, or its options as a model file has them."""
+        if isinstance(value := getattr(self, field), dict):
+            object.__setattr__(self, field, kind(**value))
+        elif not isinstance(value, kind):
+            raise InputError(f"{field} must be a {kind.__name__}(...), not {value!r}.")

@@ -1,0 +1,92 @@
+import pytest
+import torch
+
+import refactor_kg as rk
+from refactor_kg.models import ComplEx, Conditional, Hybrid
+from refactor_kg.models.mixing import fit_mix
+from refactor_kg.training import Split, loop
+
+GRAPH, HIDDEN = rk.datasets.generate_world(100).graph.split(0.15, seed=0)
+QUICK = Hybrid(Conditional(steps=40), embeddings=ComplEx(channels=32, epochs=5))
+
+
+class Noisy:
+    """Knows each answer, through noise of a given size."""
+
+    device, queries_at_once, num_entities = torch.device("cpu"), 10**6, 300
+
+    def __init__(self, signal, noise):
+        self.signal, self.noise = signal, noise
+
+    def __call__(self, queries):
+        answer = torch.nn.functional.one_hot(queries.rows.amax(1) ^ 1, self.num_entities)
+        return self.signal * answer + self.noise * torch.randn(answer.shape)
+
+
+def mix_of(*parts):
+    torch.manual_seed(0)
+    pairs = rk.KnowledgeGraph.from_facts(
+        [(2 * i, r, 2 * i + 1) for i in range(150) for r in "rstu"]
+    ).table
+    split = Split(pairs[torch.arange(0)], pairs, pairs)
+    (weights,), mrr = fit_mix(list(parts), split, torch.ones(len(parts)), 0, [len(parts)])
+    return weights, mrr
+
+
+def test_the_mix_weighs_each_part_by_its_signal_over_its_variance():
+    weights, mrr = mix_of(Noisy(2, 1), Noisy(3, 2))
+    assert weights.tolist() == pytest.approx([2 / 1**2, 3 / 2**2], rel=0.15)
+    assert mrr > max(mix_of(Noisy(2, 1))[1], mix_of(Noisy(3, 2))[1]) + 0.05
+
+
+def test_a_useless_part_does_no_harm():
+    assert mix_of(Noisy(3, 1), Noisy(-1, 30))[1] > mix_of(Noisy(3, 1))[1] - 0.03
+
+
+def test_it_is_no_worse_than_its_parts():
+    mrr = {
+        method.name: rk.LinkPredictor(method).fit(GRAPH).evaluate(HIDDEN).mrr
+        for method in (QUICK, QUICK.network, QUICK.rules)
+    }
+    assert mrr["hybrid"] > max(mrr["conditional"], mrr["rules"]) - 0.01
+
+
+def test_frozen_scores_follow_names_and_ignore_them_on_new_entities():
+    model = rk.LinkPredictor(QUICK).fit(GRAPH)
+    asked = [rk.Fact(fact.relation, fact.entities[0], None) for fact in HIDDEN.facts()]
+
+    def scores(suffix, order):
+        def renamed(fact):
+            return rk.Fact(fact.relation, *(name and name + suffix for name in fact.entities))
+
+        moved = model.transfer(list(map(renamed, GRAPH.facts()[::order])), adapt=False)
+        columns = moved.graph.entities.ids([name + suffix for name in GRAPH.entities])
+        return moved.scores(map(renamed, asked))[:, columns]
+
+    torch.testing.assert_close(scores("", -1), model.scores(asked), atol=1e-3, rtol=1e-3)
+    torch.testing.assert_close(scores(" I", -1), scores(" II", 1), atol=1e-3, rtol=1e-3)
+
+
+def test_ctrl_c_in_the_first_part_still_gives_a_model(monkeypatch):
+    step, calls = loop._Run._step, []
+
+    def interrupted_once(*arguments):
+        calls.append(None)
+        if len(calls) == 30:
+            raise KeyboardInterrupt
+        return step(*arguments)
+
+    monkeypatch.setattr(loop._Run, "_step", interrupted_once)
+    model = rk.LinkPredictor().fit(GRAPH)
+    assert (model.history.stopped_by, len(calls) < 40) == ("interrupt", True)
+    assert model.evaluate(HIDDEN).mrr > 0.4
+
+
+def test_a_time_limit_that_has_passed_still_gives_a_model():
+    model = rk.LinkPredictor().fit(GRAPH, max_minutes=1e-9)
+    assert model.history.stopped_by == "max_minutes"
+    assert (
+        model.predict("married_to(?, " + GRAPH.entities[-1] + ")")["probability"]
+        .between(0, 1)
+        .all()
+    )
