@@ -6,6 +6,7 @@ from torch.nn.functional import cross_entropy
 import refactor_kg as rk
 from benchmarks.common import best_seconds, data_parser, print_table, seconds
 from benchmarks.plain_pyg import DenseConditionalGNN
+from benchmarks.trained import slot_queries
 from refactor_kg.models.edges import source_and_type
 
 BATCH_SIZE, EPOCHS = 16, 20  # NBFNet trains for 20 epochs, of one query per fact.
@@ -40,8 +41,7 @@ def main() -> None:
     theirs = EPOCHS * data.train.num_facts * dense_seconds_per_query(data.train, training=True)
     rows = [["`fit` + `transfer`", f"{theirs:.0f} s", f"{ours:.1f} s", f"{theirs / ours:.0f}×"]]
 
-    triples = (data.new_valid + data.new_test).to_pandas().itertuples(index=False)
-    queries = [query for h, r, t in triples for query in (rk.Fact(r, h, None), rk.Fact(r, None, t))]
+    queries = slot_queries(data.new_valid + data.new_test)
     ours = best_seconds(lambda: models[0].scores(queries))[0] / len(queries)
     theirs = dense_seconds_per_query(data.new_graph, training=False)
     rows.append(

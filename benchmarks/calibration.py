@@ -1,0 +1,42 @@
+"""How well `probability` matches test facts, and the precision of `complete`, on the new graphs."""
+
+import random
+
+import pandas as pd
+
+import refactor_kg as rk
+from benchmarks.common import print_table
+from benchmarks.trained import SPLITS, Trained, grail_parser, slot_queries
+from refactor_kg.tasks.inputs import answered
+
+
+def calibration_error(probability: pd.Series, is_true: list[bool]) -> float:
+    """The expected calibration error, over ten bins of equal width."""
+    excess = (probability - is_true).groupby((10 * probability).astype(int).clip(upper=9)).sum()
+    return float(excess.abs().sum() / len(is_true))
+
+
+def row(split: str, run: Trained) -> list[object]:
+    truth, missing = set(run.test.facts()), set(slot_queries(run.test))
+    whole = sorted(set(slot_queries(run.data.new_graph)) - missing, key=str)
+
+    def error(queries: list[rk.Fact]) -> float:
+        best = run.adapted.predict(queries, k=1)
+        facts = map(answered, best["query"], best["entity"])
+        return calibration_error(best["probability"], [fact in truth for fact in facts])
+
+    as_many = random.Random(0).sample(whole, min(len(missing), len(whole)))
+    found = run.adapted.complete(k=100)
+    precision = sum(fact in truth for fact in found["fact"]) / len(found)
+    errors = error([*missing, *whole]), error([*missing, *as_many])
+    return [split, *errors, f"{precision:.2f}", f"{found['probability'].mean():.2f}"]
+
+
+def main() -> None:
+    options = grail_parser(__doc__, SPLITS).parse_args()
+    header = ["Split", "Error, all queries", "Half with a gap", "Precision of 100", "Predicted"]
+    print_table(header, (row(split, Trained(options, split)) for split in options.splits))
+
+
+if __name__ == "__main__":
+    main()

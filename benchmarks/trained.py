@@ -1,0 +1,47 @@
+"""Models for GraIL's splits, kept in a folder so that several tables can share one training."""
+
+import argparse
+import time
+from pathlib import Path
+
+import refactor_kg as rk
+from benchmarks.common import data_parser
+
+SPLITS = [f"{graph}_v{version}" for graph in ("fb237", "WN18RR", "nell") for version in (1, 2)]
+
+
+def grail_parser(description: str | None, splits: list[str]) -> argparse.ArgumentParser:
+    parser = data_parser(description)
+    parser.add_argument("--method", default=rk.DEFAULT_METHOD)
+    parser.add_argument("--splits", nargs="+", default=splits)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--models", type=Path, help="a folder in which to keep and find models")
+    return parser
+
+
+class Trained:
+    """`fitted` on a split's training graph, and `adapted` to its new graph."""
+
+    def __init__(self, options: argparse.Namespace, split: str) -> None:
+        self.data = data = rk.datasets.GraIL(options.data / "grail", split)
+        self.test, self.seconds = data.new_valid + data.new_test, None
+        stem = f"{options.method}-{split}-{options.seed}"
+        paths = options.models and [options.models / f"{stem}{end}.rkg" for end in ("", "-new")]
+        if paths and paths[1].exists():
+            self.fitted, self.adapted = map(rk.load, paths)
+            return
+        start = time.perf_counter()
+        self.fitted = rk.LinkPredictor(options.method, options.seed).fit(data.train, data.valid)
+        self.adapted = self.fitted.transfer(data.new_graph)
+        self.seconds = time.perf_counter() - start
+        if paths:
+            self.fitted.save(paths[0])
+            self.adapted.save(paths[1])
+
+
+def slot_queries(graph: rk.KnowledgeGraph) -> list[rk.Fact]:
+    return [
+        rk.Fact(fact.relation, *fact.entities[:slot], None, *fact.entities[slot + 1 :])
+        for fact in graph.facts()
+        for slot in range(len(fact.entities))
+    ]

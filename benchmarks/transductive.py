@@ -1,0 +1,35 @@
+"""Test MRR of the default model within one graph, and on new graphs with new relations."""
+
+import time
+from pathlib import Path
+
+import refactor_kg as rk
+from benchmarks.common import data_parser, print_table, read_splits
+
+GRAPHS = ["UMLS", "Kinship", "CoDEx-S", "WN18RR", "NL-0", "WK-25"]
+
+
+def row(data: Path, name: str) -> list[object]:
+    start = time.perf_counter()
+    if (folder := data / "transductive" / name).exists():
+        train, valid, test = read_splits(folder)
+        model = rk.LinkPredictor().fit(train, valid)
+    else:  # InGram's new graphs have new relations too, so the model is fitted on them alone.
+        _, valid, test = read_splits(folder := data / "ingram" / name)
+        graph = rk.read_facts(folder / "msg.txt")
+        model = rk.LinkPredictor().fit(graph)
+    seconds = time.perf_counter() - start
+    result = model.evaluate(test, known=valid)
+    return [name, result.mrr, result.hits_at(1), result.hits_at(10), f"{seconds:.0f} s"]
+
+
+def main() -> None:
+    parser = data_parser(__doc__)
+    parser.add_argument("--graphs", nargs="+", default=GRAPHS)
+    options = parser.parse_args()
+    rows = (row(options.data, name) for name in options.graphs)
+    print_table(["Graph", "MRR", "Hits@1", "Hits@10", "Time"], rows)
+
+
+if __name__ == "__main__":
+    main()
