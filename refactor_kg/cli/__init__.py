@@ -37,7 +37,7 @@ _FLAGS = {
     "encoding=": "--encoding NAME",
     "quoted=True": "--quoted",
     "quoted=False": "--unquoted",
-    "adapt=True": "--adapt",
+    "adapt=True": "leave out --no-adapt",
 }
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 Record = dict[Any, Any]
 
 _FORMATS = (".tsv", ".csv", ".jsonl")
+_FACT_FILES = (*_FORMATS, ".txt", ".json", ".gz", ".db")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -64,6 +65,10 @@ def check_output(path: Path, inputs: Iterable[Path | None], is_table: bool = Fal
     if is_table and path.suffix.lower() not in _FORMATS:
         raise InputError(f"The output's name must end in one of {', '.join(_FORMATS)}: {path}.")
     check_writable(path)
+    if not is_table and path.exists() and path.suffix.lower() in _FACT_FILES:
+        raise InputError(
+            f"{path} looks like a file of facts, and would be lost. Choose another name."
+        )
     if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
         raise InputError(f"{path} is an input too, and would be lost. Choose another output.")
 

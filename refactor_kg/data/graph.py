@@ -201,10 +201,10 @@ class KnowledgeGraph(Data):
             table = table[is_known]
         return table.to(self.fact_type.device)
 
-    def __add__(self, other: KnowledgeGraph) -> KnowledgeGraph:
+    def __add__(self, other: KnowledgeGraph | list[FactLike]) -> KnowledgeGraph:
         """The facts of both. This graph keeps its ids, and the other's new names follow."""
         if not isinstance(other, KnowledgeGraph):
-            return NotImplemented
+            other = self.from_facts(other)
         aligned = other.with_relations_of(self)
         entities = self.entities.extended(other.entities)
         x = merged_features(self.x, other.x, entities.ids(other.entities), len(entities))

@@ -65,6 +65,8 @@ class Layout:
             words.pop()
         if self.names:
             return self._named_columns(words)
+        if words in (["h", "r", "t"], ["s", "p", "o"]) and not self.is_nary:
+            words = ["head", "relation", "tail"]
         found = _triple_columns(words) or _numbered_columns(words) or self._nary_columns(words)
         if found and self.positions:
             return self._in_order(self.positions, len(words))

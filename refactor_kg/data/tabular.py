@@ -18,7 +18,8 @@ from refactor_kg.errors import InputError
 TOP_ROWS = 50  # How far down a header may stand.
 
 _LACKS_A_CELL = (
-    "is too short or has an empty cell. Fill it in or remove the row; or pass sep=, columns= or "
+    "is too short or has an empty cell. Fill it in or remove the row; or, for cells that "
+    "aren't separated by tabs, commas or semicolons, pass sep=; or pass columns= or "
     'layout="nary" if the table is laid out in another way.'
 )
 _HEADER_LIKE = (

@@ -61,6 +61,7 @@ def render(explanation: Explanation, labels: Mapping[str, str], whole_page: bool
         num_drawn=len(drawn),
         facts_of=lambda g: text.grounding_text(g, explanation.probabilities, spelling.fact),
         rest=text.rest,
+        remainder=text.remainder,
     )
 
 

@@ -62,13 +62,25 @@ def _terms(
         yield f"  {term.contribution:+.3f}  {term.name}"
         for grounding in term.groundings[:_MOST_GROUNDINGS]:
             yield f"      {grounding.contribution:+.3f}  {grounding_text(grounding, probabilities)}"
-        yield from rest(term.groundings[_MOST_GROUNDINGS:], "      {:+.3f}  from {:,} more")
+        yield from (f"      {line}" for line in remainder(term, _MOST_GROUNDINGS))
     yield from rest(terms[_MOST_RULES:], "  {:+.3f}  from {:,} more")
 
 
 def rest(hidden: Sequence[RuleContribution | Part | Grounding], form: str) -> list[str]:
     """A line for what isn't listed, so that the figures still add up."""
     return [form.format(sum(h.contribution or 0 for h in hidden), len(hidden))] if hidden else []
+
+
+def remainder(term: RuleContribution | Part, num_shown: int) -> list[str]:
+    """Lines for the groundings that aren't shown, and for what no listed grounding accounts for."""
+    lines = rest(term.groundings[num_shown:], "{:+.3f}  from {:,} more")
+    left = term.contribution - sum(grounding.contribution or 0 for grounding in term.groundings)
+    if term.groundings and abs(left) >= 5e-4:
+        source = (
+            "not due to any one fact" if isinstance(term, Part) else "from groundings not listed"
+        )
+        lines.append(f"{left:+.3f}  {source}")
+    return lines
 
 
 def _confidences(shares: Mapping[str, float]) -> str:

@@ -118,12 +118,15 @@ class Mixture(Scorer):
         self.mix.copy_(source.mix)
         self.network.transfer_from(source.network, facts, adapting)
         self.rules.transfer_from(source.rules, facts, adapting)
-        if not adapting and self.embeddings is not None and source.embeddings is not None:
+        if adapting or self.embeddings is None or source.embeddings is None:
+            return
+        old_id = source.graph.entities.ids(self.graph.entities).to(self.device)
+        embedded = source.embedded[old_id] & (old_id >= 0)
+        # A few would hold back all the others. And without shared facts, equal names may be a
+        # coincidence: two graphs that both number their entities.
+        if 2 * embedded.sum() >= self.num_entities and not self.is_new_to(source):
             self.embeddings.transfer_from(source.embeddings, facts, adapting)
-            old_id = source.graph.entities.ids(self.graph.entities).to(self.device)
-            self.embedded = source.embedded[old_id] & (old_id >= 0)
-            if 2 * self.embedded.sum() < self.num_entities:  # They would hold back the many others.
-                self.embedded.zero_()
+            self.embedded = embedded
 
     def extend_from(self, source: Scorer, facts: FactTable) -> None:
         self.transfer_from(source, facts, adapting=False)
@@ -139,8 +142,6 @@ class Mixture(Scorer):
                 end = deadline - _CLOSING_SHARE * seconds if deadline < math.inf else deadline
                 if part.title in _CLOCK_SHARES:
                     end = time.monotonic() + _CLOCK_SHARES[part.title] * seconds
-                if "interrupt" in stopped_by:
-                    end = -math.inf
                 inherits = adapting and part is not self.embeddings
                 history = later.enter_context(part.trained(split, seed, end, inherits))
                 stopped_by.add(history.stopped_by)

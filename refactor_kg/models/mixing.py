@@ -43,10 +43,11 @@ def _best_weights(margins: Tensor, log_count: Tensor, prior: Tensor) -> tuple[Te
         ahead = ((margins @ weights.double()).sign() + 1) / 2
         return 1 / (1 + (ahead * log_count.exp()).sum(1))
 
-    weights = minimise(loss, start).exp()
+    fitted = minimise(loss, start).exp()
     alone = max(torch.eye(len(prior)), key=lambda weights: float(quality(weights).sum()))
-    if is_clearly_worse(
-        quality(weights), quality(alone), errors=2
-    ):  # 2, as it is the best of several.
-        weights = alone
+    for others in (1, 0.1, 0):
+        weights = fitted * (alone + others * (1 - alone))
+        # Two standard errors, because `alone` is the best of several.
+        if not is_clearly_worse(quality(weights), quality(alone), errors=2):
+            break
     return weights.float(), quality(weights)

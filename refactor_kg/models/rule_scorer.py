@@ -24,6 +24,7 @@ from refactor_kg.rules.roles import damped
 from refactor_kg.rules.table import CONSTANT, ROLE, USER, Firings, rule_rows
 from refactor_kg.rules.weights import RuleWeights
 from refactor_kg.training import History, Plan, Reasons, Scorer, Split, Trainable, filtered_loss
+from refactor_kg.training.interrupts import stop_requested
 
 if TYPE_CHECKING:
     from refactor_kg.models.rules import Rules
@@ -90,6 +91,7 @@ class RuleScorer(Trainable):
 
     def transfer_from(self, source: Scorer, facts: FactTable, adapting: bool) -> None:
         self.inherit(source)
+        self.weights.start_here()
         if adapting and not self.is_new_to(source):  # Its record would count the same facts twice.
             self.weights.keep(np.zeros(0, int))
 
@@ -103,13 +105,15 @@ class RuleScorer(Trainable):
         seconds /= 1 + again
         history = self._learn(Split(split.train, split.valid, split.train), seed, seconds)
         yield history
-        if again and history.stopped_by not in ("interrupt", "max_minutes"):
+        if again and history.stopped_by != "max_minutes" and not stop_requested():
             self.weights = start
             self._learn(Split.of_all(split.final), seed, seconds)
         self.observe(split.final)
 
-    def revise(self, seed: int) -> None:
-        """Follow the method's added and removed rules, and fit all weights again."""
+    def revise(self, source: RuleScorer, seed: int) -> None:
+        """Repeat the source's training, with this method's added and removed rules."""
+        self.inherit(source)
+        self.weights.start_again()
         self._learn(Split.of_all(self.evidence.facts), seed, math.inf, pooled=False)
 
     def plan(self, facts: FactTable) -> Plan:

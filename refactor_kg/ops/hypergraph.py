@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from refactor_kg.ops.threads import compiled
 
@@ -120,7 +121,9 @@ def _prepared_shapes(
     member: Tensor, ptr: Tensor, weight_id: Tensor, num_nodes: int, num_weights: int, max_arity: int
 ) -> tuple[Tensor, ...]:
     slots = member.size(0)
-    further = torch.library.get_ctx().new_dynamic_size() if max_arity > 2 else 0
+    further = (
+        0 if statically_known_true(max_arity <= 2) else torch.library.get_ctx().new_dynamic_size()
+    )
     shapes = ptr.shape, (slots, 2), (num_nodes + 1,), (slots, _COLUMNS), (further, 2)
     return tuple(member.new_empty(shape, dtype=torch.int32) for shape in shapes)
 

@@ -12,7 +12,7 @@ from refactor_kg.rules.links import Ids
 from refactor_kg.rules.table import NUM_KINDS, ROLE, SAME, USER, distinct_rows
 
 _PRIOR_MISSES = 3  # Two hits out of two are no certainty.
-_PER_RULE = ("rules", "needed", "hits", "misses", "own", "weight")
+_PER_RULE = ("rules", "needed", "hits", "misses", "own", "own_start", "weight")
 
 
 class RuleWeights(nn.Module):
@@ -27,6 +27,8 @@ class RuleWeights(nn.Module):
     needed: Tensor  # [rules]: with less support, it wouldn't have been mined
     hits: Tensor  # [rules, 2], by direction: answers that it proposed,
     misses: Tensor  # and other entities
+    own_start: Tensor  # Where training on the present graph began,
+    shared_start: Tensor  # and begins again after an edit
     weight: Tensor  # [rules], as of the last `settle`
 
     def __init__(self) -> None:
@@ -34,10 +36,16 @@ class RuleWeights(nn.Module):
         self.shared = nn.Parameter(torch.tensor([0, 0, 0.5, 0.3, 0]).repeat(NUM_KINDS, 1))
         with torch.no_grad():
             self.shared[SAME, 0], self.shared[USER, 0] = -10, 3
+        self.register_buffer("shared_start", self.shared.detach().clone())
         self.own = nn.Parameter(torch.zeros(0))
         self.register_buffer("rules", torch.zeros(0, 5, dtype=torch.long))
         self.register_buffer("needed", torch.zeros(0, dtype=torch.long))
-        for name, shape in {"hits": (0, 2), "misses": (0, 2), "weight": (0,)}.items():
+        for name, shape in {
+            "hits": (0, 2),
+            "misses": (0, 2),
+            "own_start": (0,),
+            "weight": (0,),
+        }.items():
             self.register_buffer(name, torch.zeros(shape))
 
     @property
@@ -49,18 +57,14 @@ class RuleWeights(nn.Module):
         return self.hits.amax(1)
 
     def confidence(self, support: Tensor, prior_misses: float = 0) -> Tensor:
-        """The share of its proposals that were answers: the geometric mean of its directions."""
-        by_direction = support[:, None] / (support[:, None] + self.misses + prior_misses).clamp(
-            min=1
-        )
-        return torch.where(
-            self.rules[:, 0] == ROLE, by_direction[:, 0], by_direction.prod(1).sqrt()
-        )
+        """`[rules, 2]`: in each direction, the share of its proposals that were the answer."""
+        return support[:, None] / (support[:, None] + self.misses + prior_misses).clamp(min=1)
 
     def features(self, num_entities: int) -> Tensor:
         """`[2, rules, features]`: as they are, and with one hit left out. 0 for an unmined rule."""
         support = torch.stack([self.support, (self.support - 1).clamp(min=0)])
-        confidence = torch.stack([self.confidence(hits, _PRIOR_MISSES) for hits in support])
+        both = torch.stack([self.confidence(hits, _PRIOR_MISSES) for hits in support])
+        confidence = torch.where(self.rules[:, 0] == ROLE, both[:, :, 0], both.prod(2).sqrt())
         lift = (confidence * num_entities).log1p()
         columns = torch.ones_like(lift), support.log1p(), confidence, confidence.sqrt(), lift
         scale = lift.new_tensor([0.3, 0.2, 3, 2, 0.2])  # So that one learning rate suits them all.
@@ -73,6 +77,12 @@ class RuleWeights(nn.Module):
     @torch.no_grad()
     def settle(self, features: Tensor) -> None:
         self.weight = self(features)[0]
+
+    def start_here(self) -> None:
+        self.own_start, self.shared_start = self.own.detach().clone(), self.shared.detach().clone()
+
+    def start_again(self) -> None:
+        self.own.data, self.shared.data = self.own_start.clone(), self.shared_start.clone()
 
     def keep(self, index: Ids) -> None:
         self._replace({name: getattr(self, name).detach()[index] for name in _PER_RULE})

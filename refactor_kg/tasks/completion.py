@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import heapq
+from itertools import chain
 
 import torch
 
@@ -19,37 +19,33 @@ def complete(
 ) -> list[tuple[Fact, float]]:
     """Ask every query that the graph answers or that its entity's peers do, and keep the best.
 
-    A fact answers a query for each of its slots, and gets the highest of those probabilities.
+    Each relation is asked for one slot. Asked for a slot with many answers, a model nearly always
+    expects one more, and would press its probability on the least bad candidate.
     """
     check_count(k)
     graph, gaps = fitted.graph, fitted.gaps
     chosen = None if relation is None else graph.relations.index(relation)
-    tables = [graph.encode(other, skip_unknown=True) for other in exclude]
-    excluded = AnswerIndex(FactTable.cat([graph.table[torch.arange(0)], *tables]))
-    groups, done = (gaps.answered(chosen), gaps.expected(chosen)), 0
-    best: dict[Fact, float] = {}
-    floor = 0.0
+    nothing = graph.table[torch.arange(0)]
+    excluded = AnswerIndex(
+        FactTable.cat([nothing, *(graph.encode(g, skip_unknown=True) for g in exclude)])
+    )
+    slot = torch.tensor([gaps.surest_slot(number) for number in range(len(graph.relations))])
+    groups = [
+        q[q.position == slot[q.relation]] for q in (gaps.answered(chosen), gaps.expected(chosen))
+    ]
+    best, chances, done = nothing, torch.zeros(0), 0
     with reporting("Completing") as reporter:
-        for block, scores in (
-            item for queries in groups for item in score_blocks(fitted.scorer, queries)
-        ):
+        for block, scores in chain.from_iterable(score_blocks(fitted.scorer, q) for q in groups):
             probability = fitted.missing(block, scores)[1]
             probability[excluded.answers(block)] = 0
-            query, entity = (probability > floor).nonzero().unbind(1)
-            # A block may hold the same fact once per slot.
-            chance, order = probability[query, entity].topk(min(len(query), k * block.rows.size(1)))
-            asked = block[query[order]]
-            rows = asked.rows.scatter(1, asked.position[:, None], entity[order, None])
-            found = graph.with_table(FactTable.from_rows(asked.relation, rows).to("cpu")).facts()
-            for fact, value in zip(found, chance.tolist(), strict=True):
-                best[fact] = max(value, best.get(fact, 0))
-            if len(best) >= 2 * k or (len(best) >= k and not floor):
-                best = dict(_top(best, k))
-                floor = min(best.values())
-            done += len(block)
+            query, entity = (
+                (probability > (chances[-1] if len(chances) == k else 0)).nonzero().unbind(1)
+            )
+            asked = block[query]
+            rows = asked.rows.scatter(1, asked.position[:, None], entity[:, None])
+            best = FactTable.cat([best, FactTable.from_rows(asked.relation, rows).to("cpu")])
+            chances = torch.cat([chances, probability[query, entity].cpu()])
+            chances, order = chances.topk(min(k, len(chances)))
+            best, done = best[order], done + len(block)
             reporter.advance_to(done / sum(map(len, groups)))
-    return _top(best, k)
-
-
-def _top(chances: dict[Fact, float], k: int) -> list[tuple[Fact, float]]:
-    return heapq.nlargest(k, chances.items(), key=lambda item: item[1])
+    return list(zip(graph.with_table(best).facts(), chances.tolist(), strict=True))

@@ -16,6 +16,8 @@ from refactor_kg.models import METHODS, Method
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.training import History, Split
 from refactor_kg.training.calibration import Calibration
+from refactor_kg.training.interrupts import graceful_interrupts
+from refactor_kg.training.progress import logger
 
 _WITHHELD_SHARE, _MOST_WITHHELD = 0.1, 2000
 _CALIBRATING_SHARE = 0.05  # Of `max_minutes`.
@@ -70,7 +72,10 @@ def transfer(
 def _train(fitted: Fitted, split: Split, deadline: float, adapting: bool) -> History:
     if deadline < math.inf:
         deadline -= _CALIBRATING_SHARE * (deadline - time.monotonic())
-    with fitted.scorer.trained(split, fitted.seed, deadline, adapting) as history:
+    training = fitted.scorer.trained(split, fitted.seed, deadline, adapting)
+    with graceful_interrupts(), training as history:
+        if history.stopped_by == "interrupt":
+            logger.warning("Interrupted: keeping the best model so far. Ctrl-C again aborts.")
         fitted.calibration.fit(fitted.scorer, split.valid, fitted.seed)
     return history
 

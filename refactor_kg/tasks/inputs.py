@@ -23,15 +23,18 @@ def as_graph(value: GraphLike) -> KnowledgeGraph:
     if isinstance(value, os.PathLike | str):
         return read_facts(value)
     if hasattr(value, "columns"):
-        return KnowledgeGraph.from_pandas(value)  # type: ignore[arg-type]
-    return KnowledgeGraph.from_facts(value)
+        try:
+            return KnowledgeGraph.from_pandas(value)  # type: ignore[arg-type]
+        except InputError as error:
+            raise InputError(f"{error} Options go to rk.KnowledgeGraph.from_pandas.") from None
+    return KnowledgeGraph.from_facts(as_facts(value) if is_one_fact(value) else value)
 
 
 def as_graphs(value: GraphLike | Iterable[GraphLike]) -> list[KnowledgeGraph]:
     """From anything that `as_graph` takes, or from several graphs or paths."""
     if isinstance(value, KnowledgeGraph | os.PathLike | str) or hasattr(value, "columns"):
         return [as_graph(value)]  # type: ignore[arg-type]
-    items = list(value)
+    items = [value] if is_one_fact(value) else list(value)
     if all(isinstance(item, KnowledgeGraph | os.PathLike) for item in items):
         return [as_graph(item) for item in items]  # type: ignore[arg-type]
     return [as_graph(items)]  # type: ignore[arg-type]
@@ -56,7 +59,9 @@ def encode_queries(graph: KnowledgeGraph, queries: list[Fact]) -> Queries:
         if len(query.entities) != (arity := arities[relations[-1]]):
             raise InputError(f"{query}: {quote(query.relation)} has {arity} entities per fact.")
         if query.entities.count(None) != 1:
-            raise InputError(f"{query}: a query needs exactly one open slot, written as ?.")
+            raise InputError(
+                f"{query}: a query needs exactly one open slot: ? in text, None in a tuple."
+            )
         row = [NO_ENTITY if name is None else graph.entities.index(name) for name in query.entities]
         rows.append(row + [NO_ENTITY] * (width - arity))
         positions.append(query.entities.index(None))

@@ -16,6 +16,7 @@ from refactor_kg.models import Hybrid
 from refactor_kg.models.hybrid import Mixture
 from refactor_kg.models.rule_scorer import RuleScorer
 from refactor_kg.rules.formulas import as_rule, canonical
+from refactor_kg.rules.table import ROLE
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.prediction import check_count
 from refactor_kg.training import Scorer
@@ -42,11 +43,12 @@ def rule_records(fitted: Fitted, k: int | None, relation: str | None) -> Iterato
     if k is not None:
         check_count(k)
         order = order[:k]
-    columns = weight, weights.support.long(), weights.confidence(weights.support)
-    for row, *figures in zip(
-        weights.rows[order.numpy()], *(c[order].tolist() for c in columns), strict=True
-    ):
-        yield RuleRecord(part.writer.formula(row), *figures)
+    columns = weight, weights.support.long(), weights.confidence(weights.support).amax(1)
+    figures = zip(*(column[order].tolist() for column in columns), strict=True)
+    for row, (value, support, confidence) in zip(weights.rows[order.numpy()], figures, strict=True):
+        if row[0] == ROLE:
+            confidence = float(fitted.gaps.fill_share(int(row[1]))[row[2]])
+        yield RuleRecord(part.writer.formula(row), value, support, confidence)
 
 
 def as_program(fitted: Fitted, records: Iterable[RuleRecord]) -> Program:
@@ -73,7 +75,7 @@ def with_rules(source: Fitted, add: RuleList, remove: RuleList) -> Fitted:
     method = replace(source.method, rules=rules) if isinstance(source.method, Hybrid) else rules
     scorer = method.build(graph, source.seed, source.scorer.device)
     scorer.extend_from(source.scorer, graph.table)
-    _rules_of(scorer).revise(source.seed)
+    _rules_of(scorer).revise(part, source.seed)
     return replace(source, method=method, scorer=scorer)
 
 

@@ -53,13 +53,20 @@ class Gaps:
         wanted = (self.first_role[queries.relation[query]] + position)[index]
         shares = torch.zeros(len(held))
         for role in wanted.unique().tolist():
-            shares[wanted == role] = self._fill_share(role)[held[wanted == role]]
+            shares[wanted == role] = self.fill_share(role)[held[wanted == role]]
         toss_up = torch.full((len(queries),), 0.5)
         bounds = [
             toss_up.scatter_reduce(0, query[index], shares, how, include_self=False)
             for how in ("amin", "amax")
         ]
         return torch.stack(bounds, 1)
+
+    def surest_slot(self, relation: int) -> int:
+        """The position whose queries have the fewest answers, and so dilute them the least."""
+        roles = range(int(self.first_role[relation]), int(self.first_role[relation + 1]))
+        return max(
+            (float(self._queries_with_at_least(role)[0]), i) for i, role in enumerate(roles)
+        )[1]
 
     def answered(self, relation: int | None = None) -> Queries:
         """Each distinct query that the graph has an answer to, with one of its answers."""
@@ -75,7 +82,7 @@ class Gaps:
             for position in (0, 1):
                 role = int(self.first_role[chosen]) + 1 - position
                 peers = self._holders(
-                    (self._fill_share(role) >= EXPECTED_SHARE).nonzero().flatten()
+                    (self.fill_share(role) >= EXPECTED_SHARE).nonzero().flatten()
                 ).unique()
                 lacking = peers[~torch.isin(peers, self._holders(torch.tensor([role])))]
                 found.append(
@@ -100,7 +107,7 @@ class Gaps:
         index, group = expand_ranges(start, self._node_groups[entity + 1] - start)
         return index, self._group_role[group].long()
 
-    def _fill_share(self, role: int) -> Tensor:
+    def fill_share(self, role: int) -> Tensor:
         """For each role, the share of its entities that fill this one too."""
         if role not in self._fill_shares:
             holders, counts = self._holders(torch.tensor([role])), self._by_role[0].diff()

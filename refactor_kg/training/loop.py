@@ -15,6 +15,7 @@ from torch.nn.functional import cross_entropy
 from refactor_kg.data.answers import AnswerIndex
 from refactor_kg.data.fact_table import FactTable, Queries
 from refactor_kg.errors import RefactorKGError
+from refactor_kg.training.interrupts import stop_requested
 from refactor_kg.training.progress import Reporter, logger, reporting
 from refactor_kg.training.ranking import rank_answers
 from refactor_kg.training.records import History, Plan, Split
@@ -24,10 +25,7 @@ _PUT_BACK_SHARE = 0.25  # Of the selected model's steps, to train the withheld f
 
 
 class Trainable(Scorer):
-    """A scorer that the loop trains by gradient steps, selecting on validation MRR.
-
-    Ctrl-C ends training early; a second one, during the work that remains, is raised.
-    """
+    """A scorer that the loop trains by gradient steps, selecting on validation MRR."""
 
     memorises: bool = False  # Whether facts count only by being trained on, as in an embedding.
 
@@ -83,23 +81,17 @@ class _Run:
         self.floor, self.checks_since_top, self.check_seconds = 0.0, 0, 0.0
 
     def select(self, adapting: bool) -> None:
-        try:
-            if adapting:
-                self._check(0, None)
-                self.floor = self.history.checks[0][2]
-            self._descend(self.scorer.plan(self.split.train))
-        except KeyboardInterrupt:
-            self._note_interrupt()
+        if adapting:
+            self._check(0, None)
+            self.floor = self.history.checks[0][2]
+        self._descend(self.scorer.plan(self.split.train))
         if self.best is not None:
             self.scorer.load_state_dict(self.best)
         self._settle(self.split.train)
 
     def put_back(self, deadline: float) -> None:
-        try:
-            if self.puts_back:
-                self._memorise(deadline)
-        except KeyboardInterrupt:
-            self._note_interrupt()
+        if self.puts_back:
+            self._memorise(deadline)
         if len(self.split.final) > len(self.split.train):
             self._settle(self.split.final)
 
@@ -120,13 +112,16 @@ class _Run:
                 return self._note_divergence()
             # Leave time for the last check, and for observing the final facts.
             by_clock = (time.monotonic() - start + 2 * self.check_seconds) / max(seconds, 1e-9)
-            progress = min(1.0, max(step / plan.steps, by_clock))
+            progress = 1.0 if stop_requested() else min(1.0, max(step / plan.steps, by_clock))
             self.reporter.advance_to(progress)
             if (checks_due := int(progress * plan.checks + 1e-9)) > checks_done:
                 self._check(step, sum(recent) / len(recent))
                 checks_done, recent = checks_due, []
-            if self.checks_since_top == plan.patience or (by_clock >= 1 and step < plan.steps):
-                self.history.stopped_by = "max_minutes" if by_clock >= 1 else "patience"
+            if progress == 1 and step < plan.steps:
+                self.history.stopped_by = "max_minutes" if by_clock >= 1 else "interrupt"
+                break
+            if self.checks_since_top == plan.patience:
+                self.history.stopped_by = "patience"
                 break
         return self.reporter.advance_to(1.0)
 
@@ -159,20 +154,14 @@ class _Run:
 
     @torch.enable_grad()
     def _memorise(self, deadline: float) -> None:
-        """Train on every fact: for one pass at least, unless the user or the clock says stop."""
+        """Train on every fact: after Ctrl-C too, for one pass, unless the clock says stop."""
         losses = self.scorer.losses(self.split.final, self.generator)
         one_pass = self.scorer.plan(self.split.final).steps_per_pass
         steps = max(one_pass, math.ceil(_PUT_BACK_SHARE * self.history.selected_step))
-        for _ in range(one_pass if self.history.stopped_by == "interrupt" else steps):
-            if time.monotonic() > deadline:
+        for step in range(steps):
+            if time.monotonic() > deadline or (step >= one_pass and stop_requested()):
                 break
             self._step(next(losses), 1.0)
-
-    def _note_interrupt(self) -> None:
-        if self.history.stopped_by == "interrupt":
-            raise KeyboardInterrupt
-        self.history.stopped_by = "interrupt"
-        logger.warning("Interrupted: keeping the best model so far.")
 
     def _note_divergence(self) -> None:
         advice = "lower the method's learning_rate or step_size"

@@ -105,6 +105,7 @@ def test_exact_outputs_read_back(name):
         (["fit", "train.csv", "-o", "no/such/folder.rkg"], "Can't write"),
         (["fit", "train.csv", "-o", "."], "folder"),
         (["fit", "train.csv", "-o", "train.csv"], "would be lost"),
+        (["fit", "train.csv", "-o", "test.csv"], "would be lost"),
         (["fit", "absent.csv", "-o", "x.rkg"], "absent.csv"),
         (["fit", "model.rkg", "-o", "x.rkg"], "--encoding"),
         (["fit", "train.csv", "-o", "x.rkg", "--set", "dept=2"], "NAME=VALUE"),

@@ -258,3 +258,9 @@ def test_long_files_keep_every_name_and_line_number(read):
     assert read(content) == facts
     with pytest.raises(InputError, match="line 11001: "):
         read(content + "short,row")
+
+
+@pytest.mark.parametrize("header", ["h,r,t", "S,P,O"])
+def test_initials_are_a_header(header, tmp_path):
+    (tmp_path / "facts.csv").write_text(f"{header}\nada,born_in,london\n")
+    assert list(map(str, read_facts(tmp_path / "facts.csv").facts())) == ["born_in(ada, london)"]

@@ -67,18 +67,35 @@ def test_frozen_scores_follow_names_and_ignore_them_on_new_entities():
     torch.testing.assert_close(scores(" I", -1), scores(" II", 1), atol=1e-3, rtol=1e-3)
 
 
-def test_ctrl_c_in_the_first_part_still_gives_a_model(monkeypatch):
+def test_embeddings_don_t_follow_names_into_an_unrelated_graph():
+    def numbered(population):
+        graph = rk.datasets.generate_world(40, population=population).graph
+        return [
+            (graph.entities.index(h), r, graph.entities.index(t))
+            for h, r, t in graph.to_pandas().values
+        ]
+
+    def parts(graph):
+        explanation = model.transfer(graph, adapt=False).explain("married_to(0, 1)")
+        return [part.name for part in explanation.parts]
+
+    model = rk.LinkPredictor(QUICK).fit(numbered(0))
+    assert "embeddings" in parts(numbered(0)[5:])
+    assert "embeddings" not in parts([(h, r, 45 - t) for h, r, t in numbered(1)])
+
+
+def test_ctrl_c_in_the_first_part_still_gives_a_model(monkeypatch, ctrl_c):
     step, calls = loop._Run._step, []
 
     def interrupted_once(*arguments):
         calls.append(None)
         if len(calls) == 30:
-            raise KeyboardInterrupt
+            ctrl_c()
         return step(*arguments)
 
     monkeypatch.setattr(loop._Run, "_step", interrupted_once)
     model = rk.LinkPredictor().fit(GRAPH)
-    assert (model.history.stopped_by, len(calls) < 40) == ("interrupt", True)
+    assert (model.history.stopped_by, len(calls) < 50) == ("interrupt", True)
     assert model.evaluate(HIDDEN).mrr > 0.4
 
 

@@ -135,7 +135,7 @@ def test_the_budget_leaves_out_a_hub_s_crowd_but_not_its_rare_links():
     graph = rk.KnowledgeGraph.from_facts(facts)
     rules, indexed = mined(graph)
     queries = graph.table.queries(torch.tensor([603, 605]))  # from(p0, ?), knows(p0, ?)
-    for budget, reached in ((10**6, [1, 299]), (100, [1])):
+    for budget, reached in ((10**6, [2, 598]), (100, [2])):
         fired = Engine(rules, indexed, budget, []).fire(queries, torch.tensor([301, 302]))
         by_chains = np.isin(rules[fired.use // 2, 0], range(CHAIN_1, CHAIN_3 + 1))
         assert np.bincount(fired.query[by_chains]).tolist() == reached

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import refactor_kg as rk
@@ -75,6 +77,16 @@ def test_each_grounding_is_an_instance_of_its_rule(hybrid, hidden):
                 }
                 assert len(dict(pairs)) == len(pairs)
                 assert all(key == value for key, value in pairs if isinstance(key, str))
+
+
+def test_the_printed_lines_under_a_term_add_up_to_it(hybrid, hidden):
+    fact = next(fact for fact in hidden.facts() if fact.relation == "citizen_of")
+    terms = re.findall(r"^  ([+-][\d.]+) .*\n((?:      .*\n)+)", str(hybrid.explain(fact)), re.M)
+    assert len(terms) > 3
+    for total, lines in terms:
+        assert sum(float(line.split()[0]) for line in lines.splitlines()) == pytest.approx(
+            float(total), abs=4e-3
+        )
 
 
 def test_the_planted_rule_leads(hybrid, world, hidden):

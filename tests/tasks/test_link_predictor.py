@@ -98,7 +98,7 @@ def test_the_report_names_its_protocol(model):
     sampled = model.evaluate(TEST, negatives=5)
     assert "5 sampled negatives" in str(sampled)
     assert sampled.ranks.max() <= 6
-    assert "in the model's graph too" in str(model.evaluate([BIRTH]))
+    assert "in the model's graph too" in str(model.evaluate(BIRTH, known=BIRTH))
 
 
 def test_a_test_about_another_graph_points_to_transfer(model):
@@ -107,7 +107,7 @@ def test_a_test_about_another_graph_points_to_transfer(model):
 
 
 def test_frozen_transfer_adds_facts_and_keeps_unused_relations(model):
-    more = rk.KnowledgeGraph.from_facts([("newborn", "born_in", CITY)])
+    more = [("newborn", "born_in", CITY)]
     grown = model.transfer(model.graph + more, adapt=False)
     assert len(grown.predict("lives_in(newborn, ?)")) == 10
     back = model.transfer(more, adapt=False).transfer(GRAPH, adapt=False)

@@ -47,18 +47,12 @@ def test_complete_finds_withheld_facts(hybrid, hidden):
     assert sum(fact in hidden for fact in found["fact"]) >= 35
 
 
-def test_complete_agrees_with_asking_every_query(hybrid):
-    found = hybrid.complete(k=8, relation="sibling_of")
-    queries = [
-        q for name in hybrid.graph.entities for q in slot_queries(rk.Fact("sibling_of", name, name))
-    ]
-    answers = hybrid.predict(queries, k=8)
-    answers["fact"] = list(map(str, map(filled, answers["query"], answers["entity"])))
-    best = answers.groupby("fact")["probability"].max()
-    assert list(found["probability"]) == pytest.approx(list(best.nlargest(8)), abs=1e-4)
-    assert list(found["probability"]) == pytest.approx(
-        list(best[list(map(str, found["fact"]))]), abs=1e-4
-    )
+def test_complete_agrees_with_predict_for_the_slot_with_fewest_answers(hybrid):
+    found = hybrid.complete(k=8, relation="lives_in")
+    answers = hybrid.predict([(name, "lives_in", None) for name in hybrid.graph.entities], k=8)
+    best = answers.nlargest(8, "probability")
+    assert set(found["fact"]) == set(map(filled, best["query"], best["entity"]))
+    assert list(found["probability"]) == pytest.approx(list(best["probability"]), abs=1e-4)
 
 
 def test_complete_leaves_out_what_it_is_told_to(hybrid):

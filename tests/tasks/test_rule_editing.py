@@ -49,6 +49,18 @@ def test_edits_change_a_copy_and_outlast_saving_and_transfer(hybrid, hidden, tmp
     assert (len(row_of(restored, SYMMETRY)), len(row_of(restored, OWN))) == (1, 0)
 
 
+def test_an_empty_edit_changes_no_weight(hybrid):
+    assert list(hybrid.with_rules().with_rules().rules["weight"]) == pytest.approx(
+        list(hybrid.rules["weight"]), abs=1e-4
+    )
+
+
+def test_a_domain_rule_s_confidence_is_a_share_of_entities():
+    facts = [rk.Fact(name, i) for name, n in {"smokes": 15, "cancer": 13}.items() for i in range(n)]
+    model = rk.LinkPredictor("rules").fit(facts + [rk.Fact("runs", i) for i in range(15, 30)])
+    assert row_of(model, "smokes(?x) => cancer(?x)").iloc[0]["confidence"] == pytest.approx(13 / 15)
+
+
 def test_an_added_rule_predicts_what_mining_can_t():
     def chain(i):
         return [(f"{i}.{hop}", f"r{hop}", f"{i}.{hop + 1}") for hop in range(4)]

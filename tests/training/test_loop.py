@@ -6,6 +6,7 @@ import torch
 
 import refactor_kg as rk
 from refactor_kg.training import Plan, Split, Trainable, loop
+from refactor_kg.training.interrupts import graceful_interrupts
 
 GRAPH = rk.KnowledgeGraph.from_facts([(f"a{i}", "r", f"b{i}") for i in range(6)])
 SPLIT = Split(GRAPH.table[torch.arange(4)], GRAPH.table[torch.arange(4, 6)], GRAPH.table)
@@ -40,7 +41,7 @@ class Counter(Trainable):
 
 
 def train(scorer, split, seed, deadline=math.inf, adapting=False):
-    with scorer.trained(split, seed, deadline, adapting) as history:
+    with graceful_interrupts(), scorer.trained(split, seed, deadline, adapting) as history:
         assert scorer.observed == len(split.train)
     return history
 
@@ -81,15 +82,21 @@ def test_the_deadline_ends_training(monkeypatch):
     )
 
 
-def test_ctrl_c_keeps_the_best_model_so_far():
-    def interrupt(step):
-        if step == 9:
-            raise KeyboardInterrupt
+def test_ctrl_c_keeps_the_best_model_so_far(ctrl_c):
+    scorer = Counter(Plan(20, 10), peak=4, on_step=lambda step: (step == 9 and ctrl_c()) or 1.0)
+    assert train(scorer, SPLIT, seed=0).stopped_by == "interrupt"
+    assert (scorer.count, len(scorer.trained_on), scorer.observed) == (4, 9, 6)
+
+
+@pytest.mark.parametrize("presses", [{1: 1}, {5: 2}], ids=["before any step", "twice"])
+def test_ctrl_c_can_abort(ctrl_c, presses):
+    def press(step):
+        for _ in range(presses.get(step, 0)):
+            ctrl_c()
         return 1.0
 
-    scorer = Counter(Plan(20, 10), peak=4, on_step=interrupt)
-    assert train(scorer, SPLIT, seed=0).stopped_by == "interrupt"
-    assert (scorer.count, scorer.observed) == (4, 6)
+    with pytest.raises(KeyboardInterrupt):
+        train(Counter(Plan(20, 10), peak=4, on_step=press), SPLIT, seed=0)
 
 
 def test_divergence_keeps_the_best_model_or_raises():

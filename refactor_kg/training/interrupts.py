@@ -1,0 +1,42 @@
+"""Ctrl-C as a request to stop training at the end of a step."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class _State(threading.local):
+    has_trained = False
+    requested = False
+
+
+_state = _State()
+
+
+def stop_requested() -> bool:
+    """Ask after each training step."""
+    _state.has_trained = True
+    return _state.requested
+
+
+@contextmanager
+def graceful_interrupts() -> Iterator[None]:
+    """Within it, Ctrl-C raises only the second time, or while there is no model to keep yet."""
+    is_main = threading.current_thread() is threading.main_thread()
+    is_ours = is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    _state.has_trained = False
+    if is_ours:
+        signal.signal(signal.SIGINT, _request_stop)
+    try:
+        yield
+    finally:
+        _state.requested = False
+        if is_ours:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _request_stop(*_: object) -> None:
+    if _state.requested or not _state.has_trained:
+        raise KeyboardInterrupt
+    _state.requested = True
