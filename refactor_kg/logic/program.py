@@ -64,6 +64,23 @@ class Program:
                         known[kind].append(term)
         return known
 
+    def label_types(self) -> list[str]:
+        """Those that occur only as `!` arguments, and whose constants some formula tells apart."""
+        named = {kind for kind, names in replace(self, domains={}).constants().items() if names}
+        for weighted in self.formulas:
+            if weighted.per_constant:
+                _, types = typed(weighted.formula, self.predicates)
+                named.update(types[variable] for variable in weighted.per_constant)
+        return sorted(named - {p.types[i] for p in self.predicates.values() for i in p.keys})
+
+    def with_constants(self, more: Mapping[str, Sequence[str]]) -> Program:
+        domains = {
+            kind: tuple(dict.fromkeys([*self.domains.get(kind, ()), *names]))
+            for kind, names in more.items()
+            if names
+        }
+        return replace(self, domains={**self.domains, **domains})
+
     def expanded(self, domains: Mapping[str, Sequence[str]]) -> Program:
         """With a formula of its own for each choice of constants for the `+` variables."""
         formulas: list[WeightedFormula] = []

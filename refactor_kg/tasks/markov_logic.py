@@ -93,6 +93,11 @@ class MarkovLogicNetwork:
         program = self._as_written
         names = list(program.predicates) if query is None else as_query(query, program)
         evidence = [as_evidence(d, program, self.encoding) for d in as_databases(databases)]
+        # A label competes with the others even in a database that doesn't mention them.
+        if labels := program.label_types():
+            for stated in evidence:
+                found = Numbering(program, stated).domains
+                program = program.with_constants({kind: found[kind] for kind in labels})
         worlds = [World(program, stated, names, training=True) for stated in evidence]
         if not any(world.num_atoms for world in worlds):
             raise InputError("The databases hold no atom of a query predicate to learn from.")

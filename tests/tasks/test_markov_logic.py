@@ -85,8 +85,25 @@ def test_a_weight_per_constant_from_separate_worlds():
         ["Has(A, Green)"],
     ]
     red, blue, green = mln.fit(worlds).weights
-    assert (red - blue, green) == pytest.approx((math.log(3 / 2), 0), abs=1e-5)
+    assert (red - blue, red - green) == pytest.approx((math.log(3 / 2), math.log(3)), abs=1e-5)
     assert str(mln.formulas[0]) == "Has(?x, Red)"
+
+
+def test_labels_of_the_training_data_remain_possible():
+    mln = MLN.parse("Has(item, colour!)\nOld(item)\nHas(x, Red)")
+    mln.fit([["Has(A, Red)"], ["Has(B, Blue)"], ["Has(C, Blue)"], ["Has(D, Blue)"]], "Has")
+    for network in (mln, MLN.parse(str(mln))):
+        frame = network.infer(["Old(Z)"], "Has")
+        found = dict(zip(map(str, frame.fact), frame.probability, strict=True))
+        assert found == pytest.approx({"Has(Z, Red)": 1 / 4, "Has(Z, Blue)": 3 / 4}, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "text", ["Boss(t, t!)\nOn(t)\nBoss(x, +y)", "Boss(t, u!)\nOn(t)\nBoss(x, y) => On(x)"]
+)
+def test_other_constants_stay_in_their_database(text):
+    mln = MLN.parse(text).fit(["Boss(A, B)", "Boss(B, A)", "On(A)"], l2=1)
+    assert "{" not in str(mln)
 
 
 def test_a_prior_keeps_an_unbroken_rule_finite():
