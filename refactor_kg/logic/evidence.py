@@ -6,8 +6,9 @@ import math
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 import torch
@@ -16,7 +17,7 @@ from refactor_kg.data import Fact, KnowledgeGraph
 from refactor_kg.data.names import quote_some
 from refactor_kg.errors import InputError
 from refactor_kg.logic.parsing import name_of, read_domain, tokens_by_type
-from refactor_kg.logic.program import Program, misfit
+from refactor_kg.logic.program import Predicate, Program, misfit
 from refactor_kg.logic.statements import Statement, lines_without_comments, statements
 
 UNSTATED = math.nan  # `?Smokes(Anna)`: unknown, although its predicate may be closed.
@@ -46,16 +47,23 @@ class Evidence:
         stated.probability.append(probability)
         stated.line.append(line)
 
-    def value_of(self, fact: Fact, closed: bool) -> float:
-        stated = self.atoms[fact.relation]
-        values = (stated.probability[atom] for atom in self._like(fact, range(len(fact.entities))))
-        return next(values, 0.0 if closed else UNSTATED)
+    def value_of(self, fact: Fact, predicate: Predicate, closed: bool) -> float:
+        """As stated, or false if another value of its exactly-one argument is stated true."""
+        probability = self.atoms[fact.relation].probability
+        own = self._like(fact, range(len(fact.entities)))
+        value = probability[own[0]] if own else 0.0 if closed else UNSTATED
+        is_taken = any(probability[atom] == 1 for atom in self._like(fact, predicate.keys))
+        return 0.0 if is_taken and math.isnan(value) else value
 
-    def withdraw(self, fact: Fact, positions: list[int]) -> None:
-        """Make the fact unknown, and the stated atoms that agree with it at these positions."""
-        for atom in self._like(fact, positions):
+    def withdraw(self, fact: Fact, predicate: Predicate, domains: Mapping[str, list[str]]) -> None:
+        """Make the fact unknown, along with the other values of its exactly-one arguments."""
+        for atom in self._like(fact, predicate.keys):
             self.atoms[fact.relation].probability[atom] = UNSTATED
-        self.add(fact.relation, list(filter(None, fact.entities)), UNSTATED)
+        choices = [[str(entity)] for entity in fact.entities]
+        for position in predicate.exclusive:
+            choices[position] = domains[predicate.types[position]]
+        for names in product(*choices):
+            self.add(fact.relation, list(names), UNSTATED)
 
     def _like(self, fact: Fact, positions: Iterable[int]) -> list[int]:
         stated, arity = self.atoms[fact.relation], len(fact.entities)

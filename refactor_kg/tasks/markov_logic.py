@@ -175,9 +175,9 @@ class MarkovLogicNetwork:
         for kind, entity in zip(predicate.types, entities, strict=True):
             Vocabulary(domains[kind], "entity").index(entity)
         notes = []
-        value = stated.value_of(fact, closed=name not in names)
+        value = stated.value_of(fact, predicate, closed=name not in names)
         if value in (0, 1):
-            stated.withdraw(fact, predicate.keys)
+            stated.withdraw(fact, predicate, domains)
             notes.append(
                 f"The evidence makes it {str(bool(value)).lower()}; that is set aside here."
             )

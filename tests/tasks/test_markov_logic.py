@@ -123,6 +123,15 @@ def test_explaining_evidence_sets_it_aside():
         mln.explain("Lit(Ana)", ["On(Anna)"])
 
 
+@pytest.mark.parametrize("query", ["Has", "Old"])
+@pytest.mark.parametrize("stated", ["Red", "Blue"])
+def test_explaining_a_value_sets_its_whole_argument_aside(query, stated):
+    mln = MLN.parse("c = {Red, Blue, Green}\nHas(t, c!)\nOld(t)\n1 Old(x) => Has(x, Red)")
+    why = mln.explain("Has(A, Red)", ["Old(A)", f"Has(A, {stated})"], query)
+    assert why.probability == pytest.approx(math.e / (math.e + 2))
+    assert f"makes it {str(stated == 'Red').lower()}; that is set aside" in str(why)
+
+
 def test_nothing_unknown_gives_an_empty_table():
     mln = MLN.parse(f"{HEAD}2 On(x) => Lit(x)")
     assert mln.infer([], "On").empty
