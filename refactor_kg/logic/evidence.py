@@ -120,7 +120,7 @@ def _add_statement(evidence: Evidence, statement: Statement, program: Program) -
 
 def graph_evidence(graph: KnowledgeGraph, program: Program) -> Evidence:
     """Every fact is true. Entities without facts join the domain if there is only one."""
-    evidence, table = Evidence("The graph"), graph.table
+    evidence, table = Evidence("The evidence"), graph.table
     ignored = [name for name in graph.relations if name not in program.predicates]
     if ignored and len(ignored) == len(graph.relations):
         raise InputError(f"None of the graph's relations is declared: {quote_some(ignored)}.")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 from pathlib import Path
 from typing import TypeAlias
 
-from refactor_kg.data import KnowledgeGraph
+from refactor_kg.data import FactLike, KnowledgeGraph
 from refactor_kg.data.names import as_names, quote
 from refactor_kg.data.reading import as_path, read_lines
 from refactor_kg.errors import InputError
@@ -20,6 +21,7 @@ Database: TypeAlias = GraphLike
 Query: TypeAlias = str | Iterable[str]
 
 _TABLES = (".tsv", ".csv", ".jsonl", ".ndjson", ".parquet", ".nt", ".ttl")
+_MARKED = re.compile(r"\s*(?:[!?]|(?:0?\.\d+|[01](?:\.0*)?)\s)")
 
 
 def read_text(path: Path, encoding: str) -> str:
@@ -32,9 +34,33 @@ def as_evidence(database: Database, program: Program, encoding: str) -> Evidence
         path = as_path(database)
         if not path.name.lower().removesuffix(".gz").endswith(_TABLES):
             return parse_evidence(read_text(path, encoding), str(path), program)
-    if isinstance(database, list | tuple) and not database:
-        return Evidence("The evidence")
+    elif _is_collection(database):
+        database = _true_facts(database)  # type: ignore[arg-type]
+        if not database:
+            return Evidence("The evidence")
     return graph_evidence(as_graph(database), program)
+
+
+def _true_facts(facts: Iterable[FactLike]) -> list[FactLike]:
+    """Refuses what would otherwise pass for true facts, or for those of an odd relation."""
+    advice = "False, unknown and soft evidence goes in a .db file."
+    if isinstance(facts, Mapping):
+        raise InputError(f"Evidence is a list of true facts, not a mapping. {advice}")
+    items = list(facts)
+    for item in items:
+        if isinstance(item, str) and _MARKED.match(item):
+            raise InputError(f"A list holds only true facts, not {quote(item)}. {advice}")
+        if isinstance(item, os.PathLike) or (isinstance(item, str) and item.endswith(".db")):
+            raise InputError(
+                f"Expected a fact, not the file {quote(str(item))}. Only fit takes several "
+                "databases; to infer from several files, join them into one."
+            )
+    return items
+
+
+def _is_collection(value: object) -> bool:
+    is_whole = isinstance(value, KnowledgeGraph | str) or hasattr(value, "columns")
+    return isinstance(value, Iterable) and not is_whole
 
 
 def as_databases(value: Database | Iterable[Database]) -> list[Database]:
@@ -44,7 +70,7 @@ def as_databases(value: Database | Iterable[Database]) -> list[Database]:
         raise InputError(f"Expected a database or a list of databases, not {quote(value)}.")
     if any(_is_database(item) for item in items):
         return items  # type: ignore[return-value]
-    return [items]  # type: ignore[list-item]
+    return [value if isinstance(value, Mapping) else items]  # type: ignore[list-item]
 
 
 def _is_database(item: object) -> bool:

@@ -4,7 +4,13 @@ from itertools import pairwise
 import pytest
 
 import refactor_kg as rk
-from refactor_kg.errors import ContradictionError, LimitError, NotFittedError, UnknownNameError
+from refactor_kg.errors import (
+    ContradictionError,
+    InputError,
+    LimitError,
+    NotFittedError,
+    UnknownNameError,
+)
 
 MLN = rk.MarkovLogicNetwork
 HEAD = "Next(t, t)\nOn(t)\nLit(t)\n"
@@ -136,3 +142,18 @@ def test_nothing_unknown_gives_an_empty_table():
     mln = MLN.parse(f"{HEAD}2 On(x) => Lit(x)")
     assert mln.infer([], "On").empty
     assert mln.most_probable(["On(A)"], "On").empty
+
+
+@pytest.mark.parametrize(
+    "evidence", [{"On(A)": False}, ["!On(A)"], ["?On(A)"], ["On(B)", "0.8 On(A)"]], ids=str
+)
+def test_facts_that_are_not_true_need_a_file(evidence):
+    mln = MLN.parse(f"{HEAD}2 On(x) => Lit(x)")
+    for use in (mln.infer, mln.fit):
+        with pytest.raises(InputError, match=r"goes in a \.db file"):
+            use(evidence, "Lit")
+
+
+def test_inference_takes_one_database():
+    with pytest.raises(InputError, match="Only fit takes several"):
+        MLN.parse(HEAD).infer(["a.db", "b.db"], "Lit")
