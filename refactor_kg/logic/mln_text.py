@@ -66,7 +66,8 @@ def _declare(atom: Any, statement: Statement, predicates: dict[str, Predicate]) 
         return True
     known_types = {kind for known in predicates.values() for kind in known.types}
     if exclusive or known_types.issuperset(types):
-        raise statement.error(f"{quote(name)} is declared twice, in different ways")
+        hint = "" if exclusive or types[0][0].islower() else "; facts belong in a .db file"
+        raise statement.error(f"{quote(name)} is declared twice, in different ways{hint}")
     return False
 
 

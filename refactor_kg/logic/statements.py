@@ -18,8 +18,11 @@ _STRING_OR_COMMENT = re.compile(rf"{_STRING}|//.*|/\*(?s:.*?)(?:\*/|\Z)")
 _UNFINISHED = ("^", "&", "|", "=>", ",", "{", "(", "=", " v", ")v")
 _CONTINUATION = re.compile(r"\s*(?:[\^&|){},]|<?=>|v\s+[^\s=])")
 
+# A predicate and its bracket, as opposed to a bracket after a weight, `v` or `EXIST y`.
+_OPEN_ATOM = r"\b(?!v\b)[^\W\d]\w*\("
+
 # Looked for only in a statement that doesn't parse, to say why.
-_UNSUPPORTED = {
+_CAUSES = {
     r"(?i)\bforall\s": "FORALL isn't supported; free variables are universal already",
     r"(?i)\bexists?\s*[!=]": "counting quantifiers aren't supported; declare an argument with !",
     r"^\s*#": "directives such as #include aren't supported; a comment starts with //",
@@ -27,13 +30,24 @@ _UNSUPPORTED = {
     r"\*\s*\w+\s*\(": "the * prefix isn't supported; write the formula once for each sign",
     r"^\s*-?(?:log|exp)\s*\(|^\s*[\d.]+[*/]": "computed weights aren't supported; write a number",
     r"^\s*-?\d+,\d+\s": "decimal commas aren't supported; write the number with a point",
-    r"\w\s*\((?:[^()]*,)?\s*\w+\s*\(|^\s*[^\W\d]\w*\s+(?:=\s*)?\w+\s*\(": (
+    r"->|:-|<-|&&|\|\||~|[¬∧∨→⇒↔⇔]|\)\s*(?:V|(?i:and|or))\s|(?i:\bnot)\s+\w+\(": (
+        "the operators are !, ^ or &, v or |, => and <=>"
+    ),
+    r"(?i)^\s*[-+]?inf(?:inity)?\s": "a hard formula has no weight and ends with a period",
+    r"(?i)\bexists?\s+\w+\(": "EXIST needs its variables first, as in EXIST y Friends(x, y)",
+    rf"{_OPEN_ATOM}(?:[^()]*,)?\s*\w+\s*\(|^\s*[^\W\d]\w*\s+(?:=\s*)?\w+\s*\(": (
         "functions aren't supported; use a predicate with a ! argument"
     ),
     r"\w\s*[<>]=?\s*\w": "arithmetic comparisons aren't supported",
     r"\w\?\s*[,)]": "at-most-one arguments (?) aren't supported; write a hard formula",
     r"[“”‘’]": "curly quotes aren't supported; put straight ones (\") around a name",
     r"=>[^()]*(?:\([^()]*\)[^()]*?)*=>": "a chain of => or <=> is ambiguous without brackets",
+    r"^\s*[^\W\d]\w*\s*$|\w\(\s*\)": "predicates without arguments aren't supported",
+    r"\)\s*[\d.]*\d\s*$": "a weight or a probability goes first on its line",
+    r"\)\s*[.,;]?\s*!?(?!v\b)\w+\(": "two atoms need an operator between them, or a line each",
+    rf"{_OPEN_ATOM}[^()]*\w +\w[^()]*\)": (
+        "arguments need commas between them, and a name with spaces needs double quotes"
+    ),
 }
 _LONGEST_DIAGNOSED = 2000
 
@@ -51,7 +65,7 @@ class Statement(NamedTuple):
         except UnexpectedInput as error:
             position, problem = syntax.describe(error, self.text)
         text = re.sub(_STRING, "S", self.text[:_LONGEST_DIAGNOSED])
-        causes = (cause for pattern, cause in _UNSUPPORTED.items() if re.search(pattern, text))
+        causes = (cause for pattern, cause in _CAUSES.items() if re.search(pattern, text))
         if cause := next(causes, None):
             problem = f"{problem}: {cause}"
         raise self.error(problem, position)

@@ -77,6 +77,14 @@ def test_a_file_as_people_write_it():
         ("1 FORALL x P(x)", "FORALL"),
         ("1 P(f(x))", "functions"),
         ("t motherOf(t)", "functions"),
+        ("1 P(x) -> P(y)", "the operators are"),
+        ("1 P(x) V P(y)", "the operators are"),
+        ("NOT P(x)", "the operators are"),
+        ("inf P(x)", "ends with a period"),
+        ("EXIST R(x, y)", "variables first"),
+        ("Rain", "without arguments"),
+        ("1 Rain() => P(x)", "without arguments"),
+        ("1 P(x), P(y)", "need an operator"),
         ("1 *P(x)", r"\* prefix"),
         ("1,5 P(x)", "decimal commas"),
         ("log(2) P(x)", "computed weights"),
@@ -101,6 +109,9 @@ def test_mistakes_are_named(line, message):
         ("P(A)\nR(A)", "line 2, column 1.*2 argument"),
         ("P(A)\n\n!P(A)", r"lines 1 and 3 disagree about P\(A\)"),
         ("1.5 P(A)", "from 0 to 1"),
+        ("P(A) 0.8", "goes first"),
+        ("P(A) P(B)", "a line each"),
+        ("P(Mary Ann)", "double quotes"),
         ("P(?x)", "only constants"),
         ("P(A)\n---\nP(B)", "several databases"),
         (b"P(Ren\xe9)", "UTF-8"),
@@ -109,6 +120,17 @@ def test_mistakes_are_named(line, message):
 def test_mistakes_in_evidence_are_named(write_db, text, message):
     with pytest.raises(InputError, match=message):
         MLN.parse(HEAD).infer(write_db(text), "P")
+
+
+@pytest.mark.parametrize("line", ["1 (P(x) => P(y)", "P(x) v (P(y) ^ P(z)", "1 EXIST y (R(x, y)"])
+def test_an_open_bracket_is_not_taken_for_a_function(line):
+    with pytest.raises(InputError, match=r"'\)'.* but found the end \(in"):
+        MLN.parse(HEAD + line)
+
+
+def test_a_database_given_as_the_network_is_recognised():
+    with pytest.raises(InputError, match=r"declared twice.*belong in a \.db file"):
+        MLN.parse("R(Ann, Bob)\nR(Bob, Ann)")
 
 
 def test_public_files_load(real_data):
