@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.data import Data
+from torch_geometric.data import Batch, Data
 from torch_geometric.utils import cumsum, scatter, softmax
 
 from refactor_kg.nn.fused import FusedMessagePassing
@@ -44,7 +44,9 @@ class MeanFieldConv(FusedMessagePassing):
 
     @classmethod
     def from_data(cls, data: Data, iterations: int = 10, damping: float = 0.5) -> MeanFieldConv:
-        """With the weights of a graph from `MarkovLogicNetwork.ground`."""
+        """With the weights of a graph from `MarkovLogicNetwork.ground`, or of a batch of them."""
+        if isinstance(data, Batch):  # Its graphs share their types, and each repeats the weights.
+            data = data.get_example(0)
         conv = cls(len(data.formula_weight), iterations, damping)
         weight = data.formula_weight.nan_to_num(posinf=conv.hard_weight)
         conv.weight = nn.Parameter(weight.detach())
@@ -69,6 +71,9 @@ class MeanFieldConv(FusedMessagePassing):
             block_index: `[atoms]`, each below `2 · atoms`. Exactly one of the atoms that share an
                 id is true, so a softmax over their logits takes the place of σ.
         """
+        if x.dim() not in (1, 2) or (block_index is not None and len(block_index) != len(x)):
+            atoms = "atoms" if block_index is None else len(block_index)
+            raise ValueError(f"expected x [{atoms}] or [{atoms}, channels], got {list(x.shape)}")
         graph = literal_graph(hyperedge_index, hyperedge_type, x.size(0), self.weight.size(0))
         gate = self.masked_gate(hyperedge_weight, hyperedge_type.size(0), x)
         unary = x[:, None] if x.dim() == 1 else x

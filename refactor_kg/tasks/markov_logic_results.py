@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch_geometric.data import Data
 
 from refactor_kg.data import Fact
+from refactor_kg.data.answers import Ids
 from refactor_kg.data.pyg import HypergraphData
 from refactor_kg.explain import Explanation, Grounding, Part, RuleContribution
 from refactor_kg.logic.blanket import ground_rules
@@ -34,8 +36,17 @@ class AtomNames:
     def __len__(self) -> int:
         return self._world.num_atoms
 
-    def __getitem__(self, atom: int) -> Fact:
-        return self._world.fact(range(len(self))[atom])
+    def __getitem__(self, index: int | slice | list[int] | Ids | Tensor) -> Fact | list[Fact]:
+        """One fact for a number, and a list for a slice, a mask or several numbers."""
+        atoms = range(len(self))
+        if isinstance(index, slice):
+            return list(map(self._world.fact, atoms[index]))
+        chosen = torch.as_tensor(index).cpu()
+        if chosen.dim() == 0:
+            return self._world.fact(atoms[chosen])
+        if chosen.dtype == torch.bool:
+            chosen = torch.arange(len(self))[chosen]
+        return [self._world.fact(atoms[atom]) for atom in chosen.tolist()]
 
     def __iter__(self) -> Iterator[Fact]:
         for name, atoms in self._world.atoms.items():

@@ -40,6 +40,31 @@ def test_a_batch_equals_its_graphs():
     torch.testing.assert_close(conv(batch.prior, *structure(batch)), apart)
 
 
+def test_a_batch_has_one_weight_per_formula():
+    batch = Batch.from_data_list([grounded("Link(A, B)"), grounded("Link(B, C)")])
+    assert MeanFieldConv.from_data(batch).weight.tolist() == pytest.approx([0.7, -0.4])
+
+
+def test_logits_for_nodes_instead_of_atoms_are_refused():
+    data = grounded("Link(A, B)")
+    with pytest.raises(ValueError, match=r"expected x \[8\].*got \[16\]"):
+        MeanFieldConv.from_data(data)(torch.zeros(data.num_nodes), *structure(data))
+
+
+def test_atoms_are_picked_like_their_logits():
+    atoms, last = grounded("Link(A, B)").atoms, [rk.Fact("On", "A"), rk.Fact("On", "B")]
+    for index in (slice(-2, None), [6, -1], torch.tensor([6, 7]), torch.arange(8) > 5):
+        assert atoms[index] == last
+    assert [atoms[torch.tensor(6)], atoms[-1]] == last
+
+
+def test_compiled_equals_eager():
+    data = grounded("Link(A, B)")
+    conv = MeanFieldConv.from_data(data, iterations=2)
+    inputs = torch.linspace(-1, 1, len(data.atoms)), *structure(data)
+    torch.testing.assert_close(torch.compile(conv, backend="aot_eager")(*inputs), conv(*inputs))
+
+
 def test_masked_or_absent_hyperedges_leave_the_logits():
     data = grounded("Link(A, B)")
     conv, x = MeanFieldConv.from_data(data), torch.linspace(-1, 1, len(data.atoms))
