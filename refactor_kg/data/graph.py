@@ -44,6 +44,11 @@ class KnowledgeGraph(Data):
     relations: Vocabulary
     arity: Tensor  # [relations]
 
+    def __init__(self, x: Tensor | None = None, **attributes: Any) -> None:
+        if not isinstance(x, Tensor | None):
+            raise InputError("To build a graph from facts, use KnowledgeGraph.from_facts(facts).")
+        super().__init__(x=x, **attributes)
+
     @classmethod
     def from_ids(
         cls,

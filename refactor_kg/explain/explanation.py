@@ -90,7 +90,7 @@ class Explanation:
         """The notes, after a word on missing support."""
         if any(share > 0 for _, share in self._credits()):
             return self.notes
-        return ["Nothing supports this fact: no other fact speaks for it.", *self.notes]
+        return ["Nothing supports this fact directly: no other fact speaks for it.", *self.notes]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that `json.dumps` takes."""

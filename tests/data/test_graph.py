@@ -175,3 +175,8 @@ def test_a_split_follows_its_seed():
 def test_bad_split_options_are_refused(fraction, seed):
     with pytest.raises(InputError):
         graph_of("r(a, b)").split(fraction, seed)
+
+
+def test_the_constructor_points_to_from_facts():
+    with pytest.raises(InputError, match="from_facts"):
+        KnowledgeGraph([("ada", "born_in", "london")])

@@ -62,7 +62,9 @@ def test_compiled_equals_eager():
     data = grounded("Link(A, B)")
     conv = MeanFieldConv.from_data(data, iterations=2)
     inputs = torch.linspace(-1, 1, len(data.atoms)), *structure(data)
-    torch.testing.assert_close(torch.compile(conv, backend="aot_eager")(*inputs), conv(*inputs))
+    torch.testing.assert_close(
+        torch.compile(conv, fullgraph=True, backend="aot_eager")(*inputs), conv(*inputs)
+    )
 
 
 def test_masked_or_absent_hyperedges_leave_the_logits():
