@@ -66,7 +66,7 @@ def by_gnn_explainer(model: rk.LinkPredictor, facts: list[rk.Fact], fact: rk.Fac
     ]
 
 
-def deletion_rows(run: Trained) -> Iterator[list[object]]:
+def deletion_rows(run: Trained, with_peer: bool) -> Iterator[list[object]]:
     model, facts, chance = run.adapted, run.adapted.graph.facts(), random.Random(0)
     degree = Counter(name for fact in facts for name in fact.entities)
     true_facts = {*facts, *run.test.facts()}
@@ -79,6 +79,8 @@ def deletion_rows(run: Trained) -> Iterator[list[object]]:
             [other for other in facts if set(other.entities) & set(fact.entities)], DELETED
         ),
     }
+    if not with_peer:
+        del choosers["`GNNExplainer`"]
     for name, choose in choosers.items():
         lost, times = [], []
         for fact in cases:
@@ -110,10 +112,15 @@ def planted_rows() -> Iterator[list[object]]:
 def main() -> None:
     parser = grail_parser(__doc__, ["fb237_v2"])
     parser.add_argument("--table", choices=["deletion", "planted"], default="deletion")
+    parser.add_argument("--no-peer", dest="peer", action="store_false", help="skip GNNExplainer")
     options = parser.parse_args()
     if options.table == "planted":
         return print_table(["Planted rule", "Leads", "In the first three"], planted_rows())
-    rows = (row for split in options.splits for row in deletion_rows(Trained(options, split)))
+    rows = (
+        row
+        for split in options.splits
+        for row in deletion_rows(Trained(options, split), options.peer)
+    )
     return print_table(["Deleted facts", "Cases", "Loses first place", "Median time"], rows)
 
 

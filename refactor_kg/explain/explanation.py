@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from refactor_kg.data import Fact
 from refactor_kg.data.reading import as_path
 from refactor_kg.data.saving import write_atomically
-from refactor_kg.explain.reasons import Grounding, Part, RuleContribution
+from refactor_kg.explain.reasons import Grounding, Part, RuleContribution, by_damage
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -68,8 +68,8 @@ class Explanation:
     @cached_property
     def facts(self) -> list[Fact]:
         """The facts, known or likely, that speak for this one; the most important first."""
-        supporting = _totals((fact, share) for fact, share in self._credits() if share > 0)
-        return [fact for fact in supporting if self.probabilities.get(fact, 1) > 0.5]
+        supporting = [g for g in self._groundings() if (g.contribution or 0) > 0]
+        return [fact for fact in by_damage(supporting) if self.probabilities.get(fact, 1) > 0.5]
 
     @cached_property
     def relation_confidence(self) -> dict[str, float]:
@@ -137,9 +137,12 @@ class Explanation:
     def __repr__(self) -> str:
         return f"Explanation({self.fact}, probability={self.probability:.3g})"
 
-    def _credits(self) -> Iterator[tuple[Fact, float]]:
+    def _groundings(self) -> Iterator[Grounding]:
         terms: list[RuleContribution | Part] = [*self.constraints, *self.rules, *self.parts]
-        for grounding in (grounding for term in terms for grounding in term.groundings):
+        return (grounding for term in terms for grounding in term.groundings)
+
+    def _credits(self) -> Iterator[tuple[Fact, float]]:
+        for grounding in self._groundings():
             if grounding.contribution:
                 share = float(grounding.contribution) / max(1, len(grounding.facts))
                 yield from ((fact, share) for fact in grounding.facts)

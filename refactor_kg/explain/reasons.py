@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import heapq
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -53,6 +55,32 @@ class Part:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "groundings", _shared(self.groundings, self.contribution))
+
+
+def by_damage(groundings: Sequence[Grounding]) -> list[Fact]:
+    """Their facts, each next one the fact whose loss takes the most of what is left.
+
+    One missing fact breaks a whole grounding, so a second fact of it adds nothing. Such facts come
+    last, by all that they are part of.
+    """
+    uses: dict[Fact, list[int]] = defaultdict(list)
+    for index, grounding in enumerate(groundings):
+        for fact in dict.fromkeys(grounding.facts):
+            uses[fact].append(index)
+    left = [float(grounding.contribution or 0) for grounding in groundings]
+    totals = {fact: sum(left[index] for index in indices) for fact, indices in uses.items()}
+    heap = [(-total, -total, place, fact) for place, (fact, total) in enumerate(totals.items())]
+    heapq.heapify(heap)
+    ordered = []
+    while heap:
+        stale, *rest, fact = heapq.heappop(heap)
+        if (damage := sum(left[index] for index in uses[fact])) < -stale:
+            heapq.heappush(heap, (-damage, rest[0], int(rest[1]), fact))
+            continue
+        ordered.append(fact)
+        for index in uses[fact]:
+            left[index] = 0.0
+    return ordered
 
 
 def _shared(groundings: Sequence[Grounding], total: float) -> tuple[Grounding, ...]:

@@ -82,7 +82,7 @@ class Mixture(Scorer):
     @property
     def rule_weight(self) -> float:
         """For a query about a typical entity."""
-        return float(self.mix[int(self.embedded.any()), 1])
+        return float(self.mix[int(2 * self.embedded.sum() > self.num_entities), 1])
 
     def forward(self, queries: Queries) -> Tensor:
         weights = self._weights(queries)
@@ -126,7 +126,7 @@ class Mixture(Scorer):
         # coincidence: two graphs that both number their entities.
         if 2 * embedded.sum() >= self.num_entities and not self.is_new_to(source):
             self.embeddings.transfer_from(source.embeddings, facts, adapting)
-            self.embedded = embedded
+            self.embedded = embedded & ~self._has_lost_facts(source)[old_id]
 
     def extend_from(self, source: Scorer, facts: FactTable) -> None:
         self.transfer_from(source, facts, adapting=False)
@@ -161,6 +161,13 @@ class Mixture(Scorer):
         weights, mrr = fit_mix(self.parts, split, prior, seed, sizes=sorted({2, len(self.parts)}))
         self.mix.copy_(torch.stack([weights[0], weights[-1]]))
         return mrr
+
+    def _has_lost_facts(self, source: Mixture) -> Tensor:
+        """For each of the source's entities. Its embedding would still vouch for such a fact."""
+        old = source.graph.table
+        new_id = self.graph.entities.ids(source.graph.entities)
+        is_kept = self.evidence.known.contains(replace(old, member=new_id[old.member]))
+        return old[~is_kept].member.bincount(minlength=source.num_entities).bool().to(self.device)
 
     def _weights(self, queries: Queries) -> Tensor:
         given = queries.given

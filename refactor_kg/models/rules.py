@@ -20,7 +20,7 @@ class Rules(Method):
 
     Args:
         max_length: Atoms in a chain's body, up to 3. By default 3, or 2 on dense graphs.
-        min_support: The fewest facts that a mined chain or constant rule must predict.
+        min_support: The fewest facts that a chain must predict. A rule with constants needs 2.
         max_rules: Of each family, per head. A head with more asks for more support.
         walk_budget: The most walks per hop from one entity.
         max_examples: Facts to mine and count on. Rare relations keep all of theirs.
@@ -33,7 +33,7 @@ class Rules(Method):
     transfers: ClassVar[bool] = True
 
     max_length: int | None = None
-    min_support: int = 2
+    min_support: int = 1
     max_rules: int = 2000
     walk_budget: int = 2**17
     max_examples: int = 30_000

@@ -58,7 +58,9 @@ class RuleGraph:
             frequent(
                 *chains.mine_chains(self.links, *one_way, length, budget), least, most_per_head
             ),
-            frequent(*constants.mine_constants(self.links, starts, target), least, most_per_head),
+            frequent(
+                *constants.mine_constants(self.links, starts, target), max(2, least), most_per_head
+            ),
             frequent(*roles.mine_roles(self.adjacency, *asked), 1, most_per_head),
         ]
         rules, needed = map(np.concatenate, zip(*found, strict=True))

@@ -51,3 +51,9 @@ def test_no_support_is_stated():
     assert explanation.facts == []
     for text in (str(explanation), explanation._repr_html_()):
         assert "Nothing supports" in text
+
+
+def test_a_second_fact_of_the_same_path_comes_after_other_evidence():
+    a, b, c, d = (Fact("r", name) for name in "abcd")
+    paths = [Grounding((a, b), 3.0), Grounding((a, c), 1.0), Grounding((d,), 2.0)]
+    assert Explanation(Fact("s", "x"), 0.5, parts=[Part("p", 6.0, paths)]).facts == [a, d, b, c]

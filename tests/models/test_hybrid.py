@@ -67,7 +67,7 @@ def test_frozen_scores_follow_names_and_ignore_them_on_new_entities():
     torch.testing.assert_close(scores(" I", -1), scores(" II", 1), atol=1e-3, rtol=1e-3)
 
 
-def test_embeddings_don_t_follow_names_into_an_unrelated_graph():
+def test_embeddings_survive_added_facts_but_not_deleted_ones_or_an_unrelated_graph():
     def numbered(population):
         graph = rk.datasets.generate_world(40, population=population).graph
         return [
@@ -80,7 +80,8 @@ def test_embeddings_don_t_follow_names_into_an_unrelated_graph():
         return [part.name for part in explanation.parts]
 
     model = rk.LinkPredictor(QUICK).fit(numbered(0))
-    assert "embeddings" in parts(numbered(0)[5:])
+    assert "embeddings" in parts([*numbered(0), ("new", "lives_in", 0)])
+    assert "embeddings" not in parts([fact for fact in numbered(0) if fact[0] != 0])
     assert "embeddings" not in parts([(h, r, 45 - t) for h, r, t in numbered(1)])
 
 
