@@ -1,7 +1,6 @@
 """Models for GraIL's splits, kept in a folder so that several tables can share one training."""
 
 import argparse
-import time
 from pathlib import Path
 
 import refactor_kg as rk
@@ -24,16 +23,14 @@ class Trained:
 
     def __init__(self, options: argparse.Namespace, split: str) -> None:
         self.data = data = rk.datasets.GraIL(options.data / "grail", split)
-        self.test, self.seconds = data.new_valid + data.new_test, None
+        self.test = data.new_valid + data.new_test
         stem = f"{options.method}-{split}-{options.seed}"
         paths = options.models and [options.models / f"{stem}{end}.rkg" for end in ("", "-new")]
         if paths and paths[1].exists():
             self.fitted, self.adapted = map(rk.load, paths)
             return
-        start = time.perf_counter()
         self.fitted = rk.LinkPredictor(options.method, options.seed).fit(data.train, data.valid)
         self.adapted = self.fitted.transfer(data.new_graph)
-        self.seconds = time.perf_counter() - start
         if paths:
             self.fitted.save(paths[0])
             self.adapted.save(paths[1])

@@ -37,7 +37,7 @@ class Conditional(Method):
     channels: int = 32
     max_pairs: int | None = 512
     max_facts: int | None = 2048
-    dropout: float = 0.2
+    dropout: float = 0.1
     batch_size: int = 64
     learning_rate: float = 0.01
     weight_decay: float = 0.3

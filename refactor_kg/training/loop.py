@@ -59,7 +59,7 @@ def filtered_loss(scores: Tensor, queries: Queries, known: AnswerIndex) -> Tenso
     return cross_entropy(scores, queries.answer)
 
 
-def is_clearly_worse(quality: Tensor, rival: Tensor, errors: float = 1) -> bool:
+def is_clearly_worse(quality: Tensor, rival: Tensor, errors: float) -> bool:
     """By more than this many standard errors of the difference: small validation sets are noisy."""
     loss = rival - quality
     return len(loss) > 0 and bool(loss.mean() > errors * loss.std(correction=0) / len(loss) ** 0.5)
@@ -78,13 +78,13 @@ class _Run:
         self.history = History()
         self.best: dict[str, Tensor] | None = None
         self.top: Tensor | None = None  # The reciprocal ranks with the highest mean so far.
-        self.floor, self.checks_since_top, self.check_seconds = 0.0, 0, 0.0
+        self.checks_since_top, self.check_seconds = 0, 0.0
+        self.plan = scorer.plan(split.train)
 
     def select(self, adapting: bool) -> None:
         if adapting:
             self._check(0, None)
-            self.floor = self.history.checks[0][2]
-        self._descend(self.scorer.plan(self.split.train))
+        self._descend(self.plan)
         if self.best is not None:
             self.scorer.load_state_dict(self.best)
         self._settle(self.split.train)
@@ -143,8 +143,9 @@ class _Run:
         self.checks_since_top += 1
         if self.top is None or quality.sum() >= self.top.sum():
             self.top, self.checks_since_top = quality, 0
-        # Where validation can't tell, the model that has trained longer is usually the better.
-        if mrr >= self.floor and not is_clearly_worse(quality, self.top):
+        # Where validation can't tell, the model that has trained longer is usually the better,
+        # the more so if its learning rate cools down.
+        if not is_clearly_worse(quality, self.top, errors=2 if self.plan.cool_down else 1):
             self.best = {name: value.clone() for name, value in self.scorer.state_dict().items()}
             self.history.selected_step, self.history.validation_mrr = step, mrr
         self.history.checks.append((step, loss, mrr))

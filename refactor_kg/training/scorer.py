@@ -82,7 +82,7 @@ class Scorer(nn.Module, ABC):
         """Train. Within the context it observes `split.train`, so `split.valid` is still unseen
         and can calibrate it; afterwards it has `split.final`.
 
-        When `adapting`, it never ends below the weights that it starts with.
+        When `adapting`, the weights that it starts with are a checkpoint too.
         """
 
     def observe(self, facts: FactTable) -> None:
