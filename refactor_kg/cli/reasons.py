@@ -2,7 +2,6 @@
 
 import csv
 import logging
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -70,12 +69,17 @@ def rules(
 
 
 def _read_labels(path: Path) -> dict[str, str]:
+    from refactor_kg.data.names import clean
+
     dialect = "excel" if path.suffix.lower() == ".csv" else "excel-tab"
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             rows = [row for row in csv.reader(file, dialect) if any(map(str.strip, row))]
     except (OSError, UnicodeError, csv.Error) as error:
         raise InputError(f"Can't read {path} as UTF-8 text: {error}") from None
-    for row in islice((row for row in rows if len(row) < 2), 1):
-        raise InputError(f"{path}: each row needs a name and its label, unlike {row[0]!r}.")
-    return {row[0].strip(): row[1].strip() for row in rows if row[1].strip()}
+    if short := [row for row in rows if len(row) < 2]:
+        raise InputError(
+            f"{path}: each row needs a name, a {'comma' if dialect == 'excel' else 'tab'} and a "
+            f"label, unlike {short[0][0]!r}."
+        )
+    return {clean(row[0]): row[1].strip() for row in rows if row[1].strip()}

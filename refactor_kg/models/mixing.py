@@ -16,16 +16,12 @@ def fit_mix(
     queries, known = split.validation(generator)
     lists, answers = [], []
     for block, first in score_blocks(parts[0], queries):
-        scores = [
-            first,
-            *(torch.cat([s for _, s in score_blocks(part, block)]) for part in parts[1:]),
-        ]
+        others = (torch.cat([rows for _, rows in score_blocks(part, block)]) for part in parts[1:])
+        scores = [first, *others]
         lists.append(Shortlist.of(scores, known.answers(block), generator))
-        answers.append(
-            torch.cat([part.gather(1, block.answer[:, None]) for part in scores], 1).cpu()
-        )
+        answers.append(torch.cat([part.gather(1, block.answer[:, None]) for part in scores], 1))
     rivals = Shortlist.cat(lists)
-    margins = (rivals.scores - torch.cat(answers)[:, None]).double()
+    margins = (rivals.scores - torch.cat(answers).cpu()[:, None]).double()
     fitted = [_best_weights(margins[:, :, :size], rivals.log_count, prior[:size]) for size in sizes]
     padded = [torch.cat([weights, torch.zeros(len(prior) - len(weights))]) for weights, _ in fitted]
     return padded, float(fitted[-1][1].mean())

@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from refactor_kg.data.fact_table import Queries
 from refactor_kg.explain import Grounding, RuleContribution
@@ -26,29 +27,23 @@ def rule_reasons(
     weights: RuleWeights,
     firings: Firings,
     query: Queries,
-    hidden: int,
+    hidden: Tensor,
 ) -> list[RuleContribution]:
     rules, of_firing = np.unique(firings.use >> 1, return_inverse=True)
     weight = weights.weight.cpu().numpy()[rules]
-    contribution = weight * np.bincount(
-        of_firing, damped(torch.from_numpy(firings.groundings)), len(rules)
-    )
+    feature = damped(torch.from_numpy(firings.groundings))
+    contribution = weight * np.bincount(of_firing, feature, len(rules))
     count = np.bincount(of_firing, firings.groundings, len(rules))
     order = np.argsort(-abs(contribution), kind="stable")[: np.count_nonzero(contribution)]
     rows = weights.rows[rules[order]]
-    formulas, found = (
-        list(map(writer.formula, rows)),
-        [torch.zeros(0, 0, dtype=torch.long)] * len(rows),
-    )
+    formulas = list(map(writer.formula, rows))
+    found = [torch.zeros(0, 0, dtype=torch.long)] * len(rows)
     for place, formula in enumerate(formulas[:_MOST_GROUNDED_RULES]):
         if (rule := patterns(formula, writer.graph)) and rule[1]:
             # Chains of triples visit no entity twice; the other slots of wider facts are free.
-            is_path = CHAIN_1 <= rows[place, 0] <= CHAIN_3 and all(
-                len(a.terms) == 2 for a in formula.atoms
-            )
-            found[place] = groundings(
-                graph.matcher, rule, query, torch.tensor([hidden]), True, is_path
-            )[2]
+            is_binary = all(len(atom.terms) == 2 for atom in formula.atoms)
+            is_path = is_binary and CHAIN_1 <= rows[place, 0] <= CHAIN_3
+            found[place] = groundings(graph.matcher, rule, query, hidden, True, is_path)[2]
     cited = torch.cat([torch.arange(0), *(facts[:_MOST_GROUNDINGS].flatten() for facts in found)])
     names, reasons = iter(writer.graph.with_table(graph.facts[cited]).facts()), []
     for index, formula, facts in zip(order, formulas, found, strict=True):

@@ -74,7 +74,9 @@ class RuleScorer(Trainable):
         scores[0, query.answer] = 0
         firings = Firings.cat([firings, roles])
         on_answer = firings.where(firings.entity == int(query.answer))
-        rules = rule_reasons(self.engine.graph, self.writer, self.weights, on_answer, query, hidden)
+        rules = rule_reasons(
+            self.engine.graph, self.writer, self.weights, on_answer, query, without
+        )
         return Reasons(self._add(scores, firings, weight)[0], rules)
 
     def inherit(self, source: Scorer) -> None:
@@ -82,9 +84,8 @@ class RuleScorer(Trainable):
         assert isinstance(source, RuleScorer)
         self.weights, self._engine = copy.deepcopy(source.weights), None
         rules, new_id = self.weights.rules, self.graph.entities.ids(source.graph.entities)
-        has_constants = (rules[:, 0] == CONSTANT)[:, None] & rules.new_tensor(
-            [0, 0, 1, 0, 1]
-        ).bool()
+        has_constants = torch.zeros_like(rules, dtype=torch.bool)
+        has_constants[:, 2::2] = rules[:, :1] == CONSTANT
         rules[has_constants] = new_id.to(rules.device)[rules[has_constants]]
         self.weights.keep(np.flatnonzero(~(has_constants & (rules < 0)).any(1).cpu()))
         self.weights.sort()
@@ -136,10 +137,8 @@ class RuleScorer(Trainable):
                 firings, roles = engine.fire(queries, hidden), engine.fire_roles(queries, hidden)
                 firings, weight = Firings.cat([firings, roles]), self.weights(self._features).cpu()
                 # A rule that proposes the answer has this very fact in its record.
-                rule, is_hit = (
-                    firings.use >> 1,
-                    firings.entity == queries.answer.numpy()[firings.query],
-                )
+                rule = firings.use >> 1
+                is_hit = firings.entity == queries.answer.numpy()[firings.query]
                 has_fact = np.zeros((len(queries), num_rules), bool)
                 has_fact[firings.query[is_hit], rule[is_hit]] = True
                 left_out = firings.use + 2 * num_rules * has_fact[firings.query, rule]
@@ -160,11 +159,10 @@ class RuleScorer(Trainable):
             yield self.evidence.facts.queries(slots), self.evidence.slot_fact[slots]
 
     def _add(self, scores: Tensor, firings: Firings, weight: Tensor) -> Tensor:
-        place = torch.from_numpy(
-            firings.query.astype(np.int64) * self.num_entities + firings.entity
-        )
+        place = firings.query.astype(np.int64) * self.num_entities + firings.entity
         rule, count = torch.from_numpy(firings.use >> 1), torch.from_numpy(firings.groundings)
-        scores.view(-1).index_add_(0, place, weight.index_select(0, rule) * damped(count))
+        terms = weight.index_select(0, rule) * damped(count)
+        scores.view(-1).index_add_(0, torch.from_numpy(place), terms)
         return scores
 
     def _learn(self, split: Split, seed: int, seconds: float, pooled: bool = True) -> History:
@@ -189,13 +187,10 @@ class RuleScorer(Trainable):
         limits = length, method.walk_budget, method.min_support, method.max_rules
         self.weights.keep(np.flatnonzero(self.weights.rows[:, 0] != USER))
         self.weights.add(*graph.mine(facts.queries(slots), sample[hidden], *limits))
-        unwanted = [*map(as_rule, method.removed), *self.writer.added]
-        dropped = [self.writer.matches(self.weights.rows, rule) for rule in unwanted]
-        self.weights.keep(
-            np.delete(
-                np.arange(len(self.weights.rules)), np.concatenate([np.zeros(0, int), *dropped])
-            )
-        )
+        is_wanted = np.ones(len(self.weights.rules), bool)
+        for rule in (*map(as_rule, method.removed), *self.writer.added):
+            is_wanted[self.writer.matches(self.weights.rows, rule)] = False
+        self.weights.keep(np.flatnonzero(is_wanted))
         index = np.arange(len(method.added))
         self.weights.add(rule_rows(USER, index), np.zeros_like(index))
         self._engine = Engine(self.weights.rows, graph, method.walk_budget, self._added)
@@ -210,11 +205,8 @@ class RuleScorer(Trainable):
             is_known = torch.zeros(len(queries), self.num_entities, dtype=torch.bool)
             is_known[self.evidence.known.answers(queries)] = True
             is_hit = firings.entity == queries.answer.numpy()[firings.query]
-            np.add.at(
-                hits,
-                np.concatenate([firings.use[is_hit], engine.fire_roles(queries, hidden).use]),
-                1.0,
-            )
+            np.add.at(hits, firings.use[is_hit], 1.0)
+            np.add.at(hits, engine.fire_roles(queries, hidden).use, 1.0)
             np.add.at(misses, firings.use[~is_known.numpy()[firings.query, firings.entity]], 1.0)
             counted += len(queries)
             if time.monotonic() > deadline:

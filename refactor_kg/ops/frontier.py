@@ -58,9 +58,10 @@ def expand_frontier(
     sources, conditions = (np.ascontiguousarray(t.cpu(), np.int64) for t in (given, condition))
     mask = np.ascontiguousarray([] if visible is None else visible.cpu(), bool)
     _check(graph, sources, conditions, None if visible is None else mask)
-    max_pairs, max_facts = (
-        MAX_INDEX * 2 * hops if n is None else n for n in (max_pairs, max_facts)
-    )
+    unlimited = 2 * MAX_INDEX * max(1, hops)
+    max_pairs, max_facts = (unlimited if n is None else n for n in (max_pairs, max_facts))
+    if hops < 0 or min(max_pairs, max_facts) < 1:
+        raise ValueError("hops can't be negative, and budgets must be positive")
     pair_limits, fact_limits = _limits(max_pairs, hops), _limits(max_facts, hops)
     buffers = _buffers(graph, sources, max_pairs, max_facts)
     sizes, seeds = np.zeros((len(sources), hops + 1, 3), np.int64), np.empty_like(sources)

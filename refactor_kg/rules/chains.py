@@ -54,9 +54,8 @@ class Chains:
         for digit in rows[:, 1:].T + 1:
             keys = np.where(digit, keys * (links.num_steps + 1) + digit, keys)
         self.uses = (2 * chains[:, None] + [0, 1]).ravel().astype(np.int32)
-        size = _power_of_two(
-            2 * (len(keys) + 2 * len(np.unique(keys // (links.num_steps + 1)))) + links.num_steps
-        )
+        parents = len(np.unique(keys // (links.num_steps + 1)))
+        size = _power_of_two(2 * (len(keys) + 2 * parents) + links.num_steps)
         self.trie = chain_kernels.build_trie(keys, links.num_steps + 1, size)
 
     def fire(self, starts: Starts) -> Firings:

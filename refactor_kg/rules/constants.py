@@ -10,7 +10,7 @@ from refactor_kg.rules.table import CONSTANT, Firings, distinct_rows, rule_rows
 # An entity's step with more links than this says little about it, and would cost the most.
 _MOST_LINKS_OF_A_STEP = 32
 _MOST_HOLDERS = 2000  # A body true of more entities than this doesn't propose them all as answers.
-_MOST_ROWS_AT_ONCE = 2**22
+_MOST_ROWS = 2**22  # Mining stops at this many (example, link) pairs.
 
 
 def mine_constants(links: Links, starts: Starts, targets: Ids) -> tuple[Ids, Ids]:
@@ -18,10 +18,8 @@ def mine_constants(links: Links, starts: Starts, targets: Ids) -> tuple[Ids, Ids
     shared = links.group_range(targets, starts.step ^ 1)[1] > 1
     degree = np.diff(links.group_ptr[links.node_groups])[starts.entity]
     groups = np.diff(links.node_groups)[starts.entity]
-    affordable = (
-        np.cumsum(np.minimum(degree, groups * _MOST_LINKS_OF_A_STEP) * shared) <= _MOST_ROWS_AT_ONCE
-    )
-    chosen = np.flatnonzero(shared & affordable)
+    rows = np.minimum(degree, groups * _MOST_LINKS_OF_A_STEP) * shared
+    chosen = np.flatnonzero(shared & (rows.cumsum() <= _MOST_ROWS))
     start, step, constant = _attributes(links, Starts._make(column[chosen] for column in starts))
     columns = [starts.step[chosen][start], targets[chosen][start], step, constant]
     first, _, examples = distinct_rows(columns)

@@ -25,9 +25,8 @@ def groundings(
     may take the same entity. Queries for a variable that the body lacks get no answer.
     """
     head, body = rule
-    found = [
-        (torch.zeros(0, dtype=torch.long),) * 2 + (torch.zeros(0, len(body), dtype=torch.long),)
-    ]
+    none = torch.zeros(0, dtype=torch.long)
+    found = [(none, none, none.view(0, len(body)))]
     is_ours = queries.relation == head.relation
     for position in queries.position[is_ours].unique().tolist():
         asked, fits = head.terms[position], is_ours & (queries.position == position)
@@ -57,7 +56,6 @@ def _bind(
     for position, term in enumerate(head.terms):
         if position != skipped:
             column = queries.rows[:, position]
-            fits = fits & (
-                column == (given.setdefault(term, column) if isinstance(term, Var) else term)
-            )
+            wanted = given.setdefault(term, column) if isinstance(term, Var) else term
+            fits = fits & (column == wanted)
     return fits.nonzero().flatten(), {variable: column[fits] for variable, column in given.items()}

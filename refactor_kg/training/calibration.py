@@ -50,9 +50,8 @@ class Calibration(nn.Module):
             for block, scores in score_blocks(scorer, queries):
                 lists.append(Shortlist.of([scores], known.answers(block), generator))
                 block = block.to("cpu")
-                is_true = torch.zeros(scores.shape, dtype=torch.bool).index_put_(
-                    truth.answers(block), torch.tensor(True)
-                )
+                is_true = torch.zeros(scores.shape, dtype=torch.bool)
+                is_true[truth.answers(block)] = True
                 labels.append(is_true.gather(1, lists[-1].entity[:, :_FITTED_ANSWERS]))
                 clues.append(_clues(gaps, block, known.count(block)))
                 weights.append(torch.full((len(block), 1), weight))
@@ -117,9 +116,9 @@ def _population(
 ) -> Iterator[tuple[Queries, float]]:
     """Samples of every query that could be asked, each with the number that one stands for."""
 
-    def sample(queries: Queries, scale: float = 1.0) -> tuple[Queries, float]:
+    def sample(queries: Queries) -> tuple[Queries, float]:
         chosen = torch.randperm(len(queries), generator=generator)[:_QUERIES_PER_GROUP]
-        return queries[chosen], scale * len(queries) / max(1, len(chosen))
+        return queries[chosen], len(queries) / max(1, len(chosen))
 
     asked = withheld.queries()
     yield sample(asked[distinct_queries(asked)])

@@ -21,10 +21,8 @@ class Gaps:
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence, self.first_role = evidence, offsets(evidence.arity)
-        graph = evidence.adjacency
-        self._node_groups, self._group_role = map(
-            torch.from_numpy, (graph.node_groups, graph.group_role)
-        )
+        self._node_groups = torch.from_numpy(evidence.adjacency.node_groups)
+        self._group_role = torch.from_numpy(evidence.adjacency.group_role)
         self._answer_counts: dict[int, Tensor] = {}
         self._fill_shares: dict[int, Tensor] = {}
 
@@ -40,9 +38,8 @@ class Gaps:
             at_least, k = self._queries_with_at_least(role), num_known[asked == role]
             bounds = torch.stack([k, k + 1 + k // 2, k + 1, k + 2 + k // 2])
             tails = at_least[bounds.clamp(max=len(at_least) - 1)]
-            estimate[asked == role] = (
-                (k + 1) * (tails[2] - tails[3] + 0.25) / (tails[0] - tails[1] + 1)
-            )
+            as_many, one_more = tails[0] - tails[1], tails[2] - tails[3]
+            estimate[asked == role] = (k + 1) * (one_more + 0.25) / (as_many + 1)
         return estimate
 
     def expectation(self, queries: Queries) -> Tensor:
@@ -64,9 +61,17 @@ class Gaps:
     def surest_slot(self, relation: int) -> int:
         """The position whose queries have the fewest answers, and so dilute them the least."""
         roles = range(int(self.first_role[relation]), int(self.first_role[relation + 1]))
-        return max(
-            (float(self._queries_with_at_least(role)[0]), i) for i, role in enumerate(roles)
-        )[1]
+        queries = [float(self._queries_with_at_least(role)[0]) for role in roles]
+        return max(reversed(range(len(roles))), key=queries.__getitem__)
+
+    def fill_share(self, role: int) -> Tensor:
+        """For each role, the share of its entities that fill this one too."""
+        if role not in self._fill_shares:
+            holders, counts = self._holders(torch.tensor([role])), self._by_role[0].diff()
+            stride = 1 + len(holders) // _SAMPLE
+            both = stride * self._roles_of(holders[::stride])[1].bincount(minlength=len(counts))
+            self._fill_shares[role] = (both / counts.clamp(min=1)).clamp(max=1)
+        return self._fill_shares[role]
 
     def answered(self, relation: int | None = None) -> Queries:
         """Each distinct query that the graph has an answer to, with one of its answers."""
@@ -81,14 +86,10 @@ class Gaps:
         for chosen in relations if relation is None else {relation} & set(relations):
             for position in (0, 1):
                 role = int(self.first_role[chosen]) + 1 - position
-                peers = self._holders(
-                    (self.fill_share(role) >= EXPECTED_SHARE).nonzero().flatten()
-                ).unique()
+                alike = (self.fill_share(role) >= EXPECTED_SHARE).nonzero().flatten()
+                peers = self._holders(alike).unique()
                 lacking = peers[~torch.isin(peers, self._holders(torch.tensor([role])))]
-                found.append(
-                    torch.nn.functional.pad(lacking[:, None], (0, 2))
-                    + torch.tensor([0, chosen, position])
-                )
+                found.append(torch.cartesian_prod(lacking, *torch.tensor([[chosen], [position]])))
         return triple_queries(*torch.cat(found).unbind(1))
 
     @cached_property
@@ -107,27 +108,15 @@ class Gaps:
         index, group = expand_ranges(start, self._node_groups[entity + 1] - start)
         return index, self._group_role[group].long()
 
-    def fill_share(self, role: int) -> Tensor:
-        """For each role, the share of its entities that fill this one too."""
-        if role not in self._fill_shares:
-            holders, counts = self._holders(torch.tensor([role])), self._by_role[0].diff()
-            stride = 1 + len(holders) // _SAMPLE
-            both = stride * self._roles_of(holders[::stride])[1].bincount(minlength=len(counts))
-            self._fill_shares[role] = (both / counts.clamp(min=1)).clamp(max=1)
-        return self._fill_shares[role]
-
     def _queries_with_at_least(self, role: int) -> Tensor:
         """For k = 0, 1, …: how many of the role's queries have k answers or more."""
         if role not in self._answer_counts:
             slots = torch.from_numpy(np.flatnonzero(self.evidence.adjacency.role == role))
             stride = 1 + len(slots) // _SAMPLE
             counts = self.evidence.known.count(self.evidence.facts.queries(slots[::stride]))
-            exactly = counts.bincount(
-                stride / counts, minlength=1
-            ).float()  # k answers: in it k times.
-            self._answer_counts[role] = torch.cat(
-                [exactly.flip(0).cumsum(0).flip(0), torch.zeros(2)]
-            )
+            exactly = counts.bincount(stride / counts, minlength=1)  # k answers count it k times.
+            at_least = exactly.float().flip(0).cumsum(0).flip(0)
+            self._answer_counts[role] = torch.cat([at_least, torch.zeros(2)])
         return self._answer_counts[role]
 
 
