@@ -9,6 +9,8 @@ from benchmarks.common import print_table
 from benchmarks.trained import SPLITS, Trained, grail_parser, slot_queries
 from refactor_kg.tasks.inputs import answered
 
+SAMPLE = 10_000
+
 
 def calibration_error(probability: pd.Series, is_true: list[bool]) -> float:
     """The expected calibration error, over ten bins of equal width."""
@@ -28,13 +30,28 @@ def row(split: str, run: Trained) -> list[object]:
     as_many = random.Random(0).sample(whole, min(len(missing), len(whole)))
     found = run.adapted.complete(k=100)
     precision = sum(fact in truth for fact in found["fact"]) / len(found)
-    errors = error([*missing, *whole]), error([*missing, *as_many])
+    graph = run.data.new_graph
+    anything = [
+        rk.Fact(relation, *pair)
+        for relation in graph.relations
+        for name in graph.entities
+        for pair in ((name, None), (None, name))
+    ]
+    anything = random.Random(0).sample(anything, min(SAMPLE, len(anything)))
+    errors = error([*missing, *whole]), error([*missing, *as_many]), error(anything)
     return [split, *errors, f"{precision:.2f}", f"{found['probability'].mean():.2f}"]
 
 
 def main() -> None:
     options = grail_parser(__doc__, SPLITS).parse_args()
-    header = ["Split", "Error, all queries", "Half with a gap", "Precision of 100", "Predicted"]
+    header = [
+        "Split",
+        "Answerable",
+        "Half with a gap",
+        "Any query",
+        "Precision of 100",
+        "Predicted",
+    ]
     print_table(header, (row(split, Trained(options, split)) for split in options.splits))
 
 
