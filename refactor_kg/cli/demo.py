@@ -11,7 +11,7 @@ _SHOWN_RELATIONS = ("lives_in", "born_in", "citizen_of", "married_to", "child_of
 
 
 def demo(
-    people: Annotated[int, Option(min=30, help="People in each of the two worlds.")] = 300,
+    people: Annotated[int, Option(min=30, help="People in each of the two worlds.")] = 200,
     seed: options.Seed = 0,
 ) -> None:
     """Train on one generated world, then find the missing facts of another."""

@@ -35,7 +35,7 @@ def as_evidence(database: Database, program: Program, encoding: str) -> Evidence
         if not path.name.lower().removesuffix(".gz").endswith(_TABLES):
             return parse_evidence(read_text(path, encoding), str(path), program)
     elif _is_collection(database):
-        database = _true_facts(database)  # type: ignore[arg-type]
+        database = _true_facts(database)
         if not database:
             return Evidence("The evidence")
     return graph_evidence(as_graph(database), program)
