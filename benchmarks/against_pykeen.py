@@ -15,7 +15,7 @@ from pykeen.triples import TriplesFactory
 import refactor_kg as rk
 from benchmarks.common import best_seconds, data_parser, print_table, read_splits
 
-EPOCHS, BATCH_SIZE = 5, 256
+EPOCHS, BATCH_SIZE = 15, 256
 
 
 def main() -> None:

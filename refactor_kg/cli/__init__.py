@@ -1,5 +1,6 @@
 """The `refactor-kg` command. Commands import torch only when they run, so `--help` is instant."""
 
+import io
 import logging
 import sys
 import warnings
@@ -55,6 +56,8 @@ def _with_flags(message: str) -> str:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe's encoding may lack a name's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger, handler = logging.getLogger("refactor_kg"), _Messages()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

@@ -30,8 +30,9 @@ def explain(
         raise InputError("--labels needs --html.")
     if html:
         output.check_output(html, [source, labels])
-    names = _read_labels(labels) if labels else None
-    explanation = rk.load(source, device).explain(fact, position)
+    model = rk.load(source, device)
+    names = _read_labels(labels, model.graph) if labels else None
+    explanation = model.explain(fact, position)
     if html:
         explanation.to_html(html, names)
     output.print_json(explanation.to_dict()) if as_json else print(explanation)
@@ -68,18 +69,26 @@ def rules(
         )
 
 
-def _read_labels(path: Path) -> dict[str, str]:
+def _read_labels(path: Path, graph: "rk.KnowledgeGraph") -> dict[str, str]:
+    """By whichever separator puts the most of the graph's names in the first column."""
     from refactor_kg.data.names import clean
+    from refactor_kg.data.reading import read_lines
 
-    dialect = "excel" if path.suffix.lower() == ".csv" else "excel-tab"
+    lines = list(read_lines(path, "utf-8"))
+
+    def labels(separator: str) -> dict[str, str]:
+        rows = (row for row in csv.reader(lines, delimiter=separator) if len(row) > 1)
+        pairs = ((clean(name), label.strip()) for name, label, *_ in rows if label.strip())
+        return {
+            name: label
+            for name, label in pairs
+            if name in graph.entities or name in graph.relations
+        }
+
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = [row for row in csv.reader(file, dialect) if any(map(str.strip, row))]
-    except (OSError, UnicodeError, csv.Error) as error:
-        raise InputError(f"Can't read {path} as UTF-8 text: {error}") from None
-    if short := [row for row in rows if len(row) < 2]:
-        raise InputError(
-            f"{path}: each row needs a name, a {'comma' if dialect == 'excel' else 'tab'} and a "
-            f"label, unlike {short[0][0]!r}."
-        )
-    return {clean(row[0]): row[1].strip() for row in rows if row[1].strip()}
+        found = max(map(labels, "\t,;"), key=len)
+    except csv.Error as error:
+        raise InputError(f"Can't read {path}: {error}.") from None
+    if not found:
+        raise InputError(f"{path}: no row has a name of the model's graph followed by its label.")
+    return found

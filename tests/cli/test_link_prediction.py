@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -66,6 +67,33 @@ def test_complete_and_explain(folder, capsys):
     html = (folder / "why.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;Ada" in html
     assert "<script" not in html
+
+
+@pytest.mark.parametrize(
+    ("content", "status"),
+    [("ada;Lady, Ada", 0), ("a title\nada\tLady, Ada", 0), ("Lady Ada,ada", 1)],
+)
+def test_labels_take_any_separator_but_must_name_the_graph(folder, content, status):
+    (folder / "labels.txt").write_text(content, encoding="utf-8")
+    page = ["--html", "labelled.html", "--labels", "labels.txt"]
+    assert run("explain", "new.rkg", "born_in(ada, rome)", *page) == status
+    assert status or "Lady, Ada" in (folder / "labelled.html").read_text(encoding="utf-8")
+
+
+def test_names_outside_the_output_s_encoding_are_escaped():
+    command = [
+        sys.executable,
+        "-m",
+        "refactor_kg",
+        "predict",
+        "new.rkg",
+        "married_to(ada, ?)",
+        "-k999",
+    ]
+    result = subprocess.run(
+        command, capture_output=True, env={**os.environ, "PYTHONIOENCODING": "ascii"}
+    )
+    assert rb"\u5317\u4eac" in result.stdout
 
 
 def test_rules_are_listed_exported_and_edited(capsys):
