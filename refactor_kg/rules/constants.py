@@ -27,7 +27,8 @@ def mine_constants(links: Links, starts: Starts, targets: Ids) -> tuple[Ids, Ids
 
 
 class Constants:
-    def __init__(self, rules: Ids, links: Links) -> None:
+    def __init__(self, rules: Ids, links: Links, max_arity: int) -> None:
+        self.may_repeat = max_arity > 2  # Only wider facts can link two entities twice by one step.
         self.links, self.num_entities = links, len(links.node_groups) - 1
         self.rule = np.flatnonzero(rules[:, 0] == CONSTANT)
         head_step, self.head, self.body_step, self.body = rules[self.rule, 1:].T
@@ -38,7 +39,12 @@ class Constants:
         if not len(self.rule):
             return Firings.cat([])
         both = zip(self._to_constants(starts), self._from_constants(starts), strict=True)
-        return Firings.tally(*map(np.concatenate, both))
+        query, entity, use = map(np.concatenate, both)
+        if self.may_repeat:
+            return Firings.tally(query, entity, use)
+        return Firings._make(
+            ids.astype(np.int32) for ids in (query, entity, use, np.ones_like(use))
+        )
 
     def _to_constants(self, starts: Starts) -> tuple[Ids, Ids, Ids]:
         """The query gives `?x`, and the answer is the head's constant."""

@@ -75,7 +75,7 @@ class Engine:
     ) -> None:
         self.graph, self.roles = graph, roles.Roles(rules, graph.adjacency)
         self._chains = chains.Chains(rules, graph.links, budget)
-        self._constants = constants.Constants(rules, graph.links)
+        self._constants = constants.Constants(rules, graph.links, graph.adjacency.max_arity)
         self._added = {int(i): added[rules[i, 1]] for i in np.flatnonzero(rules[:, 0] == USER)}
 
     def fire(self, queries: Queries, hidden: Tensor) -> Firings:
