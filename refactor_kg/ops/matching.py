@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from refactor_kg.data.answers import Ids, RowCodes
@@ -147,9 +148,9 @@ class BodyMatcher:
         return self._member[self._ptr[facts] + position]
 
 
-def expand_ids(start: Ids, count: Ids) -> tuple[Ids, Ids]:
+def expand_ids(start: NDArray[np.integer], count: NDArray[np.integer]) -> tuple[Ids, Ids]:
     """`expand_ranges` on arrays."""
-    owner, value = expand_ranges(torch.from_numpy(start), torch.from_numpy(count))
+    owner, value = expand_ranges(torch.from_numpy(start).long(), torch.from_numpy(count).long())
     return owner.numpy(), value.numpy()
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from refactor_kg.rules.links import Ids, Links, Starts, spread
+from refactor_kg.ops.matching import expand_ids
+from refactor_kg.rules.links import Ids, Links, Starts
 from refactor_kg.rules.table import CONSTANT, Firings, distinct_rows, rule_rows
 
 # An entity's step with more links than this says little about it, and would cost the most.
@@ -56,7 +57,7 @@ class Constants:
         """The query gives the head's constant, and the answer is `?x`."""
         start, rule = self.by_head((starts.step ^ 1) * self.num_entities + starts.entity)
         first, count = self.links.group_range(self.body[rule], self.body_step[rule] ^ 1)
-        match, link = spread(first, count * (count <= _MOST_HOLDERS))
+        match, link = expand_ids(first, count * (count <= _MOST_HOLDERS))
         usable = self.links.fact[link] != starts.hidden[start[match]]
         match, link = match[usable], link[usable]
         return (
@@ -77,16 +78,16 @@ class _Lookup:
     def __call__(self, keys: Ids) -> tuple[Ids, Ids]:
         """Every match, as its index among these keys and among the stored ones."""
         start, stop = np.searchsorted(self.keys, [keys, keys + 1])
-        asked, place = spread(start, stop - start)
+        asked, place = expand_ids(start, stop - start)
         return asked, self.order[place]
 
 
 def _attributes(links: Links, starts: Starts) -> tuple[Ids, Ids, Ids]:
     """Each start's links, but for the hidden fact, as (start, step, entity at the far end)."""
     first = links.node_groups[starts.entity]
-    start, group = spread(first, links.node_groups[starts.entity + 1] - first)
+    start, group = expand_ids(first, links.node_groups[starts.entity + 1] - first)
     size = links.group_ptr[group + 1] - links.group_ptr[group]
-    owner, link = spread(links.group_ptr[group], size * (size <= _MOST_LINKS_OF_A_STEP))
+    owner, link = expand_ids(links.group_ptr[group], size * (size <= _MOST_LINKS_OF_A_STEP))
     usable = links.fact[link] != starts.hidden[start[owner]]
     owner, link = owner[usable], link[usable]
     return (

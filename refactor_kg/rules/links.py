@@ -94,9 +94,3 @@ class Links(NamedTuple):
             np.int64
         )
         return start, stop - start
-
-
-def spread(start: NDArray[np.integer], count: NDArray[np.integer]) -> tuple[Ids, Ids]:
-    """`expand_ranges` on arrays."""
-    owner, value = expand_ranges(torch.from_numpy(start).long(), torch.from_numpy(count).long())
-    return owner.numpy(), value.numpy()

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from refactor_kg.ops import Adjacency, Hypergraph, pass_messages
-from refactor_kg.rules.links import Ids, spread
+from refactor_kg.ops.matching import expand_ids
+from refactor_kg.rules.links import Ids
 from refactor_kg.rules.table import ROLE, Firings, distinct_rows, rule_rows
 
 
@@ -23,7 +24,7 @@ def damped(count: Tensor) -> Tensor:
 def held_roles(graph: Adjacency, entity: Ids, hidden: Ids) -> tuple[Ids, Ids, Ids]:
     """(index, role, number of facts) for each role of each entity, without its hidden fact."""
     first = graph.node_groups[entity]
-    index, group = spread(first, graph.node_groups[entity + 1] - first)
+    index, group = expand_ids(first, graph.node_groups[entity + 1] - first)
     role = graph.group_role[group].astype(np.int64)
     count = (graph.group_ptr[group + 1] - graph.group_ptr[group]).astype(np.int64)
     hiding = np.flatnonzero(hidden[index] >= 0)
@@ -59,7 +60,7 @@ class Roles:
         """`[queries, entities]`, from a weight per rule."""
         roles, of_query = np.unique(asked, return_inverse=True)
         start, stop = np.searchsorted(self.asked, [roles, roles + 1])
-        column, rule = spread(start, stop - start)
+        column, rule = expand_ids(start, stop - start)
         table = weight.new_zeros(self.graph.num_roles, max(2, len(roles)))
         table[self.held[rule], column] = weight.index_select(0, torch.from_numpy(self.rule[rule]))
         unused = table.new_empty(self.graph.num_entities, table.size(1))  # Facts of arity 1.
