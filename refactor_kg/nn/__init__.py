@@ -3,6 +3,8 @@
 from refactor_kg.nn.conditional_conv import ConditionalConv
 from refactor_kg.nn.mean_field_conv import MeanFieldConv
 from refactor_kg.nn.refactor_conv import ReFactorConv
+from refactor_kg.nn.refactor_hypergraph_conv import ReFactorHypergraphConv
+from refactor_kg.nn.relational_hypergraph_conv import RelationalHypergraphConv
 from refactor_kg.nn.state_cache import StateCache
 from refactor_kg.ops import Hypergraph, pass_messages
 
@@ -11,6 +13,8 @@ __all__ = [
     "Hypergraph",
     "MeanFieldConv",
     "ReFactorConv",
+    "ReFactorHypergraphConv",
+    "RelationalHypergraphConv",
     "StateCache",
     "pass_messages",
 ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 from torch_geometric.nn import MessagePassing
+from torch_geometric.utils import scatter
 
 
 class FusedMessagePassing(MessagePassing):
@@ -23,6 +24,15 @@ class FusedMessagePassing(MessagePassing):
         gate = like.new_ones(num_edges) if gate is None else gate
         loops = torch.arange(num_edges, device=like.device).expand(2, -1)
         return self.propagate(loops, gate=gate, size=(num_edges, num_edges))
+
+    def masked_hyperedge_gate(
+        self, gate: Tensor | None, hyperedge_index: Tensor, hyperedge_type: Tensor, like: Tensor
+    ) -> Tensor | None:
+        """An explainer masks the columns of `hyperedge_index`, and a hyperedge takes their mean."""
+        if (mask := self.masked_gate(None, hyperedge_index.size(1), like)) is None:
+            return gate
+        mask = scatter(mask, hyperedge_index[1], dim_size=hyperedge_type.size(0), reduce="mean")
+        return mask if gate is None else gate * mask
 
     def message(self, gate: Tensor) -> Tensor:
         return gate

@@ -3,9 +3,10 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Batch, Data
-from torch_geometric.utils import cumsum, scatter, softmax
+from torch_geometric.utils import scatter, softmax
 
 from refactor_kg.nn.fused import FusedMessagePassing
+from refactor_kg.nn.hyperedges import Slots
 from refactor_kg.ops import Hypergraph, pass_messages
 
 
@@ -75,7 +76,7 @@ class MeanFieldConv(FusedMessagePassing):
             atoms = "atoms" if block_index is None else len(block_index)
             raise ValueError(f"expected x [{atoms}] or [{atoms}, channels], got {list(x.shape)}")
         graph = literal_graph(hyperedge_index, hyperedge_type, x.size(0), self.weight.size(0))
-        gate = self.masked_gate(hyperedge_weight, hyperedge_type.size(0), x)
+        gate = self.masked_hyperedge_gate(hyperedge_weight, hyperedge_index, hyperedge_type, x)
         unary = x[:, None] if x.dim() == 1 else x
         logits, q = unary, self.probabilities(unary, block_index)
         for _ in range(self.iterations):
@@ -105,11 +106,7 @@ class MeanFieldConv(FusedMessagePassing):
 
 
 def literal_graph(index: Tensor, kind: Tensor, num_atoms: int, num_types: int) -> Hypergraph:
-    if index.dim() != 2 or index.size(0) != 2 or kind.dim() != 1:
-        shapes = f"{list(index.shape)} and {list(kind.shape)}"
-        raise ValueError(
-            f"expected hyperedge_index [2, slots] and types [hyperedges], got {shapes}"
-        )
-    edge, order = index[1].long().sort(stable=True)
-    ptr = cumsum(scatter(torch.ones_like(edge), edge, dim_size=kind.size(0)))
-    return Hypergraph.from_slots(index[0][order], ptr, kind[edge], 2 * num_atoms, num_types)
+    slots = Slots.of(index, kind)
+    return Hypergraph.from_slots(
+        slots.member, slots.ptr, kind[slots.edge], 2 * num_atoms, num_types
+    )

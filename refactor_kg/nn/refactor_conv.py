@@ -87,7 +87,15 @@ class ReFactorConv(FusedMessagePassing):
             priority: `[nodes]`. Sample each graph's nodes of highest priority, not random ones.
         """
         gate = self.masked_gate(edge_weight, edge_type.size(0), x)
-        gradient = self._gradient(x, edge_index, edge_type, batch, gate, priority)
+        return self._step(
+            x, self._gradient(x, edge_index, edge_type, batch, gate, priority), squares
+        )
+
+    def query(self, head: Tensor, edge_type: Tensor) -> Tensor:
+        """The vectors whose dot product with a tail's state is the edge's score."""
+        return self.factorization.multiply(head, self.relation(edge_type))
+
+    def _step(self, x: Tensor, gradient: Tensor, squares: Tensor | None) -> Tensor:
         if self.optimizer == "adagrad":
             total = gradient.square() if squares is None else squares + gradient.square()
             if squares is not None:
@@ -95,10 +103,6 @@ class ReFactorConv(FusedMessagePassing):
             # The floor keeps the root's derivative finite at nodes without messages.
             gradient = gradient * total.clamp(min=1e-20).rsqrt()
         return torch.add(x, gradient, alpha=-self.step_size)
-
-    def query(self, head: Tensor, edge_type: Tensor) -> Tensor:
-        """The vectors whose dot product with a tail's state is the edge's score."""
-        return self.factorization.multiply(head, self.relation(edge_type))
 
     def _gradient(
         self,
@@ -109,9 +113,10 @@ class ReFactorConv(FusedMessagePassing):
         gate: Tensor | None,
         priority: Tensor | None,
     ) -> Tensor:
-        self._check(x, edge_index, edge_type)
-        weight = self.relation.weight
-        x = x.to(torch.promote_types(x.dtype, weight.dtype))
+        if edge_type.dim() != 1 or edge_index.shape != (2, edge_type.size(0)):
+            shapes = f"{list(edge_index.shape)} and {list(edge_type.shape)}"
+            raise ValueError(f"expected edge_index [2, edges] and edge_type [edges], got {shapes}")
+        x, weight = self._promoted(x), self.relation.weight
         head, tail = edge_index[0].long(), edge_index[1].long()
         edge_weight = x.new_ones(head.size(0)) if gate is None else gate.to(x.dtype)
 
@@ -122,37 +127,54 @@ class ReFactorConv(FusedMessagePassing):
         query_head, query_type = pairs // self.num_relations, pairs % self.num_relations
         query_weight = weight.index_select(0, query_type)
         query = self.factorization.multiply(x.index_select(0, query_head), query_weight)
-        node_ptr = _graph_ptr(batch, x)
-        query_ptr = torch.searchsorted(query_head, node_ptr)
+        mean, count, gradient, pull = self._softmax(
+            x, query, query_head, query_of_edge, tail, edge_weight, batch, priority
+        )
+        to_head = self.factorization.multiply(mean, self.factorization.conjugate(query_weight))
+        gradient = gradient.index_add(0, query_head, to_head * count[:, None])
+        ends = torch.stack([head, tail])
+        gate = gate if pull is edge_weight else pull
+        gradient = gradient - self.factorization.score_gradient(x, weight, ends, edge_type, gate)
+        if self.n3:
+            degree = scatter(edge_weight.repeat(2), ends.flatten(), dim_size=x.size(0))
+            gradient = gradient + self._n3_gradient(x, degree)
+        return gradient
 
+    def _softmax(
+        self,
+        x: Tensor,
+        query: Tensor,
+        query_node: Tensor,  # Ascending: a node of each query's graph.
+        query_of_edge: Tensor,
+        tail: Tensor,
+        edge_weight: Tensor,
+        batch: Tensor | None,
+        priority: Tensor | None,
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Each query's expected answer and weight; the global term; each edge's weight."""
+        node_ptr = _graph_ptr(batch, x)
+        query_ptr = torch.searchsorted(query_node, node_ptr)
         key, key_ptr, sample, pull = x, node_ptr, None, edge_weight
         if self.num_samples is not None and x.size(0) > self.num_samples:
             sample, key_ptr = _sample(node_ptr, batch, x.size(0), self.num_samples, priority)
             key = x.index_select(0, sample)
-            graph = torch.searchsorted(node_ptr, head, right=True) - 1
+            graph = torch.searchsorted(node_ptr, query_node[query_of_edge], right=True) - 1
             scale = (node_ptr.diff().to(x.dtype) / key_ptr.diff())[graph]
             others = log_normaliser(query, key, query_ptr, key_ptr)[query_of_edge] + scale.log()
             score = (query.index_select(0, query_of_edge) * x.index_select(0, tail)).sum(1)
-            gate = pull = edge_weight * torch.where(scale > 1, torch.sigmoid(others - score), 1)
-
-        count = scatter(pull, query_of_edge, dim_size=pairs.size(0))
+            pull = edge_weight * torch.where(scale > 1, torch.sigmoid(others - score), 1)
+        count = scatter(pull, query_of_edge, dim_size=query.size(0))
         mean, push = softmax_messages(query, key, count, query_ptr, key_ptr)
-        to_head = self.factorization.multiply(mean, self.factorization.conjugate(query_weight))
-        gradient = push if sample is None else torch.zeros_like(x).index_copy(0, sample, push)
-        gradient = gradient.index_add(0, query_head, to_head * count[:, None])
-        ends = torch.stack([head, tail])
-        gradient = gradient - self.factorization.score_gradient(x, weight, ends, edge_type, gate)
-        if self.n3:
-            degree = scatter(edge_weight.repeat(2), ends.flatten(), dim_size=x.size(0))
-            gradient = gradient + 3 * self.n3 * degree[:, None] * x * self.factorization.modulus(x)
-        return gradient
+        push = push if sample is None else torch.zeros_like(x).index_copy(0, sample, push)
+        return mean, count, push, pull
 
-    def _check(self, x: Tensor, edge_index: Tensor, edge_type: Tensor) -> None:
+    def _n3_gradient(self, x: Tensor, degree: Tensor) -> Tensor:
+        return 3 * self.n3 * degree[:, None] * x * self.factorization.modulus(x)
+
+    def _promoted(self, x: Tensor) -> Tensor:
         if x.dim() != 2 or x.size(1) != self.channels:
             raise ValueError(f"x must be [nodes, {self.channels}], got {list(x.shape)}")
-        if edge_type.dim() != 1 or edge_index.shape != (2, edge_type.size(0)):
-            shapes = f"{list(edge_index.shape)} and {list(edge_type.shape)}"
-            raise ValueError(f"expected edge_index [2, edges] and edge_type [edges], got {shapes}")
+        return x.to(torch.promote_types(x.dtype, self.relation.weight.dtype))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.channels}, num_relations={self.num_relations})"

@@ -37,13 +37,20 @@ class Hypergraph(NamedTuple):
 
     @classmethod
     def from_slots(
-        cls, member: Tensor, ptr: Tensor, weight_id: Tensor, num_nodes: int, num_weights: int
+        cls,
+        member: Tensor,
+        ptr: Tensor,
+        weight_id: Tensor,
+        num_nodes: int,
+        num_weights: int,
+        max_arity: int | None = None,
     ) -> Hypergraph:
         """Facts of mixed arity: fact `f` has the nodes `member[ptr[f] : ptr[f + 1]]`.
 
-        `weight_id` has one entry per slot, like `member`.
+        `weight_id` has one entry per slot, like `member`. `max_arity` refuses wider facts.
         """
-        max_arity = int(ptr.diff().max()) if len(ptr) > 1 else 0
+        if max_arity is None:
+            max_arity = int(ptr.diff().max()) if len(ptr) > 1 else 0
         tensors: _Prepared = _prepare(member, ptr, weight_id, num_nodes, num_weights, max_arity)
         return cls(*tensors, num_weights, max_arity)
 
@@ -103,6 +110,8 @@ def _prepare(
     starts = _checked(ptr, "slot pointer", len(member) + 1).astype(np.int32)
     if not len(starts) or starts[0] or starts[-1] != len(member) or (np.diff(starts) < 1).any():
         raise ValueError("ptr must rise strictly from 0 to the number of slots")
+    if (widest := np.diff(starts).max(initial=0)) > max_arity:
+        raise ValueError(f"a fact has {widest} members, but max_arity is {max_arity}")
     num_further = 0
     if max_arity > 2:
         arity = np.diff(starts).astype(np.int64)

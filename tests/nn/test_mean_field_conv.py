@@ -72,8 +72,8 @@ def test_masked_or_absent_hyperedges_leave_the_logits():
     conv, x = MeanFieldConv.from_data(data), torch.linspace(-1, 1, len(data.atoms))
     none = torch.zeros(2, 0, dtype=torch.long)
     torch.testing.assert_close(conv(x, none, none[0]), x)
-    loops = torch.arange(len(data.hyperedge_type)).expand(2, -1)
-    set_masks(conv, torch.zeros(loops.size(1)), loops, apply_sigmoid=False)
+    index = data.hyperedge_index
+    set_masks(conv, torch.zeros(index.size(1)), index, apply_sigmoid=False)
     torch.testing.assert_close(conv(x, *structure(data)), x)
     clear_masks(conv)
     assert not torch.allclose(conv(x, *structure(data)), x)

@@ -1,0 +1,32 @@
+"""PyG's `hyperedge_index` as ordered hyperedges."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch_geometric.utils import cumsum, scatter
+
+
+class Slots(NamedTuple):
+    """The columns (node, hyperedge), by hyperedge. Those of one hyperedge keep their order."""
+
+    member: Tensor  # [slots]
+    edge: Tensor  # [slots]
+    ptr: Tensor  # [hyperedges + 1]
+
+    @classmethod
+    def of(cls, hyperedge_index: Tensor, hyperedge_type: Tensor) -> Slots:
+        if hyperedge_index.dim() != 2 or hyperedge_index.size(0) != 2 or hyperedge_type.dim() != 1:
+            shapes = f"{list(hyperedge_index.shape)} and {list(hyperedge_type.shape)}"
+            raise ValueError(
+                f"expected hyperedge_index [2, slots] and types [hyperedges], got {shapes}"
+            )
+        edge, order = hyperedge_index[1].long().sort(stable=True)
+        ptr = cumsum(scatter(torch.ones_like(edge), edge, dim_size=hyperedge_type.size(0)))
+        return cls(hyperedge_index[0][order].long(), edge, ptr)
+
+    @property
+    def position(self) -> Tensor:
+        return torch.arange(self.edge.size(0), device=self.edge.device) - self.ptr[self.edge]

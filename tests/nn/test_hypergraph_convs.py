@@ -1,0 +1,155 @@
+import copy
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+from torch_geometric.data import Batch
+from torch_geometric.explain import Explainer, GNNExplainer
+from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
+
+from refactor_kg.data.pyg import HypergraphData
+from refactor_kg.nn import ReFactorHypergraphConv, RelationalHypergraphConv
+
+NODES, CHANNELS, RELATIONS, WIDEST = 6, 8, 3, 4
+FACTS = [(0, [0, 1, 2]), (1, [3]), (2, [2, 2, 4, 0]), (0, [4, 1]), (1, [1, 3, 0])]
+fact_lists = st.lists(
+    st.tuples(
+        st.integers(0, RELATIONS - 1),
+        st.lists(st.integers(0, NODES - 1), min_size=1, max_size=WIDEST),
+    ),
+    max_size=8,
+)
+LAYERS = {
+    "sum": lambda: RelationalHypergraphConv(CHANNELS, 5, RELATIONS, WIDEST, "sum"),
+    "mean": lambda: RelationalHypergraphConv(CHANNELS, 5, RELATIONS, WIDEST),
+    "refactor": lambda: ReFactorHypergraphConv(CHANNELS, RELATIONS, n3=0.1),
+}
+
+
+def tensors(facts, nodes=NODES, seed=0):
+    torch.manual_seed(seed)
+    columns = [(node, edge) for edge, (_, members) in enumerate(facts) for node in members]
+    index = torch.tensor(columns, dtype=torch.long).view(-1, 2).t()
+    return (
+        torch.randn(nodes, CHANNELS),
+        index,
+        torch.tensor([r for r, _ in facts], dtype=torch.long),
+    )
+
+
+def others_product(rows, position):
+    return rows[torch.arange(len(rows)) != position].prod(0)
+
+
+@pytest.fixture(params=LAYERS)
+def conv(request):
+    torch.manual_seed(0)
+    return LAYERS[request.param]()
+
+
+@given(fact_lists, st.sampled_from(["sum", "mean"]))
+def test_the_convolution_follows_its_formula(facts, aggr):
+    x, index, kind = tensors(facts)
+    conv, weight = LAYERS[aggr](), torch.rand(len(facts)) + 0.1
+    h, messages, total = conv.lin(x).tanh(), torch.zeros(NODES, 5), torch.zeros(NODES, 1)
+    for (relation, members), gate in zip(facts, weight, strict=True):
+        factors = h[members] + conv.offset[: len(members)]
+        for position, node in enumerate(members):
+            messages[node] += (
+                gate * conv.weight[relation, position] * others_product(factors, position)
+            )
+            total[node] += gate
+    if aggr == "mean":
+        messages = messages / total.clamp(min=1e-9)
+    assert_close(conv(x, index, kind, weight), conv.lin_root(x) + messages, atol=1e-4, rtol=1e-4)
+
+
+def m_distmult_loss(conv, x, facts, weight, sample=None):
+    loss = 0 * x.sum()
+    for (relation, members), gate in zip(facts, weight, strict=True):
+        for position, node in enumerate(members):
+            scores = x @ (conv.relation.weight[relation] * others_product(x[members], position))
+            total = scores.exp().sum()
+            if sample is not None:
+                total = scores[node].exp() + len(x) / len(sample) * scores[sample].exp().sum()
+            loss = loss + gate * (total.log() - scores[node] + conv.n3 * x[node].abs().pow(3).sum())
+    return loss
+
+
+@given(fact_lists, st.sampled_from([None, 3]))
+def test_refactor_is_a_gradient_step_of_m_distmult(facts, samples):
+    x, index, kind = tensors(facts)
+    conv = ReFactorHypergraphConv(CHANNELS, RELATIONS, 0.3, 0.05, num_samples=samples).double()
+    x, weight, priority = (
+        x.double().requires_grad_(),
+        torch.rand(len(facts)).double(),
+        torch.rand(NODES),
+    )
+    loss = m_distmult_loss(conv, x, facts, weight, samples and priority.topk(samples).indices)
+    expected = x - 0.3 * torch.autograd.grad(loss, x, create_graph=True)[0]
+    out = conv(x, index, kind, hyperedge_weight=weight, priority=priority)
+    assert_close(out, expected)
+    if facts:
+        ours, theirs = (
+            torch.autograd.grad(y.square().sum(), [x, conv.relation.weight])
+            for y in (out, expected)
+        )
+        assert_close(ours, theirs)
+
+
+def test_positions_are_the_order_of_the_columns_whatever_lies_between(conv):
+    x, index, kind = tensors(FACTS)
+    position = torch.tensor([i for _, members in FACTS for i in range(len(members))])
+    assert_close(conv(x, index[:, position.argsort(stable=True)], kind), conv(x, index, kind))
+    if isinstance(conv, RelationalHypergraphConv):
+        assert not torch.allclose(conv(x, index.flip(1), kind), conv(x, index, kind))
+
+
+def test_a_batch_equals_its_graphs_one_by_one(conv):
+    graphs = [tensors(FACTS), tensors([], 2, 1), tensors(FACTS[2:], 5, 2)]
+    batch = Batch.from_data_list(
+        [HypergraphData(x, hyperedge_index=i, hyperedge_type=t) for x, i, t in graphs]
+    )
+    options = {"batch": batch.batch} if isinstance(conv, ReFactorHypergraphConv) else {}
+    out = conv(batch.x, batch.hyperedge_index, batch.hyperedge_type, **options)
+    assert_close(out, torch.cat([conv(*graph) for graph in graphs]))
+
+
+def test_masking_its_columns_deletes_a_hyperedge(conv):
+    x, index, kind = tensors(FACTS)
+    set_masks(conv, (index[1] != 2).float(), index, apply_sigmoid=False)
+    masked = conv(x, index, kind)
+    clear_masks(conv)
+    assert_close(masked, conv(*tensors(FACTS[:2] + FACTS[3:])))
+
+
+def test_gnn_explainer_finds_only_the_nodes_own_hyperedges():
+    x, index, kind = tensors(FACTS)
+    task = {"mode": "regression", "task_level": "node", "return_type": "raw"}
+    explainer = Explainer(LAYERS["sum"](), GNNExplainer(3), "model", task, edge_mask_type="object")
+    mask = explainer(x, index, index=3, hyperedge_type=kind, target=None).edge_mask
+    assert set(index[1, mask > 0].tolist()) <= {1, 4}
+
+
+def test_every_input_form_gives_the_same_output(conv):
+    x, index, kind = graph = tensors(FACTS)
+    expected, close = conv(*graph), {"atol": 1e-4, "rtol": 1e-4, "check_dtype": False}
+    assert_close(conv(x.t().contiguous().t(), index.int(), kind.int()), expected)
+    assert_close(copy.deepcopy(conv).double()(x.double(), index, kind), expected, **close)
+    assert_close(
+        torch.compile(conv, fullgraph=True, backend="aot_eager")(*graph), expected, **close
+    )
+    assert conv(*tensors([], nodes=0)).shape == (0, expected.size(1))
+
+
+@pytest.mark.parametrize("fact", [(0, [NODES]), (0, [-1, 0]), (RELATIONS, [0]), (-1, [0, 1])])
+def test_an_index_out_of_range_raises(conv, fact):
+    with pytest.raises(IndexError):
+        conv(*tensors([fact]))
+
+
+def test_a_hyperedge_wider_than_the_layer_is_refused():
+    with pytest.raises(ValueError, match="5 members, but max_arity is 4"):
+        LAYERS["sum"]()(*tensors([(0, [0, 1, 2, 3, 4])]))
