@@ -91,15 +91,18 @@ class ConditionalNetwork(Trainable):
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
         """While adapting, every other step is on the old graph, so that its lessons aren't lost."""
         rehearsed, self._rehearsed = self._rehearsed, None
-        sources = [self.evidence.of(facts), *([rehearsed] if rehearsed else [])]
-        streams = [self._losses_on(evidence, generator) for evidence in sources]
+        streams = [self._losses_on(self.evidence.of(facts), self.asked, generator)]
+        streams += [self._losses_on(rehearsed, None, generator)] if rehearsed else []
         return (next(stream) for stream in cycle(streams))
 
-    def _losses_on(self, evidence: Evidence, generator: torch.Generator) -> Iterator[Tensor]:
+    def _losses_on(
+        self, evidence: Evidence, asked: Tensor | None, generator: torch.Generator
+    ) -> Iterator[Tensor]:
         facts = evidence.facts
         size = max(1, min(self.method.batch_size, len(facts) // 10))
         while True:
             order = torch.randperm(len(facts.member), generator=generator)
+            order = order if asked is None else order[asked[evidence.slot_fact[order]]]
             for slots in order.tensor_split(math.ceil(len(order) / size)):
                 visible = torch.rand(len(facts), generator=generator) >= self.method.dropout
                 visible[evidence.slot_fact[slots]] = False

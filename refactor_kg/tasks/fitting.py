@@ -18,6 +18,7 @@ from refactor_kg.training import History, Split
 from refactor_kg.training.calibration import Calibration
 from refactor_kg.training.interrupts import graceful_interrupts
 from refactor_kg.training.progress import logger
+from refactor_kg.training.resemblance import facts_like
 
 _WITHHELD_SHARE, _MOST_WITHHELD = 0.1, 2000
 _CALIBRATING_SHARE = 0.05  # Of `max_minutes`.
@@ -31,7 +32,7 @@ def fit(
     valid: KnowledgeGraph | None,
     deadline: float,
 ) -> tuple[Fitted, History]:
-    split = _withhold(graph, seed) if valid is None else _given_split(graph, valid)
+    split = _withhold(graph, seed) if valid is None else _given_split(graph, valid, seed)
     method = method.suited_to(graph)
     scorer = method.build(graph, seed, device)
     fitted = Fitted(method, seed, graph, scorer, Calibration(), valid)
@@ -86,7 +87,7 @@ def _withhold(graph: KnowledgeGraph, seed: int) -> Split:
     return Split(kept.table, withheld.table, graph.table)
 
 
-def _given_split(graph: KnowledgeGraph, valid: KnowledgeGraph) -> Split:
+def _given_split(graph: KnowledgeGraph, valid: KnowledgeGraph, seed: int) -> Split:
     """Select on the facts that can be ranked and aren't trained on."""
     _require_facts(graph)
     facts = graph.encode(valid, skip_unknown=True)
@@ -96,7 +97,7 @@ def _given_split(graph: KnowledgeGraph, valid: KnowledgeGraph) -> Split:
             "No validation fact can be used: each is in the training graph, or names an entity or "
             "relation that it lacks. Leave valid out to withhold a slice of the graph instead."
         )
-    return Split(graph.table, facts, graph.table)
+    return Split(graph.table, facts, graph.table, facts_like(facts, graph.table, seed))
 
 
 def _require_facts(graph: KnowledgeGraph) -> None:

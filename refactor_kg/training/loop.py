@@ -28,6 +28,7 @@ class Trainable(Scorer):
     """A scorer that the loop trains by gradient steps, selecting on validation MRR."""
 
     memorises: bool = False  # Whether facts count only by being trained on, as in an embedding.
+    asked: Tensor | None = None  # While training, `Split.asked`. One that memorises asks about all.
 
     @abstractmethod
     def plan(self, facts: FactTable) -> Plan: ...
@@ -44,8 +45,10 @@ class Trainable(Scorer):
         self, split: Split, seed: int, deadline: float, adapting: bool
     ) -> Iterator[History]:
         with reporting(f"{'Adapting' if adapting else 'Training'} the {self.title}") as reporter:
+            self.asked = split.asked
             run = _Run(self, split, seed, deadline, reporter)
             run.select(adapting)
+            self.asked = None
         spare_seconds = deadline - time.monotonic()
         yield run.history
         run.put_back(time.monotonic() + spare_seconds)
@@ -162,7 +165,7 @@ class _Run:
         for step in range(steps):
             if time.monotonic() > deadline or (step >= one_pass and stop_requested()):
                 break
-            self._step(next(losses), 1.0)
+            self._step(next(losses), self.plan.rate(1 - _PUT_BACK_SHARE * (1 - step / steps)))
 
     def _note_divergence(self) -> None:
         advice = "lower the method's learning_rate or step_size"

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import torch
+from torch import Tensor
 
 from refactor_kg.data.answers import AnswerIndex
 from refactor_kg.data.fact_table import FactTable, Queries
@@ -38,6 +40,7 @@ class Split:
     train: FactTable
     valid: FactTable
     final: FactTable  # What the trained model reasons over: `train`, plus `valid` if withheld.
+    asked: Tensor | None = None  # A mask over `train`: the facts to pose as questions, if not all.
 
     @classmethod
     def of_all(cls, facts: FactTable) -> Split:
@@ -57,6 +60,13 @@ class History:
     selected_step: int = 0
     stopped_by: str = "steps"  # or "patience", "max_minutes", "interrupt", "divergence"
     validation_mrr: float | None = None  # Of the selected model.
+
+    def cut_short_like(self, parts: Iterable[History]) -> History:
+        """This one, saying so if Ctrl-C or the clock stopped any part of the same model."""
+        reasons = {part.stopped_by for part in parts}
+        cut = (why for why in ("interrupt", "max_minutes") if why in reasons)
+        self.stopped_by = next(cut, self.stopped_by)
+        return self
 
 
 def deadline_after(max_minutes: float | None) -> float:
