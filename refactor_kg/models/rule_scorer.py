@@ -5,8 +5,9 @@ from __future__ import annotations
 import copy
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,14 +15,16 @@ import torch
 from torch import Tensor
 
 from refactor_kg.data import FactTable, KnowledgeGraph
+from refactor_kg.data.answers import Ids
 from refactor_kg.data.fact_table import Queries, expand_ranges
 from refactor_kg.models.rule_reasons import rule_reasons
 from refactor_kg.rules.chains import longest_chain
 from refactor_kg.rules.engine import Engine, RuleGraph, stratified_sample
 from refactor_kg.rules.formulas import RuleWriter, as_rule, patterns
 from refactor_kg.rules.links import Steps
+from refactor_kg.rules.mappings import slots_bound
 from refactor_kg.rules.roles import damped
-from refactor_kg.rules.table import CONSTANT, ROLE, USER, Firings, rule_rows
+from refactor_kg.rules.table import CONSTANT, JOIN, MAPPING, ROLE, USER, Firings, rule_rows
 from refactor_kg.rules.weights import RuleWeights
 from refactor_kg.training import History, Plan, Reasons, Scorer, Split, Trainable, filtered_loss
 from refactor_kg.training.interrupts import stop_requested
@@ -46,6 +49,8 @@ class RuleScorer(Trainable):
         self._engine: Engine | None = None
         self._examples = torch.zeros(0, dtype=torch.long)  # The slots that the record counts.
         self._features: Tensor | None = None  # Only while training.
+        # Another part of a model, which is shown the counted rules and takes some for itself.
+        self.claimant: Callable[[RuleWeights, FactTable], Ids] | None = None
 
     @property
     def engine(self) -> Engine:
@@ -104,7 +109,7 @@ class RuleScorer(Trainable):
         start, seconds = copy.deepcopy(self.weights), deadline - time.monotonic()
         again = len(split.final) > len(split.train)
         seconds /= 1 + again
-        history = self._learn(Split(split.train, split.valid, split.train), seed, seconds)
+        history = self._learn(replace(split, final=split.train), seed, seconds)
         yield history
         if again and history.stopped_by != "max_minutes" and not stop_requested():
             self.weights = start
@@ -170,17 +175,22 @@ class RuleScorer(Trainable):
         self.observe(split.train)
         if pooled:  # Rules from another graph have examples that no query here leaves out.
             self.weights.needed.clamp_(max=1)
-        self._mine(torch.Generator().manual_seed(seed))
+        self._mine(split.asked, torch.Generator().manual_seed(seed))
         self.weights.record(*self._count(deadline=start + seconds / 2), pooled)
+        if self.claimant is not None:
+            claimed = self.claimant(self.weights, split.train)
+            self.weights.keep(np.delete(np.arange(len(self.weights.rules)), claimed))
+            self._engine = None
         self._features = self.weights.features(self.num_entities)
         with super().trained(split, seed, start + seconds, adapting=False) as history:
             pass
         self._features = None
         return history
 
-    def _mine(self, generator: torch.Generator) -> None:
+    def _mine(self, asked: Tensor | None, generator: torch.Generator) -> None:
         method, facts = self.method, self.evidence.facts
-        sample = stratified_sample(facts, method.max_examples, generator)
+        usable = torch.arange(len(facts)) if asked is None else asked.nonzero().flatten()
+        sample = usable[stratified_sample(facts[usable], method.max_examples, generator)]
         hidden, slots = expand_ranges(facts.ptr[sample], facts.arity[sample])
         graph = self._rule_graph()
         length = method.max_length or longest_chain(graph.links, method.walk_budget)
@@ -215,4 +225,9 @@ class RuleScorer(Trainable):
         asked = self.evidence.adjacency.role[self._examples]
         is_role = np.flatnonzero(self.weights.rows[:, 0] == ROLE)
         misses[2 * is_role] += engine.roles.num_misses(asked, hits[2 * is_role])
+        # A fact is an example for each of its slots, but one piece of support.
+        is_wide = np.flatnonzero(np.isin(self.weights.rows[:, 0], (MAPPING, JOIN)))
+        slots = slots_bound(self.weights.rows[is_wide], self.graph.arity.numpy()).sum(1)
+        hits[2 * is_wide] = np.ceil(hits[2 * is_wide] / slots)
+        misses[2 * is_wide] /= slots
         return hits, misses

@@ -4,10 +4,19 @@ from __future__ import annotations
 
 import numpy as np
 
+from refactor_kg.data.answers import Ids
 from refactor_kg.ops.threads import available_threads
 from refactor_kg.rules import chain_kernels
-from refactor_kg.rules.links import Ids, Links, Starts
-from refactor_kg.rules.table import CHAIN_3, NONE, SAME, Firings, distinct_rows, rule_rows
+from refactor_kg.rules.links import Links, Starts
+from refactor_kg.rules.table import (
+    CHAIN_3,
+    NONE,
+    ROW_WIDTH,
+    SAME,
+    Firings,
+    distinct_rows,
+    rule_rows,
+)
 
 MAX_LENGTH = 3
 _TABLE_ROWS_PER_EXAMPLE, _MOST_TABLE_ROWS = 128, 2**22
@@ -49,7 +58,7 @@ class Chains:
     def __init__(self, rules: Ids, links: Links, budget: int) -> None:
         self.links, self.budget = links, float(budget)
         chains = np.flatnonzero(rules[:, 0] <= CHAIN_3)
-        rows = np.stack([rules[chains], _reversed(rules[chains])], 1).reshape(-1, 5)
+        rows = np.stack([rules[chains], _reversed(rules[chains])], 1).reshape(-1, ROW_WIDTH)
         keys = np.zeros(len(rows), np.int64)
         for digit in rows[:, 1:].T + 1:
             keys = np.where(digit, keys * (links.num_steps + 1) + digit, keys)

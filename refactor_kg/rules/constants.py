@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from refactor_kg.data.answers import Ids
 from refactor_kg.ops.matching import expand_ids
-from refactor_kg.rules.links import Ids, Links, Starts
+from refactor_kg.rules.links import Links, Starts
 from refactor_kg.rules.table import CONSTANT, Firings, distinct_rows, rule_rows
 
 # An entity's step with more links than this says little about it, and would cost the most.
@@ -28,11 +29,10 @@ def mine_constants(links: Links, starts: Starts, targets: Ids) -> tuple[Ids, Ids
 
 
 class Constants:
-    def __init__(self, rules: Ids, links: Links, max_arity: int) -> None:
-        self.may_repeat = max_arity > 2  # Only wider facts can link two entities twice by one step.
+    def __init__(self, rules: Ids, links: Links) -> None:
         self.links, self.num_entities = links, len(links.node_groups) - 1
         self.rule = np.flatnonzero(rules[:, 0] == CONSTANT)
-        head_step, self.head, self.body_step, self.body = rules[self.rule, 1:].T
+        head_step, self.head, self.body_step, self.body = rules[self.rule, 1:5].T
         self.by_body = _Lookup(self._body_key(head_step, self.body_step, self.body))
         self.by_head = _Lookup(head_step * self.num_entities + self.head)
 
@@ -41,8 +41,6 @@ class Constants:
             return Firings.cat([])
         both = zip(self._to_constants(starts), self._from_constants(starts), strict=True)
         query, entity, use = map(np.concatenate, both)
-        if self.may_repeat:
-            return Firings.tally(query, entity, use)
         return Firings._make(
             ids.astype(np.int32) for ids in (query, entity, use, np.ones_like(use))
         )

@@ -9,15 +9,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from refactor_kg.data.answers import Ids
 from refactor_kg.data.fact_table import FactTable, Queries, offsets
 from refactor_kg.ops import Adjacency
 from refactor_kg.ops.matching import BodyMatcher, Pattern
-from refactor_kg.rules import chains, constants, roles
+from refactor_kg.rules import chains, constants, mappings, roles
 from refactor_kg.rules.groundings import groundings
-from refactor_kg.rules.links import Ids, Links, Starts, Steps
-from refactor_kg.rules.table import USER, Firings, frequent
+from refactor_kg.rules.links import Links, Starts, Steps
+from refactor_kg.rules.table import JOIN, USER, Firings, frequent
 
 UserRule = tuple[Pattern, list[Pattern]] | None  # None where the graph lacks one of its constants.
+
+_WIDE_RULE_COST = 16  # In chains: those share their walks, but each of these is matched alone.
 
 
 class RuleGraph:
@@ -51,17 +54,24 @@ class RuleGraph:
         # Each link is asked for from both ends. Walk from the one with fewer neighbours.
         cheaper = 2 * degree[starts.entity] + (starts.step & 1) <= 2 * degree[target]
         one_way = Starts._make(column[cheaper] for column in starts), target[cheaper]
+        # For each pair of a wide head's slots, rules with constants would outnumber all others.
+        is_binary = self.steps.pairs.numpy()[self.steps.relation[starts.step]] == 1
+        of_triples = Starts._make(column[is_binary] for column in starts), target[is_binary]
         same = chains.same_entity_rules(self.links)
         asked = self.asked_roles(queries), answer, hidden.numpy()
+        wide, examples = mappings.mine_mappings(self.facts, self.adjacency, hidden.unique().numpy())
+        is_join, most_wide = wide[:, 0] == JOIN, 1 + most_per_head // _WIDE_RULE_COST
         found = [
             (same, np.zeros(len(same), np.int64)),
             frequent(
                 *chains.mine_chains(self.links, *one_way, length, budget), least, most_per_head
             ),
             frequent(
-                *constants.mine_constants(self.links, starts, target), max(2, least), most_per_head
+                *constants.mine_constants(self.links, *of_triples), max(2, least), most_per_head
             ),
             frequent(*roles.mine_roles(self.adjacency, *asked), 1, most_per_head),
+            frequent(wide[~is_join], examples[~is_join], least, most_wide),
+            frequent(wide[is_join], examples[is_join], max(2, least), most_wide),
         ]
         rules, needed = map(np.concatenate, zip(*found, strict=True))
         return rules, needed
@@ -75,13 +85,15 @@ class Engine:
     ) -> None:
         self.graph, self.roles = graph, roles.Roles(rules, graph.adjacency)
         self._chains = chains.Chains(rules, graph.links, budget)
-        self._constants = constants.Constants(rules, graph.links, graph.adjacency.max_arity)
+        self._constants = constants.Constants(rules, graph.links)
+        self._mappings = mappings.Mappings(rules, graph.adjacency, graph.first_role)
         self._added = {int(i): added[rules[i, 1]] for i in np.flatnonzero(rules[:, 0] == USER)}
 
     def fire(self, queries: Queries, hidden: Tensor) -> Firings:
         """Every rule but the role rules, which `roles` applies."""
         starts = self.graph.steps.starts(queries, hidden)
         found = [self._chains.fire(starts), self._constants.fire(starts)]
+        found.append(self._mappings.fire(queries, hidden))
         for index, rule in self._added.items():
             if rule is not None:
                 query, answer, _ = groundings(self.graph.matcher, rule, queries, hidden)

@@ -6,15 +6,29 @@ from collections.abc import Iterator
 from itertools import count, permutations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from refactor_kg.data import KnowledgeGraph
+from refactor_kg.data.answers import Ids
 from refactor_kg.data.fact_table import offsets
 from refactor_kg.data.names import quote
 from refactor_kg.errors import InputError
 from refactor_kg.logic import And, Atom, Equals, Formula, Implies, Term, Variable
 from refactor_kg.ops.matching import Pattern, Var
-from refactor_kg.rules.links import Ids, Steps
-from refactor_kg.rules.table import CONSTANT, NONE, ROLE, SAME, USER
+from refactor_kg.rules.links import Steps
+from refactor_kg.rules.mapping_kernels import FREE, SHARED
+from refactor_kg.rules.mappings import decoded_terms, slots_bound
+from refactor_kg.rules.table import (
+    CHAIN_1,
+    CHAIN_2,
+    CONSTANT,
+    JOIN,
+    MAPPING,
+    NONE,
+    ROLE,
+    SAME,
+    USER,
+)
 
 MAX_BODY_ATOMS = 6
 _X, _Y = Variable("x"), Variable("y")
@@ -81,7 +95,7 @@ class RuleWriter:
         self.role_relation = np.arange(len(self.arity)).repeat(self.arity)
 
     def formula(self, row: Ids) -> Implies:
-        kind, a, b, c, d = row.tolist()
+        kind, a, b, c, d, e = row.tolist()
         fresh = (Variable(f"_{number}") for number in count(1))
         if kind == USER:
             return self.added[a]
@@ -90,6 +104,8 @@ class RuleWriter:
         if kind == CONSTANT:
             head, body = self.graph.entities[b], self.graph.entities[d]
             return Implies(self._along(c, _X, body, fresh), self._along(a, _X, head, fresh))
+        if kind in (MAPPING, JOIN):
+            return self._mapped(a, [(b, c), (d, e)] if kind == JOIN else [(b, c)], fresh)
         if kind == SAME:
             return Implies(Equals(_X, _Y), self._along(a, _X, _Y, fresh))
         steps = [step for step in (b, c, d) if step != NONE]
@@ -107,12 +123,34 @@ class RuleWriter:
 
     def head_relations(self, rules: Ids) -> Ids:
         added = self.graph.relations.ids([rule.atoms[-1].relation for rule in self.added]).numpy()
-        tables = {ROLE: self.role_relation, USER: added}
+        relations = np.arange(len(self.arity))
+        tables = {ROLE: self.role_relation, USER: added, MAPPING: relations, JOIN: relations}
         heads = np.zeros(len(rules), np.int64)
         for kind in np.unique(rules[:, 0]).tolist():
             of_kind = rules[:, 0] == kind
             heads[of_kind] = tables.get(kind, self.steps.relation)[rules[of_kind, 1]]
         return heads
+
+    def is_closed(self, rules: Ids) -> NDArray[np.bool_]:
+        """Whether each is a mined rule of one or two atoms that bind every slot of its head."""
+        arity, kind = np.array(self.arity), rules[:, 0]
+        bound = np.where((kind == CHAIN_1) | (kind == CHAIN_2), 2, 0)
+        is_wide = (kind == MAPPING) | (kind == JOIN)
+        bound[is_wide] = slots_bound(rules[is_wide], arity).sum(1)
+        is_closed = bound > 0
+        is_closed[is_closed] = bound[is_closed] == arity[self.head_relations(rules[is_closed])]
+        return is_closed
+
+    def _mapped(self, head: int, body: list[tuple[int, int]], fresh: Iterator[Variable]) -> Implies:
+        rows = [decoded_terms(np.array(terms), self.arity[atom]).tolist() for atom, terms in body]
+        used = sorted({term for row in rows for term in row} - {FREE})
+        slots, shared = map(Variable, "xyzuvwst"), map(Variable, "abcdefg")
+        names: dict[int, Term] = {term: next(slots if term < SHARED else shared) for term in used}
+        atoms = [
+            self._atom(atom, {i: names[term] for i, term in enumerate(row) if term != FREE}, fresh)
+            for (atom, _), row in zip(body, rows, strict=True)
+        ]
+        return Implies(And.of(*atoms), self._atom(head, names, fresh))
 
     def _along(self, step: int, source: Term, target: Term, fresh: Iterator[Variable]) -> Atom:
         relation, leaves, enters = self.steps.describe(step)

@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
+from refactor_kg.data.answers import Ids, RowCodes
 from refactor_kg.data.fact_table import FactTable, Queries, expand_ranges, offsets
 from refactor_kg.ops.adjacency import Adjacency, Index
 
-Ids = NDArray[np.int64]
-
+SEVERAL_FACTS = -2
 MAX_POSITIONS = 8  # Links grow with the square of the arity, so later positions get none.
 _POSITION_PAIRS = torch.tril_indices(MAX_POSITIONS, MAX_POSITIONS, -1).flip(0)  # 01 02 12 03 …
 
@@ -41,7 +40,13 @@ class Steps:
         """A binary fact per pair of positions, whose roles are steps, and where each came from."""
         fact, pair = expand_ranges(torch.zeros_like(facts.relation), self.pairs[facts.relation])
         ends = facts.member[facts.ptr[fact] + _POSITION_PAIRS[:, pair]]
-        return fact, FactTable.from_rows(self.first_pair[facts.relation[fact]] + pair, ends.t())
+        links = FactTable.from_rows(self.first_pair[facts.relation[fact]] + pair, ends.t())
+        if not (self.pairs[facts.relation] > 1).any():
+            return fact, links
+        # Wide facts repeat links many times over. Once is enough, and then no one fact is needed.
+        codes = RowCodes([links.relation.numpy(), *ends.numpy()]).codes
+        first, count = map(torch.from_numpy, np.unique(codes, True, return_counts=True)[1:])
+        return fact[first].masked_fill(count > 1, SEVERAL_FACTS), links[first]
 
     def starts(self, queries: Queries, hidden: Tensor) -> Starts:
         given = (queries.given[:, :MAX_POSITIONS] >= 0) & (queries.position < MAX_POSITIONS)[
@@ -72,7 +77,7 @@ class Links(NamedTuple):
     group_ptr: Index  # [groups + 1]
     group_key: Ids  # [groups], ascending: entity × steps + step
     other: Index  # [links]: the entity at the far end
-    fact: Index  # [links]
+    fact: Index  # [links]: the one that it comes from, or SEVERAL_FACTS
     num_steps: int
 
     @classmethod

@@ -10,9 +10,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from refactor_kg.data.answers import Ids
 from refactor_kg.ops import Adjacency, Hypergraph, pass_messages
 from refactor_kg.ops.matching import expand_ids
-from refactor_kg.rules.links import Ids
 from refactor_kg.rules.table import ROLE, Firings, distinct_rows, rule_rows
 
 

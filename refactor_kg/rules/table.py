@@ -8,16 +8,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from refactor_kg.data.answers import RowCodes
-from refactor_kg.rules.links import Ids
+from refactor_kg.data.answers import Ids, RowCodes
 
-# A rule is a row (kind, a, b, c, d), with NONE in the columns that its kind doesn't use:
+# A rule is a row (kind, a, b, c, d, e), with NONE in the columns that its kind doesn't use:
 #   SAME, CHAIN_1 to CHAIN_3: the head's step, which is even, then the steps of the body
 #   CONSTANT: the head's step and constant, then the body's step and constant
 #   ROLE: the role asked for, then a role that the answer fills
+#   MAPPING, JOIN: the head's relation, then each atom's relation and terms
 #   USER: the index of the user's formula
-SAME, CHAIN_1, CHAIN_2, CHAIN_3, CONSTANT, ROLE, USER = range(NUM_KINDS := 7)
-NONE = -1
+SAME, CHAIN_1, CHAIN_2, CHAIN_3, CONSTANT, ROLE, USER, MAPPING, JOIN = range(NUM_KINDS := 9)
+NONE, ROW_WIDTH = -1, 6
 
 
 class Firings(NamedTuple):
@@ -46,7 +46,7 @@ class Firings(NamedTuple):
 
 
 def rule_rows(kind: int | Ids, *columns: Ids) -> Ids:
-    rows = np.full((len(columns[0]), 5), NONE)
+    rows = np.full((len(columns[0]), ROW_WIDTH), NONE)
     rows[:, 0], rows[:, 1 : 1 + len(columns)] = kind, np.stack(columns, 1)
     return rows
 

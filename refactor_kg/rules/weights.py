@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from refactor_kg.rules.links import Ids
-from refactor_kg.rules.table import NUM_KINDS, ROLE, SAME, USER, distinct_rows
+from refactor_kg.data.answers import Ids
+from refactor_kg.rules.table import (
+    JOIN,
+    MAPPING,
+    NUM_KINDS,
+    ROLE,
+    ROW_WIDTH,
+    SAME,
+    USER,
+    distinct_rows,
+)
 
 _PRIOR_MISSES = 3  # Two hits out of two are no certainty.
 _PER_RULE = ("rules", "needed", "hits", "misses", "own", "own_start", "weight")
@@ -23,7 +33,7 @@ class RuleWeights(nn.Module):
     fact; otherwise every rule with two examples would look infallible on both.
     """
 
-    rules: Tensor  # [rules, 5], sorted
+    rules: Tensor  # [rules, ROW_WIDTH], sorted
     needed: Tensor  # [rules]: with less support, it wouldn't have been mined
     hits: Tensor  # [rules, 2], by direction: answers that it proposed,
     misses: Tensor  # and other entities
@@ -38,7 +48,7 @@ class RuleWeights(nn.Module):
             self.shared[SAME, 0], self.shared[USER, 0] = -10, 3
         self.register_buffer("shared_start", self.shared.detach().clone())
         self.own = nn.Parameter(torch.zeros(0))
-        self.register_buffer("rules", torch.zeros(0, 5, dtype=torch.long))
+        self.register_buffer("rules", torch.zeros(0, ROW_WIDTH, dtype=torch.long))
         self.register_buffer("needed", torch.zeros(0, dtype=torch.long))
         for name, shape in {
             "hits": (0, 2),
@@ -60,11 +70,14 @@ class RuleWeights(nn.Module):
         """`[rules, 2]`: in each direction, the share of its proposals that were the answer."""
         return support[:, None] / (support[:, None] + self.misses + prior_misses).clamp(min=1)
 
+    @property
+    def pooled_confidence(self) -> Tensor:
+        return self._over_directions(self.support)
+
     def features(self, num_entities: int) -> Tensor:
         """`[2, rules, features]`: as they are, and with one hit left out. 0 for an unmined rule."""
         support = torch.stack([self.support, (self.support - 1).clamp(min=0)])
-        both = torch.stack([self.confidence(hits, _PRIOR_MISSES) for hits in support])
-        confidence = torch.where(self.rules[:, 0] == ROLE, both[:, :, 0], both.prod(2).sqrt())
+        confidence = torch.stack([self._over_directions(hits) for hits in support])
         lift = (confidence * num_entities).log1p()
         columns = torch.ones_like(lift), support.log1p(), confidence, confidence.sqrt(), lift
         scale = lift.new_tensor([0.3, 0.2, 3, 2, 0.2])  # So that one learning rate suits them all.
@@ -109,14 +122,25 @@ class RuleWeights(nn.Module):
             fuller = (new_hits + new_misses - self.hits - self.misses).sum(1) > 0
             self.hits[fuller], self.misses[fuller] = new_hits[fuller], new_misses[fuller]
 
+    def _over_directions(self, support: Tensor) -> Tensor:
+        """One cautious confidence per rule. Some kinds keep their whole record in direction 0."""
+        both = self.confidence(support, _PRIOR_MISSES)
+        is_undirected = torch.isin(self.rules[:, 0], self.rules.new_tensor([ROLE, MAPPING, JOIN]))
+        return torch.where(is_undirected, both[:, 0], both.prod(1).sqrt())
+
     def _replace(self, columns: dict[str, Tensor]) -> None:
         for name, column in columns.items():
             setattr(self, name, nn.Parameter(column) if name == "own" else column)
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *others: Any) -> None:
-        if (size := len(state_dict[f"{prefix}rules"])) != len(self.rules):
-            columns = {name: getattr(self, name) for name in _PER_RULE}
-            self._replace(
-                {name: old.new_zeros(size, *old.shape[1:]) for name, old in columns.items()}
-            )
+        resize_for(self, state_dict, prefix, _PER_RULE)
         super()._load_from_state_dict(state_dict, prefix, *others)
+
+
+def resize_for(module: nn.Module, state_dict: Any, prefix: str, names: Iterable[str]) -> None:
+    """Give tensors whose length training decides the lengths that are about to be loaded."""
+    for name in names:
+        old, size = getattr(module, name), len(state_dict[prefix + name])
+        if size != len(old):
+            new = old.new_zeros(size, *old.shape[1:])
+            setattr(module, name, nn.Parameter(new) if isinstance(old, nn.Parameter) else new)
