@@ -128,6 +128,7 @@ def evaluate(
         int | None, Option(help="Rank against this many sampled entities, not all.")
     ] = None,
     by_relation: Annotated[bool, Option("--by-relation", help="Add a row per relation.")] = False,
+    by_arity: Annotated[bool, Option("--by-arity", help="Add a row per arity.")] = False,
     device: options.Device = "cpu",
     as_json: options.AsJson = False,
     layout: options.Layout = "triples",
@@ -143,9 +144,10 @@ def evaluate(
     if as_json:
         return output.print_json(result.to_dict())
     print(result)
-    if by_relation:
-        print()
-        output.print_table((table := result.by_relation).to_dict("records"), list(table))
+    for wanted, table in ((by_arity, result.by_arity), (by_relation, result.by_relation)):
+        if wanted:
+            print()
+            output.print_table(table.to_dict("records"), list(table))
     return None
 
 

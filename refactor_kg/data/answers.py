@@ -76,13 +76,18 @@ class AnswerIndex:
 
     def contains(self, table: FactTable) -> Tensor:
         """Whether each fact of `table` is in the set."""
-        found = np.zeros(len(table), bool)
+        return self.places(table) >= 0
+
+    def places(self, table: FactTable) -> Tensor:
+        """Each fact's rank in the set, in an order that the set alone decides, or -1."""
+        found = np.full(len(table), -1)
         for arity, facts, columns in _by_arity(table):
             if arity in self._columns:
                 index = self._index(arity, arity - 1)
                 codes, valid = index.encode(columns)
                 place = np.searchsorted(index.codes, codes).clip(max=len(index.codes) - 1)
-                found[facts] = valid & (index.codes[place] == codes)
+                narrower = sum(len(ids[0]) for n, ids in self._columns.items() if n < arity)
+                found[facts] = np.where(valid & (index.codes[place] == codes), narrower + place, -1)
         return torch.from_numpy(found).to(table.relation.device)
 
     def count(self, queries: Queries) -> Tensor:

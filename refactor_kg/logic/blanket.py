@@ -37,7 +37,9 @@ def ground_rules(
     for batch in grounder.violations(weighted.weight == HARD):
         if not len(batch := grounder.completed(batch[(batch.literals // 2 == atom).any(1)])):
             continue
-        for row, effect in enumerate(_effects(batch.literals, atom, probability).tolist()):
+        for row, effect in enumerate(
+            conjunction_effects(batch.literals, atom, probability).tolist()
+        ):
             formula, literals = grounder.instance(batch, row), batch.literals[row]
             effects[formula] += effect
             unknown[formula].update((literals[literals != NO_LITERAL] // 2).tolist())
@@ -52,7 +54,7 @@ def ground_rules(
         yield GroundRule(formula, effect, others)
 
 
-def _effects(literals: Ids, atom: int, probability: Floats) -> Floats:
+def conjunction_effects(literals: Ids, atom: int, probability: Floats) -> Floats:
     """Each conjunction's term in the atom's logit: the gradient of its gate."""
     edges = FactTable.from_rows(
         torch.zeros(len(literals), dtype=torch.long), torch.from_numpy(literals)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 
 from refactor_kg.logic.atoms import Floats, distinct_rows
 from refactor_kg.logic.grounding import conflict, ground
-from refactor_kg.logic.network import Network
+from refactor_kg.logic.network import Network, literal_states
 from refactor_kg.logic.program import HARD, WeightedFormula
 from refactor_kg.logic.world import World
 from refactor_kg.ops import Hypergraph, pass_messages
@@ -61,27 +61,33 @@ def learn(
     weight = np.array([weighted.weight or 0.0 for weighted in formulas])
     if (fitted := curvature > 0).any():
         objective.gain = objective.gain[:, np.flatnonzero(fitted)]
-        weight[fitted] = _minimise(objective, l2, np.sqrt(curvature[fitted] + l2))
+        scale = np.sqrt(curvature[fitted] + l2)
+        weight[fitted], has_ended = minimise(objective.loss, l2, scale, MAX_ITERATIONS)
+        if not has_ended or (not l2 and np.abs(weight[fitted]).max() > _RUNAWAY):
+            warnings.warn(
+                "Some weights didn't settle, as happens when the training data never contradict a "
+                "formula. A prior such as l2=1 keeps them moderate.",
+                stacklevel=3,
+            )
     return tuple(replace(f, weight=w) for f, w in zip(formulas, weight.tolist(), strict=True))
 
 
-def _minimise(objective: PseudoLikelihood, l2: float, scale: Floats) -> Floats:
-    """Counts differ by orders of magnitude between formulas, so each weight gets its own unit."""
+def minimise(
+    objective: Callable[[Floats], tuple[float, Floats]], l2: float, scale: Floats, iterations: int
+) -> tuple[Floats, bool]:
+    """The weights, and whether the search ended before its limit.
+
+    Counts differ by orders of magnitude between formulas, so each weight gets its own unit.
+    """
 
     def scaled(point: Floats) -> tuple[float, Floats]:
         weight = point / scale
-        loss, gradient = objective.loss(weight)
+        loss, gradient = objective(weight)
         return loss + l2 / 2 * float(weight @ weight), (gradient + l2 * weight) / scale
 
-    options = {"maxiter": MAX_ITERATIONS, "maxcor": 30, "ftol": 1e-13, "gtol": 1e-6}
+    options = {"maxiter": iterations, "maxcor": 30, "ftol": 1e-13, "gtol": 1e-6}
     result = minimize(scaled, np.zeros(len(scale)), jac=True, method="L-BFGS-B", options=options)
-    if result.nit >= MAX_ITERATIONS or (not l2 and np.abs(result.x / scale).max() > _RUNAWAY):
-        warnings.warn(
-            "Some weights didn't settle, as happens when the training data never contradict a "
-            "formula. A prior such as l2=1 keeps them moderate.",
-            stacklevel=4,
-        )
-    return result.x / scale
+    return result.x / scale, result.nit < iterations
 
 
 def _other_states(
@@ -92,7 +98,7 @@ def _other_states(
     is_hard = network.weight == HARD
     if is_hard.any():
         _check_hard_formulas(world, formulas, network)
-    logits = _logits_by_formula(network, truth)
+    logits = logits_by_formula(network, truth.astype(float))
     is_lone = (np.diff(world.block_ptr) == 1)[world.block]
     atoms = np.flatnonzero(is_lone | ~truth)
     true_atom = np.zeros(len(world.block_ptr), np.int64)
@@ -108,7 +114,7 @@ def _other_states(
     return gain[kept] @ sparse.diags_array(1.0 - is_hard), world.block[atoms[kept]]
 
 
-def _logits_by_formula(network: Network, truth: np.ndarray) -> sparse.csr_array:
+def logits_by_formula(network: Network, probability: Floats) -> sparse.csr_array:
     """`[atoms, formulas]`. With a node for each literal and formula, one pass keeps them apart."""
     edges = network.edges
     literal = edges.member.numpy()
@@ -117,10 +123,12 @@ def _logits_by_formula(network: Network, truth: np.ndarray) -> sparse.csr_array:
     literal, formula = literal[first], formula[first]
     weight_id = torch.zeros_like(edges.member)
     graph = Hypergraph.from_slots(torch.from_numpy(node), edges.ptr, weight_id, len(first), 1)
-    x = torch.from_numpy(truth[literal // 2] == literal % 2).double()[:, None]
+    x = literal_states(probability[:, None])[literal]
     cost = pass_messages(graph, x, x.new_ones(1, 1), torch.from_numpy(network.count))[:, 0].numpy()
     signed = cost * (1 - 2 * (literal % 2))
-    return sparse.csr_array((signed, (literal // 2, formula)), (len(truth), len(network.weight)))
+    return sparse.csr_array(
+        (signed, (literal // 2, formula)), (len(probability), len(network.weight))
+    )
 
 
 def _check_hard_formulas(

@@ -1,22 +1,31 @@
 """The methods that `LinkPredictor` takes. An instance holds a method's hyper-parameters."""
 
+from typing import Any
+
 from refactor_kg.errors import UnknownNameError
 from refactor_kg.models.conditional import Conditional
 from refactor_kg.models.factorization import ComplEx, DistMult
 from refactor_kg.models.hybrid import Hybrid
+from refactor_kg.models.hype import HypE
+from refactor_kg.models.hypermln import HyperMLN
+from refactor_kg.models.ram import RAM
 from refactor_kg.models.refactor import ReFactor
 from refactor_kg.models.rules import Rules
 from refactor_kg.training import Method
 
 __all__ = [
     "METHODS",
+    "RAM",
     "ComplEx",
     "Conditional",
     "DistMult",
     "Hybrid",
+    "HypE",
+    "HyperMLN",
     "Method",
     "ReFactor",
     "Rules",
+    "method_from",
     "method_named",
 ]
 
@@ -29,11 +38,21 @@ METHODS: dict[str, type[Method]] = {
         ReFactor,
         DistMult,
         ComplEx,
+        RAM,
+        HypE,
+        HyperMLN,
     )
 }
 
 
-def method_named(name: str) -> type[Method]:
+def method_from(value: Method | str | dict[str, Any]) -> Method:
+    """From a method, its name, or its name and options as a model file has them."""
+    if isinstance(value, dict) and value.keys() == {"method", "options"}:
+        return method_named(value["method"])(**value["options"])
+    return value if isinstance(value, Method) else method_named(value)()
+
+
+def method_named(name: object) -> type[Method]:
     if not isinstance(name, str) or name.lower() not in METHODS:
         raise UnknownNameError(f"Unknown method {name!r}. The methods are {', '.join(METHODS)}.")
     return METHODS[name.lower()]

@@ -13,10 +13,11 @@ from refactor_kg.data import KnowledgeGraph
 from refactor_kg.data.fact_table import FactTable, Queries
 from refactor_kg.errors import InputError
 from refactor_kg.models.edges import QueryGroups, source_and_type
+from refactor_kg.models.multilinear import EntityVectors, Multilinear, products_of_others
 from refactor_kg.nn.factorization import FACTORIZATIONS, Factorization
-from refactor_kg.training import Method, Plan, Scorer, Trainable
+from refactor_kg.training import Method, Plan, Scorer
 
-INITIAL_SCALE = 1e-3
+INITIAL_SCALE, _WIDE_INITIAL_SCALE = 1e-3, 0.3
 _MIN_STEPS, _EPOCHS, _CHECKS, _PATIENCE = 400, 60, 30, 6
 
 
@@ -28,12 +29,13 @@ class DistMult(Method):
         channels: Real numbers per vector.
         n3: The weight of the N3 regulariser.
         learning_rate: AdaGrad's.
-        batch_size: Distinct queries per step, each with all of its answers.
+        batch_size: Distinct queries per step, each with all of its answers. On a graph with other
+            facts than triples: facts per step.
         epochs: The most passes over the facts. By default 60, or 400 steps if that is more.
+            On a graph with other facts, the steps grow with the root of their number.
     """
 
     name: ClassVar[str] = "distmult"
-    only_triples: ClassVar[bool] = True
 
     channels: int = 256
     n3: float = 0.01
@@ -48,7 +50,7 @@ class DistMult(Method):
         require_whole_parts(self.channels, self.name)
 
     def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer:
-        return Embeddings(self, graph)
+        return (Embeddings if (graph.arity == 2).all() else WideDistMult)(self, graph)
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,12 @@ class ComplEx(DistMult):
     """`DistMult` over complex numbers (Trouillon et al. 2016); `channels` counts both parts."""
 
     name: ClassVar[str] = "complex"
+    only_triples: ClassVar[bool] = True
 
     channels: int = 512
 
 
-class Embeddings(Trainable):
-    title, memorises = "embeddings", True
-
+class Embeddings(EntityVectors):
     def __init__(self, method: DistMult, graph: KnowledgeGraph) -> None:
         super().__init__(graph)
         self.method, self.factorization = method, FACTORIZATIONS[method.name]
@@ -91,12 +92,39 @@ class Embeddings(Trainable):
                     self.factorization, self.entity, self.role, self.method.n3, *batch
                 )
 
-    def inherit(self, source: Scorer) -> None:
-        """Entities are matched by name, and new ones are zero."""
-        assert isinstance(source, Embeddings)
-        super().inherit(source)
-        old_id = source.graph.entities.ids(self.graph.entities).to(self.device)
-        self.entity.data = source.entity.data[old_id] * (old_id >= 0)[:, None]
+
+class WideDistMult(Multilinear):
+    """m-DistMult, `Σ w ⊙ ∏ x_i`, with a `w` for each role that is asked for, as on triples."""
+
+    def __init__(self, method: DistMult, graph: KnowledgeGraph) -> None:
+        # Products of many small numbers would leave no gradient to start from.
+        entity = _WIDE_INITIAL_SCALE * torch.randn(len(graph.entities), method.channels)
+        super().__init__(method, graph, entity)
+        self.method = method
+        self.role = nn.Parameter(torch.full((int(graph.arity.sum()), method.channels), 0.5))
+
+    def slot_vectors(
+        self, facts: FactTable, x: Tensor, generator: torch.Generator | None
+    ) -> Tensor:
+        return products_of_others(facts.ptr, x, self.role, self.roles(facts))
+
+    def penalty(self, facts: FactTable, x: Tensor) -> Tensor:
+        """N3 with the power of the product, arity + 1. A lower one would drive all to zero."""
+        arity = facts.arity.repeat_interleave(facts.arity)
+        role = self.role.index_select(0, self.roles(facts))
+        return self.method.n3 * (_power_sum(role, arity) + arity * _power_sum(x, arity)).mean()
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        return adagrad(self, self.method.learning_rate)
+
+
+def _power_sum(x: Tensor, arity: Tensor) -> Tensor:
+    """Each row's `Σ |x|^(arity + 1)`. A tensor as exponent would be several times slower."""
+    sums = x.new_zeros(len(x))
+    for width in arity.unique().tolist():
+        rows = (arity == width).nonzero().flatten()
+        sums = sums.index_add(0, rows, x.index_select(0, rows).abs().pow(width + 1).sum(1))
+    return sums
 
 
 def factorization_loss(

@@ -136,7 +136,7 @@ class Mixture(Scorer):
     def trained(
         self, split: Split, seed: int, deadline: float, adapting: bool
     ) -> Iterator[History]:
-        seconds, stopped_by = deadline - time.monotonic(), set()
+        seconds, histories = deadline - time.monotonic(), []
         with ExitStack() as later:
             for part in (*self.parts[1:], self.network):  # Ctrl-C then costs only the last one.
                 end = deadline - _CLOSING_SHARE * seconds if deadline < math.inf else deadline
@@ -144,15 +144,11 @@ class Mixture(Scorer):
                     end = time.monotonic() + _CLOCK_SHARES[part.title] * seconds
                 inherits = adapting and part is not self.embeddings
                 history = later.enter_context(part.trained(split, seed, end, inherits))
-                stopped_by.add(history.stopped_by)
+                histories.append(history)
             self.evidence = self.network.evidence
             self.embedded.fill_(self.embeddings is not None)
             history.validation_mrr = self._fit_mix(split, seed)
-            history.stopped_by = next(
-                (why for why in ("interrupt", "max_minutes") if why in stopped_by),
-                history.stopped_by,
-            )
-            yield history
+            yield history.cut_short_like(histories)
         self.evidence = self.network.evidence
 
     def _fit_mix(self, split: Split, seed: int) -> float:

@@ -30,6 +30,7 @@ class Evaluation:
     ranks: Tensor  # One per slot of each test fact, in their order.
     relation_ids: Tensor  # Each rank's relation.
     relations: Vocabulary
+    arity: Tensor  # Each relation's.
     num_facts: int
     num_entities: int
     negatives: int | None
@@ -46,14 +47,13 @@ class Evaluation:
     @property
     def by_relation(self) -> pd.DataFrame:
         """Columns `relation, queries, mrr, hits@1, hits@3, hits@10`; most queries first."""
-        import pandas as pd
-
-        ranks = self.ranks.numpy()
-        frame = pd.DataFrame({"mrr": 1 / ranks, **{f"hits@{k}": ranks <= k for k in _HITS}})
-        frame["relation"] = self.relations.names(self.relation_ids)
-        groups = frame.groupby("relation")
-        table = pd.concat([groups.size().rename("queries"), groups.mean()], axis=1).reset_index()
+        table = self._grouped("relation", self.relations.names(self.relation_ids))
         return table.sort_values("queries", ascending=False, kind="stable", ignore_index=True)
+
+    @property
+    def by_arity(self) -> pd.DataFrame:
+        """The same by the number of entities in a fact, in rising order."""
+        return self._grouped("arity", self.arity[self.relation_ids].tolist())
 
     @property
     def protocol(self) -> str:
@@ -80,12 +80,21 @@ class Evaluation:
             "unseen_entities": list(self.unseen_entities),
             "protocol": self.protocol,
             "by_relation": self.by_relation.to_dict("records"),
+            "by_arity": self.by_arity.to_dict("records"),
         }
 
     def __repr__(self) -> str:
         labels = ("MRR", *(f"Hits@{k}" for k in _HITS))
         figures = zip(labels, self._metrics().values(), strict=True)
         return "  ".join(f"{label} {value:.3f}" for label, value in figures) + "\n" + self.protocol
+
+    def _grouped(self, column: str, keys: list[Any]) -> pd.DataFrame:
+        import pandas as pd
+
+        ranks = self.ranks.numpy()
+        hits = {f"hits@{k}": ranks <= k for k in _HITS}
+        groups = pd.DataFrame({column: keys, "mrr": 1 / ranks, **hits}).groupby(column)
+        return pd.concat([groups.size().rename("queries"), groups.mean()], axis=1).reset_index()
 
     def _metrics(self) -> dict[str, float]:
         return {"mrr": self.mrr, **{f"hits@{k}": self.hits_at(k) for k in _HITS}}
@@ -110,6 +119,7 @@ def evaluate(
         ranks=torch.cat(ranks),
         relation_ids=facts.relation.repeat_interleave(facts.arity),
         relations=fitted.graph.relations,
+        arity=fitted.graph.arity,
         num_facts=len(facts),
         num_entities=len(fitted.graph.entities),
         negatives=negatives,

@@ -38,7 +38,9 @@ def explain(fitted: Fitted, fact: Fact, position: int) -> Explanation:
     notes = [f"It ranks {rank:,} among the missing answers to {asked}.", *reasons.notes]
     if hidden >= 0:
         notes.insert(0, "The graph has this fact, so it is explained as if it were missing.")
-    return Explanation(fact, float(probability), reasons.rules, reasons.parts, notes=notes)
+    return Explanation(
+        fact, float(probability), reasons.rules, reasons.parts, reasons.probabilities, notes
+    )
 
 
 def _index_of(fitted: Fitted, fact: Queries) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Self
 
@@ -16,7 +16,7 @@ from refactor_kg.data import FactLike, KnowledgeGraph, as_fact
 from refactor_kg.data.names import quote
 from refactor_kg.data.reading import as_path
 from refactor_kg.errors import InputError, NotFittedError
-from refactor_kg.models import Hybrid, Method, method_named
+from refactor_kg.models import Hybrid, Method, method_from, method_named
 from refactor_kg.tasks import fitting, model_file, rule_editing
 from refactor_kg.tasks.completion import complete
 from refactor_kg.tasks.evaluation import Evaluation, evaluate
@@ -58,7 +58,7 @@ class LinkPredictor:
     ) -> None:
         if not (isinstance(seed, Integral) and 0 <= seed < 2**62):
             raise InputError(f"seed must be a whole number from 0 to 2**62, not {quote(seed)}.")
-        self.method: Method = method if isinstance(method, Method) else method_named(method)()
+        self.method: Method = method_from(method)
         self.seed: int = int(seed)
         self.device: torch.device = _usable_device(device)
         self.history: History | None = None  # Of the training that made this predictor.
@@ -198,8 +198,8 @@ class LinkPredictor:
         settings = {
             "kind": "link_predictor",
             "method": fitted.method.name,
-            "options": asdict(self.method),  # type: ignore[call-overload]
-            "fitted_options": asdict(fitted.method),  # type: ignore[call-overload]
+            "options": self.method.options(),
+            "fitted_options": fitted.method.options(),
             "seed": fitted.seed,
         }
         groups = {"weights": fitted.scorer.state_dict(), "graph": model_file.pack_graph(self.graph)}

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import torch
@@ -13,7 +15,9 @@ from refactor_kg.errors import InputError
 from refactor_kg.logic import Formula
 from refactor_kg.logic.program import Predicate, Program, WeightedFormula
 from refactor_kg.models import Hybrid
+from refactor_kg.models.ground_rules import GroundRules
 from refactor_kg.models.hybrid import Mixture
+from refactor_kg.models.hypermln import VariationalModel
 from refactor_kg.models.rule_scorer import RuleScorer
 from refactor_kg.rules.formulas import as_rule, canonical
 from refactor_kg.rules.table import ROLE
@@ -33,16 +37,31 @@ class RuleRecord(NamedTuple):
 
 def rule_records(fitted: Fitted, k: int | None, relation: str | None) -> Iterator[RuleRecord]:
     """The heaviest first, with weights as they count in the model's scores."""
-    part, scorer = _rules_of(fitted.scorer), fitted.scorer
-    weights = part.weights
-    weight = weights.weight * (scorer.rule_weight if isinstance(scorer, Mixture) else 1)
+    if k is not None:
+        check_count(k)
+    scorer = fitted.scorer
+    if isinstance(scorer, VariationalModel):
+        parts: list[tuple[RuleScorer | GroundRules, float]]
+        parts = [(scorer.rules, float(scorer.mix[1])), (scorer.network, float(scorer.mix[2]))]
+    else:
+        parts = [(_rules_of(scorer), scorer.rule_weight if isinstance(scorer, Mixture) else 1.0)]
+    tables = [_records(fitted, part, factor, k, relation) for part, factor in parts]
+    return islice(heapq.merge(*tables, key=lambda record: -record.weight), k)
+
+
+def _records(
+    fitted: Fitted,
+    part: RuleScorer | GroundRules,
+    factor: float,
+    k: int | None,
+    relation: str | None,
+) -> Iterator[RuleRecord]:
+    weights, weight = part.weights, factor * part.weights.weight
     order = weight.argsort(descending=True, stable=True).cpu()
     if relation is not None:
         heads = torch.from_numpy(part.writer.head_relations(weights.rows))
         order = order[heads[order] == fitted.graph.relations.index(relation)]
-    if k is not None:
-        check_count(k)
-        order = order[:k]
+    order = order[:k]
     columns = weight, weights.support.long(), weights.confidence(weights.support).amax(1)
     figures = zip(*(column[order].tolist() for column in columns), strict=True)
     for row, (value, support, confidence) in zip(weights.rows[order.numpy()], figures, strict=True):
@@ -85,7 +104,12 @@ def _by_form(rules: RuleList) -> dict[str, str]:
 
 
 def _rules_of(scorer: Scorer) -> RuleScorer:
+    if isinstance(scorer, VariationalModel):
+        raise InputError(
+            "HyperMLN's embeddings have learned from its rules, so it must be fitted again: give "
+            "it rules=Rules(added=..., removed=...)."
+        )
     part = scorer.rules if isinstance(scorer, Mixture) else scorer
     if not isinstance(part, RuleScorer):
-        raise InputError("This method has no rules. The methods hybrid and rules have.")
+        raise InputError("This method has no rules. The methods hybrid, rules and hypermln have.")
     return part

@@ -6,7 +6,8 @@ import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from typing import ClassVar, Self
+from dataclasses import asdict
+from typing import Any, ClassVar, Self
 
 import torch
 
@@ -28,13 +29,18 @@ class Method(ABC):
         """With the options that training derives from its graph, and that a transfer must keep."""
         return self
 
+    def options(self) -> dict[str, Any]:
+        """The arguments that make this method again, as JSON values."""
+        return asdict(self)  # type: ignore[call-overload]
+
     def build(self, graph: KnowledgeGraph, seed: int, device: torch.device) -> Scorer:
         """An untrained scorer over `graph`. The caller's random state is left as it was."""
         if self.only_triples and (wide := (graph.arity != 2).nonzero()).numel():
             relation = int(wide[0])
             raise InputError(
                 f"The method {self.name!r} takes only triples, but {graph.relations[relation]!r} "
-                f"has {int(graph.arity[relation])} entities per fact."
+                f"has {int(graph.arity[relation])} entities per fact. Use one that takes any "
+                "number, such as hybrid or ram."
             )
         with _global_generator, torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)

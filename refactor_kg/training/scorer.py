@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
 
-from refactor_kg.data import KnowledgeGraph
+from refactor_kg.data import Fact, KnowledgeGraph
 from refactor_kg.data.answers import AnswerIndex
 from refactor_kg.data.fact_table import FactTable, Queries
 from refactor_kg.errors import InputError
@@ -32,12 +32,16 @@ class Reasons:
     rules: Sequence[RuleContribution] = ()
     parts: Sequence[Part] = ()
     notes: Sequence[str] = ()
+    probabilities: Mapping[Fact, float] = field(default_factory=dict)  # Of inferred facts.
 
     def __add__(self, other: Reasons) -> Reasons:
-        lists = (
-            [*getattr(self, name), *getattr(other, name)] for name in ("rules", "parts", "notes")
+        return Reasons(
+            self.scores + other.scores,
+            [*self.rules, *other.rules],
+            [*self.parts, *other.parts],
+            [*self.notes, *other.notes],
+            {**self.probabilities, **other.probabilities},
         )
-        return Reasons(self.scores + other.scores, *lists)
 
     def scaled(self, factor: float) -> Reasons:
         def times(term: Any) -> Any:
@@ -49,7 +53,7 @@ class Reasons:
             return replace(term, **changes)
 
         rules, parts = list(map(times, self.rules)), list(map(times, self.parts))
-        return Reasons(factor * self.scores, rules, parts, self.notes)
+        return replace(self, scores=factor * self.scores, rules=rules, parts=parts)
 
 
 class Scorer(nn.Module, ABC):
@@ -93,7 +97,7 @@ class Scorer(nn.Module, ABC):
         """For one query with its answer, as if the observed fact `hidden` (or -1) weren't there."""
         raise InputError(
             "This method keeps all that it knows in a vector per entity, so it can't point to "
-            "facts. The methods hybrid, conditional, rules and refactor can explain."
+            "facts. The methods hybrid, conditional, rules, refactor and hypermln can explain."
         )
 
     def inherit(self, source: Scorer) -> None:

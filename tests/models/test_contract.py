@@ -20,6 +20,9 @@ QUICK = {
     "refactor, unbounded": models.ReFactor(depth=None, channels=32, steps=30),
     "distmult": models.DistMult(channels=32, epochs=15),
     "complex": models.ComplEx(channels=32, epochs=15),
+    "ram": models.RAM(channels=32, batch_size=64, epochs=15),
+    "hype": models.HypE(channels=32, batch_size=64, epochs=25),
+    "hypermln": models.HyperMLN(models.ComplEx(channels=32, epochs=10), rounds=2),
 }
 
 

@@ -1,0 +1,135 @@
+"""Embedding models of any arity whose score is linear in each of a fact's entities.
+
+So a query is a vector, its dot product with an entity is the score, and ranking all entities is
+one matrix product. The vectors are messages of the one operation, with a node for each slot.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Protocol
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from refactor_kg.data import FactTable, KnowledgeGraph
+from refactor_kg.data.fact_table import Queries, offsets
+from refactor_kg.ops import Hypergraph, pass_messages
+from refactor_kg.training import Plan, Scorer, Trainable
+
+_UNIFORM_CANDIDATES = 512
+_STRANGER_SHARE = 0.2  # How often training takes an entity of one fact for a stranger.
+_MIN_STEPS, _STEPS_PER_ROOT_FACT, _CHECKS = 300, 20, 5
+
+
+class Schedule(Protocol):
+    @property
+    def batch_size(self) -> int: ...
+    @property
+    def epochs(self) -> int | None: ...
+    @property
+    def learning_rate(self) -> float: ...
+
+
+class EntityVectors(Trainable):
+    """A scorer that keeps what it knows in a vector per entity."""
+
+    title, memorises = "embeddings", True
+    entity: nn.Parameter
+
+    def inherit(self, source: Scorer) -> None:
+        """Entities are matched by name, and new ones are zero."""
+        assert isinstance(source, EntityVectors)
+        super().inherit(source)
+        old_id = source.graph.entities.ids(self.graph.entities).to(self.device)
+        self.entity.data = source.entity.data[old_id] * (old_id >= 0)[:, None]
+
+
+class Multilinear(EntityVectors):
+    first_role: Tensor
+
+    def __init__(self, schedule: Schedule, graph: KnowledgeGraph, entity: Tensor) -> None:
+        super().__init__(graph)
+        self.schedule, self.entity = schedule, nn.Parameter(entity)
+        # Stands in for a given entity without facts, whose own vector would erase the product.
+        self.stranger = nn.Parameter(entity.std() * torch.randn(entity.size(1)))
+        self.register_buffer("first_role", offsets(graph.arity), persistent=False)
+
+    @abstractmethod
+    def slot_vectors(
+        self, facts: FactTable, x: Tensor, generator: torch.Generator | None
+    ) -> Tensor:
+        """For each slot, the query that leaves it open, given each slot's entity vector `x`.
+
+        With a generator, this is a training step.
+        """
+
+    def penalty(self, facts: FactTable, x: Tensor) -> Tensor | float:
+        return 0.0
+
+    def forward(self, queries: Queries) -> Tensor:
+        rows = queries.rows.scatter(1, queries.position[:, None], 0)  # Any entity will do.
+        facts = FactTable.from_rows(queries.relation, rows)
+        is_stranger = self._degree(facts) == 0
+        x = self.entity[facts.member].where(~is_stranger[:, None], self.stranger)
+        vectors = self.slot_vectors(facts, x, None)
+        return vectors[facts.ptr[:-1] + queries.position] @ self.entity.t()
+
+    def plan(self, facts: FactTable) -> Plan:
+        per_pass = math.ceil(len(facts) / self.schedule.batch_size)
+        steps = max(_MIN_STEPS, round(_STEPS_PER_ROOT_FACT * math.sqrt(len(facts))))
+        if self.schedule.epochs:
+            steps = self.schedule.epochs * per_pass
+        return Plan(steps, _CHECKS, per_pass, warm_up=0.02, cool_down=0.7)
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        return torch.optim.Adam(self.parameters(), self.schedule.learning_rate, fused=True)
+
+    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
+        batches = math.ceil(len(facts) / self.schedule.batch_size)
+        mentions = facts.member.bincount(minlength=self.num_entities) / batches
+        missed = max(0, 1 - _UNIFORM_CANDIDATES / self.num_entities) * (-mentions).exp()
+        log_chance = (-missed).log1p().to(self.device)
+        while True:
+            for batch in torch.randperm(len(facts), generator=generator).tensor_split(batches):
+                yield self._loss(facts[batch].to(self.device), log_chance, generator)
+
+    def roles(self, facts: FactTable) -> Tensor:
+        fact, position = facts.slot_facts()
+        return self.first_role[facts.relation[fact]] + position
+
+    def _degree(self, facts: FactTable) -> Tensor:
+        return torch.from_numpy(self.evidence.adjacency.degree)[facts.member.cpu()].to(self.device)
+
+    def _loss(self, facts: FactTable, log_chance: Tensor, generator: torch.Generator) -> Tensor:
+        """A softmax over the batch's entities and some random ones, which stands for that over all
+        because each logit is lowered by its entity's `log_chance` of being among them."""
+        drawn = torch.arange(min(self.num_entities, _UNIFORM_CANDIDATES))
+        if self.num_entities > _UNIFORM_CANDIDATES:
+            drawn = torch.randint(self.num_entities, drawn.shape, generator=generator)
+        candidates, place = torch.cat([facts.member, drawn.to(self.device)]).unique(
+            return_inverse=True
+        )
+        keys, target = self.entity.index_select(0, candidates), place[: len(facts.member)]
+        draws = torch.rand(len(target), generator=generator).to(self.device)
+        is_stranger = draws * self._degree(facts) < _STRANGER_SHARE
+        x = keys.index_select(0, target).where(~is_stranger[:, None], self.stranger)
+        vectors = self.slot_vectors(facts, x, generator)
+        logits = torch.addmm(-log_chance[candidates], vectors, keys.t())
+        return cross_entropy(logits, target) + self.penalty(facts, x)
+
+
+def products_of_others(ptr: Tensor, x: Tensor, weight: Tensor, weight_id: Tensor) -> Tensor:
+    """For each row of `x`: its weight, times the other rows of its run in `ptr`."""
+    own = torch.arange(len(x), device=x.device)
+    return pass_messages(Hypergraph.from_slots(own, ptr, weight_id, len(x), len(weight)), x, weight)
+
+
+def dropped(x: Tensor, share: float, generator: torch.Generator | None) -> Tensor:
+    """Dropout that follows the training run's generator, and is off without one."""
+    if generator is None or not share:
+        return x
+    return x * (torch.rand(x.shape, generator=generator).to(x).ge_(share).div_(1 - share))

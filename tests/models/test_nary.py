@@ -1,0 +1,76 @@
+"""Every method that takes n-ary facts, on one graph of mixed arities."""
+
+import pytest
+
+import refactor_kg as rk
+from refactor_kg import models
+
+SMALL_RAM = models.RAM(channels=32, batch_size=64, epochs=15)
+QUICK = {
+    "hybrid": models.Hybrid(models.Conditional(steps=30)),
+    "distmult": models.DistMult(channels=32, batch_size=64, epochs=30),
+    "ram": SMALL_RAM,
+    "hype": models.HypE(channels=32, batch_size=64, epochs=25),
+    "hypermln": models.HyperMLN(SMALL_RAM, rounds=1),
+}
+
+
+def world(population):
+    graph = rk.datasets.generate_world(80, population=population, nary=True).graph
+    kept, hidden = graph.split(0.1, seed=0)
+    return kept, [fact for fact in hidden.facts() if len(fact.entities) > 2]
+
+
+GRAPH, WIDE = world(0)
+SLOTS = [
+    rk.Fact(fact.relation, *fact.entities[:slot], None, *fact.entities[slot + 1 :])
+    for fact in WIDE
+    for slot in range(len(fact.entities))
+]
+
+
+@pytest.fixture(scope="module", params=QUICK)
+def model(request):
+    return rk.LinkPredictor(QUICK[request.param]).fit(GRAPH)
+
+
+def test_it_answers_every_slot(model):
+    result = model.evaluate(WIDE)
+    assert len(result.ranks) == len(SLOTS)
+    assert result.mrr > 0.15
+    assert set(result.by_arity["arity"]) == {len(fact.entities) for fact in WIDE}
+    assert result.by_arity["queries"].sum() == len(SLOTS)
+
+
+def test_a_saved_model_is_the_same_model(model, tmp_path):
+    model.save(tmp_path / "model.rkg")
+    assert rk.load(tmp_path / "model.rkg").predict(SLOTS).equals(model.predict(SLOTS))
+
+
+def test_it_completes_wide_facts(model):
+    found = model.complete(5, relation="degree")["fact"]
+    assert [len(fact.entities) for fact in found] == [4] * 5
+    assert not any(fact in GRAPH for fact in found)
+
+
+@pytest.mark.parametrize("model", ["hybrid", "hypermln"], indirect=True)
+def test_an_explanation_adds_up_to_the_score_of_any_slot(model, tmp_path):
+    fact = WIDE[0]
+    for position, query in enumerate(SLOTS[: len(fact.entities)]):
+        why = model.explain(fact, position)
+        score = model.scores([query])[0, GRAPH.entities.index(fact.entities[position])]
+        assert why.score == pytest.approx(float(score), abs=1e-3)
+    why.to_html(tmp_path / "why.html")
+    assert fact.relation in (tmp_path / "why.html").read_text()
+
+
+@pytest.mark.parametrize("model", ["hybrid"], indirect=True)
+def test_the_default_model_runs_on_new_entities(model):
+    graph, wide = world(1)
+    assert model.transfer(graph, adapt=False).evaluate(wide).mrr > 0.15
+
+
+@pytest.mark.parametrize("name", ["complex", "refactor"])
+def test_a_method_for_triples_names_those_that_take_any_arity(name):
+    with pytest.raises(rk.RefactorKGError, match=r"only triples.*hybrid.*ram"):
+        rk.LinkPredictor(name).fit(GRAPH)
