@@ -80,12 +80,12 @@ def _read_file(
 
 def read_lines(path: Path, encoding: str) -> Iterator[str]:
     """The file's lines, with any line ending as a line feed and without a byte order mark."""
-    content = _decode(_content(path), path, encoding).encode()
+    content = _decode(read_content(path), path, encoding).encode()
     # Lines are read from UTF-8 bytes, because StringIO would hold four bytes per character.
     return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig")
 
 
-def _content(path: Path) -> bytes:
+def read_content(path: Path) -> bytes:
     try:
         content = path.read_bytes()
         return gzip.decompress(content) if path.suffix.lower() == ".gz" else content
