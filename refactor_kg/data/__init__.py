@@ -1,4 +1,4 @@
-"""Facts and graphs by name, and the ways to read, build and split them."""
+"""Facts and graphs by name, and the ways to read, write, build and split them."""
 
 from refactor_kg.data import datasets
 from refactor_kg.data.fact import Fact, FactLike, as_fact
@@ -6,6 +6,7 @@ from refactor_kg.data.fact_table import FactTable
 from refactor_kg.data.graph import KnowledgeGraph
 from refactor_kg.data.reading import read_facts
 from refactor_kg.data.vocabulary import Vocabulary
+from refactor_kg.data.writing import write_facts
 
 __all__ = [
     "Fact",
@@ -16,4 +17,5 @@ __all__ = [
     "as_fact",
     "datasets",
     "read_facts",
+    "write_facts",
 ]

@@ -10,9 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from refactor_kg.data.extras import needs_extra
 from refactor_kg.data.names import as_names, quote, quote_some
 from refactor_kg.data.vocabulary import UNKNOWN, Vocabulary
-from refactor_kg.errors import InputError, MissingExtraError
+from refactor_kg.errors import InputError
 
 DEFAULT_TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -111,12 +112,8 @@ def _encoder(model: str | TextEncoder) -> TextEncoder:
         if not hasattr(model, "encode"):
             raise InputError(f"model must be a name or have .encode(texts), not {quote(model)}.")
         return model
-    try:
+    with needs_extra("text", "sentence-transformers", "with_text"):
         from sentence_transformers import SentenceTransformer
-    except ImportError as error:
-        raise MissingExtraError(
-            'with_text needs sentence-transformers. Install it with: pip install ".[text]"'
-        ) from error
     try:
         return SentenceTransformer(model)
     except (OSError, ValueError) as error:

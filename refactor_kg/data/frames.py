@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -29,13 +30,15 @@ FRAME_ROW = "DataFrame row"
 COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
-def facts_in_frame(frame: pd.DataFrame, layout: Layout) -> Rows:
+def facts_in_frame(frame: pd.DataFrame, layout: Layout, file: str | None = None) -> Rows:
+    """`file` is where the frame came from, for messages."""
     check_frame(frame)
-    with located("DataFrame"):
+    with located(file or "DataFrame"):
         columns = _columns([str(label) for label in frame.columns], layout)
     positions = columns.positions or range(frame.shape[1])
-    texts = [column_texts(frame.iloc[:, position]) for position in positions]
-    rows = Rows.collect(enumerate(zip(*texts, strict=True)), FRAME_ROW)
+    with located(file) if file else nullcontext():
+        texts = [column_texts(frame.iloc[:, position]) for position in positions]
+    rows = Rows.collect(enumerate(zip(*texts, strict=True)), f"{file}, row" if file else FRAME_ROW)
     is_filled = (frame.notna() & ~frame.isin([""])).any(axis=1).to_numpy()
     rows = rows.keep(rows.width * rows.width.new_tensor(is_filled))
     picked = Columns(None, is_ragged=columns.is_ragged, is_text=columns.is_text)

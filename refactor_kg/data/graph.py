@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
-from torch_geometric.data import Data
+from torch_geometric.data import Data, HeteroData
 
-from refactor_kg.data import pyg
+from refactor_kg.data import hetero, pyg, triples_factory
 from refactor_kg.data.answers import AnswerIndex
 from refactor_kg.data.fact import Fact, FactLike, fact_names
 from refactor_kg.data.fact_table import FactTable
@@ -31,7 +31,10 @@ from refactor_kg.data.vocabulary import UNKNOWN, Vocabulary
 from refactor_kg.errors import InputError
 
 if TYPE_CHECKING:
-    import pandas as pd  # Imported on first use, to keep start-up short.
+    # These are imported on first use, to keep start-up short.
+    import networkx as nx
+    import pandas as pd
+    from pykeen.triples import CoreTriplesFactory, TriplesFactory
 
 
 class KnowledgeGraph(Data):
@@ -116,6 +119,44 @@ class KnowledgeGraph(Data):
         rows, keys = facts_in_wide_table(frame, key, measurements, bins)
         return cls.from_ids(*number_facts([rows])).with_entities(keys)
 
+    @classmethod
+    def from_networkx(cls, graph: nx.Graph, relation: Hashable = "relation") -> KnowledgeGraph:
+        """From a fact for each edge, in both directions if it is undirected.
+
+        `relation` is the edges' attribute that names their relation, or None if all are alike.
+        The nodes' attribute `x` gives features.
+        """
+        from refactor_kg.data.networks import facts_in_network
+
+        facts, features = facts_in_network(graph, relation)
+        result = cls.from_ids(*facts)
+        return result.with_features(features) if features else result
+
+    @classmethod
+    def from_pyg(
+        cls,
+        data: Data | HeteroData,
+        entities: Iterable[str] | Mapping[str, Iterable[str]] | None = None,
+        relations: Iterable[str] | Mapping[tuple[str, str, str], str] | None = None,
+    ) -> KnowledgeGraph:
+        """From `edge_index` and `edge_type`, the hyperedge tensors, or a `HeteroData`.
+
+        Args:
+            entities: The nodes' names by id; for `HeteroData`, such a list by node type. By
+                default they are those that `to_pyg` left, or numbers: "7", or "paper:7".
+            relations: The names by `edge_type`; for `HeteroData`, a name by edge type.
+        """
+        if isinstance(data, HeteroData):
+            facts, x = hetero.facts_in_hetero_data(data, entities, relations)
+        else:
+            facts, x = pyg.facts_in_data(data, entities, relations)
+        return cls.from_ids(*facts, x)
+
+    @classmethod
+    def from_pykeen(cls, factory: CoreTriplesFactory) -> KnowledgeGraph:
+        """From a `TriplesFactory`, with its labels in its order and without inverse triples."""
+        return cls.from_ids(*triples_factory.facts_in_factory(factory))
+
     @property
     def table(self) -> FactTable:
         return FactTable(self.fact_type, self.fact_ptr, self.fact_member)
@@ -138,8 +179,41 @@ class KnowledgeGraph(Data):
 
     def to_pyg(self) -> Data:
         """`edge_index` and `edge_type`; or, unless all relations are binary, `hyperedge_index`
-        (`[2, slots]`: node and hyperedge, in position order) and `hyperedge_type`."""
-        return pyg.to_pyg(self.table, self.arity, self.num_nodes, self.x)
+        (`[2, slots]`: node and hyperedge, in position order) and `hyperedge_type`.
+
+        `names` and `entity_id` let `from_pyg` name the nodes again, also in a subgraph.
+        """
+        return pyg.to_pyg(self.table, pyg.Names(self.entities, self.relations, self.arity), self.x)
+
+    def to_networkx(self) -> nx.MultiDiGraph:
+        """A node for each entity, and an edge with a `relation` for each binary fact.
+
+        Any other fact is a node, the `Fact` itself, with an edge to the entity at each `position`.
+        """
+        from refactor_kg.data.networks import to_network
+
+        return to_network(self.facts(), self.entities, self.x)
+
+    def to_pykeen(
+        self, ids_of: KnowledgeGraph | None = None, create_inverse_triples: bool = False
+    ) -> TriplesFactory:
+        """A `TriplesFactory`. PyKEEN matches by id, so test facts need `ids_of=train`."""
+        if not isinstance(ids_of, KnowledgeGraph | None):
+            raise InputError(f"ids_of must be a KnowledgeGraph, not {quote(ids_of)}.")
+        graph = self if ids_of is None else ids_of.with_table(ids_of.encode(self))
+        return triples_factory.to_factory(
+            graph.triples("PyKEEN"), graph.entities, graph.relations, create_inverse_triples
+        )
+
+    def triples(self, purpose: str = "A table of triples") -> Tensor:
+        """`[facts, 3]`: the ids of head, relation and tail. `purpose` is for the error message."""
+        others = self.fact_type[self.table.arity != 2]
+        if len(others):
+            raise InputError(
+                f"{purpose} holds only facts of two entities, but the relation "
+                f"{quote(self.relations[int(others[0])])} has {int(self.arity[others[0]])}."
+            )
+        return torch.stack([self.fact_member[0::2], self.fact_type, self.fact_member[1::2]], 1)
 
     def split(self, fraction: float, seed: int = 0) -> tuple[KnowledgeGraph, KnowledgeGraph]:
         """The facts kept, and the `fraction` withheld. Both graphs have all names and `x`.

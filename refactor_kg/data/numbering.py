@@ -17,6 +17,8 @@ from refactor_kg.data.rows import Rows, factorize
 from refactor_kg.data.vocabulary import Vocabulary
 from refactor_kg.errors import InputError
 
+PLAIN_RELATION = "edge"  # For graphs whose edges have no types.
+
 
 class NumberedFacts(NamedTuple):
     table: FactTable

@@ -7,6 +7,7 @@ import io
 import os
 import zlib
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from refactor_kg.data.delimited import read_delimited
@@ -18,11 +19,13 @@ from refactor_kg.data.numbering import number_facts
 from refactor_kg.data.rows import Rows
 from refactor_kg.errors import InputError
 
+PARQUET = (".parquet", ".pq")
+RDF = (".nt", ".ttl")
+
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
 _UNSUPPORTED = {
     "a spreadsheet. Save the sheet as CSV UTF-8": (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"),
-    "Parquet. Use KnowledgeGraph.from_pandas(pandas.read_parquet(path))": (".parquet", ".pq"),
-    "RDF. Convert it to TSV": (".nt", ".nq", ".ttl", ".n3", ".trig", ".rdf", ".owl", ".jsonld"),
+    "this form of RDF. Convert it to Turtle": (".nq", ".n3", ".trig", ".rdf", ".owl", ".jsonld"),
     "an archive. Unpack it first": (".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z"),
 }
 
@@ -34,8 +37,10 @@ def read_facts(
     sep: str | None = None,
     encoding: str = "utf-8",
     quoted: bool | None = None,
+    literals: bool = True,
+    shared_blank_nodes: bool = False,
 ) -> KnowledgeGraph:
-    """One graph from the facts of TSV, CSV or JSON Lines files, which may be gzipped.
+    """One graph from TSV, CSV, JSON Lines, Parquet, N-Triples or Turtle files, also gzipped.
 
     Args:
         layout: "triples" for rows of head, relation and tail, or "nary" for rows of a relation
@@ -45,13 +50,17 @@ def read_facts(
         encoding: The files' text encoding.
         quoted: False if double quotes are always part of the names; True to trust them even
             where a quoted cell seems to swallow whole rows.
+        literals: False to leave out the RDF triples whose object is a literal.
+        shared_blank_nodes: True if a blank node's label means the same in every RDF file.
     """
     if not paths:
         raise InputError("read_facts needs at least one file.")
     if sep is not None and (not isinstance(sep, str) or len(sep) != 1 or sep in '"\r\n'):
         raise InputError(f"sep must be one character, such as '\\t' or ',', not {quote(sep)}.")
-    options = Layout.of(layout, columns)
-    sources = [_read_file(as_path(path), options, sep, encoding, quoted) for path in paths]
+    reader = _Reader(
+        Layout.of(layout, columns), sep, encoding, quoted, literals, shared_blank_nodes
+    )
+    sources = [reader.read(as_path(path)) for path in paths]
     return KnowledgeGraph.from_ids(*number_facts(sources))
 
 
@@ -61,21 +70,52 @@ def as_path(path: object) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111  (Path's own raises on "~$draft.csv")
 
 
-def _read_file(
-    path: Path, layout: Layout, sep: str | None, encoding: str, quoted: bool | None
-) -> Rows:
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    for advice, suffixes in _UNSUPPORTED.items():
-        if suffix in suffixes:
-            raise InputError(f"{path}: read_facts can't read {advice}.")
-    lines, place = read_lines(path, encoding), f"{path}, line"
-    if suffix in _JSON_LINES:
-        facts = read_json_lines(lines, place, layout)
-    else:
-        facts = read_delimited(lines, place, layout, sep, quoted)
-    if not len(facts):
-        raise InputError(f"{place} 1: the file is empty, or has no facts below its header.")
-    return facts
+def format_suffix(path: Path) -> str:
+    """The extension that tells the format: ".tsv" for "Facts.TSV.gz"."""
+    return Path(path.stem if is_gzipped(path) else path.name).suffix.lower()
+
+
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() in (".gz", ".gzip")
+
+
+@dataclass(frozen=True)
+class _Reader:
+    layout: Layout
+    sep: str | None
+    encoding: str
+    quoted: bool | None
+    literals: bool
+    shared_blank_nodes: bool
+
+    def read(self, path: Path) -> Rows:
+        suffix = format_suffix(path)
+        for advice, suffixes in _UNSUPPORTED.items():
+            if suffix in suffixes:
+                raise InputError(f"{path}: read_facts can't read {advice}.")
+        facts = self._rows(path, suffix)
+        if not len(facts) and suffix in (*PARQUET, *RDF):
+            raise InputError(f"{path}: the file has no facts.")
+        if not len(facts):
+            raise InputError(
+                f"{path}, line 1: the file is empty, or has no facts below its header."
+            )
+        return facts
+
+    def _rows(self, path: Path, suffix: str) -> Rows:
+        if suffix in PARQUET:
+            from refactor_kg.data.parquet import read_parquet
+
+            return read_parquet(read_content(path), str(path), self.layout)
+        lines, place = read_lines(path, self.encoding), f"{path}, line"
+        if suffix in RDF:
+            from refactor_kg.data.rdf import read_rdf
+
+            text = "".join(lines)
+            return read_rdf(text, str(path), suffix, self.literals, self.shared_blank_nodes)
+        if suffix in _JSON_LINES:
+            return read_json_lines(lines, place, self.layout)
+        return read_delimited(lines, place, self.layout, self.sep, self.quoted)
 
 
 def read_lines(path: Path, encoding: str) -> Iterator[str]:
@@ -88,7 +128,9 @@ def read_lines(path: Path, encoding: str) -> Iterator[str]:
 def read_content(path: Path) -> bytes:
     try:
         content = path.read_bytes()
-        return gzip.decompress(content) if path.suffix.lower() == ".gz" else content
+        # Parquet that is compressed inside is often named .parquet.gz too.
+        is_packed = is_gzipped(path) and not content.startswith(b"PAR1")
+        return gzip.decompress(content) if is_packed else content
     except (OSError, EOFError, ValueError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path}: can't read the file: {cause}.") from None

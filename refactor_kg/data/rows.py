@@ -69,7 +69,7 @@ class Rows:
             numbers.fromlist(batch.numbers)
         raw = cls(interner.texts, _tensor(codes), offsets(_tensor(widths)), _tensor(numbers), place)
         cleaned = [clean(text) for text in raw.texts]
-        return raw if cleaned == raw.texts else raw._with_texts(cleaned)
+        return raw if cleaned == raw.texts else raw.with_texts(cleaned)
 
     def __len__(self) -> int:
         return len(self.number)
@@ -124,7 +124,8 @@ class Rows:
         rows = torch.searchsorted(self.ptr, empty_cells, right=True) - 1
         return torch.zeros(len(self), dtype=torch.bool).index_fill(0, rows, True)
 
-    def _with_texts(self, texts: list[str]) -> Rows:
+    def with_texts(self, texts: list[str]) -> Rows:
+        """With each text replaced by its counterpart here. Equal ones get one code."""
         distinct, code = factorize(texts)
         return replace(self, texts=distinct, code=code[self.code])
 

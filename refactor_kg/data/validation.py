@@ -35,3 +35,29 @@ def _check_range(values: Tensor, what: str, lowest: int, highest: int) -> None:
         raise InputError(f"{what} must be a one-dimensional tensor of 64-bit integers.")
     if len(values) and not lowest <= int(values.min()) <= int(values.max()) <= highest:
         raise InputError(f"{what} must be from {lowest} to {highest}.")
+
+
+def as_ids(values: object, what: str, count: int | None = None) -> Tensor:
+    """Another library's ids, below `count`, as a plain CPU tensor of 64-bit integers."""
+    is_whole = isinstance(values, Tensor) and not (
+        values.is_floating_point() or values.is_complex()
+    )
+    if not isinstance(values, Tensor) or not is_whole or values.dim() != 1:
+        raise InputError(f"{what} must be a tensor of whole numbers, one for each edge.")
+    ids = values.to("cpu", torch.long, copy=True)
+    if count is not None:
+        _check_range(ids, what, 0, count - 1)
+    elif len(ids) and ids.min() < 0:
+        raise InputError(f"{what} can't hold a negative number.")
+    return ids
+
+
+def as_features(x: object, num_entities: int) -> Tensor | None:
+    """PyG's `x`, which may be sparse, whole numbers or one number a node, as a dense matrix."""
+    if x is None:
+        return None
+    matrix = torch.as_tensor(x).detach().to_dense().to("cpu", copy=True)
+    matrix = matrix[:, None] if matrix.dim() == 1 else matrix
+    matrix = matrix if matrix.is_floating_point() else matrix.float()
+    check_features(matrix, num_entities)
+    return matrix

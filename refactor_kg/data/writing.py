@@ -1,0 +1,101 @@
+"""Writing graphs and tables in the format that a file's name asks for."""
+
+from __future__ import annotations
+
+import csv
+import gzip
+import io
+import json
+import os
+import re
+import warnings
+from collections.abc import Collection, Iterable, Sequence
+from importlib import import_module
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from refactor_kg.data.graph import KnowledgeGraph
+from refactor_kg.data.names import quote, quote_some
+from refactor_kg.data.reading import PARQUET, RDF, as_path, format_suffix, is_gzipped
+from refactor_kg.data.saving import write_atomically
+from refactor_kg.errors import InputError
+
+TABLE_FORMATS = (".tsv", ".csv", ".jsonl", *PARQUET)
+GRAPH_FORMATS = (*TABLE_FORMATS, *RDF)
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_BREAKS_A_LINE = re.compile("[\r\n\0]")
+
+
+def write_facts(graph: KnowledgeGraph, path: str | os.PathLike[str]) -> None:
+    """Write the facts for `read_facts`: `.tsv`, `.csv`, `.jsonl`, `.parquet`, `.nt` or `.ttl`,
+    and then `.gz` if wanted. Features and entities without facts aren't written."""
+    if not isinstance(graph, KnowledgeGraph):
+        raise InputError(f"Expected a KnowledgeGraph and then a path, not {quote(graph)}.")
+    path = as_path(path)
+    suffix = check_format(path, GRAPH_FORMATS)
+    if suffix in RDF:
+        from refactor_kg.data.rdf import rdf_bytes
+
+        _write(path, rdf_bytes(graph, suffix))
+        return
+    if suffix in (".tsv", ".csv"):
+        _check_cells([*graph.entities, *graph.relations], suffix)
+    frame = graph.to_pandas()
+    cells = frame.to_numpy(object, na_value=None).T.tolist()
+    write_table(path, list(frame.columns), zip(*cells, strict=True))
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Exact, except that `.csv` is for spreadsheets, where no name may be a formula."""
+    suffix, text = check_format(path, TABLE_FORMATS), io.StringIO()
+    if suffix in PARQUET:
+        from refactor_kg.data.parquet import parquet_bytes
+
+        _write(path, parquet_bytes(columns, list(rows)))
+        return
+    if suffix == ".jsonl":
+        encode = json.JSONEncoder(default=str).encode
+        text.writelines(f"{encode(dict(zip(columns, row, strict=True)))}\n" for row in rows)
+    elif suffix == ".tsv":
+        csv.writer(text, "excel-tab").writerows(chain([columns], rows))
+    else:
+        csv.writer(text).writerows(chain([columns], (map(_inert, row) for row in rows)))
+    _write(path, text.getvalue().encode("utf-8-sig" if suffix == ".csv" else "utf-8"))
+
+
+def check_format(path: Path, formats: Collection[str]) -> str:
+    """The format's extension, once it is known that this installation can write it."""
+    suffix = format_suffix(path)
+    if suffix not in formats:
+        raise InputError(
+            f"The output's name must end in one of {', '.join(formats)}, and then .gz if "
+            f"wanted: {path}."
+        )
+    if suffix in (*PARQUET, *RDF):
+        import_module(f"{__package__}.{'rdf' if suffix in RDF else 'parquet'}")
+    return suffix
+
+
+def _write(path: Path, content: bytes) -> None:
+    write_atomically(path, gzip.compress(content, 6, mtime=0) if is_gzipped(path) else content)
+
+
+def _check_cells(names: Sequence[str], suffix: str) -> None:
+    if broken := [name for name in names if _BREAKS_A_LINE.search(name)]:
+        raise InputError(
+            f"A {suffix} file can't keep the line breaks or NUL characters in "
+            f"{quote_some(broken)}. Write .jsonl or .parquet instead."
+        )
+    if suffix == ".csv" and (formulas := [name for name in names if _inert(name) != name]):
+        warnings.warn(
+            f"A spreadsheet would take {quote_some(formulas)} for formulas, so they get a leading "
+            "apostrophe. Write .tsv to keep them as they are.",
+            stacklevel=3,
+        )
+
+
+def _inert(value: Any) -> Any:
+    is_formula = not isinstance(value, int | float) and str(value).startswith(_FORMULA_STARTS)
+    return f"'{value}" if is_formula else value
