@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from torch import Tensor
 
 from refactor_kg.data.fact_table import FactTable
@@ -22,7 +23,7 @@ from refactor_kg.data.header import (
 )
 from refactor_kg.data.names import quote
 from refactor_kg.data.rows import Rows
-from refactor_kg.data.tabular import facts_in_columns, located
+from refactor_kg.data.tabular import TOP_ROWS, facts_in_columns, located
 from refactor_kg.data.vocabulary import Vocabulary
 from refactor_kg.errors import InputError
 
@@ -33,14 +34,16 @@ COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 def facts_in_frame(frame: pd.DataFrame, layout: Layout, file: str | None = None) -> Rows:
     """`file` is where the frame came from, for messages."""
     check_frame(frame)
+    labels = [str(label) for label in frame.columns]
     with located(file or "DataFrame"):
-        columns = _columns([str(label) for label in frame.columns], layout)
+        columns = _columns(labels, layout)
     positions = columns.positions or range(frame.shape[1])
     with located(file) if file else nullcontext():
         texts = [column_texts(frame.iloc[:, position]) for position in positions]
     rows = Rows.collect(enumerate(zip(*texts, strict=True)), f"{file}, row" if file else FRAME_ROW)
-    is_filled = (frame.notna() & ~frame.isin([""])).any(axis=1).to_numpy()
-    rows = rows.keep(rows.width * rows.width.new_tensor(is_filled))
+    rows = _without_blank_rows(rows, frame)
+    if not (layout.under(labels) or layout.positions or layout.is_nary or columns.is_text):
+        _refuse_header_below_labels(rows, frame, layout)
     picked = Columns(None, is_ragged=columns.is_ragged, is_text=columns.is_text)
     return facts_in_columns(rows, picked)
 
@@ -82,6 +85,26 @@ def cell_text(value: Any) -> str:
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     return str(value)
+
+
+def _without_blank_rows(rows: Rows, frame: pd.DataFrame) -> Rows:
+    """A row is blank only if the columns that aren't read are blank too."""
+    suspects = rows.has_empty_cell().nonzero().flatten()
+    cells = frame.iloc[suspects.numpy()].astype(object)
+    is_empty = cells.isna() | cells.map(lambda cell: isinstance(cell, str) and not cell.strip())
+    blank = suspects[torch.tensor(is_empty.all(axis=1).to_numpy(bool))]
+    return rows.keep(rows.width.index_fill(0, blank, 0))
+
+
+def _refuse_header_below_labels(rows: Rows, frame: pd.DataFrame, layout: Layout) -> None:
+    """pandas takes a table's title for its labels, and the real header would become a fact."""
+    for number, cells in enumerate(frame.head(TOP_ROWS).to_numpy(object).tolist()):
+        with located(f"{rows.place} {number}"):
+            if layout.under([str(cell) for cell in cells]):
+                raise InputError(
+                    f"{quote(cells)} looks like the table's header. Make it the columns' labels, "
+                    "or pass columns=(0, 1, 2) if it is a fact."
+                )
 
 
 def _columns(labels: Sequence[str], layout: Layout) -> Columns:

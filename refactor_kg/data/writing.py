@@ -15,6 +15,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from refactor_kg.data.graph import KnowledgeGraph
 from refactor_kg.data.names import quote, quote_some
 from refactor_kg.data.reading import PARQUET, RDF, as_path, format_suffix, is_gzipped
@@ -43,7 +45,7 @@ def write_facts(graph: KnowledgeGraph, path: str | os.PathLike[str]) -> None:
     if suffix in (".tsv", ".csv"):
         _check_cells([*graph.entities, *graph.relations], suffix)
     frame = graph.to_pandas()
-    cells = frame.to_numpy(object, na_value=None).T.tolist()
+    cells = np.where(frame.isna(), np.array(None), frame).T.tolist()
     write_table(path, list(frame.columns), zip(*cells, strict=True))
 
 

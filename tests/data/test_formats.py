@@ -100,6 +100,7 @@ def test_parquet_as_pandas_saves_it(tmp_path):
         frame.assign(notes=[[1, 2], []], more=[{"a": 1}, None], raw=[b"\xff", b""]),
         plain.set_axis([5, 2]),
         frame.map(str.encode),
+        pd.concat([frame, pd.DataFrame({"subject": [" ", None]})]),
     ):
         for name in ("f.parquet", "f.parquet.gz", "f.parquet.gzip"):
             variant.to_parquet(tmp_path / name, compression="gzip")
@@ -124,6 +125,7 @@ def test_parquet_keeps_large_numbers_exact(tmp_path, entities):
         ({"head": ["a", None], "relation": ["r", "r"], "tail": ["b", "c"]}, "row 1.*empty cell"),
         ({"head": [], "relation": [], "tail": []}, "no facts"),
         ({"head": [["a"]], "relation": ["r"], "tail": ["b"]}, "Column 'head'"),
+        ({"Title": ["head", "a"], "1": ["relation", "r"], "2": ["tail", "b"]}, "row 0.*header"),
         ({"a": ["x"], "b": ["y"]}, "columns="),
     ],
 )
