@@ -10,7 +10,7 @@ from refactor_kg.errors import RefactorKGError
 
 if TYPE_CHECKING:
     from refactor_kg import models, nn, ops
-    from refactor_kg.data import Fact, KnowledgeGraph, datasets, read_facts
+    from refactor_kg.data import Fact, KnowledgeGraph, datasets, read_facts, write_facts
     from refactor_kg.explain import Explanation
     from refactor_kg.logic import Formula
     from refactor_kg.tasks import LinkPredictor, load
@@ -30,6 +30,7 @@ __all__ = [
     "nn",
     "ops",
     "read_facts",
+    "write_facts",
 ]
 
 DEFAULT_METHOD = "hybrid"
@@ -40,6 +41,7 @@ _PACKAGE_OF = {
     "KnowledgeGraph": "data",
     "datasets": "data",
     "read_facts": "data",
+    "write_facts": "data",
     "LinkPredictor": "tasks",
     "load": "tasks",
     "Explanation": "explain",

@@ -112,7 +112,7 @@ def complete(
 ) -> None:
     """List the likeliest missing facts of the whole graph."""
     if table_path:
-        output.check_output(table_path, [source, *(exclude or [])], is_table=True)
+        output.check_output(table_path, [source, *(exclude or [])], is_table=True, or_rdf=True)
     files = options.FileFormat(layout, columns, sep, encoding, quoted)
     excluded = [files.read(path) for path in exclude or []]
     output.show(rk.load(source, device).complete(k, relation, excluded), table_path, as_json)

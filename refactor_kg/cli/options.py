@@ -17,10 +17,14 @@ if TYPE_CHECKING:
     from refactor_kg.models import Method
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file from fit or transfer.")]
-FactPaths = Annotated[list[Path], Argument(metavar="FACTS...", help="TSV, CSV or JSON Lines.")]
+FactPaths = Annotated[
+    list[Path],
+    Argument(metavar="FACTS...", help="TSV, CSV, JSON Lines, Parquet, N-Triples or Turtle."),
+]
 ModelOutput = Annotated[Path, Option("--output", "-o", help="The model file to write.")]
 TableOutput = Annotated[
-    Path | None, Option("--output", "-o", help="Write a .tsv, .csv or .jsonl file instead.")
+    Path | None,
+    Option("--output", "-o", help="Write a .tsv, .csv, .jsonl or .parquet file instead."),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 MaxMinutes = Annotated[float | None, Option(help="Stop training by then.")]

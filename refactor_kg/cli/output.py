@@ -1,7 +1,5 @@
 """Results as tables, JSON and files, in all of which names stay text."""
 
-import csv
-import io
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -14,9 +12,7 @@ if TYPE_CHECKING:
 
 Record = dict[Any, Any]
 
-_FORMATS = (".tsv", ".csv", ".jsonl")
-_FACT_FILES = (*_FORMATS, ".txt", ".json", ".gz", ".db")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_OTHER_FACT_FILES = (".txt", ".json", ".gz", ".db")
 
 
 def printable(text: str, keep: str = "") -> str:
@@ -58,14 +54,21 @@ def _cell(value: Any) -> str:
     return f"{value:.3f}" if isinstance(value, float) else printable(str(value))
 
 
-def check_output(path: Path, inputs: Iterable[Path | None], is_table: bool = False) -> None:
+def check_output(
+    path: Path, inputs: Iterable[Path | None], is_table: bool = False, or_rdf: bool = False
+) -> None:
     """Refuse, before any work, an output that can't be written or would replace an input."""
     from refactor_kg.data.saving import check_writable
+    from refactor_kg.data.writing import GRAPH_FORMATS, TABLE_FORMATS, check_format
 
-    if is_table and path.suffix.lower() not in _FORMATS:
-        raise InputError(f"The output's name must end in one of {', '.join(_FORMATS)}: {path}.")
+    if is_table:
+        check_format(path, GRAPH_FORMATS if or_rdf else TABLE_FORMATS)
     check_writable(path)
-    if not is_table and path.exists() and path.suffix.lower() in _FACT_FILES:
+    if (
+        not is_table
+        and path.exists()
+        and path.suffix.lower() in (*GRAPH_FORMATS, *_OTHER_FACT_FILES)
+    ):
         raise InputError(
             f"{path} looks like a file of facts, and would be lost. Choose another name."
         )
@@ -74,21 +77,9 @@ def check_output(path: Path, inputs: Iterable[Path | None], is_table: bool = Fal
 
 
 def write_table(path: Path, records: Sequence[Record], columns: Sequence[str]) -> None:
-    """`.tsv` and `.jsonl` are exact. `.csv` is for spreadsheets, where no name may be a formula."""
-    from refactor_kg.data.saving import write_atomically
+    from refactor_kg.data import KnowledgeGraph, reading, writing
 
-    text, suffix = io.StringIO(), path.suffix.lower()
-    rows = [[record[name] for name in columns] for record in records]
-    if suffix == ".jsonl":
-        for row in rows:
-            print(json.dumps(dict(zip(columns, row, strict=True)), default=str), file=text)
-    elif suffix == ".tsv":
-        csv.writer(text, "excel-tab").writerows([columns, *rows])
+    if reading.format_suffix(path) in reading.RDF:
+        writing.write_facts(KnowledgeGraph.from_facts(row["fact"] for row in records), path)
     else:
-        csv.writer(text).writerows([columns, *(map(_inert, row) for row in rows)])
-    write_atomically(path, text.getvalue().encode("utf-8-sig" if suffix == ".csv" else "utf-8"))
-
-
-def _inert(value: Any) -> Any:
-    is_formula = not isinstance(value, int | float) and str(value).startswith(_FORMULA_STARTS)
-    return f"'{value}" if is_formula else value
+        writing.write_table(path, columns, [[row[name] for name in columns] for row in records])

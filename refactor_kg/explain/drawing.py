@@ -11,6 +11,7 @@ import networkx as nx
 from rich.cells import cell_len, set_cell_size
 
 from refactor_kg.data import Fact
+from refactor_kg.data.networks import add_fact
 
 if TYPE_CHECKING:
     from refactor_kg.explain.explanation import Explanation
@@ -49,19 +50,13 @@ def evidence_graph(explanation: Explanation, facts: Iterable[Fact]) -> nx.MultiD
         is_explained = fact == explanation.fact
         probability = explanation.probabilities.get(fact, 1.0)
         data: dict[str, Any] = {
-            "relation": fact.relation,
             "explained": is_explained,
             "probability": explanation.probability if is_explained else probability,
             "influence": explanation.influence.get(fact, 0.0),
         }
         for entity in fact.entities:
             graph.add_node(entity, confidence=explanation.entity_confidence.get(str(entity), 0.0))
-        if len(fact.entities) == 2:
-            graph.add_edge(*fact.entities, key=fact.relation, **data)
-            continue
-        graph.add_node(fact, **data)
-        for position, entity in enumerate(fact.entities):
-            graph.add_edge(fact, entity, position=position)
+        add_fact(graph, fact, **data)
     return graph
 
 
