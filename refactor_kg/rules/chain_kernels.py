@@ -4,7 +4,7 @@ A chain's key has a digit per step, in base `num_steps + 1`, after the digit of 
 A walk never uses the hidden fact and visits no entity twice.
 
 An entity divides its budget equally among its steps, and a step its share among its links. A step
-whose links outnumber its share is left out whole. So a hop has at most `budget` walks, and which
+whose links outnumber its share is left out whole. So a hop has at most the budget of the head's step, and which
 ones doesn't depend on ids.
 """
 
@@ -59,11 +59,11 @@ def _note(table: Array, key: int, example: int, room: int) -> int:
 
 @threaded
 def find_chains(
-    links: Links, starts: Starts, targets: Array, length: int, budget: float, tables: Array
+    links: Links, starts: Starts, targets: Array, length: int, budgets: Array, tables: Array
 ) -> None:
     """Fill each part's table with (key, examples, last example) of the chains to the targets."""
     for part in prange(len(tables)):
-        _find_part(links, starts, targets, length, budget, tables[part], part, len(tables))
+        _find_part(links, starts, targets, length, budgets, tables[part], part, len(tables))
 
 
 @compiled
@@ -72,20 +72,21 @@ def _find_part(
     starts: Starts,
     targets: Array,
     length: int,
-    budget: float,
+    budgets: Array,
     table: Array,
     part: int,
     parts: int,
 ) -> None:
     # The search meets in the middle: `last[entity]` heads a list of its steps to the target.
     last = np.zeros(len(links.node_groups) - 1, np.int32)
-    ends = np.empty((min(int(budget), len(links.other)) + 1, 3), np.int64)  # entity, digit, next
+    most_ends = min(int(budgets.max()), len(links.other))
+    ends = np.empty((most_ends + 1, 3), np.int64)  # entity, digit, next
     base, room, ptr = links.num_steps + 1, len(table) // 2, links.group_ptr
     for example in range(np.int64(part), len(targets), parts):
         source, target, hidden = starts.entity[example], targets[example], starts.hidden[example]
         if source == target:
             continue
-        num_ends = 0
+        num_ends, budget = 0, budgets[starts.step[example]]
         first, end, share = _shares(links, target, budget)
         for group in range(first, end):
             for link in range(
@@ -148,25 +149,25 @@ def build_trie(keys: Array, base: int, size: int) -> Array:
 
 @threaded
 def count_groundings(
-    links: Links, trie: Array, starts: Starts, budget: float, parts: int
+    links: Links, trie: Array, starts: Starts, budgets: Array, parts: int
 ) -> list[Array]:
     """For each part, a column (query, entity, rule, count) per rule and entity that it reaches."""
     results = [np.empty((4, 0), np.int32) for _ in range(parts)]
     for part in prange(parts):
-        results[part] = _count_part(links, trie, starts, budget, part, parts)
+        results[part] = _count_part(links, trie, starts, budgets, part, parts)
     return results
 
 
 @compiled
 def _count_part(
-    links: Links, trie: Array, starts: Starts, budget: float, part: int, parts: int
+    links: Links, trie: Array, starts: Starts, budgets: Array, part: int, parts: int
 ) -> Array:
     out, filled, size = np.empty((4, 4096), np.int32), 0, 4096
     index, found = np.zeros(size, np.int32), np.empty((size // 2, 4), np.int32)
     for start in range(np.int64(part), len(starts.query), parts):
         while True:  # Most walks are short, and a small table stays in cache.
             walk = starts.entity[start], starts.step[start], starts.hidden[start]
-            count = _walk(links, trie, *walk, budget, index, found)
+            count = _walk(links, trie, *walk, budgets[starts.step[start]], index, found)
             if count < len(found):
                 break
             size *= 4

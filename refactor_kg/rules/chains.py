@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from refactor_kg.data.answers import Ids
+from refactor_kg.logic.atoms import Floats
 from refactor_kg.ops.threads import available_threads
 from refactor_kg.rules import chain_kernels
 from refactor_kg.rules.links import Links, Starts
@@ -33,15 +34,17 @@ def longest_chain(links: Links, budget: int) -> int:
 
 
 def mine_chains(
-    links: Links, starts: Starts, targets: Ids, length: int, budget: int
+    links: Links, starts: Starts, targets: Ids, length: int, budgets: Floats
 ) -> tuple[Ids, Ids]:
     """The chains that lead from the starts to their targets, and for how many of them."""
+    if not len(targets):
+        return rule_rows(SAME, targets), targets
     base = links.num_steps + 1
     while base ** (length + 1) >= 2**63:
         length -= 1
     size = min(_MOST_TABLE_ROWS, _power_of_two(_TABLE_ROWS_PER_EXAMPLE * max(len(targets), 512)))
     tables = np.zeros((available_threads(), size, 3), np.int64)
-    chain_kernels.find_chains(links, starts, targets, length, float(budget), tables)
+    chain_kernels.find_chains(links, starts, targets, length, budgets, tables)
     keys, examples, _ = tables[tables[:, :, 0] != chain_kernels.EMPTY].T
     rows = _decoded(keys, base)
     rows = np.where(rows[:, 1:2] & 1, _reversed(rows), rows)
@@ -55,8 +58,8 @@ def same_entity_rules(links: Links) -> Ids:
 
 
 class Chains:
-    def __init__(self, rules: Ids, links: Links, budget: int) -> None:
-        self.links, self.budget = links, float(budget)
+    def __init__(self, rules: Ids, links: Links, budgets: Floats) -> None:
+        self.links, self.budgets = links, budgets
         chains = np.flatnonzero(rules[:, 0] <= CHAIN_3)
         rows = np.stack([rules[chains], _reversed(rules[chains])], 1).reshape(-1, ROW_WIDTH)
         keys = np.zeros(len(rows), np.int64)
@@ -69,7 +72,7 @@ class Chains:
 
     def fire(self, starts: Starts) -> Firings:
         parts = min(available_threads(), max(1, len(starts.query)))
-        found = chain_kernels.count_groundings(self.links, self.trie, starts, self.budget, parts)
+        found = chain_kernels.count_groundings(self.links, self.trie, starts, self.budgets, parts)
         query, entity, key_index, count = np.concatenate(found, 1)
         return Firings(query, entity, self.uses[key_index], count)
 

@@ -64,7 +64,9 @@ class RuleGraph:
         found = [
             (same, np.zeros(len(same), np.int64)),
             frequent(
-                *chains.mine_chains(self.links, *one_way, length, budget), least, most_per_head
+                *chains.mine_chains(self.links, *one_way, length, self.steps.budgets(budget)),
+                least,
+                most_per_head,
             ),
             frequent(
                 *constants.mine_constants(self.links, *of_triples), max(2, least), most_per_head
@@ -84,7 +86,7 @@ class Engine:
         self, rules: Ids, graph: RuleGraph, budget: int, added: Sequence[UserRule]
     ) -> None:
         self.graph, self.roles = graph, roles.Roles(rules, graph.adjacency)
-        self._chains = chains.Chains(rules, graph.links, budget)
+        self._chains = chains.Chains(rules, graph.links, graph.steps.budgets(budget))
         self._constants = constants.Constants(rules, graph.links)
         self._mappings = mappings.Mappings(rules, graph.adjacency, graph.first_role)
         self._added = {int(i): added[rules[i, 1]] for i in np.flatnonzero(rules[:, 0] == USER)}

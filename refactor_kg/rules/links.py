@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from refactor_kg.data.answers import Ids, RowCodes
@@ -29,6 +30,10 @@ class Steps:
         self.first_pair = offsets(self.pairs)
         self.count = 2 * int(self.first_pair[-1])
         self.relation = torch.repeat_interleave(2 * self.pairs).numpy()  # [steps]
+
+    def budgets(self, budget: int) -> NDArray[np.float64]:
+        """For each step as a head. A wide fact has many, and more telling rules than long walks."""
+        return budget / self.pairs.numpy()[self.relation] ** 2
 
     def describe(self, step: int) -> tuple[int, int, int]:
         """Its relation, the position that it leaves, and the one that it enters."""
