@@ -18,10 +18,12 @@ from refactor_kg.explain import Part
 from refactor_kg.models.conditional import Conditional
 from refactor_kg.models.factorization import ComplEx
 from refactor_kg.models.mixing import fit_mix
+from refactor_kg.models.ram import RAM
 from refactor_kg.models.rules import Rules
 from refactor_kg.training import History, Method, Reasons, Scorer, Split
 
 _MOST_EMBEDDING_WORK = 15 * 10**7  # Entities × slots, which an epoch of it costs.
+_MOST_WIDE_ENTITIES = 100_000
 _PRIOR_MIX = (0.7, 0.25, 0.25)  # The network, the rules, the embeddings.
 _CLOCK_SHARES = {"rules": 0.2, "embeddings": 0.25}  # Of `max_minutes`; the network has the rest,
 _CLOSING_SHARE = 0.2  # but for this, in which to mix, calibrate and put withheld facts back.
@@ -34,6 +36,7 @@ class Hybrid(Method):
     Args:
         embeddings: Used on graphs of triples whose entities × facts are below 75 million, and only
             for the entities that they were trained on. None leaves them out.
+        wide_embeddings: The same for graphs with other facts, of up to 100,000 entities.
     """
 
     name: ClassVar[str] = "hybrid"
@@ -42,15 +45,24 @@ class Hybrid(Method):
     network: Conditional = field(default_factory=Conditional)
     rules: Rules = field(default_factory=Rules)
     embeddings: ComplEx | None = field(default_factory=lambda: ComplEx(channels=256, n3=0.02))
+    wide_embeddings: RAM | None = field(default_factory=RAM)
 
     def __post_init__(self) -> None:
         self._require_part("network", Conditional)
         self._require_part("rules", Rules)
         if self.embeddings is not None:
             self._require_part("embeddings", ComplEx)
+        if self.wide_embeddings is not None:
+            self._require_part("wide_embeddings", RAM)
 
     def suited_to(self, graph: KnowledgeGraph) -> Hybrid:
         return replace(self, network=self.network.suited_to(graph))
+
+    def embeddings_for(self, graph: KnowledgeGraph) -> Method | None:
+        if (graph.arity != 2).any():
+            return self.wide_embeddings if graph.num_nodes <= _MOST_WIDE_ENTITIES else None
+        is_small = graph.num_nodes * 2 * graph.num_facts <= _MOST_EMBEDDING_WORK
+        return self.embeddings if is_small else None
 
     def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer:
         return Mixture(self, graph, seed)
@@ -65,10 +77,8 @@ class Mixture(Scorer):
         cpu = torch.device("cpu")
         self.network = method.network.build(graph, seed, cpu)
         self.rules = method.rules.build(graph, seed + 1, cpu)
-        self.embeddings = None
-        is_small = self.num_entities * 2 * graph.num_facts <= _MOST_EMBEDDING_WORK
-        if method.embeddings and is_small and (graph.arity == 2).all():
-            self.embeddings = method.embeddings.build(graph, seed + 2, cpu)
+        embeddings = method.embeddings_for(graph)
+        self.embeddings = embeddings.build(graph, seed + 2, cpu) if embeddings else None
         for part in self.parts:
             part.evidence = self.evidence
         self.queries_at_once = self.network.queries_at_once
@@ -119,6 +129,8 @@ class Mixture(Scorer):
         self.network.transfer_from(source.network, facts, adapting)
         self.rules.transfer_from(source.rules, facts, adapting)
         if adapting or self.embeddings is None or source.embeddings is None:
+            return
+        if type(self.embeddings) is not type(source.embeddings):
             return
         old_id = source.graph.entities.ids(self.graph.entities).to(self.device)
         embedded = source.embedded[old_id] & (old_id >= 0)

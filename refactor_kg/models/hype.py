@@ -13,7 +13,7 @@ from refactor_kg.errors import InputError
 from refactor_kg.models.multilinear import Multilinear, dropped, products_of_others
 from refactor_kg.training import Method, Scorer
 
-_INITIAL_STD = 0.3
+_INITIAL_STD = 0.2
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class HypE(Method):
     channels: int = 200
     filters: int = 6
     stride: int = 2
-    dropout: float = 0.3
+    dropout: float = 0.5
     learning_rate: float = 0.01
     batch_size: int = 256
     epochs: int | None = None

@@ -94,7 +94,8 @@ class VariationalModel(Scorer):
         weights = self.mix.tolist()
         scores = self.embeddings(queries).mul_(weights[0])
         for part, weight in zip(self.parts[1:], weights[1:], strict=True):
-            scores.add_(part(queries), alpha=weight)
+            if weight:
+                scores.add_(part(queries), alpha=weight)
         return scores
 
     def observe(self, facts: FactTable) -> None:

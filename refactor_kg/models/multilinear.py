@@ -22,7 +22,7 @@ from refactor_kg.training import Plan, Scorer, Trainable
 
 _UNIFORM_CANDIDATES = 512
 _STRANGER_SHARE = 0.2  # How often training takes an entity of one fact for a stranger.
-_MIN_STEPS, _STEPS_PER_ROOT_FACT, _CHECKS = 300, 20, 5
+_MIN_STEPS, _STEPS_PER_ROOT_FACT, _CHECKS = 300, 30, 5
 
 
 class Schedule(Protocol):

@@ -14,10 +14,7 @@ from refactor_kg.models.multilinear import Multilinear, dropped
 from refactor_kg.ops import Hypergraph, pass_messages
 from refactor_kg.training import Method, Scorer
 
-INIT = 0.1
-UINIT = 1.0
-PINIT = 1.0
-MINIT = 1.0
+_INITIAL_STD = 0.1
 
 
 @dataclass(frozen=True)
@@ -43,9 +40,9 @@ class RAM(Method):
     channels: int = 64
     parts: int = 2
     bases: int = 10
-    entity_dropout: float = 0.4
+    entity_dropout: float = 0.5
     role_dropout: float = 0.2
-    learning_rate: float = 0.03
+    learning_rate: float = 0.02
     batch_size: int = 256
     epochs: int | None = None
 
@@ -61,13 +58,13 @@ class RAM(Method):
 class RoleAwareEmbeddings(Multilinear):
     def __init__(self, method: RAM, graph: KnowledgeGraph) -> None:
         width = method.parts * method.channels
-        super().__init__(method, graph, INIT * torch.randn(len(graph.entities), width))
+        super().__init__(method, graph, _INITIAL_STD * torch.randn(len(graph.entities), width))
         self.method = method
-        self.mixture = nn.Parameter(MINIT * torch.randn(int(graph.arity.sum()), method.bases))
-        self.vectors = nn.Parameter(UINIT * torch.randn(method.bases, method.channels))
+        self.mixture = nn.Parameter(torch.randn(int(graph.arity.sum()), method.bases))
+        self.vectors = nn.Parameter(torch.randn(method.bases, method.channels))
         self.patterns = nn.ParameterDict(
             {
-                str(arity): PINIT * torch.randn(method.bases, arity * method.parts)
+                str(arity): torch.randn(method.bases, arity * method.parts)
                 for arity in graph.arity.unique().tolist()
             }
         )

@@ -32,7 +32,7 @@ def fit(
     valid: KnowledgeGraph | None,
     deadline: float,
 ) -> tuple[Fitted, History]:
-    split = _withhold(graph, seed) if valid is None else _given_split(graph, valid, seed)
+    split = _withhold(graph, seed) if valid is None else given_split(graph, valid, seed)
     method = method.suited_to(graph)
     scorer = method.build(graph, seed, device)
     fitted = Fitted(method, seed, graph, scorer, Calibration(), valid)
@@ -87,7 +87,7 @@ def _withhold(graph: KnowledgeGraph, seed: int) -> Split:
     return Split(kept.table, withheld.table, graph.table)
 
 
-def _given_split(graph: KnowledgeGraph, valid: KnowledgeGraph, seed: int) -> Split:
+def given_split(graph: KnowledgeGraph, valid: KnowledgeGraph, seed: int) -> Split:
     """Select on the facts that can be ranked and aren't trained on."""
     _require_facts(graph)
     facts = graph.encode(valid, skip_unknown=True)
