@@ -1,0 +1,78 @@
+"""The two operators of Query2Box (Ren, Hu and Leskovec, ICLR 2020)."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding
+from torch_geometric.nn.inits import reset
+
+
+class Box(NamedTuple):
+    """The points within `offset` of `center` in every channel. Both are `[..., channels]`."""
+
+    center: Tensor
+    offset: Tensor
+
+    @classmethod
+    def at(cls, x: Tensor) -> "Box":
+        """The boxes that hold only these points."""
+        return cls(x, torch.zeros_like(x))
+
+
+class BoxProjection(nn.Module):
+    """Follows a relation: `center + c_r` and `offset + |o_r|`.
+
+    Shapes: boxes `[..., channels]` and `edge_type` `[...]` give boxes `[..., channels]`.
+
+    Args:
+        scale: `c_r` starts uniform within this of 0, and `o_r` between 0 and this.
+    """
+
+    def __init__(self, channels: int, num_relations: int, scale: float = 0.1) -> None:
+        super().__init__()
+        self.scale = scale
+        self.center = nn.Parameter(torch.empty(num_relations, channels))
+        self.offset = nn.Parameter(torch.empty(num_relations, channels))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        nn.init.uniform_(self.center, -self.scale, self.scale)
+        nn.init.uniform_(self.offset, 0, self.scale)
+
+    def forward(self, box: Box, edge_type: Tensor) -> Box:
+        shift, growth = embedding(edge_type, self.center), embedding(edge_type, self.offset).abs()
+        return Box(box.center + shift, box.offset + growth)
+
+
+class BoxIntersection(nn.Module):
+    """A box for what several have in common, whatever their order.
+
+    `center = Σ_i softmax_i(MLP(center_i)) ⊙ center_i`, with a softmax for each channel, and
+    `offset = min_i offset_i ⊙ σ(Linear(mean_i relu(Linear(offset_i))))`.
+
+    Shapes: boxes `[branches, ..., channels]` give boxes `[..., channels]`.
+
+    Args:
+        hidden_channels: Of both small networks; by default `channels`, as in the paper.
+    """
+
+    def __init__(self, channels: int, hidden_channels: int | None = None) -> None:
+        super().__init__()
+        hidden = hidden_channels or channels
+        self.attention = nn.Sequential(
+            nn.Linear(channels, hidden), nn.ReLU(), nn.Linear(hidden, channels, bias=False)
+        )
+        self.encode, self.shrink = nn.Linear(channels, hidden), nn.Linear(hidden, channels)
+
+    def reset_parameters(self) -> None:
+        for part in self.children():
+            reset(part)
+
+    def forward(self, boxes: Box) -> Box:
+        center = (self.attention(boxes.center).softmax(0) * boxes.center).sum(0)
+        share = self.shrink(self.encode(boxes.offset).relu().mean(0)).sigmoid()
+        first, *others = boxes.offset.unbind()
+        for other in others:  # Several times faster than `amin`, with the backward pass.
+            first = first - (first - other).relu()
+        return Box(center, first * share)
