@@ -1,0 +1,57 @@
+"""Adam for a model with a large table, of which each step uses a few rows."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+
+class RowAdam(torch.optim.Optimizer):
+    """Where a gradient is sparse, only its rows and their moments change. They must be distinct.
+
+    `torch.optim.SparseAdam` takes no dense gradients, and is several times slower.
+    """
+
+    def __init__(self, parameters: Iterable[Tensor], learning_rate: float) -> None:
+        super().__init__(parameters, {"lr": learning_rate})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for weight in group["params"]:
+                if weight.grad is not None:
+                    self._update(weight, weight.grad, group["lr"])
+
+    def _update(self, weight: Tensor, grad: Tensor, rate: float) -> None:
+        if not (state := self.state[weight]):
+            state["moments"] = torch.zeros_like(weight), torch.zeros_like(weight)
+            state["step"] = torch.zeros((), device=weight.device)
+        tables = weight, *state["moments"]
+        if not grad.is_sparse:
+            _adam(grad, state["step"], rate, *tables)
+            return
+        row = grad._indices()[0]
+        parts = [table.index_select(0, row) for table in tables]
+        _adam(grad._values(), state["step"], rate, *parts)
+        for table, part in zip(tables, parts, strict=True):
+            table.index_copy_(0, row, part)
+
+
+def _adam(grad: Tensor, step: Tensor, rate: float, weight: Tensor, *moments: Tensor) -> None:
+    adam(
+        [weight],
+        [grad],
+        [moments[0]],
+        [moments[1]],
+        [],
+        [step],
+        fused=True,
+        amsgrad=False,
+        beta1=0.9,
+        beta2=0.999,
+        lr=rate,
+        weight_decay=0.0,
+        eps=1e-8,
+        maximize=False,
+    )
