@@ -34,6 +34,11 @@ _TERMINAL_WORDS = {
     "LBRACE": "'{'",
     "RBRACE": "'}'",
 }
+_QUERY_WORDS = {"_AND": "'&'", "_OR": "'|'", "_IMPLIES": "", "_IFF": ""}
+_EXAMPLES = {
+    "fact": 'born_in(Ada Lovelace, "London (UK)")',
+    "query": 'works_at(?x, "Acme (UK)") & (knows(?x, ?y) | knows(?y, ?x)) & !born_in(?y, London)',
+}
 
 
 def write_name(name: str) -> str:
@@ -59,11 +64,10 @@ def parse(text: str, start: str) -> Tree:
     try:
         return parser(start).parse(text)
     except UnexpectedInput as error:
-        position, problem = describe(error, text)
+        position, problem = describe(error, text, _QUERY_WORDS if start == "query" else {})
         raise InputError(
             f"Can't read {quote(text)} as a {start}: at column {position + 1}, {problem}. "
-            "Write it like "
-            'born_in(Ada Lovelace, "London (UK)"), with double quotes around a name that has '
+            f"Write it like {_EXAMPLES[start]}, with double quotes around a name that has "
             "commas or brackets."
         ) from None
 
@@ -75,10 +79,13 @@ def parser(start: str) -> Lark:
     return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", start=start)
 
 
-def describe(error: UnexpectedInput, text: str) -> tuple[int, str]:
+def describe(
+    error: UnexpectedInput, text: str, spelling: dict[str, str] | None = None
+) -> tuple[int, str]:
     """The position of a syntax error, and what was expected there."""
     accepted = error.interactive_parser.accepts()
-    words = [word for terminal, word in _TERMINAL_WORDS.items() if terminal in accepted]
+    spelled = _TERMINAL_WORDS | (spelling or {})
+    words = [word for terminal, word in spelled.items() if word and terminal in accepted]
     ended = hasattr(error, "token") and error.token.type == "$END"
     position = len(text) if ended else error.pos_in_stream or 0
     found = "the end" if ended else quote(text[position])

@@ -8,7 +8,7 @@ from typing import Any
 
 from refactor_kg.data.fact import MAX_ARITY
 from refactor_kg.data.names import clean, quote
-from refactor_kg.data.syntax import read_name
+from refactor_kg.data.syntax import parse, read_name
 from refactor_kg.errors import InputError
 from refactor_kg.logic.formula import (
     And,
@@ -45,6 +45,14 @@ def parse_formula(text: str, mln: bool) -> Formula:
     if reader.per_constant:
         raise statement.error("a + variable belongs in a Markov logic network, beside a weight")
     return formula
+
+
+def parse_query(text: str) -> Formula:
+    """A formula in the library's spelling, with advice that suits a query if it can't be read."""
+    if not isinstance(text, str):
+        raise InputError(f"Expected a query's text, not {quote(text)}.")
+    tree = parse(text, "query")
+    return FormulaReader(Statement(text, "The query", 1), mln=False).read(tree.children[0])
 
 
 def name_of(token: Any, statement: Statement) -> str:

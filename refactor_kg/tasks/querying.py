@@ -1,0 +1,91 @@
+"""The best answers to a logical query, by name."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from numbers import Integral
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from refactor_kg.data.names import quote
+from refactor_kg.errors import InputError
+from refactor_kg.logic import Variable
+from refactor_kg.logic.parsing import parse_query
+from refactor_kg.models.query2box import Boxes
+from refactor_kg.queries.planning import plan
+from refactor_kg.queries.search import Search
+from refactor_kg.queries.tree import has_negation
+from refactor_kg.queries.truth import ALMOST_TRUE
+from refactor_kg.queries.witness import Witness, witness
+from refactor_kg.tasks.fitted import Fitted
+from refactor_kg.tasks.prediction import check_count
+
+DEFAULT_BEAM = 32
+
+
+class QueryAnswer(NamedTuple):
+    entity: str
+    score: float
+    witness: Witness
+
+
+class LogicalQuery:
+    """One query, put to one predictor. Nothing is predicted until it is needed."""
+
+    def __init__(
+        self, fitted: Fitted, text: str, target: str = "?y", beam: int | None = None
+    ) -> None:
+        beam = DEFAULT_BEAM if beam is None else beam
+        if not (isinstance(beam, Integral) and beam > 0):
+            raise InputError(f"beam must be a positive whole number, not {quote(beam)}.")
+        if not isinstance(target, str):
+            raise InputError(f"target must be a variable such as '?y', not {quote(target)}.")
+        self.scorer, self.names, self.beam = fitted.scorer, fitted.graph.entities, int(beam)
+        self.target = Variable(target.strip().removeprefix("?"))
+        self.tree = plan(parse_query(text), self.target, fitted.graph)
+        # Whether boxes can express a query mustn't depend on how many answers are proved.
+        self._by_boxes = (
+            self.scorer.tree_scores(self.tree) if isinstance(self.scorer, Boxes) else None
+        )
+        self.proof = Search(self.scorer, self.tree, beam=0)
+        self.is_proved = self.proof.answers == 1
+
+    @cached_property
+    def search(self) -> Search:
+        return Search(self.scorer, self.tree, self.beam)
+
+    def scores(self) -> Tensor:
+        """`[entities]`: 1 for what the graph proves, and 0 for what it rules out."""
+        if self._by_boxes is None:
+            truth = self.search.answers
+        else:
+            truth = self._by_boxes.double().masked_fill(self.is_proved, -math.inf).softmax(0)
+        return truth.clamp(max=ALMOST_TRUE).masked_fill(self.is_proved, 1)
+
+    def best(self, k: int) -> Iterator[QueryAnswer]:
+        check_count(k)
+        proved = self.is_proved.nonzero().squeeze(1)
+        if has_negation(self.tree):  # What the graph lacks may only be missing: the surest first.
+            proved = proved[_top(self.search.answers[proved], k)]
+        for entity in proved[:k].tolist():
+            yield self._answer(self.proof, entity, 1.0)
+        if len(proved) < k:
+            scores = self.scores().masked_fill(self.is_proved, 0)
+            for entity in _top(scores, min(k - len(proved), int(scores.count_nonzero()))).tolist():
+                yield self._answer(self.search, entity, float(scores[entity]))
+
+    def _answer(self, search: Search, entity: int, score: float) -> QueryAnswer:
+        why = witness(search, self.tree, self.target, entity, self.names)
+        return QueryAnswer(self.names[entity], score, why)
+
+
+def _top(values: Tensor, k: int) -> Tensor:
+    """Equal values stay in order, so that a larger `k` only adds answers."""
+    if not 0 < k < len(values):
+        return values.argsort(descending=True, stable=True)[:k]
+    (close,) = torch.where(values >= values.topk(k).values[-1])
+    return close[values[close].argsort(descending=True, stable=True)[:k]]
