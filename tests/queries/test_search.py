@@ -55,11 +55,13 @@ def truth(model, fact, position):
     before, after = fact.entities[:position], fact.entities[position + 1 :]
     scores = model.scores([rk.Fact(fact.relation, *before, None, *after)])[0].tolist()
     weight = {
-        name: math.exp(score)
+        name: math.exp(score / 2)
         for name, score in zip(model.graph.entities, scores, strict=True)
         if rk.Fact(fact.relation, *before, name, *after) not in known
     }
-    return min(0.9999, weight[fact.entities[position]] / sum(weight.values()))
+    share = weight[fact.entities[position]] / sum(weight.values())
+    odds = share * max(1, len(ENTITIES) - len(weight))
+    return odds / (1 + odds)
 
 
 @st.composite
