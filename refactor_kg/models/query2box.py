@@ -26,7 +26,7 @@ from refactor_kg.training.row_adam import RowAdam
 MAX_BOXES = 64
 _MIN_STEPS, _MAX_STEPS, _QUERIES_PER_FACT = 1000, 50_000, 100
 _NEGLIGIBLE = 9.0  # A rival this far behind the answer has next to no gradient.
-_NO_RIVAL = 1e4
+_LARGEST_LEAD = 60.0  # Its exponential still fits float32.
 
 
 @dataclass(frozen=True)
@@ -114,14 +114,15 @@ class Boxes(Trainable):
         for role in sample.role.to(self.device):
             box = self.project(box, role)
         box = self.intersect(box) if len(anchors) > 1 else Box(*(part.squeeze(0) for part in box))
-        right = self.method.margin - paired_box_distance(*box, answers, self.method.inside)
+        distance = paired_box_distance(box.center, box.offset, answers, self.method.inside)
+        right = self.method.margin - distance
         wrong = self._scores(box, negatives)
         if self.method.loss == "margin":
             share = is_rival / is_rival.sum(1, keepdim=True).clamp(min=1)
             return (softplus(-right) + (share * softplus(wrong)).sum(1)).mean()
         lead = wrong - right[:, None]
         counts = is_rival & (lead > -_NEGLIGIBLE)
-        return (lead.clamp(-_NEGLIGIBLE, 60).exp() * counts).sum(1).log1p().mean()
+        return (lead.clamp(-_NEGLIGIBLE, _LARGEST_LEAD).exp() * counts).sum(1).log1p().mean()
 
     def _points(self, *ids: Tensor) -> list[Tensor]:
         """These entities' points, with one sparse gradient that has each row once."""
@@ -131,7 +132,9 @@ class Boxes(Trainable):
         return [part.view(*shaped.shape, -1) for part, shaped in zip(parts, ids, strict=True)]
 
     def _scores(self, box: Box, points: Tensor) -> Tensor:
-        return self.method.margin - box_distances(*box, points, self.method.inside)
+        return self.method.margin - box_distances(
+            box.center, box.offset, points, self.method.inside
+        )
 
     def _one_hop(self, queries: Queries) -> Box:
         source, role = source_and_type(queries.to(self.device))

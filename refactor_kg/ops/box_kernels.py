@@ -16,7 +16,7 @@ _TILE = 64  # Points that stay in cache while every box passes by.
 @threaded
 def forward(center: Array, offset: Array, x: Array, inside: Any, out: Array) -> None:
     for tile in prange((len(x) + _TILE - 1) // _TILE):
-        first = np.int64(tile) * _TILE
+        first: Any = np.int64(tile) * _TILE
         for box in range(len(center)):
             for point in range(first, min(first + _TILE, len(x))):
                 total = inside - inside

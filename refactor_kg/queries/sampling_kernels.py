@@ -40,7 +40,7 @@ def walk_back(
 
 
 @compiled
-def _entries(graph: Adjacency, entity: int, role: int) -> tuple[int, int]:
+def _entries(graph: Adjacency, entity: int, role: int) -> tuple[Any, Any]:
     for group in range(graph.node_groups[entity], graph.node_groups[entity + 1]):
         if graph.group_role[group] == role:
             return np.int64(graph.group_ptr[group]), np.int64(graph.group_ptr[group + 1])

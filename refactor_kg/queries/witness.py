@@ -65,7 +65,7 @@ class _Trail:
                 source = int(self.search.sources[node][entity])
                 yield from self.follow(node.source, node.variable, source)
                 before = self._value(node.source, source)
-                yield self._step(node.atom, truth / before if before else 0.0, node.negated)
+                yield self._step(node.atom, truth / before, node.negated)
             case Intersection(parts):
                 for part in parts:
                     yield from self.follow(part, variable, entity)

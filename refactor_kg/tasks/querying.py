@@ -39,12 +39,9 @@ class LogicalQuery:
     def __init__(
         self, fitted: Fitted, text: str, target: str = "?y", beam: int | None = None
     ) -> None:
-        beam = DEFAULT_BEAM if beam is None else beam
-        if not (isinstance(beam, Integral) and beam > 0):
-            raise InputError(f"beam must be a positive whole number, not {quote(beam)}.")
-        if not isinstance(target, str):
-            raise InputError(f"target must be a variable such as '?y', not {quote(target)}.")
-        self.scorer, self.names, self.beam = fitted.scorer, fitted.graph.entities, int(beam)
+        self.scorer, self.names = fitted.scorer, fitted.graph.entities
+        self.beam = DEFAULT_BEAM if beam is None else beam
+        _check_options(target, self.beam)
         self.target = Variable(target.strip().removeprefix("?"))
         self.tree = plan(parse_query(text), self.target, fitted.graph)
         # Whether boxes can express a query mustn't depend on how many answers are proved.
@@ -74,13 +71,20 @@ class LogicalQuery:
         for entity in proved[:k].tolist():
             yield self._answer(self.proof, entity, 1.0)
         if len(proved) < k:
-            scores = self.scores().masked_fill(self.is_proved, 0)
+            scores = self.scores().masked_fill(self.is_proved | (self.search.answers == 0), 0)
             for entity in _top(scores, min(k - len(proved), int(scores.count_nonzero()))).tolist():
                 yield self._answer(self.search, entity, float(scores[entity]))
 
     def _answer(self, search: Search, entity: int, score: float) -> QueryAnswer:
         why = witness(search, self.tree, self.target, entity, self.names)
         return QueryAnswer(self.names[entity], score, why)
+
+
+def _check_options(target: str, beam: int) -> None:
+    if not isinstance(target, str):
+        raise InputError(f"target must be a variable such as '?y', not {quote(target)}.")
+    if not (isinstance(beam, Integral) and beam > 0):
+        raise InputError(f"beam must be a positive whole number, not {quote(beam)}.")
 
 
 def _top(values: Tensor, k: int) -> Tensor:

@@ -63,6 +63,10 @@ def test_a_path_is_its_projections_and_decides_the_order_after_the_proofs(model)
     assert all(len(witness.steps) == 2 for witness in answers.witness)
 
 
+def test_an_equality_rules_out_every_other_entity(model):
+    assert list(model.query("in_team(?y, team1) & ?y = p2").entity) == ["p2"]
+
+
 MANY_BOXES = " & ".join(f"(in_team(p{i}, ?y) | has_skill(p{i}, ?y))" for i in range(30))
 
 
