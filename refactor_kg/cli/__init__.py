@@ -7,7 +7,7 @@ import warnings
 
 import typer
 
-from refactor_kg.cli import demo, link_prediction, markov_logic, reasons
+from refactor_kg.cli import demo, link_prediction, markov_logic, querying, reasons
 from refactor_kg.cli.output import printable
 from refactor_kg.errors import RefactorKGError
 
@@ -28,6 +28,7 @@ for command in (
     reasons.explain,
     reasons.rules,
     markov_logic.infer,
+    querying.query,
 ):
     app.command()(command)
 
@@ -38,6 +39,7 @@ _FLAGS = {
     "encoding=": "--encoding NAME",
     "quoted=True": "--quoted",
     "quoted=False": "--unquoted",
+    "target=": "--target VARIABLE",
     "adapt=True": "leave out --no-adapt",
 }
 

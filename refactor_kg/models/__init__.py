@@ -8,6 +8,7 @@ from refactor_kg.models.factorization import ComplEx, DistMult
 from refactor_kg.models.hybrid import Hybrid
 from refactor_kg.models.hype import HypE
 from refactor_kg.models.hypermln import HyperMLN
+from refactor_kg.models.query2box import Query2Box
 from refactor_kg.models.ram import RAM
 from refactor_kg.models.refactor import ReFactor
 from refactor_kg.models.rules import Rules
@@ -23,6 +24,7 @@ __all__ = [
     "HypE",
     "HyperMLN",
     "Method",
+    "Query2Box",
     "ReFactor",
     "Rules",
     "method_from",
@@ -41,6 +43,7 @@ METHODS: dict[str, type[Method]] = {
         RAM,
         HypE,
         HyperMLN,
+        Query2Box,
     )
 }
 

@@ -1,5 +1,6 @@
 """Layers for any PyG model: tensors in, tensors out."""
 
+from refactor_kg.nn.boxes import Box, BoxIntersection, BoxProjection
 from refactor_kg.nn.conditional_conv import ConditionalConv
 from refactor_kg.nn.mean_field_conv import MeanFieldConv
 from refactor_kg.nn.refactor_conv import ReFactorConv
@@ -7,8 +8,12 @@ from refactor_kg.nn.refactor_hypergraph_conv import ReFactorHypergraphConv
 from refactor_kg.nn.relational_hypergraph_conv import RelationalHypergraphConv
 from refactor_kg.nn.state_cache import StateCache
 from refactor_kg.ops import Hypergraph, pass_messages
+from refactor_kg.ops.boxes import box_distances
 
 __all__ = [
+    "Box",
+    "BoxIntersection",
+    "BoxProjection",
     "ConditionalConv",
     "Hypergraph",
     "MeanFieldConv",
@@ -16,5 +21,6 @@ __all__ = [
     "ReFactorHypergraphConv",
     "RelationalHypergraphConv",
     "StateCache",
+    "box_distances",
     "pass_messages",
 ]

@@ -30,6 +30,7 @@ from refactor_kg.tasks.inputs import (
     is_one_fact,
 )
 from refactor_kg.tasks.prediction import Answer, best_answers
+from refactor_kg.tasks.querying import LogicalQuery, QueryAnswer
 from refactor_kg.tasks.rule_editing import RuleList
 from refactor_kg.training import History, deadline_after, score_blocks
 from refactor_kg.training.calibration import Calibration
@@ -140,6 +141,20 @@ class LinkPredictor:
 
         facts = complete(self._fitted, k, relation, as_graphs(exclude))
         return pd.DataFrame(facts, columns=["fact", "probability"]).astype({"probability": float})
+
+    def query(
+        self, text: str, target: str = "?y", k: int = 10, beam: int | None = None
+    ) -> pd.DataFrame:
+        """The `k` best answers to a logical query, proved ones first: `entity, score, witness`.
+
+        Args:
+            text: Such as `"works_at(ada, ?x) & located_in(?x, ?y)"`, with `&`, `|`, `!`, brackets.
+            beam: From how many entities each hop predicts facts. Known facts are all followed.
+        """
+        import pandas as pd
+
+        answers = LogicalQuery(self._fitted, text, target, beam).best(k)
+        return pd.DataFrame(answers, columns=list(QueryAnswer._fields)).astype({"score": float})
 
     def evaluate(
         self,
