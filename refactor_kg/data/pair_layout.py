@@ -1,0 +1,157 @@
+"""Which columns of a table hold an interaction's user and item."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import torch
+
+from refactor_kg.data.header import Columns, Layout
+from refactor_kg.data.names import as_name, clean, quote
+from refactor_kg.data.rows import Rows
+from refactor_kg.data.tabular import TOP_ROWS, below_header, find_header
+from refactor_kg.errors import InputError
+
+_ADVICE = "columns=(user, item)"
+USER_WORD, ITEM_WORD = (
+    re.compile(rf"(?:{words})s?(?:[ _.-]?(?:id|name))?")
+    for words in (
+        "user|customer|client|member|visitor|listener|reader|viewer|buyer",
+        "item|product|article|sku|movie|film|book|song|track|artist|game|video",
+    )
+)
+_VERDICT = re.compile(r"rating|label|liked?|stars|score|clicked")
+
+
+@dataclass(frozen=True)
+class PairLayout(Layout):
+    """Finds a user's column and an item's, where `Layout` finds a fact's."""
+
+    @classmethod
+    def with_columns(cls, columns: Iterable[Any] | None) -> PairLayout:
+        if columns is None:
+            return cls(False)
+        given = tuple(columns) if isinstance(columns, list | tuple) else ()
+        if len(given) == 2 and given[0] != given[1]:
+            if all(isinstance(column, str) for column in given):
+                return cls(False, names=tuple(as_name(name).casefold() for name in given))
+            if all(isinstance(column, Integral) and 0 <= int(column) < 2**31 for column in given):
+                return cls(False, positions=tuple(map(int, given)))
+        raise InputError(
+            "columns must list the user and the item, by name or by position from 0, "
+            f"not {quote(columns)}."
+        )
+
+    def under(self, header: Sequence[str]) -> Columns | None:
+        words = [clean(cell).casefold() for cell in header]
+        if self.names:
+            found = [[i for i, word in enumerate(words) if word == name] for name in self.names]
+        else:
+            found = [_matches(words, "user", USER_WORD), _matches(words, "item", ITEM_WORD)]
+        if not all(found):
+            return None
+        if not self.positions and any(len(places) > 1 for places in found):
+            raise InputError(f"the header {quote(words)} can be read in two ways. Pass {_ADVICE}.")
+        return Columns(self.positions or (found[0][0], found[1][0]), width=len(words))
+
+    def without_header(self) -> Columns | None:
+        if self.names:
+            return None
+        return Columns(self.positions) if self.positions else Columns((0, 1), width=2)
+
+    def text_column(self, header: Sequence[str]) -> None:
+        return None
+
+    def columns_of(self, labels: Sequence[str]) -> Sequence[int]:
+        """For a DataFrame's labels or a JSON object's keys, which are always a header."""
+        columns = self.under(labels)
+        if not columns and self.positions and max(self.positions) < len(labels):
+            return self.positions
+        if not columns and not self.names and not self.positions and len(labels) == 2:
+            first, second = (clean(label).casefold() for label in labels)
+            return (1, 0) if ITEM_WORD.fullmatch(first) or USER_WORD.fullmatch(second) else (0, 1)
+        if not columns or not columns.positions or max(columns.positions) >= len(labels):
+            raise InputError(f"can't tell the user and item among {quote(labels)}. Pass {_ADVICE}.")
+        self.warn_of_verdicts(labels)
+        return columns.positions
+
+    def warn_of_verdicts(self, header: Sequence[str]) -> None:
+        ignored = [cell for cell in header if _VERDICT.fullmatch(clean(cell).casefold())]
+        if ignored and not self.names and not self.positions:
+            warnings.warn(
+                f"The column {quote(ignored[0])} is ignored: every row counts as an item that its "
+                f"user wants. Remove any other rows, and pass {_ADVICE} to silence this.",
+                stacklevel=2,
+            )
+
+
+def pairs_in_table(rows: Rows, layout: PairLayout) -> Rows:
+    if not len(rows):
+        return rows
+    top = [(int(rows.number[row]), rows.cells(row)) for row in range(min(len(rows), TOP_ROWS))]
+    if found := find_header(top, layout, rows.place):
+        header, columns = found
+        _check_title(rows, header, layout)
+        layout.warn_of_verdicts(top[header][1])
+        rows = below_header(rows, header)
+    else:
+        columns = _columns_without_header(rows, layout)
+    rows.refuse(
+        rows.width > (columns.width or rows.width),
+        f"has more than {columns.width} cells, and no header names the others. Put double quotes "
+        f"around a name that holds the separator, or pass {_ADVICE}, such as columns=(0, 1).",
+    )
+    rows.refuse(rows.width < 2, "has one cell. Complete or remove it, or pass the right sep=.")
+    return rows.pick(columns.positions or ())
+
+
+def _check_title(rows: Rows, header: int, layout: PairLayout) -> None:
+    """Rows above the header are skipped, so none of them may be an interaction."""
+    if layout.names:
+        return
+    below = rows.code[rows.ptr[header + 1] :]
+    for row in range(header):
+        cells = rows.code[rows.ptr[row] : rows.ptr[row + 1]]
+        if len(cells) == rows.width[header] and torch.isin(below, cells[cells > 0]).any():
+            raise InputError(
+                f"{rows.where(header)}: {quote(rows.cells(header))} looks like a header, but "
+                "rows above it look like interactions. Move it to the top; or, if those rows are "
+                f"a title, pass its names as {_ADVICE}."
+            )
+
+
+def _columns_without_header(rows: Rows, layout: PairLayout) -> Columns:
+    first = rows.cells(0)
+    if (columns := layout.without_header()) is None:
+        raise InputError(
+            f"{rows.where(0)}: columns= asks for {quote(list(layout.names))}, but no header has "
+            f"them. The first row is {quote(first)}."
+        )
+    if not layout.positions and len(rows) > 1 and len(first) > 1 and _stands_apart(rows):
+        raise InputError(
+            f"{rows.where(0)}: {quote(first)} may be a header or an interaction. Pass {_ADVICE}: "
+            "its names if it is a header, or columns=(0, 1) if it isn't."
+        )
+    return columns
+
+
+def _stands_apart(rows: Rows) -> bool:
+    """Whether the first row has a header's word, or alone has no digit; and shares no name."""
+    first, rest = rows.code.tensor_split([int(rows.ptr[1])])
+    words = [cell.casefold() for cell in rows.cells(0)]
+    has_word = any(USER_WORD.fullmatch(word) or ITEM_WORD.fullmatch(word) for word in words)
+    sample = range(min(len(rows), TOP_ROWS))
+    plain, *others = (not re.search(r"\d", "".join(rows.cells(row))) for row in sample)
+    return (has_word or (plain and not any(others))) and not torch.isin(rest, first).any()
+
+
+def _matches(words: Sequence[str], usual: str, pattern: re.Pattern[str]) -> list[int]:
+    """In `user, item, artist` and in `user_id, item_id, artist`, the artist is an extra column."""
+    places = [i for i, word in enumerate(words) if pattern.fullmatch(word)]
+    exact = [i for i in places if words[i] == usual]
+    return exact or [i for i in places if words[i].startswith(usual)] or places

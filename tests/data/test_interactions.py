@@ -1,0 +1,104 @@
+import csv
+import gzip
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import refactor_kg as rk
+from refactor_kg.data.interactions import read_items
+from refactor_kg.data.names import clean
+from refactor_kg.errors import InputError
+
+PAIRS = [["ann", "007"], ["NA", "Up, Up"], ["ann", "7"]]
+
+
+def pairs_in(source, **options):
+    rows = rk.read_interactions(source, **options).rows
+    return [rows.cells(row) for row in range(len(rows))]
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text, name="likes.csv"):
+        content = text.encode()
+        (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith("gz") else content)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ann\t007\nNA\tUp, Up\nann\t7",
+        '\ufeffUser,Item\r\nann,007\r\n\r\n,\r\n NA ,"Up, Up"\r\nann,7,\r\n',
+        "Shop export\nCreated;2024\n\nProduct ID;day;customer_id\n007;1;ann\nUp, Up;;NA\n7;2;ann\n",
+        "sep=|\nuserId|movieId\nann|007\nNA|Up, Up\nuserId|movieId\nann|7\n",
+        "user\titem\tartist\nann\t007\tx\nNA\tUp, Up\tx\nann\t7\tx\n",
+    ],
+)
+@pytest.mark.parametrize("name", ["likes.csv", "LIKES.TXT.gz"])
+def test_files_as_people_save_them(write, text, name):
+    assert pairs_in(write(text, name)) == PAIRS
+
+
+def test_other_sources(write):
+    lines = '{"item": "007", "user": "ann", "tags": []}\n\n{"user": "NA", "item": "Up, Up"}\n'
+    assert pairs_in(write(lines + '{"user": "ann", "item": 7}', "a.jsonl")) == PAIRS
+    assert pairs_in(PAIRS) == pairs_in(pd.DataFrame(PAIRS)) == PAIRS
+    assert pairs_in(pd.DataFrame(PAIRS, columns=["who", "item"])[["item", "who"]]) == PAIRS
+    assert pairs_in(pd.DataFrame({"user": [1, None], "item": [2, None]})) == [["1", "2"]]
+
+
+def test_columns_pick_by_name_or_position(write):
+    assert pairs_in(write("what,n,who\nx,1,ann\n"), columns=("who", "what")) == [["ann", "x"]]
+    assert pairs_in(write("x,1,ann\n"), columns=(2, 0)) == [["ann", "x"]]
+
+
+def test_ignored_ratings_are_pointed_out(write):
+    with pytest.warns(UserWarning, match="'rating' is ignored"):
+        assert pairs_in(write("user,item,rating\nann,x,0\n")) == [["ann", "x"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("user,item\n", "no interactions"),
+        ("user,item\nann,x\nbob\n", "line 3.*one cell"),
+        ("user,item\nann,x\n,y\n", "line 3.*lacks its user"),
+        ("user,item\nann,Up, Up\n", "line 2.*more than 2 cells"),
+        ("1,2,5\n1,3,4\n", r"line 1.*columns=\(0, 1\)"),
+        ("person,item\nann,x\n", "may be a header"),
+        ("who,what\n1,2\n1,3\n", "may be a header"),
+        ("ann,x\nuser,item\nann,y\n", "line 2.*rows above"),
+        ("user_id,user_name,item\n1,ann,x\n", "two ways"),
+        ('user,item\nann,"x\nbob,y\n', "line 2.*double quote"),
+    ],
+)
+def test_doubt_gets_a_message(write, text, message):
+    with pytest.raises(InputError, match=message):
+        rk.read_interactions(write(text))
+
+
+@pytest.mark.parametrize("source", [["ab"], [("a", "b", "c")], [("a", None)], {"a": "b"}, 3])
+def test_other_things_are_no_pairs(source):
+    with pytest.raises(InputError):
+        rk.read_interactions(source)
+
+
+names = st.text(st.characters(exclude_categories=["C", "Zl", "Zp"]), min_size=1).map(clean)
+
+
+@given(st.lists(st.lists(names.filter(bool), min_size=2, max_size=2), min_size=1), st.data())
+def test_what_csv_writes_is_read_back(tmp_path, pairs, data):
+    with (tmp_path / "a.csv").open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter=data.draw(st.sampled_from(",;\t")))
+        writer.writerows([["user", "item"], *pairs])
+    assert pairs_in(tmp_path / "a.csv") == pairs
+
+
+def test_a_list_of_items(write):
+    assert read_items(write('\ufeffItem\r\nUp, Up\r\n\r\n"a, b"\r\n')) == ["Up, Up", "a, b"]
