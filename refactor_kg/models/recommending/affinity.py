@@ -1,0 +1,215 @@
+"""The default recommender: sums over the paths from a user's items, with fitted weights."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+import torch
+from scipy.sparse import vstack
+from torch import Tensor, nn
+from torch.nn.functional import pad
+
+from refactor_kg.data import FactTable
+from refactor_kg.data.answers import Ids
+from refactor_kg.data.interaction_graph import HAS, InteractionGraph
+from refactor_kg.models.recommending.item_vectors import item_vectors
+from refactor_kg.models.recommending.item_walks import ItemWalks, relevance_of
+from refactor_kg.models.recommending.scorer import (
+    RESEMBLES,
+    UNRANKED,
+    ItemMethod,
+    ItemScorer,
+    Path,
+    Profile,
+)
+from refactor_kg.ops.walks import Edges
+from refactor_kg.training import History, Split
+from refactor_kg.training.interrupts import stop_requested
+from refactor_kg.training.progress import reporting
+from refactor_kg.training.shortlist import Shortlist, minimise
+
+# An item's six terms: two for its popularity, two kinds of walks, and two ranks of resemblance.
+_POPULARITY, _WALKS, _RESEMBLANCE = slice(0, 2), slice(2, 4), slice(4, 6)
+# Their weights, of which all but popularity's are logarithms; then the walks' log gains.
+_PRIOR = (0.9, 0.0, -0.7, -0.7, -0.3, 0.5, 4.0, 4.0)
+_PRIOR_STRENGTH = 2.0
+_CLOCK_SHARE = 0.7  # Of `max_minutes`; the rest is for the vectors of all interactions.
+
+
+@dataclass(frozen=True)
+class Affinity(ItemMethod):
+    """Popularity, plus three sums over the user's items: of the walks through other users, of the
+    walks through the graph, and of the items' resemblance. Withheld interactions weigh them.
+
+    Args:
+        channels: The length of the vectors whose cosine is two items' resemblance.
+        depth: The most facts in a walk from one item to another.
+    """
+
+    name: ClassVar[str] = "affinity"
+
+    channels: int = 64
+    depth: int = 4
+
+    def __post_init__(self) -> None:
+        self._require_count("channels", at_least=4)
+        self._require_count("depth")
+        self._require_number("channels", below=4097)
+        self._require_number("depth", below=9)
+
+    def _item_scorer(self, graph: InteractionGraph) -> ItemScorer:
+        return AffinityScorer(self, graph)
+
+
+class AffinityScorer(ItemScorer):
+    """A score is the log of the item's chance to be the user's next."""
+
+    popularity: Tensor  # [items, 2]
+    relevance: Tensor  # [relations]
+    vectors: Tensor  # [items, the sum of the ranks]
+
+    def __init__(self, method: Affinity, graph: InteractionGraph) -> None:
+        super().__init__(graph)
+        self.depth, self.ranks = method.depth, [method.channels // 4, method.channels]
+        self.mix = nn.Parameter(torch.tensor(_PRIOR), requires_grad=False)
+        self.register_buffer("popularity", torch.zeros(graph.num_items, 2))
+        self.register_buffer("relevance", torch.ones(len(graph.relations)))
+        self.register_buffer("vectors", torch.zeros(graph.num_items, sum(self.ranks)))
+
+    def scores(self, profile: Profile, entities: Ids) -> Tensor:
+        size = self.graph.num_items
+        logits = _logits(self._terms(profile, max(size, entities.max(initial=0) + 1)), self.mix)
+        chosen = logits[torch.from_numpy(entities)]
+        if len(profile.owned) < size:
+            logits[torch.from_numpy(profile.owned)] = UNRANKED
+        return chosen - logits[:size].logsumexp(0)
+
+    def ranking_scores(self, profile: Profile, k: int) -> Tensor:
+        scores = self.scores(profile, np.arange(self.graph.num_items))
+        scores[torch.from_numpy(profile.owned)] = UNRANKED
+        return scores
+
+    def paths(self, profile: Profile, items: Ids) -> list[Path | None]:
+        return [self._path(profile, item) if len(profile.owned) else None for item in items]
+
+    @contextmanager
+    def trained(
+        self, split: Split, seed: int, deadline: float, adapting: bool
+    ) -> Iterator[History]:
+        deadline = time.monotonic() + _CLOCK_SHARE * (deadline - time.monotonic())
+        self._learn(split.train, seed)
+        yield self._fit_mix(split.valid, seed, deadline)
+        self._learn(split.final, seed)
+
+    @cached_property
+    def _facts(self) -> Edges:
+        facts = self.graph.table
+        return Edges.of(facts[facts.relation != HAS], self.graph.first_user)
+
+    @cached_property
+    def _walks(self) -> tuple[ItemWalks, ItemWalks]:
+        relevance, size = self.relevance.cpu().numpy(), self.graph.num_items
+        through_users = ItemWalks(self.interactions, np.ones(1, "f4"), size, 2)
+        return through_users, ItemWalks(self._facts, relevance, size, self.depth)
+
+    def _learn(self, facts: FactTable, seed: int) -> None:
+        """All that has a closed form."""
+        self.observe(facts)
+        size = self.graph.num_items
+        users = torch.from_numpy(self.interactions.degree[:size])
+        self.popularity.copy_(torch.stack([users.log1p(), users == 0], 1))
+        relevance = relevance_of(self._facts, self.interactions, size, len(self.relevance))
+        self.relevance.copy_(torch.from_numpy(relevance))
+        self.__dict__.pop("_walks", None)
+        neighbours = vstack([walks.neighbours() for walks in self._walks], "csr")
+        self.vectors.copy_(item_vectors(neighbours, self.ranks, seed))
+
+    def _terms(self, profile: Profile, width: int) -> Tensor:
+        """`[width, 6]`, for the first entities."""
+        size, owned = self.graph.num_items, torch.from_numpy(profile.owned)
+        terms = self.mix.new_zeros(6, width)
+        terms[_POPULARITY, :size], terms[1, size:] = self.popularity.T, 1
+        for row, walks in zip(terms[_WALKS], self._walks, strict=True):
+            row.copy_(torch.from_numpy(walks.from_items(profile.owned)[:, :width].sum(0)))
+        terms[_RESEMBLANCE, :size] = self._cosines(self.vectors, self.vectors[owned].sum(0))
+        terms[2:] *= _damping(profile)
+        return terms.T
+
+    def _cosines(self, vectors: Tensor, other: Tensor) -> Tensor:
+        parts = zip(vectors.split(self.ranks, 1), other.split(self.ranks), strict=True)
+        return torch.stack([rows @ vector for rows, vector in parts])
+
+    def _path(self, profile: Profile, item: int) -> Path | None:
+        """From the user's item whose summands the score would miss most."""
+        from_item = [walks.from_items(np.array([item])) for walks in self._walks]
+        walked = np.stack([mass[:, profile.owned].sum(0) for mass in from_item])
+        cosines = self._cosines(self.vectors[torch.from_numpy(profile.owned)], self.vectors[item])
+        summands = _damping(profile) * torch.cat([torch.from_numpy(walked), cosines.cpu()]).T
+        total, mix = summands.sum(0), self.mix.cpu()
+        losses = _path_parts(total, mix) - _path_parts(total - summands, mix)  # [owned, 4]
+        loss, best = losses.sum(1).max(0)
+        if loss <= 0:
+            return None
+        start, kind = int(profile.owned[best]), int(losses[best, :2].argmax())
+        if losses[best, kind] <= 0:
+            return Path([start, item], [RESEMBLES])
+        return self._walks[kind].path(start, item, from_item[kind])
+
+    def _fit_mix(self, withheld: FactTable, seed: int, deadline: float) -> History:
+        history, generator = History(), torch.Generator().manual_seed(seed)
+        examples = []
+        with reporting("Weighing the paths") as reporter:
+            for user, item in withheld.rows().tolist():
+                if stop_requested() or time.monotonic() > deadline:
+                    history.stopped_by = "interrupt" if stop_requested() else "max_minutes"
+                    break
+                examples.append(self._example(self.profile(user), item, generator))
+                reporter.advance_to(len(examples) / len(withheld))
+        if examples:
+            history.validation_mrr = self._maximise(*map(torch.stack, zip(*examples, strict=True)))
+        return history
+
+    def _example(
+        self, profile: Profile, item: int, generator: torch.Generator
+    ) -> tuple[Tensor, Tensor]:
+        """The terms of the item and of its rivals, and the log of how many each stands for."""
+        terms = self._terms(profile, self.graph.num_items)
+        excluded = torch.from_numpy(np.append(profile.owned, item))
+        logits = _logits(terms, self.mix)[None]
+        rivals = Shortlist.of([logits], (torch.zeros_like(excluded), excluded), generator)
+        listed = pad(rivals.entity[0], (1, 0), value=item)
+        return terms[listed].cpu(), pad(rivals.log_count[0], (1, 0))
+
+    def _maximise(self, terms: Tensor, log_count: Tensor) -> float:
+        """The likelihood of each example's first item. Returns their MRR."""
+        prior = torch.tensor(_PRIOR)
+
+        def loss(mix: Tensor) -> Tensor:
+            surprise = -(_logits(terms, mix) + log_count).log_softmax(1)[:, 0].sum()
+            return (surprise + _PRIOR_STRENGTH * (mix - prior).square().sum()) / len(terms)
+
+        self.mix.copy_(mix := minimise(loss, prior))
+        logits = _logits(terms, mix)
+        ahead = ((logits[:, 1:] - logits[:, :1]).sign() + 1) / 2
+        return float((1 + (ahead * log_count[:, 1:].exp()).sum(1)).reciprocal().mean())
+
+
+def _damping(profile: Profile) -> float:
+    """Evidence grows with a user's items, but not in proportion."""
+    return max(1, len(profile.owned)) ** -0.5
+
+
+def _path_parts(sums: Tensor, mix: Tensor) -> Tensor:
+    """What the sums of walks and of cosines add to a logit."""
+    weight, gain = mix[2:].exp().split([4, 2])
+    return weight * torch.cat([(gain * sums[..., :2]).log1p(), sums[..., 2:]], -1)
+
+
+def _logits(terms: Tensor, mix: Tensor) -> Tensor:
+    return terms[..., _POPULARITY] @ mix[_POPULARITY] + _path_parts(terms[..., 2:], mix).sum(-1)

@@ -1,0 +1,109 @@
+"""What a recommender's method gives the task and the training loop."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from refactor_kg.data import FactTable, KnowledgeGraph
+from refactor_kg.data.answers import AnswerIndex, Ids
+from refactor_kg.data.fact_table import Queries
+from refactor_kg.data.interaction_graph import HAS, InteractionGraph
+from refactor_kg.errors import InputError
+from refactor_kg.ops.walks import Edges
+from refactor_kg.training import Method, Scorer, Split
+
+NEW_USER = -1
+RESEMBLES = -1  # The type of a step between two items that no fact joins.
+UNRANKED = -1e30  # Finite, so that two such scores can be subtracted.
+
+_WITHHELD_SHARE, _MOST_WITHHELD = 0.1, 2000
+_VALIDATION_QUERIES = 256
+
+
+class Profile(NamedTuple):
+    user: int  # An entity's id, or NEW_USER.
+    owned: Ids  # Distinct items.
+
+
+class Path(NamedTuple):
+    """From one of the user's items to the recommended one. The types are those of `Edges`."""
+
+    nodes: list[int]
+    types: list[int]
+
+
+class ItemSplit(Split):
+    """Withholds interactions alone, and asks only for their items."""
+
+    @classmethod
+    def of(cls, graph: InteractionGraph, seed: int) -> ItemSplit:
+        """An item may lose its last interaction, which is how new items' scores are learned."""
+        facts = graph.table
+        owned = (facts.relation == HAS).nonzero()[:, 0]
+        count = min(int(_WITHHELD_SHARE * len(owned)), _MOST_WITHHELD)
+        order = torch.randperm(len(owned), generator=torch.Generator().manual_seed(seed))
+        withheld = owned[order[:count]]
+        is_kept = torch.ones(len(facts), dtype=torch.bool).index_fill_(0, withheld, False)
+        return cls(facts[is_kept], facts[withheld], facts)
+
+    def validation(self, generator: torch.Generator) -> tuple[Queries, AnswerIndex]:
+        item_slots = self.valid.ptr[:-1][:_VALIDATION_QUERIES] + 1  # They are in random order.
+        return self.valid.queries(item_slots), AnswerIndex(self.final)
+
+
+class ItemScorer(Scorer):
+    """Scores a `Profile`, so that a user whom training never saw is no special case."""
+
+    graph: InteractionGraph
+
+    @abstractmethod
+    def scores(self, profile: Profile, entities: Ids) -> Tensor:
+        """For items, or for other entities as if they were items without interactions."""
+
+    @abstractmethod
+    def ranking_scores(self, profile: Profile, k: int) -> Tensor:
+        """`[items]`: `UNRANKED` for the profile's own, and `scores` for `k` or more of the rest."""
+
+    @abstractmethod
+    def paths(self, profile: Profile, items: Ids) -> list[Path | None]:
+        """For each item, the path that adds most to its score, unless none adds to it."""
+
+    def forward(self, queries: Queries) -> Tensor:
+        scores = torch.full((len(queries), self.num_entities), UNRANKED, device=self.device)
+        for row, user in zip(scores, queries.rows[:, 0].tolist(), strict=True):
+            row[: self.graph.num_items] = self.ranking_scores(self.profile(user), 1)
+        return scores
+
+    def observe(self, facts: FactTable) -> None:
+        if facts.member is not self.evidence.facts.member:
+            for name in ("interactions", "edges"):
+                self.__dict__.pop(name, None)
+        super().observe(facts)
+
+    @cached_property
+    def interactions(self) -> Edges:
+        facts = self.evidence.facts
+        return Edges.of(facts[facts.relation == HAS], self.num_entities)
+
+    @cached_property
+    def edges(self) -> Edges:
+        return Edges.of(self.evidence.facts, self.num_entities)
+
+    def profile(self, user: int) -> Profile:
+        edges = self.interactions
+        return Profile(user, edges.target[edges.leaving(user)].astype(int))
+
+
+class ItemMethod(Method):
+    def _scorer(self, graph: KnowledgeGraph, seed: int) -> ItemScorer:
+        if not isinstance(graph, InteractionGraph):
+            raise InputError(f"The method {self.name!r} recommends items: give it to Recommender.")
+        return self._item_scorer(graph)
+
+    @abstractmethod
+    def _item_scorer(self, graph: InteractionGraph) -> ItemScorer: ...
