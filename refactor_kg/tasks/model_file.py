@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,12 @@ from refactor_kg.data.saving import write_atomically
 from refactor_kg.errors import ModelFileError, RefactorKGError
 
 FORMAT_VERSION = 1
+LINK_PREDICTOR, RECOMMENDER = "link_predictor", "recommender"
 _KEY = "refactor_kg"
+_USES = {
+    LINK_PREDICTOR: ("a link predictor", "commands such as predict"),
+    RECOMMENDER: ("a recommender", "the command recommend"),
+}
 
 Tensors = dict[str, Tensor]
 
@@ -38,10 +43,51 @@ def write_model_file(path: Path, settings: dict[str, Any], groups: dict[str, Ten
 
 
 @contextmanager
-def read_model_file(path: Path) -> Iterator[tuple[dict[str, Any], dict[str, Tensors]]]:
+def read_model_file(
+    path: Path, kind: str = LINK_PREDICTOR
+) -> Iterator[tuple[dict[str, Any], dict[str, Tensors]]]:
     """The settings and groups. Whatever doesn't fit while they are used counts as damage."""
+    with _opened(path) as (file, header):
+        # Copies, because the originals map a file that may be overwritten.
+        tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+    with _as_damage(path):
+        settings = header["settings"]
+        if header["checksum"] != _checksum(settings, tensors):
+            raise ModelFileError(f"{path} is damaged: its checksum doesn't match.")
+        if settings["kind"] != kind:
+            found, use = _USES[settings["kind"]]
+            raise ModelFileError(f"{path} holds {found}, not {_USES[kind][0]}. It is for {use}.")
+        groups: dict[str, Tensors] = {}
+        for key, tensor in tensors.items():
+            group, name = key.split("/", 1)
+            groups.setdefault(group, {})[name] = tensor
+        yield settings, groups
+
+
+def kind_of(path: Path) -> str:
+    with _opened(path) as (_, header):
+        return header["settings"]["kind"]
+
+
+def looks_like_one(path: Path) -> bool:
+    """For an argument that may be a model or a table. A damaged model still counts."""
+    with suppress(OSError):
+        # Only a plain file can be read twice.
+        if path.is_file() and _has_our_header(path):
+            return True
+    return path.suffix.lower() == ".rkg"
+
+
+def _has_our_header(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(4096)
+    return b"\0" in start[:8] and _KEY.encode() in start
+
+
+@contextmanager
+def _as_damage(path: Path) -> Iterator[None]:
     try:
-        yield _read(path)
+        yield
     except ModelFileError:
         raise
     except (RefactorKGError, LookupError, TypeError, ValueError, RuntimeError) as error:
@@ -49,27 +95,18 @@ def read_model_file(path: Path) -> Iterator[tuple[dict[str, Any], dict[str, Tens
         raise ModelFileError(f"{path} is damaged, or needs a newer refactor_kg: {cause}") from error
 
 
-def _read(path: Path) -> tuple[dict[str, Any], dict[str, Tensors]]:
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
     try:
-        with path.open("rb") as file:
-            start = file.read(4096)
-        with safetensors.safe_open(path, "pt") as file:
-            header = _header(path, file.metadata() or {})
-            # Copies, because the originals map a file that may be overwritten.
-            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        is_ours = _has_our_header(path)
+        with _as_damage(path), safetensors.safe_open(path, "pt") as file:
+            yield file, _header(path, file.metadata() or {})
     except OSError as error:
         raise ModelFileError(f"Can't read {path}: {error.strerror or error}.") from None
     except safetensors.SafetensorError:
-        if _KEY.encode() in start:
+        if is_ours:
             raise ModelFileError(f"{path} is truncated or damaged.") from None
         raise ModelFileError(f"{path} isn't a refactor_kg model file, or is truncated.") from None
-    if header["checksum"] != _checksum(header["settings"], tensors):
-        raise ModelFileError(f"{path} is damaged: its checksum doesn't match.")
-    groups: dict[str, Tensors] = {}
-    for key, tensor in tensors.items():
-        group, name = key.split("/", 1)
-        groups.setdefault(group, {})[name] = tensor
-    return header["settings"], groups
 
 
 def _header(path: Path, metadata: dict[str, str]) -> dict[str, Any]:

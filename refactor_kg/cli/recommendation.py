@@ -1,0 +1,109 @@
+"""The command over `Recommender`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import refactor_kg as rk
+from refactor_kg.cli import options, output
+from refactor_kg.errors import InputError
+
+logger = logging.getLogger("refactor_kg")
+
+
+def recommend(
+    source: Annotated[
+        Path, Argument(metavar="SOURCE", help="Rows of user and item, or a file from --save.")
+    ],
+    users: Annotated[
+        list[str] | None,
+        Argument(metavar="[USER]...", help="By default everyone, unless --has or --save is given."),
+    ] = None,
+    graph: Annotated[
+        list[Path] | None, Option("--graph", "-g", help="Facts about the items; repeatable.")
+    ] = None,
+    k: Annotated[int, Option("-k", "--k", help="Items per user.")] = 10,
+    has: Annotated[
+        list[str] | None, Option(help="An item that the user, who may be new, has; repeatable.")
+    ] = None,
+    paths: Annotated[bool, Option(help="Show each item's path.")] = True,
+    save: Annotated[Path | None, Option(help="The model file to write.")] = None,
+    table_path: options.TableOutput = None,
+    items: Annotated[
+        Path | None, Option(help="The items without interactions, one to a line.")
+    ] = None,
+    method: Annotated[
+        str | None, Option(help=f"{rk.DEFAULT_RECOMMENDER} (the default) or kprn.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", help="A hyper-parameter, as NAME=VALUE; repeatable.")
+    ] = None,
+    seed: options.Seed = 0,
+    max_minutes: options.MaxMinutes = None,
+    device: options.Device = "cpu",
+    as_json: options.AsJson = False,
+    columns: Annotated[
+        str | None, Option(help="The user's and the item's, by name or position from 0.")
+    ] = None,
+    sep: options.Separator = None,
+    graph_columns: options.Columns = None,
+    graph_sep: options.Separator = None,
+    encoding: options.Encoding = "utf-8",
+    quoted: options.Quoted = None,
+) -> None:
+    """Recommend items to users, each with the path that led to it."""
+    from refactor_kg.data.interactions import read_items
+    from refactor_kg.models import RECOMMENDERS
+    from refactor_kg.tasks import model_file, recommender
+    from refactor_kg.tasks.prediction import check_count
+
+    check_count(k)
+    _check_users(users or [], has)
+    inputs = [source, items, *(graph or [])]
+    for path, is_table in ((save, False), (table_path, True)):
+        if path:
+            output.check_output(path, inputs, is_table)
+    if save and table_path and save.resolve() == table_path.resolve():
+        raise InputError(f"--save and --output both name {save}. Choose two files.")
+    if model_file.looks_like_one(source):
+        if graph or items or method or settings:
+            raise InputError(
+                f"{source} is trained already. --graph, --items, --method and --set go with a "
+                "file of interactions."
+            )
+        model = recommender.load(source, device)
+    else:
+        name = method or rk.DEFAULT_RECOMMENDER
+        chosen = options.configured_method(name, settings or [], RECOMMENDERS)
+        model = recommender.Recommender(chosen, seed, device)
+        pairs = options.FileFormat("triples", columns, sep, encoding, quoted).read_pairs(source)
+        files = options.FileFormat("triples", graph_columns, graph_sep, encoding, quoted)
+        facts = _read_graph(files, graph) if graph else None
+        model.fit(pairs, facts, read_items(items, encoding) if items else None, max_minutes)
+    if save:
+        model.save(save)
+        logger.info("Saved %s: %s", save, model)
+    if has:
+        frame = model.recommend(users[0] if users else None, k, has, paths)
+    elif users or table_path or as_json or not save:
+        frame = model.recommend(users or list(model.users), k, paths=paths)
+    else:
+        return
+    output.show(frame, table_path, as_json)
+
+
+def _check_users(users: list[str], has: list[str] | None) -> None:
+    if has and len(users) > 1:
+        raise InputError("--has describes one user, but several are named.")
+    if users and Path(users[0]).suffix.lower() in (".tsv", ".csv", ".txt", ".jsonl", ".gz"):
+        raise InputError(f"{users[0]} stands where a user is expected. A graph goes after --graph.")
+
+
+def _read_graph(files: options.FileFormat, paths: list[Path]) -> "rk.KnowledgeGraph":
+    try:
+        return files.read(*paths)
+    except InputError as error:
+        message = str(error).replace("columns=", "--graph-columns ").replace("sep=", "--graph-sep ")
+        raise InputError(message) from None

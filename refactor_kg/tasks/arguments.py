@@ -1,0 +1,22 @@
+"""Checks of the arguments that every model takes."""
+
+from numbers import Integral
+
+import torch
+
+from refactor_kg.data.names import quote
+from refactor_kg.errors import InputError
+
+
+def usable_seed(seed: int) -> int:
+    if not (isinstance(seed, Integral) and 0 <= seed < 2**62):
+        raise InputError(f"seed must be a whole number from 0 to 2**62, not {quote(seed)}.")
+    return int(seed)
+
+
+def usable_device(device: str | torch.device) -> torch.device:
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"Can't use the device {quote(device)}: {cause}") from None

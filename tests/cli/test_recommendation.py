@@ -1,0 +1,74 @@
+import json
+
+import pytest
+
+import refactor_kg as rk
+from refactor_kg.cli import main
+
+FORMULA = "=1+1\x1b[31m"
+
+
+def run(line, *more):
+    with pytest.raises(SystemExit) as stop:
+        main([*line.split(), *more])
+    return stop.value.code
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "likes.csv").write_text(f"item;user\nAlien;ann\nAlien;bob\nUp;bob\n{FORMULA};cy\n")
+    (tmp_path / "films.tsv").write_text("Alien\tdirected_by\tScott\nLegend\tdirected_by\tScott\n")
+    assert run("recommend likes.csv --graph films.tsv --save shop.model") == 0
+    return tmp_path
+
+
+def test_a_saved_model_answers_like_python(capsys):
+    assert capsys.readouterr().out == ""
+    assert run("recommend shop.model ann --json") == 0
+    records = json.loads(capsys.readouterr().out)
+    expected = rk.Recommender().fit("likes.csv", "films.tsv").recommend(["ann"])
+    assert records == expected.to_dict("records")
+    assert {row["item"]: row["path"] for row in records[:2]} == {
+        "Up": "User ann has Alien, user bob has Alien too, and user bob has Up.",
+        "Legend": "User ann has Alien, Alien is directed by Scott, "
+        "and Legend is directed by Scott.",
+    }
+
+
+def test_new_users_listed_items_and_kprn(capsys, folder):
+    (folder / "items.txt").write_text("item\nHeat\n")
+    line = "recommend likes.csv --items items.txt --method kprn --set steps=2 --has Up --json"
+    assert run(line) == 0
+    assert {row["item"] for row in json.loads(capsys.readouterr().out)} == {
+        "Alien",
+        "Heat",
+        FORMULA,
+    }
+
+
+def test_names_stay_text(capsys, folder):
+    assert run("recommend shop.model") == run("recommend shop.model -o out.csv") == 0
+    assert "=1+1\\x1b[31m" in capsys.readouterr().out
+    assert f"ann,'{FORMULA}" in (folder / "out.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("recommend shop.model anne", "--has ITEM"),
+        ("recommend shop.model ann --graph films.tsv", "trained already"),
+        ("recommend shop.model ann bob --has Up", "one user"),
+        ("recommend likes.csv films.tsv ann", "after --graph"),
+        ("recommend films.tsv", "--columns USER,ITEM"),
+        ("recommend likes.csv --graph likes.csv", "--graph-columns"),
+        ("recommend likes.csv -o likes.csv", "would be lost"),
+        ("recommend likes.csv --save films.tsv", "would be lost"),
+        ("recommend none.rkg ann", "Can't read"),
+        ("predict shop.model directed_by(Up,?)", "holds a recommender"),
+        ("rules shop.model", "holds a recommender"),
+    ],
+)
+def test_a_mistake_gets_one_message(line, message, capsys):
+    assert run(line) == 1
+    assert message in capsys.readouterr().err
