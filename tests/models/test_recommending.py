@@ -9,7 +9,7 @@ import torch
 from scipy import sparse
 
 import refactor_kg as rk
-from refactor_kg.models.recommending.affinity import _logits
+from refactor_kg.models.recommending.affinity_mix import logits_of
 from refactor_kg.models.recommending.item_vectors import item_vectors
 from refactor_kg.models.recommending.scorer import RESEMBLES, Profile
 
@@ -48,7 +48,7 @@ def test_affinity_shows_the_item_whose_summands_the_score_would_miss_most(seed):
             alone = scorer._terms(Profile(profile.user, np.array([start])), size)
             alone[:, :2] = 0
             rest = terms - alone / len(profile.owned) ** 0.5
-            losses.append(_logits(terms, scorer.mix) - _logits(rest, scorer.mix))
+            losses.append(logits_of(terms, scorer.mix) - logits_of(rest, scorer.mix))
         losses = torch.stack(losses)
         for item, path in zip(items, scorer.paths(profile, items), strict=True):
             shown = losses[list(profile.owned).index(path.nodes[0]), item] if path else 0

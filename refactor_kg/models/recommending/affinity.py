@@ -18,6 +18,15 @@ from torch.nn.functional import pad
 from refactor_kg.data import FactTable
 from refactor_kg.data.answers import Ids
 from refactor_kg.data.interaction_graph import HAS, InteractionGraph
+from refactor_kg.models.recommending.affinity_mix import (
+    POPULARITY,
+    PRIOR,
+    RESEMBLANCE,
+    WALKS,
+    likeliest_mix,
+    logits_of,
+    path_parts,
+)
 from refactor_kg.models.recommending.item_vectors import item_vectors
 from refactor_kg.models.recommending.item_walks import ItemWalks, relevance_of
 from refactor_kg.models.recommending.scorer import (
@@ -32,13 +41,8 @@ from refactor_kg.ops.walks import Edges
 from refactor_kg.training import History, Split
 from refactor_kg.training.interrupts import stop_requested
 from refactor_kg.training.progress import reporting
-from refactor_kg.training.shortlist import Shortlist, minimise
+from refactor_kg.training.shortlist import Shortlist
 
-# An item's six terms: two for its popularity, two kinds of walks, and two ranks of resemblance.
-_POPULARITY, _WALKS, _RESEMBLANCE = slice(0, 2), slice(2, 4), slice(4, 6)
-# Their weights, of which all but popularity's are logarithms; then the walks' log gains.
-_PRIOR = (0.9, 0.0, -0.7, -0.7, -0.3, 0.5, 4.0, 4.0)
-_PRIOR_STRENGTH = 2.0
 _CLOCK_SHARE = 0.7  # Of `max_minutes`; the rest is for the vectors of all interactions.
 
 
@@ -77,14 +81,14 @@ class AffinityScorer(ItemScorer):
     def __init__(self, method: Affinity, graph: InteractionGraph) -> None:
         super().__init__(graph)
         self.depth, self.ranks = method.depth, [method.channels // 4, method.channels]
-        self.mix = nn.Parameter(torch.tensor(_PRIOR), requires_grad=False)
+        self.mix = nn.Parameter(torch.tensor(PRIOR), requires_grad=False)
         self.register_buffer("popularity", torch.zeros(graph.num_items, 2))
         self.register_buffer("relevance", torch.ones(len(graph.relations)))
         self.register_buffer("vectors", torch.zeros(graph.num_items, sum(self.ranks)))
 
     def scores(self, profile: Profile, entities: Ids) -> Tensor:
         size = self.graph.num_items
-        logits = _logits(self._terms(profile, max(size, entities.max(initial=0) + 1)), self.mix)
+        logits = logits_of(self._terms(profile, max(size, entities.max(initial=0) + 1)), self.mix)
         chosen = logits[torch.from_numpy(entities)]
         if len(profile.owned) < size:
             logits[torch.from_numpy(profile.owned)] = UNRANKED
@@ -134,10 +138,10 @@ class AffinityScorer(ItemScorer):
         """`[width, 6]`, for the first entities."""
         size, owned = self.graph.num_items, torch.from_numpy(profile.owned)
         terms = self.mix.new_zeros(6, width)
-        terms[_POPULARITY, :size], terms[1, size:] = self.popularity.T, 1
-        for row, walks in zip(terms[_WALKS], self._walks, strict=True):
+        terms[POPULARITY, :size], terms[1, size:] = self.popularity.T, 1
+        for row, walks in zip(terms[WALKS], self._walks, strict=True):
             row.copy_(torch.from_numpy(walks.from_items(profile.owned)[:, :width].sum(0)))
-        terms[_RESEMBLANCE, :size] = self._cosines(self.vectors, self.vectors[owned].sum(0))
+        terms[RESEMBLANCE, :size] = self._cosines(self.vectors, self.vectors[owned].sum(0))
         terms[2:] *= _damping(profile)
         return terms.T
 
@@ -152,7 +156,7 @@ class AffinityScorer(ItemScorer):
         cosines = self._cosines(self.vectors[torch.from_numpy(profile.owned)], self.vectors[item])
         summands = _damping(profile) * torch.cat([torch.from_numpy(walked), cosines.cpu()]).T
         total, mix = summands.sum(0), self.mix.cpu()
-        losses = _path_parts(total, mix) - _path_parts(total - summands, mix)  # [owned, 4]
+        losses = path_parts(total, mix) - path_parts(total - summands, mix)  # [owned, 4]
         loss, best = losses.sum(1).max(0)
         if loss <= 0:
             return None
@@ -172,7 +176,9 @@ class AffinityScorer(ItemScorer):
                 examples.append(self._example(self.profile(user), item, generator))
                 reporter.advance_to(len(examples) / len(withheld))
         if examples:
-            history.validation_mrr = self._maximise(*map(torch.stack, zip(*examples, strict=True)))
+            terms, log_count = map(torch.stack, zip(*examples, strict=True))
+            mix, history.validation_mrr = likeliest_mix(terms, log_count)
+            self.mix.copy_(mix)
         return history
 
     def _example(
@@ -181,35 +187,12 @@ class AffinityScorer(ItemScorer):
         """The terms of the item and of its rivals, and the log of how many each stands for."""
         terms = self._terms(profile, self.graph.num_items)
         excluded = torch.from_numpy(np.append(profile.owned, item))
-        logits = _logits(terms, self.mix)[None]
+        logits = logits_of(terms, self.mix)[None]
         rivals = Shortlist.of([logits], (torch.zeros_like(excluded), excluded), generator)
         listed = pad(rivals.entity[0], (1, 0), value=item)
         return terms[listed].cpu(), pad(rivals.log_count[0], (1, 0))
-
-    def _maximise(self, terms: Tensor, log_count: Tensor) -> float:
-        """The likelihood of each example's first item. Returns their MRR."""
-        prior = torch.tensor(_PRIOR)
-
-        def loss(mix: Tensor) -> Tensor:
-            surprise = -(_logits(terms, mix) + log_count).log_softmax(1)[:, 0].sum()
-            return (surprise + _PRIOR_STRENGTH * (mix - prior).square().sum()) / len(terms)
-
-        self.mix.copy_(mix := minimise(loss, prior))
-        logits = _logits(terms, mix)
-        ahead = ((logits[:, 1:] - logits[:, :1]).sign() + 1) / 2
-        return float((1 + (ahead * log_count[:, 1:].exp()).sum(1)).reciprocal().mean())
 
 
 def _damping(profile: Profile) -> float:
     """Evidence grows with a user's items, but not in proportion."""
     return max(1, len(profile.owned)) ** -0.5
-
-
-def _path_parts(sums: Tensor, mix: Tensor) -> Tensor:
-    """What the sums of walks and of cosines add to a logit."""
-    weight, gain = mix[2:].exp().split([4, 2])
-    return weight * torch.cat([(gain * sums[..., :2]).log1p(), sums[..., 2:]], -1)
-
-
-def _logits(terms: Tensor, mix: Tensor) -> Tensor:
-    return terms[..., _POPULARITY] @ mix[_POPULARITY] + _path_parts(terms[..., 2:], mix).sum(-1)
