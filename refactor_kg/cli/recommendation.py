@@ -1,6 +1,7 @@
 """The command over `Recommender`."""
 
 import logging
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,8 @@ from refactor_kg.cli import options, output
 from refactor_kg.errors import InputError
 
 logger = logging.getLogger("refactor_kg")
+
+_TABLES = ".tsv", ".csv", ".txt", ".jsonl", ".gz"
 
 
 def recommend(
@@ -97,7 +100,7 @@ def recommend(
 def _check_users(users: list[str], has: list[str] | None) -> None:
     if has and len(users) > 1:
         raise InputError("--has describes one user, but several are named.")
-    if users and Path(users[0]).suffix.lower() in (".tsv", ".csv", ".txt", ".jsonl", ".gz"):
+    if users and users[0].lower().endswith(_TABLES) and os.path.isfile(users[0]):  # noqa: PTH113
         raise InputError(f"{users[0]} stands where a user is expected. A graph goes after --graph.")
 
 

@@ -17,6 +17,7 @@ from refactor_kg.errors import InputError
 
 HAS = 0  # The relation from a user to an item.
 _USER, _OTHER = "u:", "g:"  # Before each name, so that a user and an entity may share one.
+_COMMON = 0.05  # The share of the known items that fill a common role.
 
 
 class InteractionGraph(KnowledgeGraph):
@@ -81,14 +82,20 @@ def _check(graph: KnowledgeGraph, taken: Vocabulary) -> None:
 
 
 def _like_items(graph: KnowledgeGraph, taken: Vocabulary) -> list[str]:
-    """Entities of whose roles most are items' roles: those that known items fill at least half."""
+    """Entities of whose roles most are items' roles, of which known items fill at least half.
+
+    One of them must be common among items, since a rare role's share may be a coincidence.
+    """
     size, num_roles = len(graph.entities), max(1, 2 * len(graph.relations))
     role = 2 * graph.fact_type[:, None] + torch.arange(2)
     filled = (graph.fact_member * num_roles + role.flatten()).unique()
     entity, role = filled // num_roles, filled % num_roles
     is_item = taken.ids(graph.entities) >= 0
     is_item_role = _share(is_item[entity], role, num_roles) >= 0.5
-    return graph.entities.names((_share(is_item_role[role], entity, size) > 0.5).nonzero()[:, 0])
+    is_common = role[is_item[entity]].bincount(minlength=num_roles) >= _COMMON * is_item.sum()
+    mostly = _share(is_item_role[role], entity, size) > 0.5
+    commonly = _share((is_item_role & is_common)[role], entity, size) > 0
+    return graph.entities.names((mostly & commonly).nonzero()[:, 0])
 
 
 def _share(is_true: Tensor, group: Tensor, size: int) -> Tensor:

@@ -75,13 +75,13 @@ def _listed(pairs: Iterable[Any]) -> Iterator[NumberedRow]:
 
 
 def _in_frame(frame: Any, layout: PairLayout) -> Rows:
-    from refactor_kg.data.frames import FRAME_ROW, check_frame, column_texts
+    from refactor_kg.data.frames import FRAME_ROW, check_frame, column_texts, without_blank_rows
 
     check_frame(frame)
     with located("DataFrame"):
         positions = layout.columns_of([str(label) for label in frame.columns])
     texts = [column_texts(frame.iloc[:, position]) for position in positions]
-    return Rows.collect(enumerate(zip(*texts, strict=True)), FRAME_ROW).trimmed().pick((0, 1))
+    return without_blank_rows(Rows.collect(enumerate(zip(*texts, strict=True)), FRAME_ROW), frame)
 
 
 def _in_file(

@@ -21,8 +21,8 @@ _ADVICE = "columns=(user, item)"
 USER_WORD, ITEM_WORD = (
     re.compile(rf"(?:{words})s?(?:[ _.-]?(?:id|name))?")
     for words in (
-        "user|customer|client|member|visitor|listener|reader|viewer|buyer",
-        "item|product|article|sku|movie|film|book|song|track|artist|game|video",
+        "user|uid|customer|client|member|visitor|listener|reader|viewer|buyer",
+        "item|iid|product|article|sku|movie|film|book|song|track|artist|game|video",
     )
 )
 _VERDICT = re.compile(r"rating|label|liked?|stars|score|clicked")

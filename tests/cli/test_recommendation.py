@@ -60,7 +60,7 @@ def test_names_stay_text(capsys, folder):
         ("recommend shop.model ann --graph films.tsv", "trained already"),
         ("recommend shop.model ann bob --has Up", "one user"),
         ("recommend likes.csv films.tsv ann", "after --graph"),
-        ("recommend films.tsv", "--columns USER,ITEM"),
+        ("recommend films.tsv", "columns=(user, item)"),
         ("recommend likes.csv --graph likes.csv", "--graph-columns"),
         ("recommend likes.csv -o likes.csv", "would be lost"),
         ("recommend likes.csv --save films.tsv", "would be lost"),

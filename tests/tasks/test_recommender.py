@@ -103,7 +103,8 @@ def test_what_cannot_be_fitted_is_refused():
 
 def test_items_are_those_listed_or_those_that_the_graph_treats_alike():
     films = {f"film{i}" for i in range(28)}
-    assert set(rk.Recommender().fit(PAIRS, FACTS).items) == films
+    rare = [("film0", "based_on", "film1"), ("film2", "based_on", "a novel")]
+    assert set(rk.Recommender().fit(PAIRS, FACTS + rare).items) == films
     taken = {item for _, item in PAIRS}
     assert set(rk.Recommender().fit(PAIRS, FACTS, items=["new"]).items) == taken | {"new"}
     assert set(rk.Recommender().fit(PAIRS).items) == taken
@@ -163,5 +164,6 @@ def test_last_fm(real_data):
     frame = pd.read_csv(real_data / "lastfm/interactions.tsv", sep="\t")
     test = frame.groupby("user").sample(random_state=0)[:500]
     shop = rk.Recommender().fit(frame.drop(test.index), real_data / "lastfm/kg.txt")
+    assert set(shop.items) <= set(frame["item"])
     best = shop.recommend([user for user in test["user"] if user in shop.users], paths=False)
     assert len(best.merge(test)) / len(test) > 0.22
