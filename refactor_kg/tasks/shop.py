@@ -72,9 +72,10 @@ class Shop:
         self, user: str | None, profile: Profile, k: int, with_paths: bool
     ) -> Iterator[Recommendation]:
         k = min(k, self.graph.num_items - len(profile.owned))
-        scores, items = self.scorer.ranking_scores(profile, k).cpu().topk(k)
-        paths = self.scorer.paths(profile, items.numpy()) if with_paths else [None] * k
-        for item, score, path in zip(items.tolist(), scores.tolist(), paths, strict=True):
+        scores = self.scorer.ranking_scores(profile, k).cpu().numpy()
+        items = self._top(scores, k)
+        paths = self.scorer.paths(profile, items) if with_paths else [None] * k
+        for item, score, path in zip(items.tolist(), scores[items].tolist(), paths, strict=True):
             text = self._sentence(user, item, path) if with_paths else None
             yield Recommendation(user, self.items[item], score, text)
 
@@ -89,6 +90,12 @@ class Shop:
                 profile = self.scorer.profile(self.graph.first_user + user)
                 scores[rows] = self.scorer.scores(profile, entities[rows].numpy()).cpu()
         return scores
+
+    def _top(self, scores: np.ndarray, k: int) -> np.ndarray:
+        """Among equals, the item with more users comes first."""
+        items = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
+        ptr = self.scorer.interactions.ptr
+        return items[np.lexsort((ptr[items] - ptr[items + 1], -scores[items]))[:k]]
 
     @staticmethod
     def _ids(pairs: Interactions, column: int, names: Vocabulary) -> Tensor:

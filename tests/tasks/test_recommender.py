@@ -47,6 +47,11 @@ def test_a_new_user_needs_no_training_and_changes_nothing(shop):
     assert "zoe" not in shop.users
 
 
+def test_a_user_without_items_gets_the_most_popular_ones(shop):
+    counts = pd.Series([item for _, item in PAIRS]).value_counts()
+    assert list(counts[shop.recommend(history=[], k=5)["item"]]) == list(counts[:5])
+
+
 def test_scores_agree_with_recommend_in_any_order(shop):
     best = shop.recommend(["fan1", "fan2"], k=30, paths=False).sample(frac=1, random_state=0)
     assert list(best) == ["user", "item", "score"]

@@ -25,6 +25,7 @@ _MIN_STEPS, _STEPS_PER_ROOT_INTERACTION = 100, 4
 _HIDDEN_SHARE, _MOST_HIDDEN = 0.25, 8  # Of a user's items, which then share one walk.
 _ITEMS_AT_ONCE = 1024
 _MOST_NODES = 10
+_NEGLIGIBLE = 1e-3  # A path below this share of the pathless term is no reason for a score.
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,8 @@ class PathNetwork(ItemScorer, Trainable):
     def paths(self, profile: Profile, items: Ids) -> list[Path | None]:
         best: list[Path | None] = [None] * len(items)
         paths = self._sampler(profile).sample(items, self.method.paths)
-        for row in self._log_terms(paths, profile.user).argsort(stable=True).tolist():
+        terms, rows = self._log_terms(paths, profile.user).sort(stable=True)
+        for row in rows[terms > self.pathless + math.log(_NEGLIGIBLE)].tolist():
             steps = paths.steps[row]
             nodes, types = paths.nodes[row, : steps + 1], paths.types[row, :steps]
             best[paths.owner[row]] = Path(nodes.tolist(), types.tolist())
