@@ -11,9 +11,10 @@ from refactor_kg.errors import RefactorKGError
 if TYPE_CHECKING:
     from refactor_kg import models, nn, ops
     from refactor_kg.data import Fact, KnowledgeGraph, datasets, read_facts
+    from refactor_kg.data.interactions import read_interactions
     from refactor_kg.explain import Explanation
     from refactor_kg.logic import Formula
-    from refactor_kg.tasks import LinkPredictor, load
+    from refactor_kg.tasks import LinkPredictor, Recommender, load
     from refactor_kg.tasks.markov_logic import MarkovLogicNetwork
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "KnowledgeGraph",
     "LinkPredictor",
     "MarkovLogicNetwork",
+    "Recommender",
     "RefactorKGError",
     "datasets",
     "load",
@@ -30,9 +32,11 @@ __all__ = [
     "nn",
     "ops",
     "read_facts",
+    "read_interactions",
 ]
 
 DEFAULT_METHOD = "hybrid"
+DEFAULT_RECOMMENDER = "affinity"
 
 _SUBPACKAGES = ("models", "nn", "ops")
 _PACKAGE_OF = {
@@ -42,6 +46,8 @@ _PACKAGE_OF = {
     "read_facts": "data",
     "LinkPredictor": "tasks",
     "load": "tasks",
+    "Recommender": "tasks",
+    "read_interactions": "data.interactions",
     "Explanation": "explain",
     "Formula": "logic",
     "MarkovLogicNetwork": "tasks.markov_logic",

@@ -7,7 +7,7 @@ import warnings
 
 import typer
 
-from refactor_kg.cli import demo, link_prediction, markov_logic, reasons
+from refactor_kg.cli import demo, link_prediction, markov_logic, reasons, recommendation
 from refactor_kg.cli.output import printable
 from refactor_kg.errors import RefactorKGError
 
@@ -28,12 +28,14 @@ for command in (
     reasons.explain,
     reasons.rules,
     markov_logic.infer,
+    recommendation.recommend,
 ):
     app.command()(command)
 
 _FLAGS = {
     'layout="nary"': "--layout nary",
-    "columns=": "--columns A,B,C",
+    "columns=": "--columns A,B,...",
+    "history=": "--has ITEM",
     "sep=": "--sep CHARACTER",
     "encoding=": "--encoding NAME",
     "quoted=True": "--quoted",

@@ -60,7 +60,11 @@ def transfer(
     """Move a model to another graph, whose entities may all be new."""
     output.check_output(model_path, facts)
     graph = options.FileFormat(layout, columns, sep, encoding, quoted).read(*facts)
-    _save(rk.load(source, device).transfer(graph, adapt, max_minutes), model_path, as_json)
+    _save(
+        options.load_predictor(source, device).transfer(graph, adapt, max_minutes),
+        model_path,
+        as_json,
+    )
 
 
 def predict(
@@ -82,7 +86,7 @@ def predict(
 
     if table_path:
         output.check_output(table_path, [source], is_table=True)
-    frame = rk.load(source, device).predict(queries, k, include_known, candidate)
+    frame = options.load_predictor(source, device).predict(queries, k, include_known, candidate)
     records = [
         {"fact": answered(row["query"], row["entity"]), **row} for row in frame.to_dict("records")
     ]
@@ -115,7 +119,9 @@ def complete(
         output.check_output(table_path, [source, *(exclude or [])], is_table=True)
     files = options.FileFormat(layout, columns, sep, encoding, quoted)
     excluded = [files.read(path) for path in exclude or []]
-    output.show(rk.load(source, device).complete(k, relation, excluded), table_path, as_json)
+    output.show(
+        options.load_predictor(source, device).complete(k, relation, excluded), table_path, as_json
+    )
 
 
 def evaluate(
@@ -139,7 +145,7 @@ def evaluate(
     """Measure how well a model ranks test facts."""
     files = options.FileFormat(layout, columns, sep, encoding, quoted)
     filters = [files.read(path) for path in known or []]
-    result = rk.load(source, device).evaluate(files.read(*facts), filters, negatives)
+    result = options.load_predictor(source, device).evaluate(files.read(*facts), filters, negatives)
     if as_json:
         return output.print_json(result.to_dict())
     print(result)

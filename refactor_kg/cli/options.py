@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,7 +14,8 @@ from refactor_kg.errors import InputError
 
 if TYPE_CHECKING:
     from refactor_kg.data import KnowledgeGraph
-    from refactor_kg.models import Method
+    from refactor_kg.data.interactions import Interactions
+    from refactor_kg.tasks import LinkPredictor
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file from fit or transfer.")]
 FactPaths = Annotated[list[Path], Argument(metavar="FACTS...", help="TSV, CSV or JSON Lines.")]
@@ -49,24 +50,35 @@ class FileFormat:
     def read(self, *paths: Path) -> KnowledgeGraph:
         from refactor_kg.data import read_facts
 
+        return read_facts(*paths, layout=self.layout, **self._options())
+
+    def read_pairs(self, path: Path) -> Interactions:
+        from refactor_kg.data.interactions import read_interactions
+
+        return read_interactions(path, **self._options())
+
+    def _options(self) -> dict[str, Any]:
         columns: Any = self.columns and [name.strip() for name in self.columns.split(",")]
         if columns and all(name.isdecimal() for name in columns):
             columns = [int(name) for name in columns]
-        return read_facts(
-            *paths,
-            layout=self.layout,
-            columns=columns,
-            sep="\t" if self.sep == "\\t" else self.sep,
-            encoding=self.encoding,
-            quoted=self.quoted,
-        )
+        sep = "\t" if self.sep == "\\t" else self.sep
+        return {"columns": columns, "sep": sep, "encoding": self.encoding, "quoted": self.quoted}
 
 
-def configured_method(name: str, settings: list[str]) -> Method:
+def load_predictor(path: Path, device: str = "cpu") -> LinkPredictor:
+    """Unlike `rk.load`, it refuses a recommender's file."""
+    from refactor_kg.tasks.link_predictor import load
+
+    return load(path, device)
+
+
+def configured_method(
+    name: str, settings: list[str], among: Mapping[str, Any] | None = None
+) -> Any:
     """The method with hyper-parameters given as NAME=VALUE."""
-    from refactor_kg.models import method_named
+    from refactor_kg.models import METHODS, method_named
 
-    method: Any = method_named(name)
+    method: Any = method_named(name, among or METHODS)
     defaults = asdict(method())
     options: dict[str, Any] = {}
     for setting in settings:

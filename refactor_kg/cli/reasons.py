@@ -30,7 +30,7 @@ def explain(
         raise InputError("--labels needs --html.")
     if html:
         output.check_output(html, [source, labels])
-    model = rk.load(source, device)
+    model = options.load_predictor(source, device)
     names = _read_labels(labels, model.graph) if labels else None
     explanation = model.explain(fact, position)
     if html:
@@ -56,7 +56,7 @@ def rules(
         raise InputError("--add and --remove go with --save, which names the changed model's file.")
     for path in filter(None, (save, mln, table_path)):
         output.check_output(path, [] if path is save else [source], is_table=path is table_path)
-    model = rk.load(source)
+    model = options.load_predictor(source)
     if save:
         model = model.with_rules(add or (), remove or ())
         model.save(save)

@@ -30,12 +30,18 @@ _NumberedLine = tuple[int, str]
 def read_delimited(
     lines: Iterator[str], place: str, layout: Layout, sep: str | None, quoted: bool | None
 ) -> Rows:
+    return facts_in_table(split_delimited(lines, place, layout, sep, quoted), layout)
+
+
+def split_delimited(
+    lines: Iterator[str], place: str, layout: Layout, sep: str | None, quoted: bool | None
+) -> Rows:
     sample = list(islice(lines, _SAMPLE_LINES))
     if sample and (declared := _EXCEL_SEPARATOR_LINE.fullmatch(sample[0])):
         sep, sample[0] = sep or declared[1], "\n"
     splitter = _Splitter(place, layout, quoted)
     batches = splitter.batches(chain(sample, lines), sep or splitter.find_separator(sample))
-    return facts_in_table(Rows.from_batches(batches, place), layout)
+    return Rows.from_batches(batches, place)
 
 
 @dataclass(frozen=True)

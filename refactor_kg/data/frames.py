@@ -36,10 +36,14 @@ def facts_in_frame(frame: pd.DataFrame, layout: Layout) -> Rows:
     positions = columns.positions or range(frame.shape[1])
     texts = [column_texts(frame.iloc[:, position]) for position in positions]
     rows = Rows.collect(enumerate(zip(*texts, strict=True)), FRAME_ROW)
-    is_filled = (frame.notna() & ~frame.isin([""])).any(axis=1).to_numpy()
-    rows = rows.keep(rows.width * rows.width.new_tensor(is_filled))
+    rows = without_blank_rows(rows, frame)
     picked = Columns(None, is_ragged=columns.is_ragged, is_text=columns.is_text)
     return facts_in_columns(rows, picked)
+
+
+def without_blank_rows(rows: Rows, frame: pd.DataFrame) -> Rows:
+    is_filled = (frame.notna() & ~frame.isin([""])).any(axis=1).to_numpy()
+    return rows.keep(rows.width * rows.width.new_tensor(is_filled))
 
 
 def to_frame(
@@ -61,6 +65,8 @@ def check_frame(frame: object) -> None:
 
 
 def column_texts(column: pd.Series) -> list[str]:
+    if column.dtype.kind in "iu" and not column.hasnans:
+        return list(map(str, column.tolist()))
     # tolist would widen a float32 0.1 to 0.10000000149.
     values = column.to_numpy() if column.dtype.kind == "f" else column.tolist()
     with located(f"Column {quote(column.name)}"):

@@ -25,7 +25,7 @@ def _facts(lines: Iterable[str], place: str, layout: Layout) -> Iterator[Numbere
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     for index, (number, line) in enumerate(filled):
         try:
-            record = _decode(line)
+            record = decode_line(line)
             if isinstance(record, dict):
                 yield number, _from_object(record, layout)
             elif not isinstance(record, list):
@@ -47,7 +47,7 @@ def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=_distinct_keys)
 
 
-def _decode(line: str) -> Any:
+def decode_line(line: str) -> Any:
     try:
         return _DECODER.decode(line)
     except json.JSONDecodeError as error:
@@ -65,7 +65,7 @@ def _from_object(record: dict[str, Any], layout: Layout) -> list[str]:
     fields = {clean(key).casefold(): value for key, value in record.items()}
     relation = fields.get("relation", fields.get("predicate"))
     if isinstance(fields.get("entities"), list) and not layout.names:
-        return [_name(value) for value in (relation, *fields["entities"])]
+        return [json_name(value) for value in (relation, *fields["entities"])]
     if "fact" in fields and not layout.names:
         return fact_names(fields["fact"])
     raise InputError(
@@ -91,13 +91,13 @@ def _from_values(values: Sequence[Any], columns: Columns | None) -> list[str]:
             f"{quote(values)} isn't [head, relation, tail]. Pass {NAME_THE_COLUMNS} to pick "
             'them by position from 0, or layout="nary" if it is a relation and then its entities.'
         )
-    names = [_name(values[position]) for position in positions]
+    names = [json_name(values[position]) for position in positions]
     while columns.is_ragged and names and not names[-1]:
         names.pop()
     return names
 
 
-def _name(value: Any) -> str:
+def json_name(value: Any) -> str:
     if isinstance(value, str):
         return clean(value)
     if isinstance(value, bool):

@@ -28,8 +28,8 @@ class NumberedFacts(NamedTuple):
 def number_facts(sources: Sequence[Rows]) -> NumberedFacts:
     """Give ids in order of first appearance. Each row is a relation and then its entities."""
     texts, coded = _in_shared_codes(sources)
-    relation, relations = _renumber(coded.relation, texts, "relation")
-    member, entities = _renumber(coded.member, texts, "entity")
+    relation, relations = renumber(coded.relation, texts, "relation")
+    member, entities = renumber(coded.member, texts, "entity")
     table = FactTable(relation, coded.ptr, member)
     arity = _arity_of_relations(table, relations, sources)
     for names in (entities, relations):
@@ -64,7 +64,7 @@ def _as_table(rows: Rows, code: Tensor) -> FactTable:
     return FactTable(code[rows.ptr[:-1]], offsets(rows.width - 1), code[is_entity])
 
 
-def _renumber(code: Tensor, texts: list[str], kind: str) -> tuple[Tensor, Vocabulary]:
+def renumber(code: Tensor, texts: list[str], kind: str) -> tuple[Tensor, Vocabulary]:
     first = first_occurrences(code, len(texts))
     used = code[first[first < len(code)].sort().values]
     new_id = torch.empty_like(first).index_put_((used,), torch.arange(len(used)))

@@ -18,7 +18,7 @@ from refactor_kg.data.numbering import number_facts
 from refactor_kg.data.rows import Rows
 from refactor_kg.errors import InputError
 
-_JSON_LINES = (".jsonl", ".ndjson", ".json")
+JSON_LINES = (".jsonl", ".ndjson", ".json")
 _UNSUPPORTED = {
     "a spreadsheet. Save the sheet as CSV UTF-8": (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"),
     "Parquet. Use KnowledgeGraph.from_pandas(pandas.read_parquet(path))": (".parquet", ".pq"),
@@ -48,8 +48,7 @@ def read_facts(
     """
     if not paths:
         raise InputError("read_facts needs at least one file.")
-    if sep is not None and (not isinstance(sep, str) or len(sep) != 1 or sep in '"\r\n'):
-        raise InputError(f"sep must be one character, such as '\\t' or ',', not {quote(sep)}.")
+    check_separator(sep)
     options = Layout.of(layout, columns)
     sources = [_read_file(as_path(path), options, sep, encoding, quoted) for path in paths]
     return KnowledgeGraph.from_ids(*number_facts(sources))
@@ -61,15 +60,25 @@ def as_path(path: object) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111  (Path's own raises on "~$draft.csv")
 
 
-def _read_file(
-    path: Path, layout: Layout, sep: str | None, encoding: str, quoted: bool | None
-) -> Rows:
+def check_separator(sep: str | None) -> None:
+    if sep is not None and (not isinstance(sep, str) or len(sep) != 1 or sep in '"\r\n'):
+        raise InputError(f"sep must be one character, such as '\\t' or ',', not {quote(sep)}.")
+
+
+def text_suffix(path: Path) -> str:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     for advice, suffixes in _UNSUPPORTED.items():
         if suffix in suffixes:
-            raise InputError(f"{path}: read_facts can't read {advice}.")
+            raise InputError(f"{path}: can't read {advice}.")
+    return suffix
+
+
+def _read_file(
+    path: Path, layout: Layout, sep: str | None, encoding: str, quoted: bool | None
+) -> Rows:
+    suffix = text_suffix(path)
     lines, place = read_lines(path, encoding), f"{path}, line"
-    if suffix in _JSON_LINES:
+    if suffix in JSON_LINES:
         facts = read_json_lines(lines, place, layout)
     else:
         facts = read_delimited(lines, place, layout, sep, quoted)

@@ -59,7 +59,7 @@ def facts_in_table(rows: Rows, layout: Layout) -> Rows:
         index, columns = found
         # Names in columns= settle that the row is the header, and positions that it isn't.
         if layout.names or not _holds_a_fact(top[:index], columns):
-            return facts_in_columns(_below_header(rows, index), columns)
+            return facts_in_columns(below_header(rows, index), columns)
         if not layout.positions:
             raise InputError(
                 f"{rows.where(index)}: {quote(top[index][1])} looks like a header, but the rows "
@@ -111,10 +111,10 @@ def _is_nary_fact(rows: Rows, index: int, columns: Columns) -> bool:
     """Whether a row that starts with "relation" is one of several facts that do."""
     if columns.positions:
         return False
-    return bool((_below_header(rows, index).column(0) == rows.column(0)[index]).any())
+    return bool((below_header(rows, index).column(0) == rows.column(0)[index]).any())
 
 
-def _below_header(rows: Rows, header: int) -> Rows:
+def below_header(rows: Rows, header: int) -> Rows:
     """Files that were joined repeat their header, and those rows go too."""
     is_header = rows.width == rows.width[header]
     for position, code in enumerate(rows.code[rows.ptr[header] : rows.ptr[header + 1]]):

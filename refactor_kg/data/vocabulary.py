@@ -29,8 +29,8 @@ class Vocabulary:
     """
 
     def __init__(self, names: Iterable[str], kind: str) -> None:
-        if kind not in ("entity", "relation"):
-            raise InputError(f"kind must be 'entity' or 'relation', not {quote(kind)}.")
+        if kind not in ("entity", "relation", "user", "item"):
+            raise InputError(f"kind must be entity, relation, user or item, not {quote(kind)}.")
         self.kind = kind
         self._names = tuple(as_names(names))
         self._ids = dict(zip(self._names, range(len(self._names)), strict=True))

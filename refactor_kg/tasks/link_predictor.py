@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from dataclasses import asdict, replace
-from numbers import Integral
 from typing import TYPE_CHECKING, Self
 
 import torch
@@ -13,11 +12,11 @@ from torch import Tensor
 
 from refactor_kg import DEFAULT_METHOD
 from refactor_kg.data import FactLike, KnowledgeGraph, as_fact
-from refactor_kg.data.names import quote
 from refactor_kg.data.reading import as_path
-from refactor_kg.errors import InputError, NotFittedError
+from refactor_kg.errors import NotFittedError
 from refactor_kg.models import Hybrid, Method, method_named
 from refactor_kg.tasks import fitting, model_file, rule_editing
+from refactor_kg.tasks.arguments import usable_device, usable_seed
 from refactor_kg.tasks.completion import complete
 from refactor_kg.tasks.evaluation import Evaluation, evaluate
 from refactor_kg.tasks.fitted import Fitted
@@ -56,11 +55,9 @@ class LinkPredictor:
         seed: int = 0,
         device: str | torch.device = "cpu",
     ) -> None:
-        if not (isinstance(seed, Integral) and 0 <= seed < 2**62):
-            raise InputError(f"seed must be a whole number from 0 to 2**62, not {quote(seed)}.")
         self.method: Method = method if isinstance(method, Method) else method_named(method)()
-        self.seed: int = int(seed)
-        self.device: torch.device = _usable_device(device)
+        self.seed: int = usable_seed(seed)
+        self.device: torch.device = usable_device(device)
         self.history: History | None = None  # Of the training that made this predictor.
         self._state: Fitted | None = None
 
@@ -221,7 +218,7 @@ class LinkPredictor:
 
 def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> LinkPredictor:
     """Open a model that `save` wrote."""
-    device = _usable_device(device)
+    device = usable_device(device)
     with model_file.read_model_file(as_path(path)) as (settings, groups):
         kind = method_named(settings["method"])
         model = LinkPredictor(kind(**settings["options"]), settings["seed"], device)
@@ -233,11 +230,3 @@ def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Li
         (calibration := Calibration()).load_state_dict(groups["calibration"])
     model._state = Fitted(method, model.seed, graph, scorer, calibration, valid)
     return model
-
-
-def _usable_device(device: str | torch.device) -> torch.device:
-    try:
-        return torch.empty(0, device=device).device
-    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"Can't use the device {quote(device)}: {cause}") from None
