@@ -4,7 +4,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-import refactor_kg as rk
 from refactor_kg.cli import options, output
 
 _EXAMPLE = "'works_at(ada, ?x) & located_in(?x, ?y)'"
@@ -25,7 +24,7 @@ def query(
     """Answer a question of several facts: proved answers first, each with its witness."""
     if table_path:
         output.check_output(table_path, [source], is_table=True)
-    frame = rk.load(source, device).query(text, target, k, beam)
+    frame = options.load_predictor(source, device).query(text, target, k, beam)
     as_data = frame.assign(witness=[witness.to_dict() for witness in frame["witness"]])
     if table_path:
         output.show(as_data if table_path.suffix.lower() == ".jsonl" else frame, table_path, False)

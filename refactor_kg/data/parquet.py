@@ -24,11 +24,15 @@ _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 
 def read_parquet(content: bytes, source: str, layout: Layout) -> Rows:
+    frame = parquet_frame(content, source)
+    return facts_in_frame(frame if layout.names else _with_entity_columns(frame), layout, source)
+
+
+def parquet_frame(content: bytes, source: str) -> pd.DataFrame:
     try:
-        frame = _frame(pq.ParquetFile(pa.BufferReader(content)).read())
+        return _frame(pq.ParquetFile(pa.BufferReader(content)).read())
     except (pa.ArrowException, OSError, ValueError) as error:
         raise InputError(f"{source}: can't read the file as Parquet: {error}") from None
-    return facts_in_frame(frame if layout.names else _with_entity_columns(frame), layout, source)
 
 
 def parquet_bytes(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> bytes:

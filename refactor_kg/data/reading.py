@@ -21,8 +21,7 @@ from refactor_kg.errors import InputError
 
 PARQUET = (".parquet", ".pq")
 RDF = (".nt", ".ttl")
-
-_JSON_LINES = (".jsonl", ".ndjson", ".json")
+JSON_LINES = (".jsonl", ".ndjson", ".json")
 _UNSUPPORTED = {
     "a spreadsheet. Save the sheet as CSV UTF-8": (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"),
     "this form of RDF. Convert it to Turtle": (".nq", ".n3", ".trig", ".rdf", ".owl", ".jsonld"),
@@ -55,8 +54,7 @@ def read_facts(
     """
     if not paths:
         raise InputError("read_facts needs at least one file.")
-    if sep is not None and (not isinstance(sep, str) or len(sep) != 1 or sep in '"\r\n'):
-        raise InputError(f"sep must be one character, such as '\\t' or ',', not {quote(sep)}.")
+    check_separator(sep)
     reader = _Reader(
         Layout.of(layout, columns), sep, encoding, quoted, literals, shared_blank_nodes
     )
@@ -68,6 +66,19 @@ def as_path(path: object) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"Expected a path, not {quote(path)}.")
     return Path(os.path.expanduser(path))  # noqa: PTH111  (Path's own raises on "~$draft.csv")
+
+
+def check_separator(sep: str | None) -> None:
+    if sep is not None and (not isinstance(sep, str) or len(sep) != 1 or sep in '"\r\n'):
+        raise InputError(f"sep must be one character, such as '\\t' or ',', not {quote(sep)}.")
+
+
+def readable_suffix(path: Path) -> str:
+    suffix = format_suffix(path)
+    for advice, suffixes in _UNSUPPORTED.items():
+        if suffix in suffixes:
+            raise InputError(f"{path}: can't read {advice}.")
+    return suffix
 
 
 def format_suffix(path: Path) -> str:
@@ -89,10 +100,7 @@ class _Reader:
     shared_blank_nodes: bool
 
     def read(self, path: Path) -> Rows:
-        suffix = format_suffix(path)
-        for advice, suffixes in _UNSUPPORTED.items():
-            if suffix in suffixes:
-                raise InputError(f"{path}: read_facts can't read {advice}.")
+        suffix = readable_suffix(path)
         facts = self._rows(path, suffix)
         if not len(facts) and suffix in (*PARQUET, *RDF):
             raise InputError(f"{path}: the file has no facts.")
@@ -113,7 +121,7 @@ class _Reader:
 
             text = "".join(lines)
             return read_rdf(text, str(path), suffix, self.literals, self.shared_blank_nodes)
-        if suffix in _JSON_LINES:
+        if suffix in JSON_LINES:
             return read_json_lines(lines, place, self.layout)
         return read_delimited(lines, place, self.layout, self.sep, self.quoted)
 

@@ -1,5 +1,6 @@
 """The methods that `LinkPredictor` takes. An instance holds a method's hyper-parameters."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from refactor_kg.errors import UnknownNameError
@@ -10,13 +11,17 @@ from refactor_kg.models.hype import HypE
 from refactor_kg.models.hypermln import HyperMLN
 from refactor_kg.models.query2box import Query2Box
 from refactor_kg.models.ram import RAM
+from refactor_kg.models.recommending import KPRN, RECOMMENDERS, Affinity
 from refactor_kg.models.refactor import ReFactor
 from refactor_kg.models.rules import Rules
 from refactor_kg.training import Method
 
 __all__ = [
+    "KPRN",
     "METHODS",
     "RAM",
+    "RECOMMENDERS",
+    "Affinity",
     "ComplEx",
     "Conditional",
     "DistMult",
@@ -55,7 +60,7 @@ def method_from(value: Method | str | dict[str, Any]) -> Method:
     return value if isinstance(value, Method) else method_named(value)()
 
 
-def method_named(name: object) -> type[Method]:
-    if not isinstance(name, str) or name.lower() not in METHODS:
-        raise UnknownNameError(f"Unknown method {name!r}. The methods are {', '.join(METHODS)}.")
-    return METHODS[name.lower()]
+def method_named(name: object, among: Mapping[str, Any] = METHODS) -> Any:
+    if not isinstance(name, str) or name.lower() not in among:
+        raise UnknownNameError(f"Unknown method {name!r}. The methods are {', '.join(among)}.")
+    return among[name.lower()]
