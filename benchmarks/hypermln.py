@@ -10,6 +10,7 @@ import torch
 
 import refactor_kg as rk
 from benchmarks.common import data_parser, print_table, read_splits
+from benchmarks.nary import by_arity
 from refactor_kg.models import HyperMLN
 from refactor_kg.models.mixing import fit_mix
 from refactor_kg.tasks.evaluation import evaluate
@@ -49,8 +50,7 @@ def rows(data: Path, name: str, part: str) -> Iterator[list[object]]:
     for variant, fitted in variants(train, valid):
         seconds = time.process_time() - start
         result = evaluate(fitted, test if part == "test" else valid, [], None)
-        by_arity = ", ".join(f"{row.arity}: {row.mrr:.3f}" for row in result.by_arity.itertuples())
-        yield [name, variant, result.mrr, result.hits_at(1), by_arity, f"{seconds:.0f} s"]
+        yield [name, variant, result.mrr, result.hits_at(1), by_arity(result), f"{seconds:.0f} s"]
         start = time.process_time()
 
 

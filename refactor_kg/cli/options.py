@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -82,20 +83,27 @@ def configured_method(
     """The method with hyper-parameters given as NAME=VALUE."""
     from refactor_kg.models import METHODS, method_named
 
-    method: Any = method_named(name, among or METHODS)
-    defaults = asdict(method())
-    options: dict[str, Any] = {}
-    for setting in settings:
-        path, equals, text = setting.partition("=")
-        part, _, key = path.strip().replace("-", "_").rpartition(".")
-        names = defaults.get(part) if part else defaults
-        if not (equals and isinstance(names, dict) and key in names):
-            raise InputError(
-                f"Can't use --set {setting!r}: expected NAME=VALUE, where {name} has the names "
-                f"{', '.join(_names(defaults))}."
-            )
-        (options.setdefault(part, names) if part else options)[key] = _value(text.strip())
-    return method(**options)
+    method: Any = method_named(name, among or METHODS)()
+    own = [setting for setting in settings if "." not in setting.partition("=")[0]]
+    # The method's own come first, because one of them may choose what a part is.
+    for group in (own, [setting for setting in settings if setting not in own]):
+        known, changes = list(_names(asdict(method))), defaultdict[str, dict[str, Any]](dict)
+        for setting in group:
+            path, equals, text = setting.partition("=")
+            path = path.strip().replace("-", "_")
+            if not (equals and (path in known or path in asdict(method))):
+                raise InputError(
+                    f"Can't use --set {setting!r}: expected NAME=VALUE, where {name} has the names "
+                    f"{', '.join(known)}."
+                )
+            part, _, key = path.rpartition(".")
+            changes[part][key] = _value(text.strip())
+        parts = {
+            part: replace(getattr(method, part), **new) for part, new in changes.items() if part
+        }
+        # Built anew, since a method may derive some defaults from its other options.
+        method = type(method)(**changes[""]) if group is own else replace(method, **parts)
+    return method
 
 
 def _names(options: dict[str, Any]) -> Iterator[str]:

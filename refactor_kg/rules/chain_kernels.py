@@ -4,8 +4,8 @@ A chain's key has a digit per step, in base `num_steps + 1`, after the digit of 
 A walk never uses the hidden fact and visits no entity twice.
 
 An entity divides its budget equally among its steps, and a step its share among its links. A step
-whose links outnumber its share is left out whole. So a hop has at most the budget of the head's step, and which
-ones doesn't depend on ids.
+whose links outnumber its share is left out whole. So a hop has no more walks than the budget of
+the head's step, and which ones doesn't depend on ids.
 """
 
 from typing import Any
