@@ -97,9 +97,10 @@ class Mixture(Scorer):
     def forward(self, queries: Queries) -> Tensor:
         weights = self._weights(queries)
         scores = self.network(queries).mul_(weights[:, :1])
-        for index, part in enumerate(self.parts[1:], 1):
-            if weights[:, index].any():
-                scores.addcmul_(part(queries), weights[:, index, None])
+        if weights[:, 1].any():
+            scores.addcmul_(self.rules(queries), weights[:, 1:2])
+        if weights[:, 2].any():
+            scores += self._embedding_term(queries, weights[:, 2:], scores)
         return scores
 
     def observe(self, facts: FactTable) -> None:
@@ -118,8 +119,9 @@ class Mixture(Scorer):
         for part, weight in ((self.network, network), (self.rules, rules)):
             if weight:
                 reasons += part.explain(query, hidden).scaled(weight)
-        if embeddings and self.embeddings is not None:
-            scores = embeddings * self.embeddings(query.to(self.device))[0].cpu()
+        if embeddings:
+            others = reasons.scores[None].to(self.device)
+            scores = self._embedding_term(query.to(self.device), embeddings, others)[0].cpu()
             reasons += Reasons(scores, parts=[Part("embeddings", float(scores[query.answer]))])
         return reasons
 
@@ -162,6 +164,17 @@ class Mixture(Scorer):
             history.validation_mrr = self._fit_mix(split, seed)
             yield history.cut_short_like(histories)
         self.evidence = self.network.evidence
+
+    def _embedding_term(self, queries: Queries, weight: Tensor | float, others: Tensor) -> Tensor:
+        """Candidates without an embedding keep the share that the `others`' scores give them."""
+        assert self.embeddings is not None
+        term = self.embeddings(queries).mul_(weight)
+        if self.embedded.all():
+            return term
+        rivals = others.masked_fill(~self.embedded, -math.inf)
+        rivals[self.evidence.known.answers(queries)] = -math.inf
+        usual = (rivals + term).logsumexp(1, keepdim=True) - rivals.logsumexp(1, keepdim=True)
+        return term.where(self.embedded, usual.nan_to_num())
 
     def _fit_mix(self, split: Split, seed: int) -> float:
         """Returns the validation MRR. The parts must be observing `split.train`."""

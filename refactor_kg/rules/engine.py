@@ -54,9 +54,7 @@ class RuleGraph:
         # Each link is asked for from both ends. Walk from the one with fewer neighbours.
         cheaper = 2 * degree[starts.entity] + (starts.step & 1) <= 2 * degree[target]
         one_way = Starts._make(column[cheaper] for column in starts), target[cheaper]
-        # For each pair of a wide head's slots, rules with constants would outnumber all others.
-        is_binary = self.steps.pairs.numpy()[self.steps.relation[starts.step]] == 1
-        of_triples = Starts._make(column[is_binary] for column in starts), target[is_binary]
+        with_constants = constants.mine_constants(self.links, starts, target)
         same = chains.same_entity_rules(self.links)
         asked = self.asked_roles(queries), answer, hidden.numpy()
         wide, examples = mappings.mine_mappings(self.facts, self.adjacency, hidden.unique().numpy())
@@ -64,13 +62,11 @@ class RuleGraph:
         found = [
             (same, np.zeros(len(same), np.int64)),
             frequent(
-                *chains.mine_chains(self.links, *one_way, length, self.steps.budgets(budget)),
+                *chains.mine_chains(self.links, *one_way, length, self.steps.shares(budget)),
                 least,
                 most_per_head,
             ),
-            frequent(
-                *constants.mine_constants(self.links, *of_triples), max(2, least), most_per_head
-            ),
+            frequent(*with_constants, max(2, least), self.steps.shares(most_per_head).astype(int)),
             frequent(*roles.mine_roles(self.adjacency, *asked), 1, most_per_head),
             frequent(wide[~is_join], examples[~is_join], least, most_wide),
             frequent(wide[is_join], examples[is_join], max(2, least), most_wide),
@@ -86,7 +82,7 @@ class Engine:
         self, rules: Ids, graph: RuleGraph, budget: int, added: Sequence[UserRule]
     ) -> None:
         self.graph, self.roles = graph, roles.Roles(rules, graph.adjacency)
-        self._chains = chains.Chains(rules, graph.links, graph.steps.budgets(budget))
+        self._chains = chains.Chains(rules, graph.links, graph.steps.shares(budget))
         self._constants = constants.Constants(rules, graph.links)
         self._mappings = mappings.Mappings(rules, graph.adjacency, graph.first_role)
         self._added = {int(i): added[rules[i, 1]] for i in np.flatnonzero(rules[:, 0] == USER)}

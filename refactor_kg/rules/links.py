@@ -31,8 +31,8 @@ class Steps:
         self.count = 2 * int(self.first_pair[-1])
         self.relation = torch.repeat_interleave(2 * self.pairs).numpy()  # [steps]
 
-    def budgets(self, budget: int) -> NDArray[np.float64]:
-        """For each step as a head. A wide fact has many, and more telling rules than long walks."""
+    def shares(self, budget: int) -> NDArray[np.float64]:
+        """For each step as a head. A wide fact has many, and its mappings and joins say more."""
         return budget / self.pairs.numpy()[self.relation] ** 2
 
     def describe(self, step: int) -> tuple[int, int, int]:

@@ -57,15 +57,18 @@ def distinct_rows(columns: Sequence[Ids]) -> tuple[Ids, Ids, Ids]:
     return np.unique(codes, return_index=True, return_inverse=True, return_counts=True)[1:]
 
 
-def frequent(rows: Ids, examples: Ids, least: int, most_per_head: int) -> tuple[Ids, Ids]:
+def frequent(rows: Ids, examples: Ids, least: int, most_per_head: int | Ids) -> tuple[Ids, Ids]:
     """The rules with enough examples, and for each how many were enough.
 
-    Where a head has too many rules, it asks for more examples. Rules that tie go together.
+    Where a head has too many rules, it asks for more examples. Rules that tie go together. The
+    limit is one for all heads, or one for each.
     """
     rows, examples = rows[examples >= least], examples[examples >= least]
     order = np.lexsort((-examples, rows[:, 1]))
     rows, examples = rows[order], examples[order]
     start, stop = np.searchsorted(rows[:, 1], [rows[:, 1], rows[:, 1] + 1])
+    if not isinstance(most_per_head, int):
+        most_per_head = most_per_head[rows[:, 1]]
     first_over = (start + most_per_head).clip(max=len(rows) - 1)
     needed = np.where(stop - start > most_per_head, examples[first_over] + 1, least)
     return rows[examples >= needed], needed[examples >= needed]

@@ -108,3 +108,18 @@ def test_a_time_limit_that_has_passed_still_gives_a_model():
         .between(0, 1)
         .all()
     )
+
+
+def test_embeddings_neither_help_nor_harm_a_candidate_that_has_none():
+    graph = rk.datasets.generate_world(40).graph
+    method = rk.models.Hybrid(rk.models.Conditional(steps=10), embeddings=rk.models.ComplEx(16))
+    person = next(fact.entities[0] for fact in graph.facts() if fact.relation == "lives_in")
+    model = rk.LinkPredictor(method).fit(graph)
+    model = model.transfer(graph + [("newcomer", "married_to", person)], adapt=False)  # noqa: RUF005
+    shares = []
+    for weight in (0.0, 0.8):
+        model._fitted.scorer.mix[1, 2] = weight
+        answers = model.predict(rk.Fact("married_to", person, None), k=1000).set_index("entity")
+        scores = torch.tensor(answers["score"].to_numpy())
+        shares.append(scores.softmax(0)[answers.index.get_loc("newcomer")])
+    assert shares[1] == pytest.approx(shares[0], rel=1e-3)
