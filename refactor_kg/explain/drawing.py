@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _CELL, _LONGEST_LABEL = 7.3, 26  # the width of a character in the page's monospace font
 _HEIGHT, _ROW, _GAP, _MARGIN = 26, 66, 18, 12
+_NUMBER_DISTANCE, _WIDTH_PER_SLOT = 16, 22
 
 
 class Box(NamedTuple):
@@ -70,7 +71,8 @@ def draw(explanation: Explanation, facts: list[Fact], label: Callable[[str], str
         for node in row:
             name = label(node.relation if isinstance(node, Fact) else node)
             text = _shortened(name)
-            width = cell_len(text) * _CELL + 20
+            slots = len(node.entities) if isinstance(node, Fact) else 0
+            width = max(cell_len(text) * _CELL + 20, slots * _WIDTH_PER_SLOT)
             y = _MARGIN + _HEIGHT / 2 + depth * _ROW
             boxes[node] = Box(left + width / 2, y, width, text, name, _style(node, explanation))
             left += width + _GAP
@@ -104,18 +106,23 @@ def _rows(facts: list[Fact]) -> list[list[Any]]:
 def _arrows(fact: Fact, boxes: dict[Hashable, Box]) -> Iterable[Arrow]:
     """A binary fact reads along its arrows: head → relation → tail."""
     own, seen = boxes[fact], Counter[str | None]()
+    # Each slot has a port of its own, in the order that keeps the fact's arrows apart.
+    order = sorted(range(len(fact.entities)), key=lambda i: boxes[fact.entities[i]].x)
+    ports = {i: own.x + own.width * ((k + 0.5) / len(order) - 0.5) for k, i in enumerate(order)}
     for position, entity in enumerate(fact.entities):
         other, shift = boxes[entity], 16 * seen[entity]
         seen[entity] += 1
         side = math.copysign(_HEIGHT / 2, other.y - own.y)
         ends = [
-            (_port(own, other) + shift, own.y + side),
+            (ports[position], own.y + side),
             (_port(other, own) + shift, other.y - side),
         ]
         (x1, y1), (x2, y2) = ends[::-1] if len(fact.entities) == 2 and not position else ends
         number = str(position + 1) if len(fact.entities) > 2 else ""
         path = f"M{x1:.1f},{y1:.1f} L{x2:.1f},{y2:.1f}"
-        yield Arrow(path, own.style, number, (x1 + x2) / 2, (y1 + y2) / 2)
+        # A number stands by its fact, where arrows haven't yet crossed or converged.
+        along = min(0.5, _NUMBER_DISTANCE / math.hypot(x2 - x1, y2 - y1))
+        yield Arrow(path, own.style, number, x1 + along * (x2 - x1), y1 + along * (y2 - y1))
 
 
 def _port(box: Box, towards: Box) -> float:

@@ -20,7 +20,7 @@ from refactor_kg.logic.printing import Spelling
 if TYPE_CHECKING:
     from refactor_kg.explain.explanation import Explanation
 
-_MOST_DRAWN = 12
+_MOST_ARROWS, _MOST_OF_A_RULE = 24, 3
 
 
 class _Labelled(Spelling):
@@ -67,11 +67,17 @@ def render(explanation: Explanation, labels: Mapping[str, str], whole_page: bool
 
 def _drawn_facts(explanation: Explanation) -> list[Fact]:
     """The strongest groundings, whole where they fit, so that paths aren't left with gaps."""
-    groundings = [g for _, terms in text.sections(explanation) for t in terms for g in t.groundings]
+    terms = [term for _, listed in text.sections(explanation) for term in listed]
+    groundings = [
+        grounding
+        for term in terms
+        for grounding in term.groundings[: None if isinstance(term, Part) else _MOST_OF_A_RULE]
+    ]
     drawn: dict[Fact, None] = {}
     for grounding in sorted(groundings, key=lambda grounding: -abs(grounding.contribution or 0)):
-        more = drawn | dict.fromkeys(grounding.facts[:_MOST_DRAWN])
-        if grounding.contribution and len(more) <= _MOST_DRAWN:
+        more = drawn | dict.fromkeys(grounding.facts[: _MOST_ARROWS // 2])
+        arrows = sum(max(2, len(fact.entities)) for fact in more)
+        if grounding.contribution and (arrows <= _MOST_ARROWS or not drawn):
             drawn = more
     return list(drawn)
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 from scipy import sparse
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 from refactor_kg.logic.atoms import Floats, distinct_rows
 from refactor_kg.logic.grounding import conflict, ground
@@ -73,9 +73,14 @@ def learn(
 
 
 def minimise(
-    objective: Callable[[Floats], tuple[float, Floats]], l2: float, scale: Floats, iterations: int
+    objective: Callable[[Floats], tuple[float, Floats]],
+    l2: float,
+    scale: Floats,
+    iterations: int,
+    num_positive: int = 0,
 ) -> tuple[Floats, bool]:
-    """The weights, and whether the search ended before its limit.
+    """The weights, and whether the search ended before its limit. The first `num_positive` can't
+    be negative.
 
     Counts differ by orders of magnitude between formulas, so each weight gets its own unit.
     """
@@ -86,7 +91,9 @@ def minimise(
         return loss + l2 / 2 * float(weight @ weight), (gradient + l2 * weight) / scale
 
     options = {"maxiter": iterations, "maxcor": 30, "ftol": 1e-13, "gtol": 1e-6}
-    result = minimize(scaled, np.zeros(len(scale)), jac=True, method="L-BFGS-B", options=options)
+    start = np.zeros(len(scale))
+    bounds = Bounds(np.where(np.arange(len(scale)) < num_positive, 0, -np.inf))
+    result = minimize(scaled, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     return result.x / scale, result.nit < iterations
 
 

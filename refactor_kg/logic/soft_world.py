@@ -26,10 +26,14 @@ class ExpectedPseudoLikelihood:
 def fit_soft_weights(
     gain: sparse.csr_array, target: Floats, group: Ids, num_groups: int, l2: float
 ) -> tuple[Floats, Floats]:
-    """A weight for each column of `gain` `[atoms, formulas]`, and a bias for each group."""
+    """A weight for each column of `gain` `[atoms, formulas]`, and a bias for each group.
+
+    No weight is negative. Otherwise a rule could win by marking its body's atoms as the observed
+    ones, which says how the network was built and nothing about the world.
+    """
     ones = np.ones(len(group)), (np.arange(len(group)), group)
     both = sparse.hstack([gain, sparse.csr_array(ones, (len(group), num_groups))], "csr")
     curvature = np.asarray(both.power(2).sum(0)).ravel() / 4
     objective = ExpectedPseudoLikelihood(both, target)
-    weight, _ = minimise(objective.loss, l2, np.sqrt(curvature + l2), iterations=100)
+    weight, _ = minimise(objective.loss, l2, np.sqrt(curvature + l2), 100, gain.shape[1])
     return weight[: gain.shape[1]], weight[gain.shape[1] :]

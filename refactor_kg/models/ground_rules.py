@@ -130,13 +130,14 @@ class GroundRules(Scorer):
         effect = conjunction_effects(literals, int(atom), probability.double().numpy())
         contribution = torch.from_numpy(effect) * self.weights.weight.cpu()[groundings[:, RULE]]
         shown = contribution.abs().argsort(descending=True, stable=True)[:_MOST_GROUNDINGS_SHOWN]
+        shown = shown[contribution[shown] != 0]
         cited = groundings[shown, HEAD:].unique()
         cited = cited[(cited != NONE) & (cited != atom.item())]
         names = self.graph.with_table(self._atoms[0][cited]).facts()
         name_of = dict(zip(cited.tolist(), names, strict=True))
         rules = [
             self._reason(rule, groundings, contribution, shown, name_of)
-            for rule in groundings[:, RULE].unique().tolist()
+            for rule in groundings[contribution != 0, RULE].unique().tolist()
         ]
         prior = float(self.bias[query.relation]) - _UNPROPOSED_LOGIT
         inferred = {name_of[a]: float(probability[a]) for a in name_of if a >= self.num_observed}

@@ -50,7 +50,7 @@ def rule_reasons(
         total, (size, width) = float(contribution[index]), facts.shape
         share = total / float(max(count[index], size))
         listed = [
-            Grounding(tuple(islice(names, width)), share)
+            Grounding(tuple(dict.fromkeys(islice(names, width))), share)
             for _ in range(min(size, _MOST_GROUNDINGS))
         ]
         reasons.append(RuleContribution(formula, float(weight[index]), total, listed))
