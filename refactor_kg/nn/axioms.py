@@ -1,0 +1,106 @@
+"""NeuRAN's five axioms (Li et al.). Each gives the probability that a fact satisfies it.
+
+`h_c` and `t_c` are the entities' type vectors, and `r_s` and `r_o` the types that the relation
+expects of its subject and object. `h_m`, `r_m` and `t_m` are an embedding model's vectors.
+"""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+from torch.linalg import vecdot
+from torch_geometric.nn import MessagePassing
+from torch_geometric.utils import softmax
+
+_LEAST_LOGIT = -80.0  # Its exponential is still a normal float32.
+
+
+class DomainAxiom(MessagePassing):
+    """`σ(h_c · Σ a_r' r'_s)`, with `a = softmax(r'_s · r_s)` over the relations `r'` that leave h.
+
+    An empty neighbourhood gives 1/2.
+
+    Shapes:
+        `x`: `[facts, channels]`, each fact's `h_c`. `expected`: `[relations, channels]`, every
+        `r_s`. `rel_type`: `[facts]`. `edge_index`: `[2, pairs]`, from a relation in a fact's
+        neighbourhood to that fact. Leave the fact itself out of it.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(aggr="sum")
+
+    def forward(self, x: Tensor, expected: Tensor, rel_type: Tensor, edge_index: Tensor) -> Tensor:
+        wanted = expected.index_select(0, rel_type)
+        seen = self.propagate(edge_index, x=(expected, wanted), size=(len(expected), len(x)))
+        return vecdot(x, seen).sigmoid()
+
+    def message(self, x_j: Tensor, x_i: Tensor, index: Tensor, size_i: int) -> Tensor:
+        return softmax(vecdot(x_j, x_i), index, num_nodes=size_i)[:, None] * x_j
+
+    def of_all(self, x: Tensor, expected: Tensor, rel_type: Tensor, edge_index: Tensor) -> Tensor:
+        """`[len(rel_type), nodes]`, where `x` and `edge_index` describe every node."""
+        relation, node = edge_index
+        asked, column = rel_type.unique(return_inverse=True)
+        logits = expected @ expected[asked].t()
+        weight = (logits - logits.amax(0)).clamp(min=_LEAST_LOGIT).exp()[relation]
+        fit = vecdot(x[node], expected[relation])[:, None]
+        total = weight.new_zeros(len(x), len(asked)).index_add_(0, node, weight)
+        mean = torch.zeros_like(total).index_add_(0, node, weight / total[node] * fit)
+        return mean.sigmoid().t()[column]
+
+
+class RangeAxiom(DomainAxiom):
+    """`DomainAxiom` with `t_c`, `r_o` and the relations that enter t."""
+
+
+class DisjointAxiom(nn.Module):
+    """`σ(r_m · (t_m − h_m))`. The arguments are `[facts, channels]`."""
+
+    def reset_parameters(self) -> None:
+        pass
+
+    def forward(self, head: Tensor, rel: Tensor, tail: Tensor) -> Tensor:
+        return vecdot(rel, tail - head).sigmoid()
+
+
+class IrreflexiveAxiom(nn.Module):
+    """1 if h ≠ t, else `σ(W [r_m ; |r_s − r_o|]) · σ(r_s · r_o)`.
+
+    Shapes:
+        `rel`: `[facts, channels]`. `subject_type`, `object_type`: `[facts, type_channels]`.
+        `is_loop`: `[facts]`, whether h = t.
+    """
+
+    def __init__(self, channels: int, type_channels: int) -> None:
+        super().__init__()
+        self.lin = nn.Linear(channels + type_channels, 1, bias=False)
+
+    def reset_parameters(self) -> None:
+        self.lin.reset_parameters()
+
+    def forward(
+        self, rel: Tensor, subject_type: Tensor, object_type: Tensor, is_loop: Tensor
+    ) -> Tensor:
+        allowed = self.lin(torch.cat([rel, (subject_type - object_type).abs()], -1))[..., 0]
+        return (allowed.sigmoid() * vecdot(subject_type, object_type).sigmoid()).where(is_loop, 1)
+
+
+class AsymmetricAxiom(nn.Module):
+    """`σ(W r_m) · σ(r_s · r_o) · σ(E(t, r, h))`, where `E` is the embedding model's energy.
+
+    Shapes:
+        As for `IrreflexiveAxiom`; `reverse_energy` is `[facts]`.
+    """
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.lin = nn.Linear(channels, 1, bias=False)
+
+    def reset_parameters(self) -> None:
+        self.lin.reset_parameters()
+
+    def forward(
+        self, rel: Tensor, subject_type: Tensor, object_type: Tensor, reverse_energy: Tensor
+    ) -> Tensor:
+        same_types = vecdot(subject_type, object_type).sigmoid()
+        return self.lin(rel)[..., 0].sigmoid() * same_types * reverse_energy.sigmoid()

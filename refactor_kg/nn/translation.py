@@ -1,0 +1,97 @@
+"""Embeddings in which a relation is a translation."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+from torch_geometric.nn.kge import KGEModel
+
+from refactor_kg.ops.distance import l1_distances
+
+
+class TransE(KGEModel):
+    """`score(h, r, t) = −‖x_h + w_r − x_t‖₁`, with entity vectors of length 1 (Bordes et al. 2013).
+
+    Unlike PyG's `TransE`, it normalises by the Euclidean length, as the paper does, and can score
+    every candidate at once.
+
+    Shapes:
+        `head_index`, `rel_type`, `tail_index` and the scores: `[facts]`.
+    """
+
+    def __init__(
+        self,
+        num_nodes: int,
+        num_relations: int,
+        hidden_channels: int,
+        margin: float = 4.0,
+        sparse: bool = False,
+    ) -> None:
+        super().__init__(num_nodes, num_relations, hidden_channels, sparse)
+        self.margin = margin
+        TransE.reset_parameters(self)
+
+    def reset_parameters(self) -> None:
+        for table in self.children():
+            nn.init.normal_(table.weight, std=self.hidden_channels**-0.5)
+
+    def forward(self, head_index: Tensor, rel_type: Tensor, tail_index: Tensor) -> Tensor:
+        head, tail = unit(self.node_emb(torch.stack([head_index, tail_index])))
+        return -self.distance(tail - head, self.rel_emb(rel_type), rel_type)
+
+    def loss(self, head_index: Tensor, rel_type: Tensor, tail_index: Tensor) -> Tensor:
+        """The mean margin loss against PyG's random corruptions."""
+        facts = head_index, rel_type, tail_index
+        return (self.margin - self(*facts) + self(*self.random_sample(*facts))).relu().mean()
+
+    def distance(self, offset: Tensor, step: Tensor, rel_type: Tensor) -> Tensor:
+        """How far the relation's `step` is from the `offset` between unit vectors, tail − head."""
+        return (step - self._project(offset, rel_type)).abs().sum(-1)
+
+    def score_all(self, index: Tensor, rel_type: Tensor, asks_tail: Tensor) -> Tensor:
+        """`[queries, nodes]`: the scores of `r(index, ?)` where `asks_tail`, else `r(?, index)`."""
+        return self._score_among(unit(self.node_emb.weight), index, rel_type, asks_tail)
+
+    def _score_among(self, x: Tensor, index: Tensor, rel_type: Tensor, asks_tail: Tensor) -> Tensor:
+        step = self.rel_emb(rel_type)
+        return -l1_distances(x[index] + step.where(asks_tail[:, None], -step), x)
+
+    def _project(self, x: Tensor, rel_type: Tensor) -> Tensor:
+        return x
+
+
+class TransH(TransE):
+    """`TransE` after projecting onto the relation's hyperplane, `x − ⟨x, n_r⟩ n_r` with `‖n_r‖ = 1`
+    (Wang et al. 2014)."""
+
+    def __init__(
+        self,
+        num_nodes: int,
+        num_relations: int,
+        hidden_channels: int,
+        margin: float = 4.0,
+        sparse: bool = False,
+    ) -> None:
+        super().__init__(num_nodes, num_relations, hidden_channels, margin, sparse)
+        self.normal_emb = nn.Embedding(num_relations, hidden_channels, sparse=sparse)
+        self.reset_parameters()
+
+    def score_all(self, index: Tensor, rel_type: Tensor, asks_tail: Tensor) -> Tensor:
+        x = unit(self.node_emb.weight)
+        scores = x.new_empty(len(index), len(x))
+        for relation in rel_type.unique():
+            own = rel_type == relation
+            queries = index[own], rel_type[own], asks_tail[own]
+            scores[own] = self._score_among(self._project(x, relation), *queries)
+        return scores
+
+    def _project(self, x: Tensor, rel_type: Tensor) -> Tensor:
+        normal = normalize(self.normal_emb(rel_type), dim=-1)
+        along = x @ normal if normal.dim() == 1 else (x * normal).sum(-1)
+        return torch.addcmul(x, along[..., None], normal, value=-1)
+
+
+def unit(x: Tensor) -> Tensor:
+    """A zero vector stays zero."""
+    return x * x.norm(dim=-1, keepdim=True).clamp(min=1e-12).reciprocal()
