@@ -15,6 +15,7 @@ from refactor_kg.data.fact_table import Queries
 from refactor_kg.training import Method, Scorer
 from refactor_kg.training.calibration import Calibration
 from refactor_kg.training.gaps import Gaps
+from refactor_kg.training.thresholds import Thresholds
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Fitted:
     scorer: Scorer
     calibration: Calibration
     valid: KnowledgeGraph | None  # True facts outside the graph, which evaluation must filter.
+    thresholds: Thresholds | None = None  # From the user's labels, for these very weights.
 
     @property
     def known(self) -> AnswerIndex:
