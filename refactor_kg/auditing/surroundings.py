@@ -1,0 +1,81 @@
+"""Clues from what surrounds a case when its own fact is hidden: roles, and paths."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from refactor_kg.auditing import walk_kernels
+from refactor_kg.auditing.cases import Cases
+from refactor_kg.auditing.pooling import pooled
+from refactor_kg.auditing.regression import Features, FoldRegression
+from refactor_kg.auditing.walk_kernels import PATH_MEASURES, ROLE_MEASURES, Rows
+from refactor_kg.data.fact_table import FactTable, offsets
+from refactor_kg.ops.threads import available_threads
+from refactor_kg.rules.links import Links, Steps
+from refactor_kg.training.evidence import Evidence
+
+_WALKS_PER_HOP, _ROW_WIDTH, _ROWS_AT_ONCE = 1024, 256, 2**13
+
+Description = tuple[Features, Tensor]  # Hashed features, and `[facts, measures]`.
+
+
+class Surroundings:
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence, self.steps = evidence, Steps(evidence.arity)
+        self.links = Links.of(evidence.facts, evidence.num_entities, self.steps)
+
+    def roles(self, facts: FactTable, hidden: Tensor) -> Description:
+        """What else each entity is: domains, ranges, and how many answers are usual."""
+        fact, position = facts.slot_facts()
+        role = offsets(self.evidence.arity)[facts.relation[fact]] + position
+        asked, rows = torch.stack([facts.member, role, hidden[fact]], 1), _rows(fact, ROLE_MEASURES)
+        walk_kernels.describe_roles(self.evidence.adjacency, asked.numpy(), rows)
+        return _by_fact(rows, facts.arity, int(self.evidence.arity.max()))
+
+    def paths(self, facts: FactTable, hidden: Tensor) -> Description:
+        """What else joins each two entities. The shortest paths are loops, reverse facts and
+        other relations, so they cover irreflexivity, asymmetry and disjointness."""
+        fact, pairs = self.steps.split(facts)
+        source, target = pairs.member.view(-1, 2).t()
+        asked = torch.stack([source, 2 * pairs.relation, target, hidden[fact]], 1).numpy()
+        rows = _rows(fact, PATH_MEASURES)
+        walk_kernels.describe_paths(self.links, asked, _WALKS_PER_HOP, available_threads(), rows)
+        return _by_fact(rows, self.steps.pairs[facts.relation], int(self.steps.pairs.max()))
+
+
+def weighed(
+    describe: Callable[[FactTable, Tensor], Description], cases: Cases, deadline: float
+) -> Tensor:
+    """`[cases, clues]`: the measures, and what a regression makes of the hashed features.
+
+    Features are found twice rather than kept, since they would fill the memory.
+    """
+    size = max(1, _ROWS_AT_ONCE * len(cases) // len(cases.facts.member))
+    regression, clues = FoldRegression(len(cases.examples)), []
+    for block in cases.examples.split(size):
+        features, _ = describe(cases.facts[block], cases.hidden[block])
+        regression.learn(features, block >= cases.num_real, cases.fold[block])
+        if time.monotonic() > deadline:
+            break
+    for block in torch.arange(len(cases)).split(size):
+        features, measures = describe(cases.facts[block], cases.hidden[block])
+        clues.append(torch.cat([regression(features, cases.fold[block]), measures], 1))
+    return torch.cat(clues)
+
+
+def _rows(owner: Tensor, measures: int) -> Rows:
+    key, count = np.zeros((2, len(owner), _ROW_WIDTH), np.int32)
+    return Rows(key, count, np.zeros((len(owner), measures), np.float32))
+
+
+def _by_fact(rows: Rows, count: Tensor, most: int) -> Description:
+    used = np.flatnonzero(rows.count != 0)
+    ptr = np.searchsorted(used, offsets(count).numpy() * _ROW_WIDTH)
+    value = 1 + np.log(rows.count.take(used).astype(np.float32))
+    measures = pooled(torch.from_numpy(rows.measure).log1p(), count, most)
+    return Features(ptr, rows.key.take(used), value), measures

@@ -1,0 +1,90 @@
+"""The default audit: learn what tells corruptions from facts, and ask it of every fact."""
+
+from __future__ import annotations
+
+import math
+import time
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from refactor_kg.auditing.cases import Cases
+from refactor_kg.auditing.embeddings import MOST_QUERIES
+from refactor_kg.auditing.findings import Findings, greatest_oddness
+from refactor_kg.auditing.held_out import HeldOut
+from refactor_kg.auditing.judge import WRONG_SHARE, log_odds
+from refactor_kg.auditing.surroundings import Surroundings, weighed
+from refactor_kg.data import KnowledgeGraph
+from refactor_kg.training.evidence import Evidence
+from refactor_kg.training.progress import logger
+
+_CONFLICT_WEIGHT = 0.2  # A small graph has too few facts to teach how much a broken axiom says.
+_CORRUPTIONS_PER_FACT, _CORRUPTIONS = 3, (4000, 300_000)
+_NETWORK_SLOTS = 2000, 50_000  # Below, it learns too little to help; above, it takes too long.
+_EMBEDDING_SLOTS = 2000, MOST_QUERIES // 3
+_FEW_FACTS, _RARE_SHARE = 3, 0.1
+
+
+def suspicion(
+    graph: KnowledgeGraph,
+    findings: list[Findings],
+    seed: int,
+    device: torch.device,
+    deadline: float,
+    with_network: bool,
+) -> Tensor:
+    """Each fact's chance of being wrong."""
+    generator = torch.Generator().manual_seed(seed)
+    evidence = Evidence(graph.table, graph.num_nodes, graph.arity)
+    count = min(max(_CORRUPTIONS_PER_FACT * graph.num_facts, _CORRUPTIONS[0]), _CORRUPTIONS[1])
+    cases = Cases.of(evidence, count, generator)
+    conflicts = [found for found in findings if not found.is_absence]
+    odds = torch.from_numpy(greatest_oddness(conflicts, graph.num_facts))
+    if cases.can_teach:
+        clues = _clues(HeldOut(graph, cases, seed, device), evidence, deadline, with_network)
+        learned = log_odds(clues, cases, generator, deadline) + _CONFLICT_WEIGHT * odds
+        # What a little-known entity lacks is no evidence, so only a conflict counts against it.
+        capped = -(-learned).logaddexp(-odds)  # A minimum that makes no ties.
+        odds = capped.where(_is_about_rare_entity(evidence), learned)
+    return (odds + math.log(WRONG_SHARE / (1 - WRONG_SHARE))).sigmoid()
+
+
+def _is_about_rare_entity(evidence: Evidence) -> Tensor:
+    """One with no other fact; or with few, where nine in ten that fill the role have more."""
+    graph = evidence.adjacency
+    degree = graph.degree[graph.member]
+    is_rare, slots = degree == 1, np.bincount(graph.role)
+    for few in range(2, _FEW_FACTS + 1):
+        share = np.bincount(graph.role, degree <= few) / slots.clip(1)
+        is_rare |= (degree == few) & (share[graph.role] < _RARE_SHARE)
+    return evidence.slot_fact[is_rare].bincount(minlength=graph.num_facts) > 0
+
+
+def _clues(held_out: HeldOut, evidence: Evidence, deadline: float, with_network: bool) -> Tensor:
+    """`[cases, clues]`. The link predictors join in as far as the size and the clock allow."""
+    surroundings, cases, slots = Surroundings(evidence), held_out.cases, len(evidence.facts.member)
+    logger.info(
+        "Comparing %d facts with %d corruptions", cases.num_real, len(cases) - cases.num_real
+    )
+    start = time.monotonic()
+    clues = [
+        weighed(part, cases, _after(0.1, deadline))
+        for part in (surroundings.roles, surroundings.paths)
+    ]
+    seconds = time.monotonic() - start  # A measure of this machine's speed on this graph.
+    if (
+        _EMBEDDING_SLOTS[0] <= slots <= _EMBEDDING_SLOTS[1]
+        and time.monotonic() + 2 * seconds < deadline
+    ):
+        clues.append(held_out.embeddings(_after(0.6, deadline)))
+    is_affordable = time.monotonic() + 20 * seconds < deadline
+    if with_network and _NETWORK_SLOTS[0] <= slots <= _NETWORK_SLOTS[1] and is_affordable:
+        clues.append(held_out.network(_after(0.6, deadline)))
+    return torch.cat(clues, 1)
+
+
+def _after(share: float, deadline: float) -> float:
+    """When this share of the remaining time will be gone."""
+    now = time.monotonic()
+    return now + share * (deadline - now)
