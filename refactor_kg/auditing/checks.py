@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from refactor_kg.auditing.company import Company
 from refactor_kg.auditing.findings import Findings, Words, oddness
+from refactor_kg.auditing.nearness import find_near
 from refactor_kg.auditing.pair_checks import PairChecks
-from refactor_kg.auditing.walk_kernels import find_near
 from refactor_kg.data import KnowledgeGraph
 from refactor_kg.data.answers import Ids
 from refactor_kg.ops import Adjacency
@@ -107,8 +107,8 @@ class _Checks:
     def _strangers(self) -> Findings:
         """Entities with nothing else in common. One without other facts can't be blamed for it."""
         graph, steps = self.graph, Steps(self.graph.arity)
-        fact, pairs = steps.split(graph.table)
-        fact, step, ends = fact.numpy(), pairs.relation.numpy(), pairs.member.view(-1, 2).numpy()
+        origin, pairs = steps.split(graph.table)
+        fact, step, ends = origin.numpy(), pairs.relation.numpy(), pairs.member.view(-1, 2).numpy()
         is_near = find_near(Links.of(graph.table, graph.num_nodes, steps), ends, fact)
         total, near = _tally(step, is_near, step)
 

@@ -44,7 +44,8 @@ class Surroundings:
         source, target = pairs.member.view(-1, 2).t()
         asked = torch.stack([source, 2 * pairs.relation, target, hidden[fact]], 1).numpy()
         rows = _rows(fact, PATH_MEASURES)
-        walk_kernels.describe_paths(self.links, asked, _WALKS_PER_HOP, available_threads(), rows)
+        graph = self.links, self.evidence.adjacency
+        walk_kernels.describe_paths(*graph, asked, _WALKS_PER_HOP, available_threads(), rows)
         return _by_fact(rows, self.steps.pairs[facts.relation], int(self.steps.pairs.max()))
 
 
@@ -69,13 +70,13 @@ def weighed(
 
 
 def _rows(owner: Tensor, measures: int) -> Rows:
-    key, count = np.zeros((2, len(owner), _ROW_WIDTH), np.int32)
-    return Rows(key, count, np.zeros((len(owner), measures), np.float32))
+    key, tally = np.zeros((2, len(owner), _ROW_WIDTH), np.int32)
+    return Rows(key, tally, np.zeros((len(owner), measures), np.float32))
 
 
 def _by_fact(rows: Rows, count: Tensor, most: int) -> Description:
-    used = np.flatnonzero(rows.count != 0)
+    used = np.flatnonzero(rows.tally != 0)
     ptr = np.searchsorted(used, offsets(count).numpy() * _ROW_WIDTH)
-    value = 1 + np.log(rows.count.take(used).astype(np.float32))
+    value = 1 + np.log(rows.tally.take(used).astype(np.float32))
     measures = pooled(torch.from_numpy(rows.measure).log1p(), count, most)
     return Features(ptr, rows.key.take(used), value), measures

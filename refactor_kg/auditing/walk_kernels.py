@@ -26,9 +26,17 @@ _NODE, _KEY, _PARENT, _NEXT = range(4)  # The columns of `walks`,
 _CHANCE, _SHARE = range(2)  # and of `weights`.
 
 
+class View(NamedTuple):
+    """The graph's sizes without one fact. Even a count that included it would give it away."""
+
+    group_size: Array
+    degree: Array  # [entities]: their links,
+    groups: Array  # and their groups that have any
+
+
 class Rows(NamedTuple):
     key: Array  # [rows, width]
-    count: Array  # [rows, width]; 0 where a place is unused
+    tally: Array  # [rows, width]; 0 where a place is unused
     measure: Array  # [rows, measures]
 
 
@@ -38,11 +46,11 @@ def _add(out: Rows, row: int, key: int) -> int:
     mixed = np.int32((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(33))
     last = out.key.shape[1] - 1
     place = mixed & last
-    while out.count[row, place] and out.key[row, place] != mixed:
+    while out.tally[row, place] and out.key[row, place] != mixed:
         place = (place + 1) & last
     out.key[row, place] = mixed
-    out.count[row, place] += 1
-    return 1 if out.count[row, place] == 1 else 0
+    out.tally[row, place] += 1
+    return 1 if out.tally[row, place] == 1 else 0
 
 
 @compiled
@@ -70,11 +78,14 @@ def describe_roles(graph: Adjacency, asked: Array, out: Rows) -> None:
 
 
 @threaded
-def describe_paths(links: Links, asked: Array, budget: int, parts: int, out: Rows) -> None:
+def describe_paths(
+    links: Links, graph: Adjacency, asked: Array, budget: int, parts: int, out: Rows
+) -> None:
     """The kinds of path between the ends of each `asked` (source, step, target, hidden fact)."""
     for part in prange(parts):
         walks = np.empty((2, DEPTH * budget + 1, 4), np.int64)
         weights, levels = np.empty((2, walks.shape[1], 2)), np.zeros((2, DEPTH + 2), np.int64)
+        view = _whole_view(links)
         last = np.full((len(links.node_groups) - 1, DEPTH + 1), -1, np.int32)
         for row in range(np.int64(part), len(asked), parts):
             source, step, target, hidden = asked[row]
@@ -82,21 +93,46 @@ def describe_paths(links: Links, asked: Array, budget: int, parts: int, out: Row
                 _add(out, row, step + 1)
                 out.measure[row, -1] = 1
                 continue
-            if _degree(links, source) > _degree(links, target):  # The source walks further.
+            members = graph.member[graph.ptr[max(hidden, 0)] : graph.ptr[hidden + 1]]
+            _hide(links, view, members, hidden)
+            if view.degree[source] > view.degree[target]:  # The source walks further.
                 source, target, step = target, source, step ^ 1
-            _expand(links, source, target, hidden, budget, False, walks[0], weights[0], levels[0])
-            _expand(links, target, source, hidden, budget, True, walks[1], weights[1], levels[1])
-            _join(links, step, walks, weights, levels, last, out, row)
+            _expand(
+                links, view, source, target, hidden, budget, False, walks[0], weights[0], levels[0]
+            )
+            _expand(
+                links, view, target, source, hidden, budget, True, walks[1], weights[1], levels[1]
+            )
+            _join(view, step, walks, weights, levels, last, out, row)
+            _hide(links, view, members, -1)
 
 
 @compiled
-def _degree(links: Links, node: int) -> int:
-    return links.group_ptr[links.node_groups[node + 1]] - links.group_ptr[links.node_groups[node]]
+def _whole_view(links: Links) -> View:
+    ptr, first = links.group_ptr, links.node_groups
+    return View(ptr[1:] - ptr[:-1], ptr[first[1:]] - ptr[first[:-1]], first[1:] - first[:-1])
+
+
+@compiled
+def _hide(links: Links, view: View, members: Array, hidden: int) -> None:
+    """Measure these entities again without the hidden fact; -1 restores them."""
+    for node in members:
+        view.degree[node], view.groups[node] = 0, 0
+        for group in range(links.node_groups[node], links.node_groups[node + 1]):
+            first, end = links.group_ptr[group], links.group_ptr[group + 1]
+            size = end - first
+            if links.fact[first] <= hidden <= links.fact[end - 1]:  # A group's facts ascend.
+                facts = links.fact[first:end]
+                size -= np.searchsorted(facts, hidden + 1) - np.searchsorted(facts, hidden)
+            view.group_size[group] = size
+            view.degree[node] += size
+            view.groups[node] += size > 0
 
 
 @compiled
 def _expand(
     links: Links,
+    view: View,
     start: int,
     goal: int,
     hidden: int,
@@ -114,13 +150,12 @@ def _expand(
     for depth in range(DEPTH):
         for walk in range(levels[depth], levels[depth + 1]):
             node, key = walks[walk, _NODE], walks[walk, _KEY]
-            first, end = links.node_groups[node], links.node_groups[node + 1]
-            share = weights[walk, _SHARE] / max(1, end - first)
+            share = weights[walk, _SHARE] / max(1, view.groups[node])
             if share < 1 or node == goal:
                 continue
-            chance = weights[walk, _CHANCE] / max(1, ptr[end] - ptr[first])
-            for group in range(first, end):
-                step, count = links.group_step[group], ptr[group + 1] - ptr[group]
+            chance = weights[walk, _CHANCE] / max(1, view.degree[node])
+            for group in range(links.node_groups[node], links.node_groups[node + 1]):
+                step, count = links.group_step[group], view.group_size[group]
                 longer = key + ((step ^ 1) + 1) * power if backwards else key * _BASE + step + 1
                 for link in range(ptr[group], ptr[group + 1] if count <= share else 0):
                     other = links.other[link]
@@ -135,7 +170,7 @@ def _expand(
 
 @compiled
 def _join(
-    links: Links,
+    view: View,
     step: int,
     walks: Array,
     weights: Array,
@@ -160,7 +195,7 @@ def _join(
                 if length == 1 or walks[0, walk, _PARENT] != walks[1, rest, _PARENT]:
                     paths += 1
                     both = weights[0, walk, _CHANCE] * weights[1, rest, _CHANCE]
-                    chance += both / _degree(links, node)
+                    chance += both / view.degree[node]
                     if room:
                         key = head + walks[0, walk, _KEY] * power + walks[1, rest, _KEY]
                         room -= _add(out, row, key)
@@ -174,34 +209,3 @@ def _join(
         for side in range(2):
             count = levels[side, depth + 1] - levels[side, depth]
             out.measure[row, 4 * DEPTH + 2 * depth - 2 + (side ^ (step & 1))] = count
-
-
-def find_near(links: Links, ends: Array, hidden: Array) -> Array:
-    """Whether each two `ends` are the same, or share a fact or a neighbour without `hidden`.
-
-    Exact. The end with more links marks its neighbours once for all of its pairs.
-    """
-    degree = np.diff(links.group_ptr[links.node_groups])[ends]
-    ends = np.where(degree[:, :1] >= degree[:, 1:], ends, ends[:, ::-1])
-    return _find_near(links, ends, hidden, np.argsort(ends[:, 0]))
-
-
-@compiled
-def _find_near(links: Links, ends: Array, hidden: Array, order: Array) -> Array:
-    ptr, marked, is_near = links.group_ptr[links.node_groups], -1, ends[:, 0] == ends[:, 1]
-    neighbour_of = np.full(len(ptr) - 1, -1)
-    only_fact = np.full(len(ptr) - 1, -1)  # That joins it to the marked entity; -1 if several do.
-    for row in order:
-        hub, end = ends[row]
-        for link in range(ptr[hub], ptr[hub + 1] if hub != marked else 0):
-            node = links.other[link]
-            is_only = neighbour_of[node] != hub or only_fact[node] == links.fact[link]
-            neighbour_of[node], only_fact[node] = hub, links.fact[link] if is_only else -1
-        marked = hub
-        for link in range(ptr[end], ptr[end + 1]):
-            node = links.other[link]
-            is_shared = neighbour_of[node] == hub and only_fact[node] != hidden[row]
-            if links.fact[link] != hidden[row] and (node == hub or is_shared):
-                is_near[row] = True
-                break
-    return is_near

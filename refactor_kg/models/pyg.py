@@ -95,7 +95,7 @@ def _name_of(kind: type) -> str:
     return kind.__name__ if is_pygs else f"{kind.__module__}.{kind.__qualname__}"
 
 
-def _subclasses(base: type) -> dict[str, type]:
+def _subclasses(base: Any) -> dict[str, type]:
     """Of two classes with one name, as in a notebook, the later one."""
     found: dict[str, type] = {}
     for kind in base.__subclasses__():

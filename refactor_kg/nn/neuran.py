@@ -38,7 +38,7 @@ class NeuRAN(nn.Module):
 
     def __init__(
         self,
-        kge: nn.Module,
+        kge: Any,
         type_channels: int = 20,
         weight: float = 0.05,
         axioms: Collection[str] = AXIOMS,
@@ -47,7 +47,7 @@ class NeuRAN(nn.Module):
         super().__init__()
         if unknown := set(axioms) - set(AXIOMS):
             raise ValueError(f"unknown axioms {sorted(unknown)}: choose among {AXIOMS}")
-        self.kge: Any = kge
+        self.kge = kge
         self.weight, self.max_neighbours = weight, max_neighbours
         num_relations, channels = self.kge.rel_emb.weight.shape
         if "disjoint" in axioms and channels != self.kge.node_emb.embedding_dim:
@@ -55,7 +55,7 @@ class NeuRAN(nn.Module):
         nodes = self.kge.node_emb
         self.type_emb = nn.Embedding(nodes.num_embeddings, type_channels, sparse=nodes.sparse)
         self.expected = nn.Parameter(torch.empty(2, num_relations, type_channels))  # r_s and r_o
-        layers = [DomainAxiom(), RangeAxiom(), DisjointAxiom()]
+        layers: list[nn.Module] = [DomainAxiom(), RangeAxiom(), DisjointAxiom()]
         layers += [IrreflexiveAxiom(channels, type_channels), AsymmetricAxiom(channels)]
         self.axioms: Any = nn.ModuleDict(
             {name: layer for name, layer in zip(AXIOMS, layers, strict=True) if name in axioms}

@@ -25,7 +25,7 @@ def l1_distances(query: Tensor, key: Tensor) -> Tensor:
 @threaded
 def _fill(query: NDArray[np.float32], key: NDArray[np.float32], out: NDArray[np.float32]) -> None:
     for block in prange(-(-len(key) // _KEYS_IN_CACHE)):
-        first = np.int64(block) * _KEYS_IN_CACHE
+        first = int(np.int64(block)) * _KEYS_IN_CACHE
         for row in range(len(query)):
             for column in range(first, min(first + _KEYS_IN_CACHE, len(key))):
                 total = np.float32(0)

@@ -1,0 +1,152 @@
+"""Every reason is read back from its text, and counted again by brute force."""
+
+import re
+from collections import Counter
+from itertools import combinations
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import refactor_kg as rk
+from refactor_kg.auditing.checks import run_checks
+from refactor_kg.auditing.findings import NOTHING_ODD, Words, oddest_reasons
+
+N, NAME, FACT = r"(\d+)", r"(\w+)", r"(\w+\([^)]*\))"
+FILLERS = r"(subjects|objects|entities in slot \d)"
+ARITY = {"p": 2, "q": 2, "r": 2, "wide": 3, "tag": 1}
+
+
+def rows(facts, relation):
+    return [fact.entities for fact in facts if fact.relation == relation]
+
+
+def pairs(facts, relation, backwards=False):
+    return {(b, a) if backwards else (a, b) for a, b in rows(facts, relation) if a != b}
+
+
+def slot(fillers):
+    return int(fillers[-1]) - 1 if "slot" in fillers else int(fillers == "objects")
+
+
+def loop(facts, fact, alike, total, relation):
+    loops = [row for row in rows(facts, relation) if len(set(row)) < len(row)]
+    assert relation == fact.relation and fact.entities in loops
+    assert (len(loops), len(rows(facts, relation))) == (alike, total)
+
+
+def only_loop(facts, fact, relation):
+    loop(facts, fact, 1, len(rows(facts, relation)), relation)
+
+
+def shared_pairs(facts, fact, alike, total, relation, other, backwards):
+    """Returns whether the fact's pair is one of them."""
+    both = pairs(facts, relation) & pairs(facts, other, bool(backwards))
+    assert (relation, len(both), len(pairs(facts, relation))) == (fact.relation, alike, total)
+    return fact.entities in both
+
+
+def reverse(facts, fact, alike, total, relation):
+    assert shared_pairs(facts, fact, alike, total, relation, relation, True)
+
+
+def only_reverse(facts, fact, relation):
+    reverse(facts, fact, 2, len(pairs(facts, relation)), relation)
+
+
+def disjoint(facts, fact, rival, *counts):
+    assert rival == str(rk.Fact(counts[-2], *fact.entities[:: -1 if counts[-1] else 1]))
+    assert shared_pairs(facts, fact, *counts)
+
+
+def missing(facts, fact, partner, *counts):
+    assert partner == str(rk.Fact(counts[-2], *fact.entities[:: -1 if counts[-1] else 1]))
+    assert not shared_pairs(facts, fact, *counts)
+
+
+def second_answer(facts, fact, rival, alike, total, owners, relation, fillers):
+    def rest(row):
+        return row[: slot(fillers)] + row[slot(fillers) + 1 :]
+
+    rival, answers = rk.Fact.parse(rival), Counter(map(rest, rows(facts, relation)))
+    assert rival in facts and rival != fact and rival.relation == fact.relation == relation
+    assert rest(rival.entities) == rest(fact.entities) and owners != fillers
+    assert (sum(count > 1 for count in answers.values()), len(answers)) == (alike, total)
+
+
+def roles(facts, fact, alike, total, fillers, relation, others, other, entity):
+    own = {row[slot(fillers)] for row in rows(facts, relation)}
+    both = own & {row[slot(others)] for row in rows(facts, relation if other == "it" else other)}
+    assert (relation, entity) == (fact.relation, fact.entities[slot(fillers)]) and entity in both
+    assert (len(both), len(own)) == (alike, total)
+
+
+def strangers(facts, fact, one, other, near, total, relation):
+    def are_near(a, b, without):
+        rest = [f.entities for f in facts if f != without]
+        around = [{name for row in rest if end in row for name in row} for end in (a, b)]
+        return a == b or bool(around[0] & around[1])
+
+    own = [f for f in facts if f.relation == relation]
+    assert relation == fact.relation and total == len(own) and not are_near(one, other, fact)
+    assert near in {
+        sum(are_near(f.entities[i], f.entities[j], f) for f in own)
+        for i, j in combinations(range(len(fact.entities)), 2)
+        if (fact.entities[i], fact.entities[j]) == (one, other)
+    }
+
+
+ALSO = rf"{N} of {N} pairs in {NAME} are also in {NAME}( reversed|)"
+SUCH_PAIRS = rf"{N} of {N} such pairs in {NAME} do"
+ORACLES = {
+    rf"{NAME} never joins an entity to itself elsewhere": only_loop,
+    rf"only {N} of {N} facts of {NAME} join an entity to itself": loop,
+    rf"the reverse fact exists, and {NAME} is otherwise asymmetric": only_reverse,
+    rf"the reverse fact exists, as for only {N} of {N} pairs in {NAME}": reverse,
+    rf"conflicts with {FACT}: only {ALSO}": disjoint,
+    rf"{FACT} is missing, though {ALSO}": missing,
+    rf"conflicts with {FACT}: only {N} of {N} (.+) of {NAME} have several {FILLERS}": second_answer,
+    rf"only {N} of {N} {FILLERS} of {NAME} are also {FILLERS} of {NAME}, as {NAME} is": roles,
+    rf"{NAME} and {NAME} share no other fact and no neighbour; {SUCH_PAIRS}": strangers,
+}
+
+
+def verify(facts):
+    """Each check's reasons, even those that another would outweigh. Returns the oracles used."""
+    graph, used = rk.KnowledgeGraph.from_facts(facts), set()
+    facts = graph.facts()
+    for found in run_checks(graph, Words(graph)):
+        for fact, reason in zip(facts, oddest_reasons([found], len(facts)), strict=True):
+            if reason != NOTHING_ODD:
+                (match,) = filter(None, (re.fullmatch(form, reason) for form in ORACLES))
+                values = [int(text) if text.isdigit() else text for text in match.groups()]
+                ORACLES[match.re.pattern](facts, fact, *values)
+                used.add(match.re.pattern)
+    return used
+
+
+@st.composite
+def graphs(draw):
+    random, size = draw(st.randoms(use_true_random=True)), draw(st.integers(2, 40))
+    relations = random.choices(
+        draw(st.sampled_from(["p", "pqr", [*ARITY]])), k=draw(st.integers(1, 50))
+    )
+    return [rk.Fact(r, *(f"e{random.randrange(size)}" for _ in range(ARITY[r]))) for r in relations]
+
+
+@settings(max_examples=100)
+@given(graphs())
+def test_reasons_are_true_of_any_graph(facts):
+    verify(facts)
+
+
+@pytest.mark.parametrize("relations", [["tag"], ["wide"], ["p"]])
+def test_one_fact_has_no_reason(relations):
+    assert not verify([rk.Fact(r, *"a" * ARITY[r]) for r in relations])
+
+
+def test_every_kind_of_reason_is_given_and_true():
+    facts = [rk.Fact(r, f"a{i}", f"b{i}") for i in range(12) for r in "pq"]
+    facts += [rk.Fact("r", f"c{i}", f"c{i + 1}") for i in range(12)]
+    odd = "p a0 a0, r c0 c0, r c1 c1, p b1 a1, r c3 c2, r c5 c4, r a2 b2, p a3 b4"
+    assert verify(facts + [rk.Fact(*text.split()) for text in odd.split(",")]) == set(ORACLES)

@@ -1,0 +1,44 @@
+import json
+
+import pytest
+
+import refactor_kg as rk
+from refactor_kg.cli import main
+
+ODD = "=\x1b[31mred"
+
+
+def run(capsys, *arguments):
+    with pytest.raises(SystemExit) as stop:
+        main(["audit", *map(str, arguments)])
+    return stop.value.code, *capsys.readouterr()
+
+
+@pytest.fixture
+def path(tmp_path):
+    rows = [f"n{i}\tnext\tn{i + 1}" for i in range(30)] + [
+        f"{ODD}\tnext\t{ODD}",
+        f"{ODD}\tnext\tn0",
+    ]
+    (tmp_path / "facts.tsv").write_text("\n".join(rows))
+    return tmp_path / "facts.tsv"
+
+
+def test_people_get_twenty_rows_in_which_names_stay_text(path, capsys):
+    status, table, _ = run(capsys, path)
+    assert status == 0 and len(table.splitlines()) == 2 + 20
+    assert "never joins an entity to itself" in table and "\x1b" not in table
+
+
+def test_programs_get_every_fact(path, capsys):
+    _, text, _ = run(capsys, path, "--json", "-o", saved := path.with_name("report.tsv"))
+    facts = [rk.Fact.parse(row["fact"]) for row in json.loads(text)]
+    assert set(facts) == set(rk.read_facts(path).facts())
+    assert rk.read_facts(saved).facts() == facts
+    assert len(json.loads(run(capsys, path, "--json", "-k", 3, "--method", "quick")[1])) == 3
+
+
+def test_the_input_is_never_overwritten(path, capsys):
+    before = path.read_text()
+    status, _, message = run(capsys, path, "-o", path)
+    assert status == 1 and "would be lost" in message and path.read_text() == before
