@@ -66,7 +66,9 @@ class TripleScorer(Trainable):
         affordable = math.ceil(_EXAMPLES_PER_ROOT_FACT / math.sqrt(len(facts)))
         epochs = self.method.epochs or min(affordable, _MOST_EPOCHS)
         batches = self._num_batches(facts)
-        return Plan(epochs * batches, min(_CHECKS, epochs), batches, cool_down=0.5)
+        # Ranking one triple at a time costs more than the training between two checks.
+        checks = _CHECKS if hasattr(getattr(self.module, "kge", self.module), "score_all") else 1
+        return Plan(epochs * batches, min(checks, epochs), batches, cool_down=0.5)
 
     def optimizer(self) -> torch.optim.Optimizer:
         return RowAdagrad(self.parameters(), self.method.learning_rate)

@@ -9,12 +9,14 @@ from torch_geometric.nn.kge import KGEModel
 
 from refactor_kg.ops.distance import l1_distances
 
+_SCALE = 7
+
 
 class TransE(KGEModel):
-    """`score(h, r, t) = −‖x_h + w_r − x_t‖₁`, with entity vectors of length 1 (Bordes et al. 2013).
+    """`score(h, r, t) = −c ‖x_h + w_r − x_t‖₁`, with `‖x‖₂ = 1` (Bordes et al. 2013).
 
-    Unlike PyG's `TransE`, it normalises by the Euclidean length, as the paper does, and can score
-    every candidate at once.
+    With `c = 7 / √channels`, two random entities are about 8 apart at any width, so one margin
+    suits all widths. Unlike PyG's `TransE`, it can score every candidate at once.
 
     Shapes:
         `head_index`, `rel_type`, `tail_index` and the scores: `[facts]`.
@@ -29,7 +31,7 @@ class TransE(KGEModel):
         sparse: bool = False,
     ) -> None:
         super().__init__(num_nodes, num_relations, hidden_channels, sparse)
-        self.margin = margin
+        self.margin, self.scale = margin, _SCALE / hidden_channels**0.5
         TransE.reset_parameters(self)
 
     def reset_parameters(self) -> None:
@@ -47,7 +49,7 @@ class TransE(KGEModel):
 
     def distance(self, offset: Tensor, step: Tensor, rel_type: Tensor) -> Tensor:
         """How far the relation's `step` is from the `offset` between unit vectors, tail − head."""
-        return (step - self._project(offset, rel_type)).abs().sum(-1)
+        return self.scale * (step - self._project(offset, rel_type)).abs().sum(-1)
 
     def score_all(self, index: Tensor, rel_type: Tensor, asks_tail: Tensor) -> Tensor:
         """`[queries, nodes]`: the scores of `r(index, ?)` where `asks_tail`, else `r(?, index)`."""
@@ -55,7 +57,7 @@ class TransE(KGEModel):
 
     def _score_among(self, x: Tensor, index: Tensor, rel_type: Tensor, asks_tail: Tensor) -> Tensor:
         step = self.rel_emb(rel_type)
-        return -l1_distances(x[index] + step.where(asks_tail[:, None], -step), x)
+        return -self.scale * l1_distances(x[index] + step.where(asks_tail[:, None], -step), x)
 
     def _project(self, x: Tensor, rel_type: Tensor) -> Tensor:
         return x

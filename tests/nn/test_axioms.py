@@ -78,7 +78,8 @@ def test_translations_follow_their_formulas():
         if isinstance(model, nn.TransH):
             normal = normalize(model.normal_emb.weight)[r]
             head, tail = (x - (x * normal).sum(1, keepdim=True) * normal for x in (head, tail))
-        assert_close(model(h, r, t), -(head + model.rel_emb.weight[r] - tail).norm(p=1, dim=1))
+        distance = (head + model.rel_emb.weight[r] - tail).norm(p=1, dim=1)
+        assert_close(model(h, r, t), -7 / CHANNELS**0.5 * distance)
         assert model.loss(h, r, t) > 0
 
 
