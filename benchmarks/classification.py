@@ -23,9 +23,9 @@ def rows(name: str, folder: Path, models: Path | None) -> list[list[object]]:
     model = rk.load(path) if path and path.exists() else rk.LinkPredictor(name).fit(train, valid)
     if path:
         model.save(path)
-    before = row(f"`{name}`, not calibrated", model, folder)
+    before = [row(f"`{name}`, not calibrated", model, folder)] if name == rk.DEFAULT_METHOD else []
     model.calibrate(valid, folder / "valid_negatives.txt")
-    return [row(f"`{name}`", model, folder), *([before] if name == rk.DEFAULT_METHOD else [])]
+    return [row(f"`{name}`", model, folder), *before]
 
 
 def main() -> None:

@@ -73,14 +73,11 @@ def corrupted(evidence: Evidence, source: Tensor, generator: torch.Generator) ->
     role, old = offsets(evidence.arity)[false.relation] + position, member[slot]
     holder = torch.repeat_interleave(torch.from_numpy(graph.node_groups).diff().long())
     linked = holder.unique_consecutive()
+    held, filled = torch.from_numpy(graph.group_role), torch.from_numpy(graph.role)
     entities = {
         "any entity": linked[_below(len(linked), count, generator)],
-        "any filler of the role": _draw(
-            holder, torch.from_numpy(graph.group_role), role, generator
-        ),
-        "another fact's filler": _draw(
-            evidence.facts.member, torch.from_numpy(graph.role), role, generator
-        ),
+        "any filler of the role": _draw(holder, held, role, generator),
+        "another fact's filler": _draw(evidence.facts.member, filled, role, generator),
         "one entity twice": member[other_slot],
         "two slots swapped": member[other_slot],
     }

@@ -19,7 +19,8 @@ from refactor_kg.ops.threads import available_threads
 from refactor_kg.rules.links import Links, Steps
 from refactor_kg.training.evidence import Evidence
 
-_WALKS_PER_HOP, _ROW_WIDTH, _ROWS_AT_ONCE = 1024, 256, 2**13
+_WALKS_PER_HOP, _ROW_WIDTH, _SLOTS_AT_ONCE = 1024, 256, 2**13
+_MOST_BLOCKS = 256  # Each takes some time for every entity of the graph.
 
 Description = tuple[Features, Tensor]  # Hashed features, and `[facts, measures]`.
 
@@ -56,7 +57,7 @@ def weighed(
 
     Features are found twice rather than kept, since they would fill the memory.
     """
-    size = max(1, _ROWS_AT_ONCE * len(cases) // len(cases.facts.member))
+    size = max(_SLOTS_AT_ONCE * len(cases) // len(cases.facts.member), len(cases) // _MOST_BLOCKS)
     regression, clues = FoldRegression(len(cases.examples)), []
     for block in cases.examples.split(size):
         features, _ = describe(cases.facts[block], cases.hidden[block])

@@ -21,8 +21,9 @@ from refactor_kg.training.progress import logger
 
 _CONFLICT_WEIGHT = 0.2  # A small graph has too few facts to teach how much a broken axiom says.
 _CORRUPTIONS_PER_FACT, _CORRUPTIONS = 3, (4000, 300_000)
-_NETWORK_SLOTS = 2000, 50_000  # Below, it learns too little to help; above, it takes too long.
-_EMBEDDING_SLOTS = 2000, MOST_QUERIES // 3
+# On smaller graphs these learn too little to help; on larger ones they take too long.
+_EMBEDDING_SLOTS, _NETWORK_SLOTS = range(2000, MOST_QUERIES // 3), range(2000, 50_000)
+_EMBEDDING_COST, _NETWORK_COST = 1, 20  # The least that they need, in multiples of the walks' time.
 _FEW_FACTS, _RARE_SHARE = 3, 0.1
 
 
@@ -67,20 +68,15 @@ def _clues(held_out: HeldOut, evidence: Evidence, deadline: float, with_network:
     logger.info(
         "Comparing %d facts with %d corruptions", cases.num_real, len(cases) - cases.num_real
     )
-    start = time.monotonic()
-    clues = [
-        weighed(part, cases, _after(0.1, deadline))
-        for part in (surroundings.roles, surroundings.paths)
-    ]
-    seconds = time.monotonic() - start  # A measure of this machine's speed on this graph.
-    if (
-        _EMBEDDING_SLOTS[0] <= slots <= _EMBEDDING_SLOTS[1]
-        and time.monotonic() + 2 * seconds < deadline
-    ):
-        clues.append(held_out.embeddings(_after(0.6, deadline)))
-    is_affordable = time.monotonic() + 20 * seconds < deadline
-    if with_network and _NETWORK_SLOTS[0] <= slots <= _NETWORK_SLOTS[1] and is_affordable:
-        clues.append(held_out.network(_after(0.6, deadline)))
+    start, kinds = time.monotonic(), (surroundings.roles, surroundings.paths)
+    clues = [weighed(describe, cases, _after(0.1, deadline)) for describe in kinds]
+    seconds = time.monotonic() - start
+    for predictor, sizes, cost in [
+        (held_out.embeddings, _EMBEDDING_SLOTS, _EMBEDDING_COST),
+        (held_out.network, _NETWORK_SLOTS if with_network else (), _NETWORK_COST),
+    ]:
+        if slots in sizes and time.monotonic() + cost * seconds < deadline:
+            clues.append(predictor(_after(0.6, deadline)))
     return torch.cat(clues, 1)
 
 

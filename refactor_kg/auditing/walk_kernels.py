@@ -1,6 +1,6 @@
 """The loops that describe a link or a slot by what surrounds it, without one hidden fact.
 
-Each writes a row of hashed features for each, with their counts, and a row of plain measures.
+A description is a row of hashed features with their tallies, and a row of plain measures.
 Walks share their budget as those of `rules.chain_kernels` do.
 """
 
@@ -21,6 +21,7 @@ DEPTH = 3  # From each end, so paths have up to twice as many links.
 PATH_MEASURES = 4 * DEPTH + 2 * DEPTH + 1
 ROLE_MEASURES = 3  # An entity's facts, those in the role asked about, and its roles.
 _ENOUGH_PATHS, _MOST_PATHS = 256, 2048  # To skip longer ones, and to stop counting one length.
+_RARE = 1e-7  # The chance of a path below which its size no longer matters.
 _BASE = 1_000_003  # A path's key has a digit per step, and wraps around.
 _NODE, _KEY, _PARENT, _NEXT = range(4)  # The columns of `walks`,
 _CHANCE, _SHARE = range(2)  # and of `weights`.
@@ -60,10 +61,8 @@ def describe_roles(graph: Adjacency, asked: Array, out: Rows) -> None:
         entity, role, hidden = asked[row]
         prefix, degree, same, roles = role * (graph.num_roles + 2), 0, 0, 0
         for group in range(graph.node_groups[entity], graph.node_groups[entity + 1]):
-            held, count = (
-                graph.group_role[group],
-                graph.group_ptr[group + 1] - graph.group_ptr[group],
-            )
+            held = graph.group_role[group]
+            count = graph.group_ptr[group + 1] - graph.group_ptr[group]
             for slot in range(graph.ptr[max(hidden, 0)], graph.ptr[hidden + 1]):
                 count -= graph.member[slot] == entity and graph.role[slot] == held
             degree, roles = degree + count, roles + (count > 0)
@@ -201,7 +200,7 @@ def _join(
                         room -= _add(out, row, key)
                 rest = walks[1, rest, _NEXT]
         seen += paths
-        out.measure[row, 2 * length - 2], out.measure[row, 2 * length - 1] = paths, 1e7 * chance
+        out.measure[row, 2 * length - 2], out.measure[row, 2 * length - 1] = paths, chance / _RARE
     for depth in range(DEPTH + 1):
         for walk in range(levels[1, depth], levels[1, depth + 1]):
             last[walks[1, walk, _NODE], depth] = -1

@@ -85,7 +85,7 @@ def _encoded(fitted: Fitted, facts: GraphLike) -> tuple[list[Fact], FactTable]:
 
 
 def _is_fact_text(text: str) -> bool:
-    return text.rstrip().endswith(")")
+    return "(" in text and not os.path.isfile(text)  # noqa: PTH113  (Path raises on long text)
 
 
 def _clues(fitted: Fitted, facts: FactTable) -> tuple[Tensor, Tensor]:

@@ -56,7 +56,7 @@ def test_the_seed_decides_the_result(report):
 
 def test_all_clues_together_find_type_correct_errors_among_wide_facts(monkeypatch):
     for limit in ("_NETWORK_SLOTS", "_EMBEDDING_SLOTS"):
-        monkeypatch.setattr(suspicion, limit, (0, 10**6))
+        monkeypatch.setattr(suspicion, limit, range(10**6))
     monkeypatch.setattr(suspicion, "_CORRUPTIONS", (1000, 1000))
     monkeypatch.setattr(held_out, "_STEPS_PER_ROOT_SLOT", 0.3)
     clean, draw = rk.datasets.generate_world(60, nary=True).graph, random.Random(0)
