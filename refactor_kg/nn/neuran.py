@@ -71,7 +71,8 @@ class NeuRAN(nn.Module):
     def observe(self, edge_index: Tensor, edge_type: Tensor) -> None:
         """Take the neighbourhoods from this graph."""
         sizes = self.type_emb.num_embeddings, self.max_neighbours
-        self._around = nn.ModuleList(Neighbourhoods(end, edge_type, *sizes) for end in edge_index)
+        around = [Neighbourhoods(end, edge_type, *sizes) for end in edge_index]
+        self._around: Any = nn.ModuleList(around)
 
     def forward(
         self,
