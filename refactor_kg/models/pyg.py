@@ -26,7 +26,7 @@ class PyG(TripleMethod):
     Args:
         model: A subclass of `KGEModel`, or the name of one of PyG's. A model file keeps only the
             name, so define or import a class of your own before loading.
-        options: Further arguments for its constructor, as JSON values.
+        arguments: More for its constructor, as JSON values.
 
     `channels`, `learning_rate`, `batch_size` and `epochs` are those of `TripleMethod`.
     """
@@ -34,20 +34,22 @@ class PyG(TripleMethod):
     name: ClassVar[str] = "pyg"
 
     model: str | type = "RotatE"
-    options: dict[str, Any] = field(default_factory=dict, kw_only=True)
+    arguments: dict[str, Any] = field(default_factory=dict, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "model", kge_name(self.model))
         try:
-            object.__setattr__(self, "options", json.loads(json.dumps({**self.options})))
+            object.__setattr__(self, "arguments", json.loads(json.dumps({**self.arguments})))
         except (TypeError, ValueError):
             raise InputError(
-                f"options must be a dict of JSON values, not {quote(self.options)}."
+                f"arguments must be a dict of JSON values, not {quote(self.arguments)}."
             ) from None
 
     def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer:
-        return OwnLossScorer(self, graph, build_kge(self.model, graph, self.channels, self.options))
+        return OwnLossScorer(
+            self, graph, build_kge(self.model, graph, self.channels, self.arguments)
+        )
 
 
 class OwnLossScorer(TripleScorer):
@@ -77,13 +79,15 @@ def kge_name(model: str | type) -> str:
 
 
 def build_kge(
-    model: str | type, graph: KnowledgeGraph, channels: int, options: dict[str, Any]
+    model: str | type, graph: KnowledgeGraph, channels: int, arguments: dict[str, Any]
 ) -> nn.Module:
     kind = _subclasses(kge.KGEModel)[name := kge_name(model)]
     try:
-        module = kind(len(graph.entities), len(graph.relations), channels, **options)
+        module = kind(len(graph.entities), len(graph.relations), channels, **arguments)
     except TypeError as error:
-        raise InputError(f"Can't build {name} with the options {quote(options)}: {error}") from None
+        raise InputError(
+            f"Can't build {name} with the arguments {quote(arguments)}: {error}"
+        ) from None
     for table in module.modules():
         if isinstance(table, nn.Embedding):
             table.sparse = True

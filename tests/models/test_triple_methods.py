@@ -61,7 +61,7 @@ def test_row_adagrad_takes_the_same_steps_from_sparse_and_dense_gradients():
     [
         NeuRAN(embedding="transh", axioms="range, asymmetric", channels=8, epochs=2),
         NeuRAN(embedding=kge.ComplEx, channels=8, epochs=2),
-        PyG(Squared, options={"margin": 2.0}, channels=8, epochs=2),
+        PyG(Squared, arguments={"margin": 2.0}, channels=8, epochs=2),
     ],
 )
 def test_energies_are_the_negative_scores_and_survive_saving(method, tmp_path):
@@ -91,8 +91,8 @@ def test_the_irreflexive_axiom_learns_from_loops():
         (lambda: NeuRAN(embedding="os.system"), "RotatE"),
         (lambda: TransE(margin=0), "margin"),
         (lambda: PyG(torch.nn.Linear), "subclass of KGEModel"),
-        (lambda: PyG(options={"margin": object()}), "JSON"),
-        (lambda: PyG(options={"colour": 1}).build(GRAPH, 0, CPU), "colour"),
+        (lambda: PyG(arguments={"margin": object()}), "JSON"),
+        (lambda: PyG(arguments={"colour": 1}).build(GRAPH, 0, CPU), "colour"),
         (lambda: TransE().build(GRAPH + ["sold(a, b, c)"], 0, CPU), "only triples"),  # noqa: RUF005
     ],
 )
