@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from refactor_kg.explain import Explanation
     from refactor_kg.logic import Formula
     from refactor_kg.tasks import LinkPredictor, Recommender, load
+    from refactor_kg.tasks.audit import audit
     from refactor_kg.tasks.markov_logic import MarkovLogicNetwork
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "MarkovLogicNetwork",
     "Recommender",
     "RefactorKGError",
+    "audit",
     "datasets",
     "load",
     "models",
@@ -50,6 +52,7 @@ _PACKAGE_OF = {
     "load": "tasks",
     "Recommender": "tasks",
     "read_interactions": "data.interactions",
+    "audit": "tasks.audit",
     "Explanation": "explain",
     "Formula": "logic",
     "MarkovLogicNetwork": "tasks.markov_logic",

@@ -10,14 +10,13 @@ import torch
 from numpy.typing import NDArray
 
 from refactor_kg.auditing.company import Company
-from refactor_kg.auditing.fact_steps import FactSteps
 from refactor_kg.auditing.findings import Findings, Words, oddness
 from refactor_kg.auditing.nearness import find_near
 from refactor_kg.auditing.pair_checks import PairChecks
 from refactor_kg.data import KnowledgeGraph
 from refactor_kg.data.answers import Ids
 from refactor_kg.ops import Adjacency
-from refactor_kg.rules.links import MAX_POSITIONS, Links
+from refactor_kg.rules.links import MAX_POSITIONS, Links, Steps
 from refactor_kg.rules.table import distinct_rows
 
 _LAST_RESORT = 1e-6  # The oddness of what is common, and is told only for want of anything else.
@@ -107,7 +106,7 @@ class _Checks:
 
     def _strangers(self) -> Findings:
         """Entities with nothing else in common. One without other facts can't be blamed for it."""
-        graph, steps = self.graph, FactSteps(self.graph.arity)
+        graph, steps = self.graph, Steps(self.graph.arity)
         origin, pairs = steps.split(graph.table)
         fact, step, ends = origin.numpy(), pairs.relation.numpy(), pairs.member.view(-1, 2).numpy()
         is_near = find_near(Links.of(graph.table, graph.num_nodes, steps), ends, fact)

@@ -11,13 +11,12 @@ from torch import Tensor
 
 from refactor_kg.auditing import walk_kernels
 from refactor_kg.auditing.cases import Cases
-from refactor_kg.auditing.fact_steps import FactSteps
 from refactor_kg.auditing.pooling import pooled
 from refactor_kg.auditing.regression import Features, FoldRegression
 from refactor_kg.auditing.walk_kernels import PATH_MEASURES, ROLE_MEASURES, Rows
 from refactor_kg.data.fact_table import FactTable, offsets
 from refactor_kg.ops.threads import available_threads
-from refactor_kg.rules.links import Links
+from refactor_kg.rules.links import Links, Steps
 from refactor_kg.training.evidence import Evidence
 
 _WALKS_PER_HOP, _ROW_WIDTH, _SLOTS_AT_ONCE = 1024, 256, 2**13
@@ -28,7 +27,7 @@ Description = tuple[Features, Tensor]  # Hashed features, and `[facts, measures]
 
 class Surroundings:
     def __init__(self, evidence: Evidence) -> None:
-        self.evidence, self.steps = evidence, FactSteps(evidence.arity)
+        self.evidence, self.steps = evidence, Steps(evidence.arity)
         self.links = Links.of(evidence.facts, evidence.num_entities, self.steps)
 
     def roles(self, facts: FactTable, hidden: Tensor) -> Description:

@@ -7,7 +7,15 @@ import warnings
 
 import typer
 
-from refactor_kg.cli import demo, link_prediction, markov_logic, querying, reasons, recommendation
+from refactor_kg.cli import (
+    audit,
+    demo,
+    link_prediction,
+    markov_logic,
+    querying,
+    reasons,
+    recommendation,
+)
 from refactor_kg.cli.output import printable
 from refactor_kg.errors import RefactorKGError
 
@@ -28,6 +36,7 @@ for command in (
     reasons.explain,
     reasons.rules,
     markov_logic.infer,
+    audit.audit,
     querying.query,
     recommendation.recommend,
 ):

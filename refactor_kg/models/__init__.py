@@ -9,11 +9,14 @@ from refactor_kg.models.factorization import ComplEx, DistMult
 from refactor_kg.models.hybrid import Hybrid
 from refactor_kg.models.hype import HypE
 from refactor_kg.models.hypermln import HyperMLN
+from refactor_kg.models.neuran import NeuRAN
+from refactor_kg.models.pyg import PyG
 from refactor_kg.models.query2box import Query2Box
 from refactor_kg.models.ram import RAM
 from refactor_kg.models.recommending import KPRN, RECOMMENDERS, Affinity
 from refactor_kg.models.refactor import ReFactor
 from refactor_kg.models.rules import Rules
+from refactor_kg.models.translation import TransE, TransH
 from refactor_kg.training import Method
 
 __all__ = [
@@ -29,9 +32,13 @@ __all__ = [
     "HypE",
     "HyperMLN",
     "Method",
+    "NeuRAN",
+    "PyG",
     "Query2Box",
     "ReFactor",
     "Rules",
+    "TransE",
+    "TransH",
     "method_from",
     "method_named",
 ]
@@ -45,6 +52,10 @@ METHODS: dict[str, type[Method]] = {
         ReFactor,
         DistMult,
         ComplEx,
+        TransE,
+        TransH,
+        NeuRAN,
+        PyG,
         RAM,
         HypE,
         HyperMLN,

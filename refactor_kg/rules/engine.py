@@ -29,7 +29,7 @@ class RuleGraph:
     def __init__(self, facts: FactTable, adjacency: Adjacency, arity: Tensor) -> None:
         self.facts, self.adjacency, self.first_role = facts, adjacency, offsets(arity)
         self.steps = Steps(arity)
-        self.links = Links.of(facts, adjacency.num_entities, self.steps)
+        self.links = Links.of(facts, adjacency.num_entities, self.steps, distinct=True)
 
     @cached_property
     def matcher(self) -> BodyMatcher:

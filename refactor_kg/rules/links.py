@@ -45,11 +45,14 @@ class Steps:
         """A binary fact per pair of positions, whose roles are steps, and where each came from."""
         fact, pair = expand_ranges(torch.zeros_like(facts.relation), self.pairs[facts.relation])
         ends = facts.member[facts.ptr[fact] + _POSITION_PAIRS[:, pair]]
-        links = FactTable.from_rows(self.first_pair[facts.relation[fact]] + pair, ends.t())
+        return fact, FactTable.from_rows(self.first_pair[facts.relation[fact]] + pair, ends.t())
+
+    def split_distinct(self, facts: FactTable) -> tuple[Tensor, FactTable]:
+        """Wide facts repeat links many times over. Kept once, such a link needs no one fact."""
+        fact, links = self.split(facts)
         if not (self.pairs[facts.relation] > 1).any():
             return fact, links
-        # Wide facts repeat links many times over. Once is enough, and then no one fact is needed.
-        codes = RowCodes([links.relation.numpy(), *ends.numpy()]).codes
+        codes = RowCodes([links.relation.numpy(), *links.member.view(-1, 2).t().numpy()]).codes
         first, count = map(torch.from_numpy, np.unique(codes, True, return_counts=True)[1:])
         return fact[first].masked_fill(count > 1, SEVERAL_FACTS), links[first]
 
@@ -86,8 +89,8 @@ class Links(NamedTuple):
     num_steps: int
 
     @classmethod
-    def of(cls, facts: FactTable, num_entities: int, steps: Steps) -> Links:
-        origin, pairs = steps.split(facts)
+    def of(cls, facts: FactTable, num_entities: int, steps: Steps, distinct: bool = False) -> Links:
+        origin, pairs = steps.split_distinct(facts) if distinct else steps.split(facts)
         graph = Adjacency.of(pairs, num_entities, torch.full((steps.count // 2,), 2))
         far_slot = (
             2 * graph.entry_fact + 1 - (graph.group_role & 1).repeat(np.diff(graph.group_ptr))

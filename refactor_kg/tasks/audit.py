@@ -15,8 +15,8 @@ from refactor_kg.data.names import quote
 from refactor_kg.errors import InputError, UnknownNameError
 from refactor_kg.models import METHODS, Method
 from refactor_kg.models.triple_scorer import TripleMethod, TripleScorer
+from refactor_kg.tasks.arguments import usable_device, usable_seed
 from refactor_kg.tasks.inputs import GraphLike, as_graph
-from refactor_kg.tasks.link_predictor import LinkPredictor
 from refactor_kg.training import Split, deadline_after
 
 if TYPE_CHECKING:
@@ -45,16 +45,16 @@ def audit(
     import pandas as pd
 
     deadline, chosen = deadline_after(max_minutes), _as_method(method)
-    device = LinkPredictor(seed=seed, device=device).device  # It checks both.
+    seed, device = usable_seed(seed), usable_device(device)
     graph = as_graph(graph)
     if not graph.num_facts:
         raise InputError("The graph has no facts to audit.")
     findings = run_checks(graph, words := Words(graph))
     reasons = oddest_reasons(findings, graph.num_facts)
     if isinstance(chosen, str):
-        scores = suspicion(graph, findings, int(seed), device, deadline, chosen != "quick")
+        scores = suspicion(graph, findings, seed, device, deadline, chosen != "quick")
     else:
-        scores = _energy(chosen, graph, int(seed), device, deadline)
+        scores = _energy(chosen, graph, seed, device, deadline)
     columns = {"suspicion": scores.double().numpy(), "reason": reasons}
     frame = pd.DataFrame({"fact": pd.Series(words.facts, dtype=object), **columns})
     return frame.sort_values("suspicion", ascending=False, kind="stable", ignore_index=True)

@@ -65,7 +65,8 @@ def transfer(
         if split is None:
             scorer.observe(graph.table)
     calibration, valid = copy.deepcopy(source.calibration), _carried_over(source.valid, graph)
-    fitted = Fitted(method, source.seed, graph, scorer, calibration, valid)
+    thresholds = None if adapt else source.thresholds
+    fitted = Fitted(method, source.seed, graph, scorer, calibration, valid, thresholds)
     return fitted, None if split is None else _train(fitted, split, deadline, adapting=True)
 
 

@@ -15,7 +15,7 @@ from refactor_kg.data import FactLike, KnowledgeGraph, as_fact
 from refactor_kg.data.reading import as_path
 from refactor_kg.errors import NotFittedError
 from refactor_kg.models import Hybrid, Method, method_from, method_named
-from refactor_kg.tasks import fitting, model_file, rule_editing
+from refactor_kg.tasks import classification, fitting, model_file, rule_editing
 from refactor_kg.tasks.arguments import usable_device, usable_seed
 from refactor_kg.tasks.completion import complete
 from refactor_kg.tasks.evaluation import Evaluation, evaluate
@@ -33,6 +33,7 @@ from refactor_kg.tasks.querying import LogicalQuery, QueryAnswer
 from refactor_kg.tasks.rule_editing import RuleList
 from refactor_kg.training import History, deadline_after, score_blocks
 from refactor_kg.training.calibration import Calibration
+from refactor_kg.training.thresholds import Thresholds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -165,6 +166,22 @@ class LinkPredictor:
         """
         return evaluate(self._fitted, as_graph(test), as_graphs(known), negatives)
 
+    def classify(self, facts: GraphLike) -> pd.DataFrame:
+        """`fact, probability, is_true`, in the order given. The graph's own facts have 1.
+
+        Until `calibrate`, a probability is the highest of `predict`'s over the fact's slots.
+        """
+        return classification.classify(self._fitted, facts)
+
+    def calibrate(self, true_facts: GraphLike, false_facts: GraphLike) -> Self:
+        """Fit `classify` to labelled facts that the graph lacks, with a threshold per relation."""
+        self._state = classification.calibrated(self._fitted, true_facts, false_facts)
+        return self
+
+    def energies(self, facts: GraphLike) -> pd.DataFrame:
+        """`fact, energy`, where lower is likelier; for `neuran`, each axiom's probability too."""
+        return classification.energies(self._fitted, facts)
+
     def explain(self, fact: FactLike, position: int = -1) -> Explanation:
         """Why the fact has its score, as the answer for the slot at `position`.
 
@@ -216,6 +233,8 @@ class LinkPredictor:
         }
         groups = {"weights": fitted.scorer.state_dict(), "graph": model_file.pack_graph(self.graph)}
         groups["calibration"] = fitted.calibration.state_dict()
+        if fitted.thresholds is not None:
+            groups["thresholds"] = fitted.thresholds._asdict()
         if fitted.valid is not None:
             groups["valid"] = model_file.pack_graph(fitted.valid)
         model_file.write_model_file(as_path(path), settings, groups)
@@ -243,5 +262,6 @@ def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Li
         scorer = method.build(graph, model.seed, device)
         scorer.load_state_dict(groups["weights"])
         (calibration := Calibration()).load_state_dict(groups["calibration"])
-    model._state = Fitted(method, model.seed, graph, scorer, calibration, valid)
+        thresholds = Thresholds(**groups["thresholds"]) if "thresholds" in groups else None
+    model._state = Fitted(method, model.seed, graph, scorer, calibration, valid, thresholds)
     return model

@@ -95,7 +95,7 @@ def with_rules(source: Fitted, add: RuleList, remove: RuleList) -> Fitted:
     scorer = method.build(graph, source.seed, source.scorer.device)
     scorer.extend_from(source.scorer, graph.table)
     _rules_of(scorer).revise(part, source.seed)
-    return replace(source, method=method, scorer=scorer)
+    return replace(source, method=method, scorer=scorer, thresholds=None)
 
 
 def _by_form(rules: RuleList) -> dict[str, str]:

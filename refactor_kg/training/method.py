@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any, ClassVar, Self
 
@@ -16,6 +17,14 @@ from refactor_kg.errors import InputError
 from refactor_kg.training.scorer import Scorer
 
 _global_generator = threading.RLock()
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch's global generator, and put the caller's state back afterwards."""
+    with _global_generator, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
 
 
 class Method(ABC):
@@ -42,8 +51,7 @@ class Method(ABC):
                 f"has {int(graph.arity[relation])} entities per fact. Use one that takes any "
                 "number, such as hybrid or ram."
             )
-        with _global_generator, torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
+        with seeded(seed):
             return self._scorer(graph, seed).to(device)
 
     @abstractmethod
