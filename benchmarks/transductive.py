@@ -6,7 +6,7 @@ from pathlib import Path
 import refactor_kg as rk
 from benchmarks.common import data_parser, print_table, read_splits
 
-GRAPHS = ["UMLS", "Kinship", "CoDEx-S", "WN18RR", "NL-0", "WK-25"]
+GRAPHS = ["UMLS", "Kinship", "CoDEx-S", "WN18RR", "FB15k-237", "NL-0", "WK-25"]
 
 
 def row(data: Path, name: str) -> list[object]:

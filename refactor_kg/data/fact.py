@@ -66,7 +66,7 @@ def as_fact(value: FactLike) -> Fact:
         return Fact(relation, head, tail)
     raise InputError(
         "Expected a Fact, text such as 'born_in(ada, london)' or a (head, relation, tail) tuple, "
-        f"not {quote(value)}."
+        f"not {quote(value)}. Any other number of entities needs rk.Fact(relation, *entities)."
     )
 
 

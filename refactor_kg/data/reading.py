@@ -5,6 +5,7 @@ from __future__ import annotations
 import gzip
 import io
 import os
+import warnings
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from refactor_kg.errors import InputError
 PARQUET = (".parquet", ".pq")
 RDF = (".nt", ".ttl")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
+_MANY_RELATIONS = 12
 _UNSUPPORTED = {
     "a spreadsheet. Save the sheet as CSV UTF-8": (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"),
     "this form of RDF. Convert it to Turtle": (".nq", ".n3", ".trig", ".rdf", ".owl", ".jsonld"),
@@ -59,7 +61,20 @@ def read_facts(
         Layout.of(layout, columns), sep, encoding, quoted, literals, shared_blank_nodes
     )
     sources = [reader.read(as_path(path)) for path in paths]
-    return KnowledgeGraph.from_ids(*number_facts(sources))
+    graph = KnowledgeGraph.from_ids(*number_facts(sources))
+    if layout == "triples" and columns is None and _has_relations_for_heads(graph):
+        warnings.warn(
+            f"These facts have {len(graph.relations):,} relations and far fewer heads. If each row "
+            'starts with its relation, pass layout="nary".',
+            stacklevel=2,
+        )
+    return graph
+
+
+def _has_relations_for_heads(graph: KnowledgeGraph) -> bool:
+    if len(graph.relations) < max(_MANY_RELATIONS, graph.num_facts / 20):
+        return False
+    return 4 * len(graph.table.member[graph.table.ptr[:-1]].unique()) <= len(graph.relations)
 
 
 def as_path(path: object) -> Path:

@@ -24,6 +24,8 @@ def describe(explanation: Explanation) -> str:
         lines.append(f"Score {explanation.score:+.3f}: {', '.join(shares)}")
     for title, terms in sections(explanation):
         lines += ["", title, *_terms(terms, explanation.probabilities)]
+    if any(0 < probability < 1 for probability in explanation.probabilities.values()):
+        lines += ["", "A fact that isn't known to be true has its probability in [brackets]."]
     if explanation.entity_confidence:
         lines += [
             "",

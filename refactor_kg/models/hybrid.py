@@ -1,4 +1,4 @@
-"""The default model: the conditional network, mined rules and, on small graphs, embeddings."""
+"""The default model: the conditional network, mined rules and embeddings."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from refactor_kg.models.rules import Rules
 from refactor_kg.training import History, Method, Reasons, Scorer, Split
 
 _MOST_EMBEDDING_WORK = 15 * 10**7  # Entities × slots, which an epoch of it costs.
-_MOST_WIDE_ENTITIES = 100_000
+_MOST_RAM_ENTITIES = 100_000
 _PRIOR_MIX = (0.7, 0.25, 0.25)  # The network, the rules, the embeddings.
 _CLOCK_SHARES = {"rules": 0.2, "embeddings": 0.25}  # Of `max_minutes`; the network has the rest,
 _CLOSING_SHARE = 0.2  # but for this, in which to mix, calibrate and put withheld facts back.
@@ -35,8 +35,8 @@ class Hybrid(Method):
 
     Args:
         embeddings: Used on graphs of triples whose entities × facts are below 75 million, and only
-            for the entities that they were trained on. None leaves them out.
-        wide_embeddings: The same for graphs with other facts, of up to 100,000 entities.
+            for the entities that they were trained on. None leaves out all embeddings.
+        ram: Takes their place on other graphs, of up to 100,000 entities.
     """
 
     name: ClassVar[str] = "hybrid"
@@ -45,24 +45,24 @@ class Hybrid(Method):
     network: Conditional = field(default_factory=Conditional)
     rules: Rules = field(default_factory=Rules)
     embeddings: ComplEx | None = field(default_factory=lambda: ComplEx(channels=256, n3=0.02))
-    wide_embeddings: RAM | None = field(default_factory=RAM)
+    ram: RAM | None = field(default_factory=RAM)
 
     def __post_init__(self) -> None:
         self._require_part("network", Conditional)
         self._require_part("rules", Rules)
         if self.embeddings is not None:
             self._require_part("embeddings", ComplEx)
-        if self.wide_embeddings is not None:
-            self._require_part("wide_embeddings", RAM)
+        if self.ram is not None:
+            self._require_part("ram", RAM)
 
     def suited_to(self, graph: KnowledgeGraph) -> Hybrid:
         return replace(self, network=self.network.suited_to(graph))
 
     def embeddings_for(self, graph: KnowledgeGraph) -> Method | None:
-        if (graph.arity != 2).any():
-            return self.wide_embeddings if graph.num_nodes <= _MOST_WIDE_ENTITIES else None
         is_small = graph.num_nodes * 2 * graph.num_facts <= _MOST_EMBEDDING_WORK
-        return self.embeddings if is_small else None
+        if self.embeddings is None or (is_small and (graph.arity == 2).all()):
+            return self.embeddings
+        return self.ram if graph.num_nodes <= _MOST_RAM_ENTITIES else None
 
     def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer:
         return Mixture(self, graph, seed)

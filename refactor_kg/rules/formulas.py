@@ -15,12 +15,14 @@ from refactor_kg.data.names import quote
 from refactor_kg.errors import InputError
 from refactor_kg.logic import And, Atom, Equals, Formula, Implies, Term, Variable
 from refactor_kg.ops.matching import Pattern, Var
+from refactor_kg.rules.chains import MAX_LENGTH
 from refactor_kg.rules.links import Steps
 from refactor_kg.rules.mapping_kernels import FREE, SHARED
 from refactor_kg.rules.mappings import decoded_terms, slots_bound
 from refactor_kg.rules.table import (
     CHAIN_1,
     CHAIN_2,
+    CHAIN_3,
     CONSTANT,
     JOIN,
     MAPPING,
@@ -66,10 +68,6 @@ def canonical(rule: Implies) -> str:
     return min(map(spelled, permutations(body_of(rule))))
 
 
-def _relations(rule: Implies) -> set[str]:
-    return {atom.relation for atom in rule.atoms}
-
-
 def patterns(rule: Implies, graph: KnowledgeGraph) -> tuple[Pattern, list[Pattern]] | None:
     """The head and the body's atoms in ids, or None if the graph lacks one of their constants."""
     numbers = {variable: Var(number) for number, variable in enumerate(rule.variables)}
@@ -93,6 +91,7 @@ class RuleWriter:
         self.graph, self.steps, self.added = graph, steps, added
         self.arity, self.first_role = graph.arity.tolist(), offsets(graph.arity).numpy()
         self.role_relation = np.arange(len(self.arity)).repeat(self.arity)
+        self._forms: dict[tuple[int, ...], str] = {}
 
     def formula(self, row: Ids) -> Implies:
         kind, a, b, c, d, e = row.tolist()
@@ -115,11 +114,30 @@ class RuleWriter:
 
     def matches(self, rules: Ids, rule: Implies) -> Ids:
         """The indices of the mined rules that are this one."""
-        head, wanted = self.graph.relations.index(rule.atoms[-1].relation), canonical(rule)
+        *body, head = (self.graph.relations.index(atom.relation) for atom in rule.atoms)
         near = np.flatnonzero((self.head_relations(rules) == head) & (rules[:, 0] != USER))
-        formulas = ((index, self.formula(rules[index])) for index in near)
-        alike = ((i, other) for i, other in formulas if _relations(other) == _relations(rule))
-        return np.array([index for index, other in alike if canonical(other) == wanted], np.int64)
+        if len(body) > MAX_LENGTH:
+            return near[:0]
+        wanted, form = [NONE] * (MAX_LENGTH - len(body)) + sorted(body), canonical(rule)
+        near = near[(np.sort(self._body_relations(rules[near]), 1) == wanted).all(1)]
+        return near[
+            np.array([self._form(tuple(row)) == form for row in rules[near].tolist()], bool)
+        ]
+
+    def _form(self, row: tuple[int, ...]) -> str:
+        if row not in self._forms:
+            self._forms[row] = canonical(self.formula(np.array(row)))
+        return self._forms[row]
+
+    def _body_relations(self, rules: Ids) -> Ids:
+        """`[rules, 3]`, for mined rules, with NONE for the atoms that a body lacks."""
+        kind, relations = rules[:, 0], np.full((len(rules), MAX_LENGTH), NONE)
+        of_step = np.append(self.steps.relation, NONE)
+        relations[kind <= CHAIN_3] = of_step[rules[kind <= CHAIN_3, 2:5]]
+        relations[kind == CONSTANT, 0] = of_step[rules[kind == CONSTANT, 3]]
+        relations[kind == ROLE, 0] = self.role_relation[rules[kind == ROLE, 2]]
+        relations[kind >= MAPPING, :2] = rules[kind >= MAPPING, 2::2]
+        return relations
 
     def head_relations(self, rules: Ids) -> Ids:
         added = self.graph.relations.ids([rule.atoms[-1].relation for rule in self.added]).numpy()

@@ -26,7 +26,7 @@ class Fitted:
     scorer: Scorer
     calibration: Calibration
     valid: KnowledgeGraph | None  # True facts outside the graph, which evaluation must filter.
-    thresholds: Thresholds | None = None  # From the user's labels, for these very weights.
+    thresholds: Thresholds | None = None  # From the user's labels.
 
     @property
     def known(self) -> AnswerIndex:

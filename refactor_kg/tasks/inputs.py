@@ -21,7 +21,12 @@ def as_graph(value: GraphLike) -> KnowledgeGraph:
         table = value.table.to("cpu")
         return KnowledgeGraph.from_ids(table, value.entities, value.relations, value.arity, x)
     if isinstance(value, os.PathLike | str):
-        return read_facts(value)
+        try:
+            return read_facts(value)
+        except InputError as error:
+            if "=" not in str(error):  # It names no option.
+                raise
+            raise type(error)(f"{error} Options go to rk.read_facts.") from None
     if hasattr(value, "columns"):
         try:
             return KnowledgeGraph.from_pandas(value)  # type: ignore[arg-type]
@@ -43,6 +48,8 @@ def as_graphs(value: GraphLike | Iterable[GraphLike]) -> list[KnowledgeGraph]:
 def is_one_fact(value: object) -> bool:
     if isinstance(value, tuple) and len(value) == 3:  # Three queries would have no bare None.
         return None in value or all(isinstance(part, str) and "(" not in part for part in value)
+    if isinstance(value, tuple) and None in value:  # Meant as one wide query; `as_fact` says how.
+        return True
     return isinstance(value, Fact | str) or not isinstance(value, Iterable)
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 
 from refactor_kg.data.names import quote
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, UnknownNameError
 from refactor_kg.logic import Formula
 from refactor_kg.logic.program import Predicate, Program, WeightedFormula
 from refactor_kg.models import Hybrid
@@ -87,7 +87,10 @@ def with_rules(source: Fitted, add: RuleList, remove: RuleList) -> Fitted:
         removed[form] = text
     for form, text in _by_form(add).items():
         for name in (t for atom in as_rule(text).atoms for t in atom.terms if isinstance(t, str)):
-            graph.entities.index(name)
+            try:
+                graph.entities.index(name)
+            except UnknownNameError as error:
+                raise UnknownNameError(f"{error} A variable starts with ?, as in ?x.") from None
         removed.pop(form, None)
         added[form] = text
     rules = replace(part.method, added=tuple(added.values()), removed=tuple(removed.values()))
@@ -95,7 +98,7 @@ def with_rules(source: Fitted, add: RuleList, remove: RuleList) -> Fitted:
     scorer = method.build(graph, source.seed, source.scorer.device)
     scorer.extend_from(source.scorer, graph.table)
     _rules_of(scorer).revise(part, source.seed)
-    return replace(source, method=method, scorer=scorer, thresholds=None)
+    return replace(source, method=method, scorer=scorer)
 
 
 def _by_form(rules: RuleList) -> dict[str, str]:
@@ -107,7 +110,7 @@ def _rules_of(scorer: Scorer) -> RuleScorer:
     if isinstance(scorer, VariationalModel):
         raise InputError(
             "HyperMLN's embeddings have learned from its rules, so it must be fitted again: give "
-            "it rules=Rules(added=..., removed=...)."
+            "it rules=Rules(added=..., removed=...), or fit --set rules.added=RULE."
         )
     part = scorer.rules if isinstance(scorer, Mixture) else scorer
     if not isinstance(part, RuleScorer):

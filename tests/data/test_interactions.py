@@ -105,7 +105,7 @@ def test_a_list_of_items(write):
 
 
 def test_parquet_reads_like_its_frame(tmp_path):
-    frame = pd.DataFrame({"rating": [5, 3], "item": ["007", "NA"], "user": [1, 2]})
+    frame = pd.DataFrame({"day": [5, 3], "item": ["007", "NA"], "user": [1, 2]})
     frame.to_parquet(tmp_path / "log.parquet")
     rows = rk.read_interactions(tmp_path / "log.parquet").rows
     assert [rows.texts[code] for code in rows.code.tolist()] == ["1", "007", "2", "NA"]

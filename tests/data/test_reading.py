@@ -264,3 +264,9 @@ def test_long_files_keep_every_name_and_line_number(read):
 def test_initials_are_a_header(header, tmp_path):
     (tmp_path / "facts.csv").write_text(f"{header}\nada,born_in,london\n")
     assert list(map(str, read_facts(tmp_path / "facts.csv").facts())) == ["born_in(ada, london)"]
+
+
+def test_rows_that_start_with_their_relation_get_a_warning(tmp_path):
+    (path := tmp_path / "f.tsv").write_text("".join(f"born\tp{i}\tc{i % 3}\n" for i in range(30)))
+    with pytest.warns(UserWarning, match='layout="nary"'):
+        read_facts(path)

@@ -121,5 +121,5 @@ def test_embeddings_neither_help_nor_harm_a_candidate_that_has_none():
         model._fitted.scorer.mix[1, 2] = weight
         answers = model.predict(rk.Fact("married_to", person, None), k=1000).set_index("entity")
         scores = torch.tensor(answers["score"].to_numpy())
-        shares.append(scores.softmax(0)[answers.index.get_loc("newcomer")])
+        shares.append(float(scores.softmax(0)[answers.index.get_loc("newcomer")]))
     assert shares[1] == pytest.approx(shares[0], rel=1e-3)

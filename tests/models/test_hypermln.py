@@ -126,3 +126,9 @@ def test_without_m_steps_a_weight_follows_from_the_confidence():
 def test_it_takes_only_embedding_methods(inner, cause):
     with pytest.raises(rk.RefactorKGError, match=cause):
         rk.LinkPredictor(models.HyperMLN(inner)).fit(GRAPH)
+
+
+def test_a_misspelt_rule_to_remove_is_refused():
+    rules = models.Rules(removed=["sodl(?a, ?b, ?c) => bought(?c, ?a, ?b)"])
+    with pytest.raises(rk.RefactorKGError, match=r"'sodl'.*'sold'"):
+        rk.LinkPredictor(models.HyperMLN(EMBEDDINGS, rules)).fit(GRAPH)

@@ -7,7 +7,7 @@ from refactor_kg import models
 
 SMALL_RAM = models.RAM(channels=32, batch_size=64, epochs=15)
 QUICK = {
-    "hybrid": models.Hybrid(models.Conditional(steps=30), wide_embeddings=SMALL_RAM),
+    "hybrid": models.Hybrid(models.Conditional(steps=30), ram=SMALL_RAM),
     "distmult": models.DistMult(channels=32, batch_size=64, epochs=30),
     "ram": SMALL_RAM,
     "hype": models.HypE(channels=32, batch_size=64, epochs=25),

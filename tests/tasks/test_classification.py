@@ -68,7 +68,7 @@ def test_calibration_classifies_other_facts_and_lasts(model, false, tmp_path):
     model.save(tmp_path / "model.rkg")
     for same in (rk.load(tmp_path / "model.rkg"), model.transfer(GRAPH, adapt=False)):
         assert same.classify(verdicts["fact"]).equals(verdicts)
-    assert model.with_rules()._fitted.thresholds is None
+    assert model.with_rules()._fitted.thresholds is model._fitted.thresholds
 
 
 def test_a_file_without_calibration_loads(model, tmp_path):
