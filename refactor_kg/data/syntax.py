@@ -13,6 +13,9 @@ from refactor_kg.errors import InputError
 if TYPE_CHECKING:
     from lark import Lark, Token, Tree, UnexpectedInput
 
+OTHER_NEGATION = re.compile(r"not[\s(]|[~¬]|\\\+", re.IGNORECASE)
+NEGATION_ADVICE = "To negate, put ! before the atom, as in !born_in(?y, London)."
+
 _RESERVED = re.compile(r'[(),"?&|!]')
 _TERMINAL_WORDS = {
     "RELATION": "a relation",
@@ -38,6 +41,17 @@ _QUERY_WORDS = {"_AND": "'&'", "_OR": "'|'", "_IMPLIES": "", "_IFF": ""}
 _EXAMPLES = {
     "fact": 'born_in(Ada Lovelace, "London (UK)")',
     "query": 'works_at(?x, "Acme (UK)") & (knows(?x, ?y) | knows(?y, ?x)) & !born_in(?y, London)',
+}
+_FAULT = "\0"  # Marks, for the patterns below, where a query stops making sense.
+_QUERY_SLIPS = {
+    rf"{_FAULT}(?:<>|≠|[~/]=)": "For 'is not', write !=, as in ?y != ada.",
+    rf"{_FAULT}\?\s*[,)]": (
+        "A query's open slot is a variable with a name, such as ?y. A bare ? is for predict."
+    ),
+    rf"=\s*\w[^\s&|()=]*\s+{_FAULT}(?!(?:and|or)\s)\w": (
+        'After = or !=, a name with spaces needs double quotes, as in ?y != "Bob Smith".'
+    ),
+    rf"(?:\bnot|[~¬])\s*\([^(),]*{_FAULT}\(": NEGATION_ADVICE,
 }
 
 
@@ -67,9 +81,19 @@ def parse(text: str, start: str) -> Tree:
         position, problem = describe(error, text, _QUERY_WORDS if start == "query" else {})
         raise InputError(
             f"Can't read {quote(text)} as a {start}: at column {position + 1}, {problem}. "
-            f"Write it like {_EXAMPLES[start]}, with double quotes around a name that has "
-            "commas or brackets."
+            f"{_advice(text, start, position)}"
         ) from None
+
+
+def _advice(text: str, start: str, position: int) -> str:
+    near = f"{text[:position][-200:]}{_FAULT}{text[position:][:200]}"
+    for pattern, advice in _QUERY_SLIPS.items() if start == "query" else ():
+        if re.search(pattern, near, re.IGNORECASE):
+            return advice
+    return (
+        f"Write it like {_EXAMPLES[start]}, with double quotes around a name that has "
+        "commas or brackets."
+    )
 
 
 @cache

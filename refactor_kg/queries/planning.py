@@ -9,7 +9,8 @@ import torch
 from refactor_kg.data import KnowledgeGraph
 from refactor_kg.data.fact_table import NO_ENTITY, Queries
 from refactor_kg.data.names import quote
-from refactor_kg.errors import InputError, LimitError
+from refactor_kg.data.syntax import NEGATION_ADVICE, OTHER_NEGATION
+from refactor_kg.errors import InputError, LimitError, UnknownNameError
 from refactor_kg.logic import And, Atom, Equals, Exists, Formula, Iff, Implies, Not, Or, Variable
 from refactor_kg.queries.tree import Complement, Constant, Hop, Intersection, Lookup, Node, Union
 
@@ -26,9 +27,10 @@ def plan(formula: Formula, target: Variable, graph: KnowledgeGraph) -> Node:
         )
     if target not in formula.variables:
         others = ", ".join(map(str, formula.variables)) or "none"
+        choice = f', or pass target="{list(formula.variables)[-1]}"' if formula.variables else ""
         raise InputError(
             f"The query doesn't mention its target {target}; its variables are: {others}. Call "
-            f"the one to answer for {target}, or choose it with target=."
+            f"the one to answer for {target}{choice}."
         )
     tree = _Planner(graph).node([formula], target)
     _check_safe(tree, target)
@@ -85,13 +87,19 @@ class _Planner:
         return Hop(atom, query, others[0], source, negated)
 
     def _encode(self, atom: Atom, variable: Variable) -> Queries:
-        relation, entities = self.graph.relations.index(atom.relation), self.graph.entities
+        relation, entities = self._relation(atom.relation), self.graph.entities
         if len(atom.terms) != (arity := int(self.graph.arity[relation])):
             raise InputError(f"{atom}: {quote(atom.relation)} has {arity} entities per fact.")
         row = [entities.index(term) if isinstance(term, str) else NO_ENTITY for term in atom.terms]
         return Queries(
             *(torch.tensor([ids]) for ids in (relation, row, atom.terms.index(variable)))
         )
+
+    def _relation(self, name: str) -> int:
+        # The nearest name would be the relation itself, which drops the negation.
+        if name not in self.graph.relations and OTHER_NEGATION.match(name):
+            raise UnknownNameError(f"Unknown relation {quote(name)}. {NEGATION_ADVICE}")
+        return self.graph.relations.index(name)
 
     def _count_atom(self) -> None:
         self.num_atoms += 1
@@ -122,11 +130,23 @@ def _only_link(group: list[Formula], variable: Variable) -> Formula:
             "each side of a |, must lead to the target."
         )
     if len(links) > 1:
-        raise InputError(
-            f"The query is cyclic: {links[0]} and {links[1]} both lead to {variable}, and are "
-            "joined through other variables too. Only tree-shaped queries can be searched."
-        )
+        raise InputError(f"The query is cyclic: {_cycle(links[0], links[1], variable)}")
     return links[0]
+
+
+def _cycle(first: Formula, second: Formula, variable: Variable) -> str:
+    shared = [other for other in first.variables if other != variable and other in second.variables]
+    how = f"lead to {variable}, and are joined through other variables too"
+    if shared:
+        how = f"join {shared[0]} and {variable}"
+    advice = "Only tree-shaped queries can be searched."
+    parts = (*first.walk(), *second.walk())
+    if any(isinstance(part, Equals) and len(part.variables) == 2 for part in parts):
+        advice = (
+            "= and != can only compare a variable with a name. Leave the comparison out: each "
+            "witness's bindings show what its variables stand for."
+        )
+    return f"{first} and {second} both {how}. {advice}"
 
 
 def _is_bounded(node: Node) -> bool:

@@ -35,7 +35,9 @@ class Witness:
     steps: tuple[Step, ...]
 
     def __str__(self) -> str:
-        return f"{'proved' if self.proved else 'predicted'}: {' & '.join(map(str, self.steps))}"
+        # A query of equalities alone takes no fact.
+        parts = self.steps or [Equals(Variable(v[1:]), name) for v, name in self.bindings.items()]
+        return f"{'proved' if self.proved else 'predicted'}: {' & '.join(map(str, parts))}"
 
     def to_dict(self) -> dict[str, Any]:
         steps = [{**step._asdict(), "fact": str(step.fact)} for step in self.steps]

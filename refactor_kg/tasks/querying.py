@@ -11,9 +11,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from refactor_kg.data import Fact, FactLike, as_fact
 from refactor_kg.data.names import quote
 from refactor_kg.errors import InputError
-from refactor_kg.logic import Variable
+from refactor_kg.logic import Formula, Variable
 from refactor_kg.logic.parsing import parse_query
 from refactor_kg.models.query2box import Boxes
 from refactor_kg.queries.planning import plan
@@ -21,10 +22,12 @@ from refactor_kg.queries.search import Search
 from refactor_kg.queries.tree import has_negation
 from refactor_kg.queries.truth import ALMOST_TRUE
 from refactor_kg.queries.witness import Witness, witness
+from refactor_kg.queries.wrong_side import on_wrong_side
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.prediction import check_count
 
 DEFAULT_BEAM = 32
+_FAR = 100.0  # Added to a distance, it ranks an entity last and leaves it a score above 0.
 
 
 class QueryAnswer(NamedTuple):
@@ -60,7 +63,8 @@ class LogicalQuery:
         if self._by_boxes is None:
             truth = self.search.answers
         else:
-            truth = self._by_boxes.double().masked_fill(self.is_proved, -math.inf).softmax(0)
+            nearness = self._by_boxes.double() - _FAR * on_wrong_side(self.tree, self.proof)
+            truth = nearness.masked_fill(self.is_proved, -math.inf).softmax(0)
         return truth.clamp(max=ALMOST_TRUE).masked_fill(self.is_proved, 1)
 
     def best(self, k: int) -> Iterator[QueryAnswer]:
@@ -78,6 +82,17 @@ class LogicalQuery:
     def _answer(self, search: Search, entity: int, score: float) -> QueryAnswer:
         why = witness(search, self.tree, self.target, entity, self.names)
         return QueryAnswer(self.names[entity], score, why)
+
+
+def explainable(fact: FactLike | Formula) -> Fact:
+    """A witness's `absent` step may hold a formula where the others hold a fact."""
+    if isinstance(fact, Formula):
+        raise InputError(
+            f"Can't explain {fact}, which is a formula and not one fact. A witness's absent step "
+            "says only that the graph has nothing like it. Give one fact, with an entity for each "
+            "variable."
+        )
+    return as_fact(fact)
 
 
 def _check_options(target: str, beam: int) -> None:

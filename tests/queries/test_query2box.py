@@ -3,7 +3,12 @@ import torch
 from torch.testing import assert_close
 
 import refactor_kg as rk
+from refactor_kg.logic import Variable
+from refactor_kg.logic.parsing import parse_query
 from refactor_kg.nn import Box, box_distances
+from refactor_kg.queries.planning import plan
+from refactor_kg.queries.search import Search
+from refactor_kg.queries.wrong_side import on_wrong_side
 from refactor_kg.tasks.querying import LogicalQuery
 
 # Each of 60 people has a team, each team a town, and each person one of five skills.
@@ -58,9 +63,32 @@ def test_a_path_is_its_projections_and_decides_the_order_after_the_proofs(model)
     order = box_distances(*box, boxes.entity, model.method.inside)[0].argsort()
     answers = model.query(text, k=5)
     others = [name for name in graph.entities.names(order) if name != "town1"]
+    others = [name for name in others if not name.startswith("team")]
     assert list(answers.entity) == ["town1", *others[:4]]
     assert [witness.proved for witness in answers.witness] == [True, *[False] * 4]
     assert all(len(witness.steps) == 2 for witness in answers.witness)
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [("in_team(p7, ?x) & based_in(?x, ?y)", "team"), ("in_team(p7, ?y) | has_skill(p7, ?y)", "p")],
+)
+def test_where_the_last_hop_starts_ranks_last(model, text, kind):
+    is_kind = list(model.query(text, k=99).entity.str.startswith(kind))
+    assert any(is_kind)
+    assert is_kind == sorted(is_kind)
+
+
+@pytest.mark.parametrize(
+    ("text", "marked"),
+    [("knows(a, ?y)", ["a"]), ("likes(a, ?y)", []), ("knows(a, ?x) & knows(?x, ?y)", [])],
+)
+def test_within_one_kind_only_a_sole_source_without_loops_is_marked(text, marked):
+    facts = ["knows(a, b)", "knows(a, c)", "knows(c, a)", "likes(a, b)", "likes(b, b)"]
+    graph = rk.KnowledgeGraph.from_facts(facts)
+    tree = plan(parse_query(text), Variable("y"), graph)
+    proof = Search(rk.models.Query2Box(4).build(graph, 0, torch.device("cpu")), tree, beam=0)
+    assert graph.entities.names(on_wrong_side(tree, proof).nonzero()[:, 0]) == marked
 
 
 def test_an_equality_rules_out_every_other_entity(model):

@@ -6,6 +6,7 @@ import pytest
 
 import refactor_kg as rk
 from refactor_kg.cli import main
+from refactor_kg.tasks.querying import explainable
 
 TEXT = "works_at(ada, ?x) & located_in(?x, ?y)"
 
@@ -65,6 +66,17 @@ def test_a_query_without_answers_gives_an_empty_table(model):
     answers = model.query("?y = ada & !works_at(?y, ?x)")
     assert answers.empty
     assert list(answers) == ["entity", "score", "witness"]
+
+
+def test_a_witness_without_facts_shows_its_binding(model):
+    assert str(model.query("?y = ada").witness[0]) == 'proved: ?y = "ada"'
+
+
+def test_an_absent_step_with_a_variable_is_no_fact_to_explain(model):
+    known, absent = model.query("lives_in(?y, qtown2) & !located_in(?y, ?x)").witness[0].steps
+    assert explainable(known.fact) == known.fact
+    with pytest.raises(rk.RefactorKGError, match=r"located_in\(.*\?x\).*absent step"):
+        explainable(absent.fact)
 
 
 def run(capsys, *arguments):
