@@ -2,8 +2,9 @@
 
 import logging
 import os
+from functools import reduce
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -11,9 +12,14 @@ import refactor_kg as rk
 from refactor_kg.cli import options, output
 from refactor_kg.errors import InputError
 
+if TYPE_CHECKING:
+    from refactor_kg.data.interactions import Interactions
+
 logger = logging.getLogger("refactor_kg")
 
 _TABLES = ".tsv", ".csv", ".txt", ".jsonl", ".gz"
+_REPEAT_HAS = "Each item needs its own --has."
+_CATALOGUE = "For a catalogue with a row per item, name the items' column with --graph-key."
 
 
 def recommend(
@@ -29,13 +35,13 @@ def recommend(
     ] = None,
     k: Annotated[int, Option("-k", "--k", help="Items per user.")] = 10,
     has: Annotated[
-        list[str] | None, Option(help="An item that the user, who may be new, has; repeatable.")
+        list[str] | None, Option(help="An item of the named user, or else a new one; repeatable.")
     ] = None,
     paths: Annotated[bool, Option(help="Show each item's path.")] = True,
     save: Annotated[Path | None, Option(help="The model file to write.")] = None,
     table_path: options.TableOutput = None,
     items: Annotated[
-        Path | None, Option(help="The items without interactions, one to a line.")
+        Path | None, Option(help="The items without interactions: one to a line, or a table.")
     ] = None,
     method: Annotated[
         str | None, Option(help=f"{rk.DEFAULT_RECOMMENDER} (the default) or kprn.")
@@ -51,19 +57,26 @@ def recommend(
         str | None, Option(help="The user's and the item's, by name or position from 0.")
     ] = None,
     sep: options.Separator = None,
+    graph_key: Annotated[
+        str | None, Option(help="The items' column, if --graph is a table with a row per item.")
+    ] = None,
     graph_columns: options.Columns = None,
     graph_sep: options.Separator = None,
     encoding: options.Encoding = "utf-8",
     quoted: options.Quoted = None,
 ) -> None:
     """Recommend items to users, each with the path that led to it."""
-    from refactor_kg.data.interactions import read_items
+    from refactor_kg.data.item_tables import read_items
     from refactor_kg.models import RECOMMENDERS
     from refactor_kg.tasks import model_file, recommender
     from refactor_kg.tasks.prediction import check_count
 
     check_count(k)
     _check_users(users or [], has)
+    if table_path and model_file.looks_like_one(table_path):
+        raise InputError(f"--output writes recommendations. For a model, use --save {table_path}.")
+    if graph_key and (graph_columns or not graph):
+        raise InputError("--graph-key goes with --graph, and without --graph-columns.")
     inputs = [source, items, *(graph or [])]
     for path, is_table in ((save, False), (table_path, True)):
         if path:
@@ -83,12 +96,15 @@ def recommend(
         model = recommender.Recommender(chosen, seed, device)
         pairs = options.FileFormat("triples", columns, sep, encoding, quoted).read_pairs(source)
         files = options.FileFormat("triples", graph_columns, graph_sep, encoding, quoted)
-        facts = _read_graph(files, graph) if graph else None
-        model.fit(pairs, facts, read_items(items, encoding) if items else None, max_minutes)
+        facts = _read_graph(files, graph, graph_key, pairs) if graph else None
+        listed = read_items(items, encoding, graph_key) if items else None
+        model.fit(pairs, facts, listed, max_minutes)
     if save:
         model.save(save)
         logger.info("Saved %s: %s", save, model)
     if has:
+        if users and users[0] in model.items and users[0] not in model.users:
+            raise InputError(f"{users[0]!r} is an item, not a user. {_REPEAT_HAS}")
         frame = model.recommend(users[0] if users else None, k, has, paths)
     elif users or table_path or as_json or not save:
         frame = model.recommend(users or list(model.users), k, paths=paths)
@@ -99,14 +115,30 @@ def recommend(
 
 def _check_users(users: list[str], has: list[str] | None) -> None:
     if has and len(users) > 1:
-        raise InputError("--has describes one user, but several are named.")
+        raise InputError(f"--has describes one user, but several are named. {_REPEAT_HAS}")
     if users and users[0].lower().endswith(_TABLES) and os.path.isfile(users[0]):  # noqa: PTH113
         raise InputError(f"{users[0]} stands where a user is expected. A graph goes after --graph.")
 
 
-def _read_graph(files: options.FileFormat, paths: list[Path]) -> "rk.KnowledgeGraph":
+def _read_graph(
+    files: options.FileFormat, paths: list[Path], key: str | None, pairs: "Interactions"
+) -> "rk.KnowledgeGraph":
+    from refactor_kg.data.catalogue import check_is_no_catalogue
+    from refactor_kg.data.item_tables import read_catalogue
+
+    sep = "\t" if files.sep == "\\t" else files.sep
     try:
-        return files.read(*paths)
+        if key:
+            parts = [read_catalogue(path, key, sep, files.encoding, files.quoted) for path in paths]
+            return reduce(rk.KnowledgeGraph.__add__, parts)
+        graph = files.read(*paths)
     except InputError as error:
         message = str(error).replace("columns=", "--graph-columns ").replace("sep=", "--graph-sep ")
-        raise InputError(message) from None
+        may_be_wide = not key and "--graph-columns" in message
+        raise InputError(f"{message} {_CATALOGUE}" if may_be_wide else message) from None
+    advice = f"{_CATALOGUE} If its rows are triples, pass --graph-columns 0,1,2."
+    for path in paths:
+        if not files.columns and (len(paths) == 1 or path.is_file()):  # A pipe is read only once.
+            part = graph if len(paths) == 1 else files.read(path)
+            check_is_no_catalogue(part, pairs, path, advice, sep, files.encoding)
+    return graph

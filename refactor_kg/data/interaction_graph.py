@@ -10,7 +10,8 @@ from torch import Tensor
 from refactor_kg.data.fact_table import FactTable
 from refactor_kg.data.graph import KnowledgeGraph
 from refactor_kg.data.interactions import Interactions
-from refactor_kg.data.names import quote, quote_some, warn_of_lookalikes
+from refactor_kg.data.matching import check_header, check_sides, warn_of_strangers
+from refactor_kg.data.names import quote, warn_of_lookalikes
 from refactor_kg.data.numbering import renumber, without_duplicates
 from refactor_kg.data.vocabulary import Vocabulary
 from refactor_kg.errors import InputError
@@ -41,9 +42,14 @@ class InteractionGraph(KnowledgeGraph):
         rows = interactions.rows
         user, users = renumber(rows.column(0), rows.texts, "user")
         item, taken = renumber(rows.column(1), rows.texts, "item")
-        _check(graph, taken)
+        _check_triples(graph)
+        if graph.num_facts:
+            check_sides(interactions, users, taken, graph.entities)
+            check_header(interactions, (graph.entities.ids(taken) >= 0)[item])
         catalogue = taken.extended(_like_items(graph, taken) if items is None else items)
         things = catalogue.extended(graph.entities)
+        if graph.num_facts and items is not None:
+            warn_of_strangers(catalogue, taken, graph.entities)
         warn_of_lookalikes(users, "user")
         has_facts = things.ids(graph.entities)
         warn_of_lookalikes(things if len(things) > len(has_facts) else (), "item")
@@ -67,17 +73,11 @@ class InteractionGraph(KnowledgeGraph):
         return Vocabulary(map(self.entity_name, range(start, stop)), kind)
 
 
-def _check(graph: KnowledgeGraph, taken: Vocabulary) -> None:
+def _check_triples(graph: KnowledgeGraph) -> None:
     if (wide := (graph.arity != 2).nonzero()).numel():
         raise InputError(
             f"A recommender takes only triples, but {quote(graph.relations[int(wide[0])])} has "
             f"{int(graph.arity[int(wide[0])])} entities per fact."
-        )
-    if graph.num_facts and (graph.entities.ids(taken) < 0).all():
-        raise InputError(
-            f"The graph has none of the items, such as {quote_some(taken, 3)}; its entities are "
-            f"{quote_some(graph.entities, 3)}. Give items the same names in both, and check that "
-            "the users' column comes before the items'."
         )
 
 

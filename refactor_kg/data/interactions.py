@@ -10,7 +10,7 @@ from typing import Any
 from refactor_kg.data.delimited import split_delimited
 from refactor_kg.data.json_lines import decode_line, json_name
 from refactor_kg.data.names import as_name, quote
-from refactor_kg.data.pair_layout import ITEM_WORD, PairLayout, pairs_in_table
+from refactor_kg.data.pair_layout import PairLayout, pairs_in_table
 from refactor_kg.data.reading import (
     JSON_LINES,
     PARQUET,
@@ -31,6 +31,8 @@ class Interactions:
     """Rows of a user and an item, in the order of their source."""
 
     rows: Rows
+    order_is_assumed: bool = False  # Neither a header nor `columns=` said which column is which.
+    may_have_header: bool = False  # The first row is a file's first, and may be an unknown header.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -52,26 +54,19 @@ def read_interactions(
         return source
     layout = PairLayout.with_columns(columns)
     if hasattr(source, "columns"):
-        rows = _in_frame(source, layout)
+        pairs = _in_frame(source, layout)
     elif isinstance(source, str | os.PathLike):
-        rows = _in_file(source, layout, sep, encoding, quoted)
+        pairs = _in_file(source, layout, sep, encoding, quoted)
     elif isinstance(source, Iterable) and not isinstance(source, Mapping):
         rows = Rows.collect(_listed(source), "pair")
+        pairs = Interactions(rows.pick(layout.positions or (0, 1)), columns is None)
     else:
         raise InputError(
             f"Expected a file, a DataFrame or (user, item) pairs, not {quote(source)}."
         )
-    rows.refuse(rows.has_empty_cell(), "lacks its user or its item. Fill it in or remove it.")
-    return Interactions(rows)
-
-
-def read_items(path: str | os.PathLike[str], encoding: str = "utf-8") -> list[str]:
-    """The names in a file of one item to a line, under an optional header such as `item`."""
-    lines, place = read_lines(as_path(path), encoding), f"{path}, line"
-    rows = split_delimited(lines, place, PairLayout(False), "\t", None).trimmed()
-    rows.refuse(rows.width > 1, "has several cells, but the file must have one item to a line.")
-    names = [rows.texts[code] for code in rows.code.tolist()]
-    return names[1:] if names and ITEM_WORD.fullmatch(names[0].casefold()) else names
+    is_short = pairs.rows.has_empty_cell()
+    pairs.rows.refuse(is_short, "lacks its user or its item. Fill it in or remove it.")
+    return pairs
 
 
 def _listed(pairs: Iterable[Any]) -> Iterator[NumberedRow]:
@@ -83,19 +78,22 @@ def _listed(pairs: Iterable[Any]) -> Iterator[NumberedRow]:
             yield number, [as_name(name) for name in names]
 
 
-def _in_frame(frame: Any, layout: PairLayout) -> Rows:
+def _in_frame(frame: Any, layout: PairLayout) -> Interactions:
     from refactor_kg.data.frames import FRAME_ROW, check_frame, column_texts, without_blank_rows
 
     check_frame(frame)
+    labels = [str(label) for label in frame.columns]
     with located("DataFrame"):
-        positions = layout.columns_of([str(label) for label in frame.columns])
+        positions = layout.columns_of(labels)
     texts = [column_texts(frame.iloc[:, position]) for position in positions]
-    return without_blank_rows(Rows.collect(enumerate(zip(*texts, strict=True)), FRAME_ROW), frame)
+    rows = Rows.collect(enumerate(zip(*texts, strict=True)), FRAME_ROW)
+    is_assumed = not (layout.positions or layout.under(labels))
+    return Interactions(without_blank_rows(rows, frame), is_assumed)
 
 
 def _in_file(
     source: Any, layout: PairLayout, sep: str | None, encoding: str, quoted: bool | None
-) -> Rows:
+) -> Interactions:
     check_separator(sep)
     path = as_path(source)
     if (suffix := readable_suffix(path)) in RDF:
@@ -108,12 +106,14 @@ def _in_file(
             return _in_frame(frame, layout)
     lines, place = read_lines(path, encoding), f"{path}, line"
     if suffix in JSON_LINES:
-        rows = Rows.collect(_in_json(lines, place, layout), place)
+        rows, is_assumed = Rows.collect(_in_json(lines, place, layout), place), False
     else:
-        rows = pairs_in_table(split_delimited(lines, place, layout, sep, quoted).trimmed(), layout)
+        table = split_delimited(lines, place, layout, sep, quoted).trimmed()
+        rows = pairs_in_table(table, layout)
+        is_assumed = not layout.positions and len(rows) == len(table)
     if not len(rows):
         raise InputError(f"{place} 1: the file is empty, or has no interactions below its header.")
-    return rows
+    return Interactions(rows, is_assumed, is_assumed)
 
 
 def _in_json(lines: Iterable[str], place: str, layout: PairLayout) -> Iterator[NumberedRow]:

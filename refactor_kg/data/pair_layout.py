@@ -25,6 +25,8 @@ USER_WORD, ITEM_WORD = (
         "item|iid|product|article|sku|movie|film|book|song|track|artist|game|video",
     )
 )
+# These could head either column.
+_VAGUE_WORD = re.compile(r"name|title|(?:.*[ _.-])?id|e-?mail|person|account|student|course")
 _VERDICT = re.compile(r"rating|label|liked?|stars|score|clicked")
 
 
@@ -52,7 +54,7 @@ class PairLayout(Layout):
         if self.names:
             found = [[i for i, word in enumerate(words) if word == name] for name in self.names]
         else:
-            found = [_matches(words, "user", USER_WORD), _matches(words, "item", ITEM_WORD)]
+            found = [matches(words, "user", USER_WORD), matches(words, "item", ITEM_WORD)]
         if not all(found):
             return None
         if not self.positions and any(len(places) > 1 for places in found):
@@ -133,24 +135,28 @@ def _columns_without_header(rows: Rows, layout: PairLayout) -> Columns:
             f"them. The first row is {quote(first)}."
         )
     if not layout.positions and len(rows) > 1 and len(first) > 1 and _stands_apart(rows):
-        raise InputError(
-            f"{rows.where(0)}: {quote(first)} may be a header or an interaction. Pass {_ADVICE}: "
-            "its names if it is a header, or columns=(0, 1) if it isn't."
-        )
+        raise doubtful_header(rows)
     return columns
+
+
+def doubtful_header(rows: Rows, clue: str = "") -> InputError:
+    return InputError(
+        f"{rows.where(0)}: {quote(rows.cells(0))} may be a header or an interaction{clue}. Pass "
+        f"{_ADVICE}: its names if it is a header, or columns=(0, 1) if it isn't."
+    )
 
 
 def _stands_apart(rows: Rows) -> bool:
     """Whether the first row has a header's word, or alone has no digit; and shares no name."""
     first, rest = rows.code.tensor_split([int(rows.ptr[1])])
     words = [cell.casefold() for cell in rows.cells(0)]
-    has_word = any(USER_WORD.fullmatch(word) or ITEM_WORD.fullmatch(word) for word in words)
+    has_word = any(p.fullmatch(w) for p in (USER_WORD, ITEM_WORD, _VAGUE_WORD) for w in words)
     sample = range(min(len(rows), TOP_ROWS))
     plain, *others = (not re.search(r"\d", "".join(rows.cells(row))) for row in sample)
     return (has_word or (plain and not any(others))) and not torch.isin(rest, first).any()
 
 
-def _matches(words: Sequence[str], usual: str, pattern: re.Pattern[str]) -> list[int]:
+def matches(words: Sequence[str], usual: str, pattern: re.Pattern[str]) -> list[int]:
     """In `user, item, artist` and in `user_id, item_id, artist`, the artist is an extra column."""
     places = [i for i, word in enumerate(words) if pattern.fullmatch(word)]
     exact = [i for i in places if words[i] == usual]

@@ -73,5 +73,11 @@ def method_from(value: Method | str | dict[str, Any]) -> Method:
 
 def method_named(name: object, among: Mapping[str, Any] = METHODS) -> Any:
     if not isinstance(name, str) or name.lower() not in among:
-        raise UnknownNameError(f"Unknown method {name!r}. The methods are {', '.join(among)}.")
+        problem = f"Unknown method {name!r}."
+        if str(name).lower() in RECOMMENDERS:
+            problem = (
+                f"The method {name!r} recommends items: give it to Recommender, or to the "
+                "command recommend."
+            )
+        raise UnknownNameError(f"{problem} The methods are {', '.join(among)}.")
     return among[name.lower()]

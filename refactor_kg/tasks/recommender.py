@@ -11,8 +11,9 @@ from torch import Tensor
 
 from refactor_kg import DEFAULT_RECOMMENDER
 from refactor_kg.data import KnowledgeGraph, Vocabulary
+from refactor_kg.data.catalogue import check_frame_is_no_catalogue, check_is_no_catalogue
 from refactor_kg.data.interaction_graph import InteractionGraph
-from refactor_kg.data.interactions import read_interactions
+from refactor_kg.data.interactions import Interactions, read_interactions
 from refactor_kg.data.names import as_name, as_names, quote
 from refactor_kg.data.reading import as_path
 from refactor_kg.errors import InputError, NotFittedError
@@ -76,15 +77,15 @@ class Recommender:
 
         Args:
             interactions: A file, a DataFrame or (user, item) pairs; see `read_interactions`.
-            graph: Triples about the items, which are matched by name.
+            graph: Triples about the items, which are matched by name. For a table with a row per
+                item, see `KnowledgeGraph.from_table`.
             items: Further items, which have no interactions. By default they are the graph's
                 entities that have the same relations as the known items.
         """
         deadline = deadline_after(max_minutes)
         if not len(pairs := read_interactions(interactions)):
             raise InputError("Training needs at least one interaction, but there are none.")
-        facts = KnowledgeGraph.from_facts([]) if graph is None else as_graph(graph)
-        joined = InteractionGraph.join(pairs, facts, items)
+        joined = InteractionGraph.join(pairs, _item_facts(graph, pairs), items)
         scorer = self._built(joined)
         training = scorer.trained(ItemSplit.of(joined, self.seed), self.seed, deadline, False)
         with torch.no_grad(), graceful_interrupts(), training as history:
@@ -104,8 +105,8 @@ class Recommender:
         """The `k` best items that the user lacks: `item, score, path`; for a list, `user` too.
 
         Args:
-            history: Items that the user has, besides any that `fit` saw. With it the user may be
-                new, or left out. The model doesn't change.
+            history: Items that the user has, besides any that `fit` saw. For a new user, give it
+                without `user`. The model doesn't change.
             paths: False leaves the column `path` out, which is several times faster.
         """
         import pandas as pd
@@ -153,6 +154,21 @@ class Recommender:
         scorer = self.method.build(graph, self.seed, self.device)
         assert isinstance(scorer, ItemScorer)
         return scorer
+
+
+def _item_facts(graph: GraphLike | None, pairs: Interactions) -> KnowledgeGraph:
+    facts = KnowledgeGraph.from_facts([]) if graph is None else as_graph(graph)
+    if isinstance(graph, str | os.PathLike):
+        check_is_no_catalogue(
+            facts,
+            pairs,
+            as_path(graph),
+            "Pass rk.KnowledgeGraph.from_table(frame, key=the items' column) as the graph; or, if "
+            "its rows are triples, rk.read_facts(path, columns=(0, 1, 2)).",
+        )
+    elif (labels := getattr(graph, "columns", None)) is not None:
+        check_frame_is_no_catalogue(facts, [str(label) for label in labels])
+    return facts
 
 
 def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Recommender:

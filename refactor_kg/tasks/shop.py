@@ -14,7 +14,8 @@ from torch import Tensor
 from refactor_kg.data import Vocabulary
 from refactor_kg.data.interaction_graph import HAS
 from refactor_kg.data.interactions import Interactions
-from refactor_kg.data.names import as_name, as_names
+from refactor_kg.data.names import as_names
+from refactor_kg.data.syntax import in_quotes
 from refactor_kg.errors import InputError, UnknownNameError
 from refactor_kg.explain.sentences import clause, sentence
 from refactor_kg.models.recommending.scorer import NEW_USER, RESEMBLES, ItemScorer, Path, Profile
@@ -47,24 +48,19 @@ class Shop:
     def coverage(self) -> str:
         """So that names that don't match between the two inputs come to light."""
         facts, size = self.graph.table, self.graph.num_items
-        counts = (
+        unowned, unknown = (
             int((facts[chosen].member.bincount(minlength=size)[:size] == 0).sum())
             for chosen in (facts.relation == HAS, facts.relation != HAS)
         )
-        return "Of {:,} items, {:,} have no interactions and {:,} no facts.".format(size, *counts)
+        return f"Items: {size:,}. Without interactions: {unowned:,}. Without facts: {unknown:,}."
 
     def profile(self, user: str | None, history: Iterable[str] | None) -> Profile:
+        if user is None and history is None:
+            raise InputError("Name a user, or pass history=[…] with a new user's items.")
+        known = Profile(NEW_USER, np.zeros(0, int)) if user is None else self._known(user)
         if history is None:
-            if user is None:
-                raise InputError("Name a user, or pass history=[…] with a new user's items.")
-            try:
-                return self.scorer.profile(self.graph.first_user + self.users.index(user))
-            except UnknownNameError as error:
-                raise UnknownNameError(f"{error} For a new user, pass history=[…].") from None
+            return known
         owned = np.array([self.items.index(name) for name in as_names(history)], dtype=int)
-        if user is None or as_name(user) not in self.users:
-            return Profile(NEW_USER, np.unique(owned))
-        known = self.profile(user, None)
         return Profile(known.user, np.union1d(known.owned, owned))
 
     @torch.no_grad()
@@ -91,6 +87,13 @@ class Shop:
                 scores[rows] = self.scorer.scores(profile, entities[rows].numpy()).cpu()
         return scores
 
+    def _known(self, user: str) -> Profile:
+        try:
+            return self.scorer.profile(self.graph.first_user + self.users.index(user))
+        except UnknownNameError as error:
+            advice = "For a new user, give no name, and pass history=[…]."
+            raise UnknownNameError(f"{error} {advice}") from None
+
     def _top(self, scores: np.ndarray, k: int) -> np.ndarray:
         """Among equals, the item with more users comes first."""
         items = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
@@ -103,17 +106,17 @@ class Shop:
         return torch.tensor([names.index(pairs.rows.texts[c]) for c in codes.tolist()])[inverse]
 
     def _sentence(self, user: str | None, item: int, path: Path | None) -> str:
-        who = "The user" if user is None else _titled(user, "User")
+        who = "The user" if user is None else _titled(_shown(user), "User")
         if path is None:
             count = int(self.scorer.interactions.degree[item])
             owners = {0: "No user has", 1: "1 user has"}.get(count, f"{count:,} users have")
-            return f"No path adds to this score. {owners} {self.items[item]}."
+            return f"No path adds to this score. {owners} {_shown(self.items[item])}."
         steps = zip(pairwise(path.nodes), path.types, strict=True)
-        first = f"{who} has {self.items[path.nodes[0]]}"
+        first = f"{who} has {_shown(self.items[path.nodes[0]])}"
         return sentence([first, *(self._clause(*ends, kind) for ends, kind in steps)])
 
     def _clause(self, source: int, target: int, edge_type: int) -> str:
-        ends = self.graph.entity_name(source), self.graph.entity_name(target)
+        ends = [_shown(self.graph.entity_name(end)) for end in (source, target)]
         if edge_type == RESEMBLES:
             return f"{ends[0]} resembles {ends[1]} in its users and facts"
         relation, is_forward = divmod(edge_type, 2)
@@ -121,6 +124,11 @@ class Shop:
         if relation == HAS:
             return f"{_titled(head, 'user')} has {tail}{'' if is_forward else ' too'}"
         return clause(head, self.graph.relation_name(relation), tail)
+
+
+def _shown(name: str) -> str:
+    """Commas part a path's clauses, so a name that has one is quoted."""
+    return in_quotes(name) if "," in name else name
 
 
 def _titled(user: str, title: str) -> str:

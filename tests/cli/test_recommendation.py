@@ -47,6 +47,16 @@ def test_new_users_listed_items_and_kprn(capsys, folder):
     }
 
 
+def test_a_catalogue_needs_its_key(capsys, folder):
+    (folder / "wide.csv").write_text("title,director,genre\nAlien,Scott,sf\nLegend,Scott,myth\n")
+    for graphs in ("-g wide.csv", "-g films.tsv -g wide.csv"):
+        assert run(f"recommend likes.csv ann {graphs}") == 1
+        assert "--graph-key" in capsys.readouterr().err
+    assert run("recommend likes.csv ann -g wide.csv --graph-key title --items wide.csv") == 0
+    assert "the director of Legend is Scott" in capsys.readouterr().out
+    assert run("recommend likes.csv ann -g wide.csv --graph-columns 0,1,2") == 0
+
+
 def test_names_stay_text(capsys, folder):
     assert run("recommend shop.model") == run("recommend shop.model -o out.csv") == 0
     assert "=1+1\\x1b[31m" in capsys.readouterr().out
@@ -59,6 +69,10 @@ def test_names_stay_text(capsys, folder):
         ("recommend shop.model anne", "--has ITEM"),
         ("recommend shop.model ann --graph films.tsv", "trained already"),
         ("recommend shop.model ann bob --has Up", "one user"),
+        ("recommend shop.model --has Alien Up", "'Up' is an item, not a user. Each item needs"),
+        ("recommend shop.model anm --has Up", "Did you mean 'ann'"),
+        ("recommend likes.csv -o shop2.rkg", "--save shop2.rkg"),
+        ("recommend likes.csv --graph-key title", "goes with --graph"),
         ("recommend likes.csv films.tsv ann", "after --graph"),
         ("recommend films.tsv", "columns=(user, item)"),
         ("recommend likes.csv --graph likes.csv", "--graph-columns"),

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import refactor_kg as rk
-from refactor_kg.data.interactions import read_items
+from refactor_kg.data.item_tables import read_catalogue, read_items
 from refactor_kg.data.names import clean
 from refactor_kg.errors import InputError
 
@@ -72,6 +72,7 @@ def test_ignored_ratings_are_pointed_out(write):
         ("user,item\nann,Up, Up\n", "line 2.*more than 2 cells"),
         ("1,2,5\n1,3,4\n", r"line 1.*columns=\(0, 1\)"),
         ("person,item\nann,x\n", "may be a header"),
+        ("name,title\nann,x\n", "may be a header"),
         ("who,what\n1,2\n1,3\n", "may be a header"),
         ("ann,x\nuser,item\nann,y\n", "line 2.*rows above"),
         ("user_id,user_name,item\n1,ann,x\n", "two ways"),
@@ -102,6 +103,39 @@ def test_what_csv_writes_is_read_back(tmp_path, pairs, data):
 
 def test_a_list_of_items(write):
     assert read_items(write('\ufeffItem\r\nUp, Up\r\n\r\n"a, b"\r\n')) == ["Up, Up", "a, b"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'title,year\nLegend,1985\n"Up, Up",\n',
+        "year;Movie\n1985;Legend\n2009;Up, Up\n",
+        "item\ttitle\nLegend\tx\nUp, Up\ty\n",
+        "Title\nLegend\nUp, Up\n",
+    ],
+)
+def test_a_table_of_items_gives_its_items_column(write, text):
+    assert read_items(write(text)) == ["Legend", "Up, Up"]
+
+
+def test_commas_in_a_list_of_items_stay_in_the_names(write):
+    for names in (["I, Robot", "Me, Too"], ["Game, The"], ["10,000 BC", "Up"]):
+        assert read_items(write("\n".join(names))) == names
+
+
+@pytest.mark.parametrize("text", ["Legend,1985\n", "Titel;Jahr\nUp;2009\n", "sku,title\n1,Up\n"])
+def test_a_table_without_one_column_of_items_is_refused(write, text):
+    with pytest.raises(InputError, match="Head it with 'item'"):
+        read_items(write(text))
+
+
+def test_a_catalogue_keeps_its_cells_as_typed(write):
+    text = "Export\n;Titel;tag;by\n0;007;NA;\n1;Up, Up;;Ann\n"
+    facts = {rk.Fact("tag", "007", "NA"), rk.Fact("by", "Up, Up", "Ann")}
+    assert set(read_catalogue(write(text), "titel").facts()) == facts
+    assert read_items(write(text.removeprefix("Export\n")), key="titel") == ["007", "Up, Up"]
+    with pytest.raises(InputError, match="no header has 'title'"):
+        read_catalogue(write(text), "title")
 
 
 def test_parquet_reads_like_its_frame(tmp_path):

@@ -40,7 +40,9 @@ def test_a_new_user_needs_no_training_and_changes_nothing(shop):
     before = shop.recommend("fan0")
     best = shop.recommend(history=["film0", "film4", "film0"], k=5)
     assert set(best["item"]) == FIRST_DIRECTORS - {"film0", "film4"}
-    assert shop.recommend("zoe", history=["film0"])["path"][0].startswith("User zoe has film0")
+    assert shop.recommend(history=["film0"])["path"][0].startswith("The user has film0")
+    with pytest.raises(UnknownNameError, match=r"user 'zoe'.*give no name"):
+        shop.recommend("zoe", history=["film0"])
     assert "No path" in shop.recommend(history=[])["path"][0]
     assert before["item"][0] not in set(shop.recommend("fan0", history=before["item"][:1])["item"])
     assert shop.recommend("fan0").equals(before)
@@ -98,6 +100,8 @@ def test_what_cannot_be_fitted_is_refused():
         rk.Recommender("hybrid")
     with pytest.raises(InputError, match="give it to Recommender"):
         rk.LinkPredictor(rk.models.KPRN()).fit(FACTS)
+    with pytest.raises(UnknownNameError, match="give it to Recommender"):
+        rk.LinkPredictor("kprn")
     with pytest.raises(InputError, match="none of the items"):
         rk.Recommender().fit([pair[::-1] for pair in PAIRS], FACTS)
     with pytest.raises(InputError, match="only triples"):
@@ -111,7 +115,9 @@ def test_items_are_those_listed_or_those_that_the_graph_treats_alike():
     rare = [("film0", "based_on", "film1"), ("film2", "based_on", "a novel")]
     assert set(rk.Recommender().fit(PAIRS, FACTS + rare).items) == films
     taken = {item for _, item in PAIRS}
-    assert set(rk.Recommender().fit(PAIRS, FACTS, items=["new"]).items) == taken | {"new"}
+    with pytest.warns(UserWarning, match="'flim27'. Did you mean 'film27'"):
+        listed = rk.Recommender().fit(PAIRS, FACTS, items=["film26", "flim27"])
+    assert set(listed.items) == taken | {"film26", "flim27"}
     assert set(rk.Recommender().fit(PAIRS).items) == taken
 
 
@@ -155,7 +161,7 @@ names = st.sampled_from("abcdefg")
 )
 def test_any_small_shop_lists_exactly_the_items_that_a_user_lacks(method, pairs, facts):
     facts = facts and [*facts, (pairs[0][1], "tag", "x")]
-    shop = rk.Recommender(method).fit(pairs, facts, items=())
+    shop = rk.Recommender(method).fit(rk.read_interactions(pairs, (0, 1)), facts, items=())
     for user in shop.users:
         best = shop.recommend(user, k=99)
         lacking = {item for _, item in pairs} - {item for name, item in pairs if name == user}
@@ -163,6 +169,70 @@ def test_any_small_shop_lists_exactly_the_items_that_a_user_lacks(method, pairs,
         assert best["score"].is_monotonic_decreasing
         assert best["score"].abs().lt(1e3).all()
     assert shop.scores(pairs).abs().lt(1e3).all()
+
+
+def saved(path, rows):
+    path.write_text("".join(",".join(row) + "\n" for row in rows))
+    return path
+
+
+CATALOGUE = [("title", "director", "genre")]
+CATALOGUE += [(f"film{i}", f"director{i % 4}", f"genre{i % 3}") for i in range(28)]
+
+
+def test_a_catalogue_is_not_taken_for_triples(tmp_path):
+    frame = pd.DataFrame(CATALOGUE[1:], columns=CATALOGUE[0])
+    frame.to_parquet(tmp_path / "c.parquet")
+    files = saved(tmp_path / "a.csv", CATALOGUE[:4]), saved(tmp_path / "b.csv", CATALOGUE[1:])
+    for graph in (*files, frame, tmp_path / "c.parquet"):
+        with pytest.raises(InputError, match=r"like a catalogue.*from_table"):
+            rk.Recommender().fit(PAIRS, graph)
+    assert rk.Recommender().fit(PAIRS, rk.read_facts(files[1], columns=(0, 1, 2))).items
+
+
+def test_sparse_triples_are_not_taken_for_a_catalogue(tmp_path):
+    facts = [("film0", "genre", "horror"), ("film1", "directed_by", "Scott")]
+    headed = [("head", "relation", "tail"), ("film99", "sequel_of", "film98"), *facts]
+    files = saved(tmp_path / "a.csv", facts), saved(tmp_path / "b.csv", headed)
+    for graph in (*files, pd.DataFrame(facts), pd.DataFrame(FACTS, columns=["a", "b", "c"])):
+        assert "film1" in rk.Recommender().fit(PAIRS, graph).items
+
+
+def test_the_graph_gives_an_unknown_header_away(tmp_path):
+    pairs = [(f"fan {'abcdefgh'[i % 8]}", f"film {'abc'[i % 3]}") for i in range(12)]
+    facts = [(f"film {letter}", "genre", "horror") for letter in "abc"]
+    path = saved(tmp_path / "likes.csv", [("Kunde", "Artikel"), *pairs])
+    with pytest.raises(InputError, match=r"line 1.*may be a header.*graph lacks.*columns="):
+        rk.Recommender().fit(path, facts)
+    for columns, is_item in ((("Kunde", "Artikel"), False), ((0, 1), True)):
+        shop = rk.Recommender().fit(rk.read_interactions(path, columns), facts)
+        assert ("Artikel" in shop.items) == is_item
+    assert "Up" in rk.Recommender().fit(saved(path, [("fan a", "Up"), *pairs]), facts).items
+
+
+def test_a_user_named_like_an_item_does_not_hide_swapped_columns():
+    swapped = [pair[::-1] for pair in [*PAIRS, ("film5", "film0")]]
+    with pytest.raises(InputError, match=r"swapped.*24 of the 24 users.*columns=\(1, 0\)"):
+        rk.Recommender().fit(swapped, FACTS)
+    for columns, user in (((1, 0), "fan0"), ((0, 1), "film0")):
+        assert user in rk.Recommender().fit(rk.read_interactions(swapped, columns), FACTS).users
+
+
+def test_kprn_follows_paths_in_a_shop_too_small_to_learn_from():
+    pairs = [("ann", "Alien"), ("bob", "Alien"), ("bob", "Heat"), ("cy", "Up")]
+    facts = [("Alien", "directed_by", "Scott"), ("Legend", "directed_by", "Scott")]
+    best = rk.Recommender("kprn").fit(pairs, facts).recommend("ann").set_index("item")
+    assert list(best.index[best["path"].str.startswith("No path")]) == ["Up"]
+    assert best["score"][["Heat", "Legend"]].min() > best["score"]["Up"] + 0.1
+
+
+def test_a_path_quotes_names_that_have_commas():
+    facts = [("I, Robot", "directed_by", "Proyas"), ("Crow", "directed_by", "Proyas")]
+    shop = rk.Recommender().fit([("Lee, Ann", "I, Robot")], facts)
+    assert shop.recommend("Lee, Ann")["path"][0].startswith(
+        'User "Lee, Ann" has "I, Robot", "I, Robot" is directed by Proyas'
+    )
+    assert shop._shop.coverage() == "Items: 2. Without interactions: 1. Without facts: 0."
 
 
 def test_last_fm(real_data):

@@ -26,6 +26,7 @@ _HIDDEN_SHARE, _MOST_HIDDEN = 0.25, 8  # Of a user's items, which then share one
 _ITEMS_AT_ONCE = 1024
 _MOST_NODES = 10
 _NEGLIGIBLE = 1e-3  # A path below this share of the pathless term is no reason for a score.
+_DOUBT_PER_INTERACTION = 0.1  # How far each lets the network lower a path's term.
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,9 @@ class PathNetwork(ItemScorer, Trainable):
         self.method = method
         self.reader = PathReader(graph, method.channels)
         self.pathless = nn.Parameter(torch.tensor(-2.0))
+        # In a tiny shop, most paths that training sees lead to negatives, and the network learns
+        # to dismiss them all. Its verdicts therefore count only as far as the data can back them.
+        self.floor = -_DOUBT_PER_INTERACTION * int((graph.fact_type == HAS).sum())
 
     def scores(self, profile: Profile, entities: Ids) -> Tensor:
         return self._scores(profile, self._sampler(profile), entities)
@@ -164,7 +168,9 @@ class PathNetwork(ItemScorer, Trainable):
     def _log_terms(self, paths: Paths, user: Ids | int, shown: np.ndarray | None = None) -> Tensor:
         # Times the items, so that an average item starts near 0 in a catalogue of any size.
         prior = torch.from_numpy(np.log(paths.chance * self.graph.num_items)).to(self.pathless)
-        return prior + self.reader(paths, user, shown) / self.method.temperature
+        verdict = self.reader(paths, user, shown) / self.method.temperature
+        is_training = shown is not None  # Below the floor, a path would have no gradient.
+        return prior + (verdict if is_training else verdict.clamp(min=self.floor))
 
     def _pooled(self, terms: Tensor, paths: Paths, size: int) -> Tensor:
         owner = torch.from_numpy(paths.owner).to(self.device)
