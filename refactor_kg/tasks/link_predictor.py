@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from refactor_kg import DEFAULT_METHOD
-from refactor_kg.data import FactLike, KnowledgeGraph, as_fact
+from refactor_kg.data import FactLike, KnowledgeGraph
 from refactor_kg.data.reading import as_path
 from refactor_kg.errors import NotFittedError
 from refactor_kg.models import Hybrid, Method, method_from, method_named
@@ -188,8 +188,9 @@ class LinkPredictor:
         A fact that the graph has is left out of its own explanation.
         """
         from refactor_kg.tasks.explaining import explain
+        from refactor_kg.tasks.querying import explainable
 
-        return explain(self._fitted, as_fact(fact), position)
+        return explain(self._fitted, explainable(fact), position)
 
     @property
     def rules(self) -> pd.DataFrame:
