@@ -1,8 +1,6 @@
 """`pass_messages` on the Numba kernels, as a torch operator that `torch.compile` can trace."""
 
 from bisect import bisect_left
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,12 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from refactor_kg.ops import cpu_kernels, reference
-from refactor_kg.ops.autograd import arrays, differentiable_gradients
+from refactor_kg.ops import cpu_kernels
+from refactor_kg.ops.autograd import arrays
 from refactor_kg.ops.hypergraph import Hypergraph
+from refactor_kg.ops.registration import kernel_operator
 from refactor_kg.ops.threads import available_threads
-
-DTYPES = (torch.float32, torch.float64)
 
 
 def pass_messages(
@@ -25,8 +22,7 @@ def pass_messages(
     if padding := -channels % _lane_count(channels):
         x, weight = pad(x, (0, padding)), pad(weight, (0, padding))
         offset = None if offset is None else pad(offset, (0, padding))
-    run = _forward_operator if torch.compiler.is_compiling() else _Eager.apply
-    out = run(x, weight, gate, offset, *graph[:5])
+    out = _operator(x, weight, gate, offset, *graph[:5])
     return out[:, :channels] if padding else out
 
 
@@ -106,63 +102,4 @@ def _backward(
     return grad_x, grad_weight.sum(0), grad_gate, grad_offset.sum(0)
 
 
-_forward_operator = torch.library.custom_op("refactor_kg::pass_messages", _forward, mutates_args=())
-_backward_operator = torch.library.custom_op(
-    "refactor_kg::pass_messages_backward", _backward, mutates_args=()
-)
-
-
-@_forward_operator.register_fake
-def _forward_shape(x: Tensor, *_: Any) -> Tensor:
-    return x.new_empty(x.shape)
-
-
-@_backward_operator.register_fake
-def _backward_shapes(
-    grad_out: Tensor, wants_gate: bool, x: Tensor, weight: Tensor, gate: Any, offset: Any, *_: Any
-) -> tuple[Tensor, ...]:
-    gate_shape = gate.shape if wants_gate else (0,)
-    offset_shape = (0, x.size(1)) if offset is None else offset.shape
-    return tuple(x.new_empty(shape) for shape in (x.shape, weight.shape, gate_shape, offset_shape))
-
-
-def _save_inputs(ctx: Any, inputs: tuple[Tensor | None, ...], output: Tensor) -> None:
-    ctx.save_for_backward(*inputs)
-
-
-def _gradients(
-    backward: Callable[..., Any], ctx: Any, grad_out: Tensor
-) -> tuple[Tensor | None, ...]:
-    wanted = ctx.needs_input_grad[:4]
-    if torch.is_grad_enabled():
-        inputs, structure = ctx.saved_tensors[:4], ctx.saved_tensors[4:]
-        function = _reference_on(len(inputs[1]), *structure)
-        grads = differentiable_gradients(function, inputs, wanted, grad_out)
-    else:
-        grads = backward(grad_out, wanted[2], *ctx.saved_tensors)
-    kept = [grad if want else None for grad, want in zip(grads, wanted, strict=True)]
-    return *kept, *[None] * 5
-
-
-def _reference_on(num_weights: int, *structure: Any) -> Callable[..., Tensor]:
-    ptr = structure[0]
-    max_arity = int(ptr.diff().max()) if len(ptr) > 1 else 0
-    return partial(reference.pass_messages, Hypergraph._make([*structure, num_weights, max_arity]))
-
-
-_forward_operator.register_autograd(
-    partial(_gradients, _backward_operator), setup_context=_save_inputs
-)
-
-
-class _Eager(torch.autograd.Function):
-    """The operator without its dispatch, which costs as much as 30,000 messages."""
-
-    @staticmethod
-    def forward(ctx: Any, *inputs: Any) -> Tensor:
-        ctx.save_for_backward(*inputs)
-        return _forward(*inputs)
-
-    @staticmethod
-    def backward(ctx: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
-        return _gradients(_backward, ctx, grad_out)
+_operator = kernel_operator("pass_messages", _forward, _backward)

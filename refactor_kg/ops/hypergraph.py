@@ -16,7 +16,7 @@ MAX_INDEX = 2**31 - 1
 
 # The columns of `Hypergraph.incidence`. A slot's partner is the next slot of its fact, cyclically:
 # with it at hand, a fact of arity 2 needs no other look-up. The rest start at row FURTHER.
-FACT, ARITY, POSITION, WEIGHT, PARTNER, PARTNER_WEIGHT, FURTHER = range(_COLUMNS := 7)
+FACT, ARITY, POSITION, WEIGHT, PARTNER, PARTNER_WEIGHT, FURTHER = range(COLUMNS := 7)
 
 _Prepared = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]
 
@@ -133,19 +133,23 @@ def _prepared_shapes(
     further = (
         0 if statically_known_true(max_arity <= 2) else torch.library.get_ctx().new_dynamic_size()
     )
-    shapes = ptr.shape, (slots, 2), (num_nodes + 1,), (slots, _COLUMNS), (further, 2)
+    shapes = ptr.shape, (slots, 2), (num_nodes + 1,), (slots, COLUMNS), (further, 2)
     return tuple(member.new_empty(shape, dtype=torch.int32) for shape in shapes)
 
 
 def _checked(index: Tensor, what: str, bound: int) -> NDArray[np.integer]:
-    """Numba doesn't check bounds, so this is all that stands between a bad index and a crash."""
+    """Kernels don't check bounds, so this is all that stands between a bad index and a crash."""
+    check_range(index := index.cpu(), what, bound)
+    return index.numpy()
+
+
+def check_range(index: Tensor, what: str, bound: int) -> None:
     if index.dtype not in (torch.int32, torch.int64):
         raise TypeError(f"{what}s must be int32 or int64, got {index.dtype}")
-    values = index.cpu().numpy()
-    for extreme in (values.min(), values.max()) if len(values) else ():
+    values = index.numpy() if index.is_cpu else index  # NumPy's extremes are the faster.
+    for extreme in (int(values.min()), int(values.max())) if index.numel() else ():
         if not 0 <= extreme < bound:
             raise IndexError(f"{what} {extreme} is out of range: there are {bound}")
-    return values
 
 
 @compiled
@@ -159,7 +163,7 @@ def _sort_by_node(
     for node in range(num_nodes):
         node_ptr[node + 1] += node_ptr[node]
     free = node_ptr.copy()
-    incidence = np.empty((len(member), _COLUMNS), np.int32)
+    incidence = np.empty((len(member), COLUMNS), np.int32)
     for fact in range(len(ptr) - 1):
         start, stop = ptr[fact], ptr[fact + 1]
         for slot in range(start, stop):

@@ -6,11 +6,16 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from refactor_kg.ops import cpu, reference
+from refactor_kg.ops import cpu, gpu, reference
 from refactor_kg.ops.hypergraph import Hypergraph
 
-Backend = Literal["cpu", "reference"]
-_BACKENDS = {"cpu": cpu.pass_messages, "reference": reference.pass_messages}
+Backend = Literal["cpu", "triton", "reference"]
+_BACKENDS = {
+    "cpu": cpu.pass_messages,
+    "triton": gpu.pass_messages,
+    "reference": reference.pass_messages,
+}
+_KERNEL_DTYPES = (torch.float32, torch.float64)
 
 
 def pass_messages(
@@ -36,7 +41,8 @@ def pass_messages(
         gate: `[num_facts]`; 1 by default.
         offset: `[at least max_arity, channels]`; 0 by default.
         backend: By default the threaded kernel for float32 and float64 on the CPU, and the
-            plain-torch reference for everything else.
+            plain-torch reference for everything else. `"triton"` takes the same two dtypes on
+            CUDA. It is never the default, since it hasn't yet run on a GPU.
 
     Returns:
         `[num_nodes, channels]`, in the promoted dtype of the inputs.
@@ -44,13 +50,15 @@ def pass_messages(
     _check_shapes(graph, x, weight, gate, offset)
     given = [tensor for tensor in (x, weight, gate, offset) if tensor is not None]
     dtype = reduce(torch.promote_types, [tensor.dtype for tensor in given])
-    suits_kernel = x.device.type == "cpu" and dtype in cpu.DTYPES
+    suits_kernel = x.device.type == "cpu" and dtype in _KERNEL_DTYPES
     if backend is None:
         backend = "cpu" if suits_kernel else "reference"
     if backend not in _BACKENDS:
         raise ValueError(f"backend must be one of {list(_BACKENDS)}, got {backend!r}")
-    if backend == "cpu" and not suits_kernel:
-        raise ValueError(f"the cpu back end can't take {dtype} on {x.device}")
+    if (backend == "cpu" and not suits_kernel) or (
+        backend == "triton" and dtype not in _KERNEL_DTYPES
+    ):
+        raise ValueError(f"the {backend} back end can't take {dtype} on {x.device}")
     gate = None if gate is None else gate.to(dtype)
     offset = None if offset is None else offset.to(dtype)
     return _BACKENDS[backend](graph, x.to(dtype), weight.to(dtype), gate, offset)
