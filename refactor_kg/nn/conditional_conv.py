@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from refactor_kg.nn.checks import check_length, check_states, checked_edges, checked_ids
 from refactor_kg.nn.fused import FusedMessagePassing
 from refactor_kg.nn.node_update import NodeUpdate
 from refactor_kg.ops import Hypergraph, pass_messages
@@ -67,18 +68,23 @@ class ConditionalConv(FusedMessagePassing):
         *,
         edge_weight: Tensor | None = None,
     ) -> Tensor:
-        arity, query = self.max_arity, query.view(-1, self.channels)
-        if self.num_roles != arity * self.num_relations or edge_index.size(0) != arity:
-            raise ValueError(f"edge_index must be [{arity}, edges]; for mixed arities, use step()")
+        check_states(x, self.channels)
+        check_length(x.size(0), batch=batch)
+        arity, query = self.max_arity, query.reshape(-1, self.channels)
+        if self.num_roles != arity * self.num_relations:
+            raise ValueError("edge_index has one arity; for relations of mixed arity, use step()")
         if batch is None and query.size(0) != 1:
             raise ValueError("several queries need batch, to say which nodes belong to which")
-        roles = torch.arange(self.num_roles, device=x.device)
-        # A look-up, where arithmetic would turn a type that is out of range into another query's.
-        weight_id = nn.functional.embedding(edge_type, roles.view(-1, arity))
+        edge_index, edge_type = checked_edges(
+            edge_index, edge_type, arity, x.size(0), self.num_relations
+        )
+        weight_id = arity * edge_type[:, None] + torch.arange(arity, device=x.device)
         if batch is not None:
-            weight_id = weight_id + self.num_roles * batch[edge_index[0], None]
+            query_id = checked_ids(batch, "query", query.size(0))[edge_index[0], None]
+            weight_id = weight_id + self.num_roles * query_id
         weight = torch.addcmul(self.weight, self.gain, self.lin_query(query)[:, None]).flatten(0, 1)
         graph = Hypergraph.from_rows(edge_index.t(), weight_id, x.size(0), weight.size(0))
+        x = x.to(torch.promote_types(x.dtype, weight.dtype))  # Autocast may have narrowed it.
         return self.step(x, graph, weight, self.masked_gate(edge_weight, edge_type.size(0), x))
 
     def role_weights(self, query: Tensor, query_id: Tensor, role: Tensor) -> Tensor:

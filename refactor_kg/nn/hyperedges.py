@@ -8,24 +8,31 @@ import torch
 from torch import Tensor
 from torch_geometric.utils import cumsum, scatter
 
+from refactor_kg.nn.checks import checked_ids
+
 
 class Slots(NamedTuple):
     """The columns (node, hyperedge), by hyperedge. Those of one hyperedge keep their order."""
 
     member: Tensor  # [slots]
     edge: Tensor  # [slots]
+    kind: Tensor  # [slots]: the hyperedge's type
     ptr: Tensor  # [hyperedges + 1]
 
     @classmethod
-    def of(cls, hyperedge_index: Tensor, hyperedge_type: Tensor) -> Slots:
+    def of(
+        cls, hyperedge_index: Tensor, hyperedge_type: Tensor, num_nodes: int, num_types: int
+    ) -> Slots:
         if hyperedge_index.dim() != 2 or hyperedge_index.size(0) != 2 or hyperedge_type.dim() != 1:
             shapes = f"{list(hyperedge_index.shape)} and {list(hyperedge_type.shape)}"
             raise ValueError(
                 f"expected hyperedge_index [2, slots] and types [hyperedges], got {shapes}"
             )
-        edge, order = hyperedge_index[1].long().sort(stable=True)
+        member = checked_ids(hyperedge_index[0], "node", num_nodes)
+        edge = checked_ids(hyperedge_index[1], "hyperedge", hyperedge_type.size(0))
+        edge, order = edge.sort(stable=True)
         ptr = cumsum(scatter(torch.ones_like(edge), edge, dim_size=hyperedge_type.size(0)))
-        return cls(hyperedge_index[0][order].long(), edge, ptr)
+        return cls(member[order], edge, checked_ids(hyperedge_type, "type", num_types)[edge], ptr)
 
     @property
     def position(self) -> Tensor:

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch_geometric.data import Batch, Data
 from torch_geometric.utils import scatter, softmax
 
+from refactor_kg.nn.checks import check_states, checked_ids
 from refactor_kg.nn.fused import FusedMessagePassing
 from refactor_kg.nn.hyperedges import Slots
 from refactor_kg.ops import Hypergraph, pass_messages
@@ -72,9 +73,12 @@ class MeanFieldConv(FusedMessagePassing):
             block_index: `[atoms]`, each below `2 · atoms`. Exactly one of the atoms that share an
                 id is true, so a softmax over their logits takes the place of σ.
         """
-        if x.dim() not in (1, 2) or (block_index is not None and len(block_index) != len(x)):
-            atoms = "atoms" if block_index is None else len(block_index)
-            raise ValueError(f"expected x [{atoms}] or [{atoms}, channels], got {list(x.shape)}")
+        check_states(x, channels=None)
+        if block_index is not None:
+            if (atoms := block_index.size(0)) != x.size(0):
+                shapes = f"[{atoms}] or [{atoms}, channels], got {list(x.shape)}"
+                raise ValueError(f"expected x {shapes}")
+            block_index = checked_ids(block_index, "block", 2 * atoms)
         graph = literal_graph(hyperedge_index, hyperedge_type, x.size(0), self.weight.size(0))
         gate = self.masked_hyperedge_gate(hyperedge_weight, hyperedge_index, hyperedge_type, x)
         unary = x[:, None] if x.dim() == 1 else x
@@ -106,7 +110,5 @@ class MeanFieldConv(FusedMessagePassing):
 
 
 def literal_graph(index: Tensor, kind: Tensor, num_atoms: int, num_types: int) -> Hypergraph:
-    slots = Slots.of(index, kind)
-    return Hypergraph.from_slots(
-        slots.member, slots.ptr, kind[slots.edge], 2 * num_atoms, num_types
-    )
+    slots = Slots.of(index, kind, 2 * num_atoms, num_types)
+    return Hypergraph.from_slots(slots.member, slots.ptr, slots.kind, 2 * num_atoms, num_types)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.utils import cumsum, scatter
 
+from refactor_kg.nn.checks import check_length, check_states, checked_edges
 from refactor_kg.nn.factorization import FACTORIZATIONS
 from refactor_kg.nn.fused import FusedMessagePassing
 from refactor_kg.ops.softmax import log_normaliser, softmax_messages
@@ -86,10 +87,10 @@ class ReFactorConv(FusedMessagePassing):
                 to in place. Without it the sum starts at 0.
             priority: `[nodes]`. Sample each graph's nodes of highest priority, not random ones.
         """
+        x = self._checked_states(x, batch, squares, priority)
+        edges = checked_edges(edge_index, edge_type, 2, x.size(0), self.num_relations)
         gate = self.masked_gate(edge_weight, edge_type.size(0), x)
-        return self._step(
-            x, self._gradient(x, edge_index, edge_type, batch, gate, priority), squares
-        )
+        return self._step(x, self._gradient(x, *edges, batch, gate, priority), squares)
 
     def query(self, head: Tensor, edge_type: Tensor) -> Tensor:
         """The vectors whose dot product with a tail's state is the edge's score."""
@@ -113,11 +114,7 @@ class ReFactorConv(FusedMessagePassing):
         gate: Tensor | None,
         priority: Tensor | None,
     ) -> Tensor:
-        if edge_type.dim() != 1 or edge_index.shape != (2, edge_type.size(0)):
-            shapes = f"{list(edge_index.shape)} and {list(edge_type.shape)}"
-            raise ValueError(f"expected edge_index [2, edges] and edge_type [edges], got {shapes}")
-        x, weight = self._promoted(x), self.relation.weight
-        head, tail = edge_index[0].long(), edge_index[1].long()
+        weight, (head, tail) = self.relation.weight, edge_index
         edge_weight = x.new_ones(head.size(0)) if gate is None else gate.to(x.dtype)
 
         # Edges with the same head and relation share one softmax.
@@ -132,11 +129,12 @@ class ReFactorConv(FusedMessagePassing):
         )
         to_head = self.factorization.multiply(mean, self.factorization.conjugate(query_weight))
         gradient = gradient.index_add(0, query_head, to_head * count[:, None])
-        ends = torch.stack([head, tail])
         gate = gate if pull is edge_weight else pull
-        gradient = gradient - self.factorization.score_gradient(x, weight, ends, edge_type, gate)
+        gradient = gradient - self.factorization.score_gradient(
+            x, weight, edge_index, edge_type, gate
+        )
         if self.n3:
-            degree = scatter(edge_weight.repeat(2), ends.flatten(), dim_size=x.size(0))
+            degree = scatter(edge_weight.repeat(2), edge_index.flatten(), dim_size=x.size(0))
             gradient = gradient + self._n3_gradient(x, degree)
         return gradient
 
@@ -171,9 +169,14 @@ class ReFactorConv(FusedMessagePassing):
     def _n3_gradient(self, x: Tensor, degree: Tensor) -> Tensor:
         return 3 * self.n3 * degree[:, None] * x * self.factorization.modulus(x)
 
-    def _promoted(self, x: Tensor) -> Tensor:
-        if x.dim() != 2 or x.size(1) != self.channels:
-            raise ValueError(f"x must be [nodes, {self.channels}], got {list(x.shape)}")
+    def _checked_states(
+        self, x: Tensor, batch: Tensor | None, squares: Tensor | None, priority: Tensor | None
+    ) -> Tensor:
+        """In the wider of their dtype and the weights'."""
+        check_states(x, self.channels)
+        check_length(x.size(0), batch=batch, priority=priority)
+        if squares is not None and squares.shape != x.shape:
+            raise ValueError(f"squares must be {list(x.shape)}, got {list(squares.shape)}")
         return x.to(torch.promote_types(x.dtype, self.relation.weight.dtype))
 
     def __repr__(self) -> str:
@@ -183,7 +186,7 @@ class ReFactorConv(FusedMessagePassing):
 def _graph_ptr(batch: Tensor | None, x: Tensor) -> Tensor:
     if batch is None:
         return torch.arange(2, device=x.device) * x.size(0)
-    if not torch.compiler.is_compiling() and (len(batch) != len(x) or (batch.diff() < 0).any()):
+    if not torch.compiler.is_compiling() and (batch.diff() < 0).any():
         raise ValueError("batch must give each node's graph, in ascending order")
     return cumsum(torch.unique(batch, return_counts=True)[1])
 

@@ -48,12 +48,13 @@ class ReFactorHypergraphConv(ReFactorConv):
         priority: Tensor | None = None,
     ) -> Tensor:
         """Take one step. `hyperedge_weight` scales a fact's whole loss, so 0 equals deletion."""
-        slots, weight = Slots.of(hyperedge_index, hyperedge_type), self.relation.weight
-        x, num_nodes = self._promoted(x), x.size(0)
+        x, weight = self._checked_states(x, batch, squares, priority), self.relation.weight
+        num_nodes = x.size(0)
+        slots = Slots.of(hyperedge_index, hyperedge_type, num_nodes, self.num_relations)
         gate = self.masked_hyperedge_gate(hyperedge_weight, hyperedge_index, hyperedge_type, x)
         answer, asked = slots.member.sort(stable=True)  # By node, and so by graph.
         edge = slots.edge[asked]
-        graph = _query_graph(slots, asked, hyperedge_type[edge], num_nodes, weight.size(0))
+        graph = _query_graph(slots, asked, num_nodes, weight.size(0))
         share = x.new_ones(edge.size(0)) if gate is None else gate.to(x.dtype)[edge]
 
         # A query's own node receives the query, and then sends its error to the given entities.
@@ -68,12 +69,10 @@ class ReFactorHypergraphConv(ReFactorConv):
         return self._step(x, gradient, squares)
 
 
-def _query_graph(
-    slots: Slots, asked: Tensor, relation: Tensor, num_nodes: int, num_relations: int
-) -> Hypergraph:
+def _query_graph(slots: Slots, asked: Tensor, num_nodes: int, num_relations: int) -> Hypergraph:
     """A copy of its fact for each asked slot, with a new node in that slot."""
     start, arity = slots.ptr[slots.edge[asked]], slots.ptr.diff()[slots.edge[asked]]
     query, slot = expand_ranges(start, arity)
     member = torch.where(slot == asked[query], num_nodes + query, slots.member[slot])
     sizes = num_nodes + asked.size(0), num_relations
-    return Hypergraph.from_slots(member, offsets(arity), relation[query], *sizes)
+    return Hypergraph.from_slots(member, offsets(arity), slots.kind[slot], *sizes)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.utils import scatter
 
+from refactor_kg.nn.checks import check_states
 from refactor_kg.nn.fused import FusedMessagePassing
 from refactor_kg.nn.hyperedges import Slots
 from refactor_kg.ops import Hypergraph, pass_messages
@@ -72,8 +73,9 @@ class RelationalHypergraphConv(FusedMessagePassing):
         hyperedge_type: Tensor,
         hyperedge_weight: Tensor | None = None,
     ) -> Tensor:
-        slots, weight = Slots.of(hyperedge_index, hyperedge_type), self.weight.flatten(0, 1)
-        role = hyperedge_type[slots.edge] * self.max_arity + slots.position
+        check_states(x, self.in_channels)
+        slots = Slots.of(hyperedge_index, hyperedge_type, x.size(0), self.num_relations)
+        role, weight = slots.kind * self.max_arity + slots.position, self.weight.flatten(0, 1)
         sizes = x.size(0), weight.size(0), self.max_arity
         graph = Hypergraph.from_slots(slots.member, slots.ptr, role, *sizes)
         gate = self.masked_hyperedge_gate(hyperedge_weight, hyperedge_index, hyperedge_type, x)

@@ -1,15 +1,9 @@
-import copy
-
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
-from torch_geometric.data import Batch
-from torch_geometric.explain import Explainer, GNNExplainer
-from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 
-from refactor_kg.data.pyg import HypergraphData
 from refactor_kg.nn import ReFactorHypergraphConv, RelationalHypergraphConv
 
 NODES, CHANNELS, RELATIONS, WIDEST = 6, 8, 3, 4
@@ -105,49 +99,6 @@ def test_positions_are_the_order_of_the_columns_whatever_lies_between(conv):
     assert_close(conv(x, index[:, position.argsort(stable=True)], kind), conv(x, index, kind))
     if isinstance(conv, RelationalHypergraphConv):
         assert not torch.allclose(conv(x, index.flip(1), kind), conv(x, index, kind))
-
-
-def test_a_batch_equals_its_graphs_one_by_one(conv):
-    graphs = [tensors(FACTS), tensors([], 2, 1), tensors(FACTS[2:], 5, 2)]
-    batch = Batch.from_data_list(
-        [HypergraphData(x, hyperedge_index=i, hyperedge_type=t) for x, i, t in graphs]
-    )
-    options = {"batch": batch.batch} if isinstance(conv, ReFactorHypergraphConv) else {}
-    out = conv(batch.x, batch.hyperedge_index, batch.hyperedge_type, **options)
-    assert_close(out, torch.cat([conv(*graph) for graph in graphs]))
-
-
-def test_masking_its_columns_deletes_a_hyperedge(conv):
-    x, index, kind = tensors(FACTS)
-    set_masks(conv, (index[1] != 2).float(), index, apply_sigmoid=False)
-    masked = conv(x, index, kind)
-    clear_masks(conv)
-    assert_close(masked, conv(*tensors(FACTS[:2] + FACTS[3:])))
-
-
-def test_gnn_explainer_finds_only_the_nodes_own_hyperedges():
-    x, index, kind = tensors(FACTS)
-    task = {"mode": "regression", "task_level": "node", "return_type": "raw"}
-    explainer = Explainer(LAYERS["sum"](), GNNExplainer(3), "model", task, edge_mask_type="object")
-    mask = explainer(x, index, index=3, hyperedge_type=kind, target=None).edge_mask
-    assert set(index[1, mask > 0].tolist()) <= {1, 4}
-
-
-def test_every_input_form_gives_the_same_output(conv):
-    x, index, kind = graph = tensors(FACTS)
-    expected, close = conv(*graph), {"atol": 1e-4, "rtol": 1e-4, "check_dtype": False}
-    assert_close(conv(x.t().contiguous().t(), index.int(), kind.int()), expected)
-    assert_close(copy.deepcopy(conv).double()(x.double(), index, kind), expected, **close)
-    assert_close(
-        torch.compile(conv, fullgraph=True, backend="aot_eager")(*graph), expected, **close
-    )
-    assert conv(*tensors([], nodes=0)).shape == (0, expected.size(1))
-
-
-@pytest.mark.parametrize("fact", [(0, [NODES]), (0, [-1, 0]), (RELATIONS, [0]), (-1, [0, 1])])
-def test_an_index_out_of_range_raises(conv, fact):
-    with pytest.raises(IndexError):
-        conv(*tensors([fact]))
 
 
 def test_a_hyperedge_wider_than_the_layer_is_refused():

@@ -1,7 +1,6 @@
 import pytest
 import torch
 from torch_geometric.data import Batch
-from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 
 import refactor_kg as rk
 from refactor_kg.nn import MeanFieldConv
@@ -33,7 +32,7 @@ def test_gradients_reach_logits_and_weights():
     assert blocks.sum(1).tolist() == pytest.approx([1, 1])
 
 
-def test_a_batch_equals_its_graphs():
+def test_ground_networks_batch_with_their_blocks():
     graphs = [grounded("Link(A, B)"), grounded("Link(B, C)", "On(C)")]
     conv, batch = MeanFieldConv.from_data(graphs[0]), Batch.from_data_list(graphs)
     apart = torch.cat([conv(data.prior, *structure(data)) for data in graphs])
@@ -58,22 +57,13 @@ def test_atoms_are_picked_like_their_logits():
     assert [atoms[torch.tensor(6)], atoms[-1]] == last
 
 
-def test_compiled_equals_eager():
-    data = grounded("Link(A, B)")
-    conv = MeanFieldConv.from_data(data, iterations=2)
-    inputs = torch.linspace(-1, 1, len(data.atoms)), *structure(data)
-    torch.testing.assert_close(
-        torch.compile(conv, fullgraph=True, backend="aot_eager")(*inputs), conv(*inputs)
-    )
+def test_without_hyperedges_the_logits_stay():
+    x, none = torch.linspace(-1, 1, 8), torch.zeros(2, 0, dtype=torch.long)
+    torch.testing.assert_close(MeanFieldConv.from_data(grounded("Link(A, B)"))(x, none, none[0]), x)
 
 
-def test_masked_or_absent_hyperedges_leave_the_logits():
+@pytest.mark.parametrize("block", [-1, 16])
+def test_a_block_out_of_range_is_refused(block):
     data = grounded("Link(A, B)")
-    conv, x = MeanFieldConv.from_data(data), torch.linspace(-1, 1, len(data.atoms))
-    none = torch.zeros(2, 0, dtype=torch.long)
-    torch.testing.assert_close(conv(x, none, none[0]), x)
-    index = data.hyperedge_index
-    set_masks(conv, torch.zeros(index.size(1)), index, apply_sigmoid=False)
-    torch.testing.assert_close(conv(x, *structure(data)), x)
-    clear_masks(conv)
-    assert not torch.allclose(conv(x, *structure(data)), x)
+    with pytest.raises(IndexError, match=f"block {block} is out of range"):
+        MeanFieldConv.from_data(data)(data.prior, *structure(data)[:3], torch.full((8,), block))

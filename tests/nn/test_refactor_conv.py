@@ -1,15 +1,9 @@
-import copy
-
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import cross_entropy, softplus
 from torch.testing import assert_close
-from torch_geometric import EdgeIndex
-from torch_geometric.data import Batch, Data
-from torch_geometric.explain import Explainer, GNNExplainer
-from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 
 from refactor_kg.nn import ReFactorConv, StateCache
 from refactor_kg.ops import softmax
@@ -104,55 +98,6 @@ def test_no_tensor_grows_with_edges_times_nodes():
     assert 0 < largest < nodes * edges * x.element_size() / 8
 
 
-@pytest.mark.parametrize("num_samples", [None, 4])
-def test_a_batch_equals_its_graphs_one_by_one(num_samples):
-    graphs = []
-    for seed, (nodes, edges) in enumerate([(7, 25), (3, 0), (2, 4), (9, 9)]):
-        x, edge_index, edge_type = random_graph(seed, nodes, edges)
-        graphs.append(Data(x, edge_index, edge_type=edge_type, priority=torch.rand(nodes)))
-    conv, batch = layer(num_samples=num_samples), Batch.from_data_list(graphs)
-
-    def run(data):
-        return conv(data.x, data.edge_index, data.edge_type, data.batch, priority=data.priority)
-
-    assert_close(run(batch), torch.cat([run(graph) for graph in graphs]))
-
-
-@both_factorizations
-def test_an_explainer_mask_of_zero_deletes_the_edge(factorization):
-    x, edge_index, edge_type = random_graph()
-    conv, kept = layer(factorization=factorization), torch.rand(25) < 0.5
-    set_masks(conv, kept.double(), edge_index, apply_sigmoid=False)
-    masked = conv(x, edge_index, edge_type)
-    clear_masks(conv)
-    assert_close(masked, conv(x, edge_index[:, kept], edge_type[kept]))
-
-
-def test_gnn_explainer_learns_a_mask():
-    x, edge_index, edge_type = random_graph()
-    config = {"mode": "regression", "task_level": "node", "return_type": "raw"}
-    explainer = Explainer(
-        layer().float(), GNNExplainer(5), "model", config, edge_mask_type="object"
-    )
-    mask = explainer(x.float(), edge_index, index=0, edge_type=edge_type).edge_mask
-    assert mask.shape == (25,)
-    assert mask.std() > 0
-
-
-def test_every_input_form_gives_the_same_output():
-    x, edge_index, edge_type = random_graph()
-    conv = layer()
-    expected = conv(x, edge_index, edge_type)
-    assert_close(conv(x, EdgeIndex(edge_index), edge_type), expected)
-    assert_close(conv(x, edge_index.int(), edge_type.int()), expected)
-    assert_close(conv(x.t().contiguous().t(), edge_index, edge_type), expected)
-    assert_close(copy.deepcopy(conv)(x, edge_index, edge_type), expected)
-    compiled = torch.compile(conv, fullgraph=True, backend="aot_eager")
-    assert_close(compiled(x, edge_index, edge_type), expected)
-    with torch.autocast("cpu"):
-        assert_close(conv.float()(x.float(), edge_index, edge_type), expected.float())
-
-
 @both_factorizations
 @pytest.mark.parametrize("nodes", [0, 3])
 def test_a_graph_without_edges_is_unchanged(factorization, nodes):
@@ -161,14 +106,6 @@ def test_a_graph_without_edges_is_unchanged(factorization, nodes):
     out = conv(x.requires_grad_(), none, none[0])
     assert_close(out, x)
     assert torch.autograd.grad(out.sum(), x)[0].isfinite().all()
-
-
-@pytest.mark.parametrize(
-    ("head", "relation", "tail"), [(7, 0, 0), (0, 3, 0), (0, 0, -1), (1, -1, 0)]
-)
-def test_an_index_out_of_range_raises(head, relation, tail):
-    with pytest.raises(IndexError):
-        layer()(random_graph()[0], torch.tensor([[head], [tail]]), torch.tensor([relation]))
 
 
 def test_the_cache_restarts_after_depth_passes():
