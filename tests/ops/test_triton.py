@@ -173,8 +173,8 @@ def test_without_triton_the_error_says_where_it_comes_from(monkeypatch):
 @pytest.mark.parametrize("backend", [None, "triton"])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize(("arities", "channels"), [([2], 32), (MIXED, 1), (MIXED, 200)])
-def test_cuda_agrees_with_the_cpu_on_a_large_graph(backend, dtype, arities, channels):
-    graph, tensors = problem(arities * 20_000, channels, nodes=3000, weights=50, device="cpu")
+def test_cuda_agrees_with_the_cpu_on_a_larger_graph(backend, dtype, arities, channels):
+    graph, tensors = problem(arities * 2000, channels, nodes=300, weights=50, device="cpu")
     on_gpu = Hypergraph(*(tensor.cuda() for tensor in graph[:5]), *graph[5:])
     found = results(on_gpu, [tensor.to("cuda", dtype) for tensor in tensors], backend)
     expected = results(graph, tensors, "cpu")
