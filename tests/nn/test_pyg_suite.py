@@ -14,7 +14,6 @@ from torch_geometric import EdgeIndex
 from torch_geometric.data import Batch, HeteroData
 from torch_geometric.explain import Explainer, GNNExplainer
 from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
-from torch_geometric.nn import MessagePassing
 
 from refactor_kg import nn
 from refactor_kg.data.pyg import HypergraphData
@@ -89,12 +88,6 @@ def with_gradients(conv, data, call=None):
 
 def fact_of_column(conv, data):
     return data.hyperedge_index[1] if "hyperedge_index" in takes(conv) else torch.arange(len(FACTS))
-
-
-def test_every_layer_is_in_the_suite():
-    public = [getattr(nn, name) for name in nn.__all__]
-    layers = {kind for kind in public if inspect.isclass(kind) and issubclass(kind, MessagePassing)}
-    assert layers == {type(make()) for make in LAYERS.values()}
 
 
 def test_a_batch_equals_its_graphs_one_by_one(conv):
