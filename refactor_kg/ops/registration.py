@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.library import custom_op
 
 from refactor_kg.ops import reference
 from refactor_kg.ops.autograd import differentiable_gradients
@@ -28,9 +29,9 @@ def kernel_operator(
 
     `backward` returns a gradient without rows for an unwanted gate and for an absent offset.
     """
-    define = partial(torch.library.custom_op, mutates_args=())
-    operator = define(f"refactor_kg::{name}", forward, schema=_FORWARD)
-    derivative = define(f"refactor_kg::{name}_backward", backward, schema=_BACKWARD)
+    name = f"refactor_kg::{name}"
+    operator = custom_op(name, forward, mutates_args=(), schema=_FORWARD)
+    derivative = custom_op(f"{name}_backward", backward, mutates_args=(), schema=_BACKWARD)
     operator.register_fake(_forward_shape)
     derivative.register_fake(_backward_shapes)
     operator.register_autograd(partial(_gradients, derivative), setup_context=_save_inputs)
