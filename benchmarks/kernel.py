@@ -1,5 +1,6 @@
 """The one operation against gather and scatter, at width 32."""
 
+from collections.abc import Callable
 from functools import reduce
 
 import torch
@@ -24,8 +25,13 @@ def gather_and_scatter(groups: list[tuple[Tensor, Tensor]], x: Tensor, weight: T
     return out
 
 
-def row(name: str, graph: rk.KnowledgeGraph) -> list[object]:
-    facts, first_role = graph.table, offsets(graph.arity)
+def finished(call: Callable[[], object], device: str) -> Callable[[], object]:
+    """A GPU works on after a call returns."""
+    return call if device == "cpu" else lambda: (call(), torch.cuda.synchronize(device))
+
+
+def row(name: str, graph: rk.KnowledgeGraph, device: str) -> list[object]:
+    facts, first_role = graph.table.to(device), offsets(graph.arity).to(device)
     fact, position = facts.slot_facts()
     role, num_roles = first_role[facts.relation][fact] + position, int(first_role[-1])
     groups = [
@@ -34,8 +40,14 @@ def row(name: str, graph: rk.KnowledgeGraph) -> list[object]:
         )
         for n in facts.arity.unique().tolist()
     ]
-    x, weight = (torch.randn(n, WIDTH, requires_grad=True) for n in (graph.num_nodes, num_roles))
-    upstream = torch.randn(x.shape)
+    x, weight = (
+        torch.randn(n, WIDTH, device=device, requires_grad=True)
+        for n in (graph.num_nodes, num_roles)
+    )
+    upstream, backend = torch.randn_like(x), "cpu" if device == "cpu" else "triton"
+
+    def timed(*calls: Callable[[], object]) -> list[float]:
+        return best_seconds(*(finished(call, device) for call in calls), repeats=5, in_a_row=5)
 
     def prepare() -> Hypergraph:
         return Hypergraph.from_slots(facts.member, facts.ptr, role, graph.num_nodes, num_roles)
@@ -43,29 +55,30 @@ def row(name: str, graph: rk.KnowledgeGraph) -> list[object]:
     prepared = prepare()
     calls = (
         lambda: gather_and_scatter(groups, x, weight),
-        lambda: pass_messages(prepared, x, weight),
+        lambda: pass_messages(prepared, x, weight, backend=backend),
     )
     torch.testing.assert_close(*(call() for call in calls), atol=1e-2, rtol=1e-3)
     with torch.no_grad():
-        *forward, preparation = best_seconds(*calls, prepare, repeats=5, in_a_row=5)
-    both = best_seconds(
-        *(lambda call=call: torch.autograd.grad(call(), (x, weight), upstream) for call in calls),
-        repeats=5,
-        in_a_row=5,
+        *forward, preparation = timed(*calls, prepare)
+    both = timed(
+        *(lambda call=call: torch.autograd.grad(call(), (x, weight), upstream) for call in calls)
     )
-    cells = [f"{1e3 * a:.0f} ms / {1e3 * b:.1f} ms = {a / b:.0f}×" for a, b in (forward, both)]
+    cells = [f"{1e3 * a:.3g} ms / {1e3 * b:.2g} ms = {a / b:.1f}×" for a, b in (forward, both)]
     return [name, f"{len(role):,}", *cells, f"{1e3 * preparation:.1f} ms"]
 
 
 def main() -> None:
-    data = data_parser(__doc__).parse_args().data
+    parser = data_parser(__doc__)
+    parser.add_argument("--device", default="cpu", help="cuda times the Triton back end")
+    arguments = parser.parse_args()
+    data = arguments.data
     graphs = {
         "FB15k-237": rk.read_facts(data / "transductive/FB15k-237/train.txt"),
         "WN18RR": rk.read_facts(data / "transductive/WN18RR/train.txt"),
         "JF17K": rk.read_facts(data / "nary/JF17K/train.txt", layout="nary"),
     }
     header = ["Graph", "Messages", "Forward (theirs / ours)", "With backward", "Preparation"]
-    print_table(header, (row(*item) for item in graphs.items()))
+    print_table(header, (row(*item, arguments.device) for item in graphs.items()))
 
 
 if __name__ == "__main__":

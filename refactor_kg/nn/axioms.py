@@ -9,13 +9,15 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 from torch.linalg import vecdot
-from torch_geometric.nn import MessagePassing
 from torch_geometric.utils import softmax
+
+from refactor_kg.nn.checks import check_length, check_states, checked_ids
+from refactor_kg.nn.maskable import MaskableMessagePassing
 
 _LEAST_LOGIT = -80.0  # Its exponential is still a normal float32.
 
 
-class DomainAxiom(MessagePassing):
+class DomainAxiom(MaskableMessagePassing):
     """`σ(h_c · Σ a_r' r'_s)`, with `a = softmax(r'_s · r_s)` over the relations `r'` that leave h.
 
     An empty neighbourhood gives 1/2.
@@ -30,8 +32,15 @@ class DomainAxiom(MessagePassing):
         super().__init__(aggr="sum")
 
     def forward(self, x: Tensor, expected: Tensor, rel_type: Tensor, edge_index: Tensor) -> Tensor:
-        wanted = expected.index_select(0, rel_type)
-        seen = self.propagate(edge_index, x=(expected, wanted), size=(len(expected), len(x)))
+        check_states(x, expected.size(-1))
+        check_length(x.size(0), rel_type=rel_type)
+        if edge_index.dim() != 2 or edge_index.size(0) != 2:
+            raise ValueError(f"edge_index must be [2, pairs], got {list(edge_index.shape)}")
+        size = expected.size(0), x.size(0)
+        relation = checked_ids(edge_index[0], "relation", size[0])
+        pairs = torch.stack([relation, checked_ids(edge_index[1], "fact", size[1])])
+        wanted = expected.index_select(0, checked_ids(rel_type, "relation", size[0]))
+        seen = self.propagate(pairs, x=(expected, wanted), size=size)
         return vecdot(x, seen).sigmoid()
 
     def message(self, x_j: Tensor, x_i: Tensor, index: Tensor, size_i: int) -> Tensor:

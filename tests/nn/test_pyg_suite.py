@@ -14,11 +14,24 @@ from torch_geometric import EdgeIndex
 from torch_geometric.data import Batch, HeteroData
 from torch_geometric.explain import Explainer, GNNExplainer
 from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
+from torch_geometric.nn import MessagePassing
 
 from refactor_kg import nn
 from refactor_kg.data.pyg import HypergraphData
 
+
+def on_nodes(axiom):
+    """Its bipartite graph as a plain one, in which each node is a relation and a fact."""
+
+    class OnNodes(axiom):
+        def forward(self, x, edge_index, relation_index, expected):
+            return super().forward(x, expected, relation_index, edge_index)[:, None]
+
+    return OnNodes()
+
+
 ROWS, CHANNELS, TYPES = 6, 32, 3
+FLOATS = "x", "query", "expected"
 LAYERS = {
     "refactor": lambda: nn.ReFactorConv(CHANNELS, TYPES, n3=0.1),
     "complex": lambda: nn.ReFactorConv(CHANNELS, TYPES, 0.1, 0.1, "adagrad", "complex", 4),
@@ -27,6 +40,8 @@ LAYERS = {
     "relational_sum": lambda: nn.RelationalHypergraphConv(CHANNELS, 5, TYPES, 4, "sum", False),
     "refactor_hypergraph": lambda: nn.ReFactorHypergraphConv(CHANNELS, TYPES, n3=0.1),
     "mean_field": lambda: nn.MeanFieldConv(TYPES, iterations=2),
+    "domain": lambda: on_nodes(nn.DomainAxiom),
+    "range": lambda: on_nodes(nn.RangeAxiom),
 }
 # With a unary fact, a repeated member and a repeated fact. Edges join the first and last members.
 FACTS = [(0, [0, 1, 2]), (1, [3]), (2, [2, 2, 4, 0]), (0, [4, 1]), (1, [1, 3, 0]), (0, [4, 1])]
@@ -68,6 +83,8 @@ def graph(conv, facts=FACTS, rows=ROWS):
         hyperedge_type=kinds,
         query=torch.randn(1, CHANNELS),
         block_index=nodes_per_row * (torch.arange(rows) // 2),
+        expected=torch.randn(rows, CHANNELS) / 2,
+        relation_index=torch.arange(rows).flip(0),
         priority=-torch.arange(rows).float(),
     )
 
@@ -88,6 +105,12 @@ def with_gradients(conv, data, call=None):
 
 def fact_of_column(conv, data):
     return data.hyperedge_index[1] if "hyperedge_index" in takes(conv) else torch.arange(len(FACTS))
+
+
+def test_every_layer_is_in_the_suite():
+    public = [getattr(nn, name) for name in nn.__all__]
+    layers = {kind for kind in public if inspect.isclass(kind) and issubclass(kind, MessagePassing)}
+    assert layers <= {kind for make in LAYERS.values() for kind in type(make()).mro()}
 
 
 def test_a_batch_equals_its_graphs_one_by_one(conv):
@@ -139,7 +162,8 @@ def test_a_mask_of_zero_deletes_a_fact(conv):
     set_masks(conv, mask, data[structure(conv)[0]], apply_sigmoid=False)
     masked = run(conv, data)
     clear_masks(conv)
-    assert_close(masked, run(conv, graph(conv, FACTS[:2] + FACTS[3:])), **CLOSE)
+    if not isinstance(conv, nn.DomainAxiom):  # As in GATConv, a masked edge stays in the softmax.
+        assert_close(masked, run(conv, graph(conv, FACTS[:2] + FACTS[3:])), **CLOSE)
     assert not torch.allclose(masked, whole, **CLOSE)
     assert_close(run(conv, data), whole)
 
@@ -180,7 +204,7 @@ def test_it_compiles_as_one_graph_that_checks_its_indices(conv):
 def test_float64_agrees_and_has_the_right_gradient(conv):
     data = graph(conv)
     expected = run(conv, data)
-    conv, data = conv.double(), data.apply(torch.Tensor.double, "x", "query")
+    conv, data = conv.double(), data.apply(torch.Tensor.double, *FLOATS)
     assert_close(run(conv, data), expected.double(), **CLOSE)
     x = data.x.requires_grad_()
     assert torch.autograd.gradcheck(lambda x: run(conv, data, x=x), x, fast_mode=True)
@@ -188,14 +212,14 @@ def test_float64_agrees_and_has_the_right_gradient(conv):
 
 @pytest.mark.parametrize("given", [torch.float32, torch.bfloat16], ids=["first", "after_a_linear"])
 def test_autocast(conv, given):
-    data = graph(conv).apply(lambda tensor: tensor.bfloat16().float(), "x", "query")
+    data = graph(conv).apply(lambda tensor: tensor.bfloat16().float(), *FLOATS)
     expected = with_gradients(conv, data)
 
     def call(**tensors):
         with torch.autocast("cpu"):
             return conv(**tensors)
 
-    found = with_gradients(conv, data.apply(lambda tensor: tensor.to(given), "x", "query"), call)
+    found = with_gradients(conv, data.apply(lambda tensor: tensor.to(given), *FLOATS), call)
     for ours, exact in zip(found, expected, strict=True):
         assert (ours - exact).norm() <= 0.05 * exact.norm()
 
@@ -255,7 +279,8 @@ def test_its_inputs_are_left_alone(conv):
 def test_an_index_out_of_range_raises(conv, row):
     index, kind = structure(conv)
     sizes = graph(conv).num_nodes, len(FACTS) if index == "hyperedge_index" else ROWS
-    for bad in (-1, TYPES if row is None else sizes[row], 2**32, 2**62):
+    num_types = ROWS if kind == "relation_index" else TYPES
+    for bad in (-1, num_types if row is None else sizes[row], 2**32, 2**62):
         data = graph(conv)
         (data[kind] if row is None else data[index][row])[-1] = bad
         with pytest.raises(IndexError, match=f"{bad} is out of range"):
