@@ -1,6 +1,9 @@
 """The commands over `LinkPredictor`."""
 
 import logging
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,11 +11,17 @@ from typer import Argument, Option
 
 import refactor_kg as rk
 from refactor_kg.cli import options, output
+from refactor_kg.errors import InputError
 
 if TYPE_CHECKING:
     from refactor_kg.tasks import LinkPredictor
 
 logger = logging.getLogger("refactor_kg")
+
+CheckpointPath = Annotated[
+    Path | None,
+    Option(help="Keep training's state in this file, and resume from it if it is there."),
+]
 
 
 def fit(
@@ -27,6 +36,7 @@ def fit(
     ] = None,
     seed: options.Seed = 0,
     max_minutes: options.MaxMinutes = None,
+    checkpoint: CheckpointPath = None,
     device: options.Device = "cpu",
     as_json: options.AsJson = False,
     layout: options.Layout = "triples",
@@ -36,11 +46,13 @@ def fit(
     quoted: options.Quoted = None,
 ) -> None:
     """Train a model on a graph. Ctrl-C keeps the best model so far."""
-    output.check_output(model_path, [*facts, valid])
-    model = rk.LinkPredictor(options.configured_method(method, settings or []), seed, device)
     files = options.FileFormat(layout, columns, sep, encoding, quoted)
-    model.fit(files.read(*facts), valid and files.read(valid), max_minutes)
-    _save(model, model_path, as_json)
+    with _training(model_path, [*facts, valid], checkpoint) as (is_first, kept):
+        configured = options.configured_method(method, settings or [])
+        model = rk.LinkPredictor(configured, seed, _own_device(device))
+        model.fit(files.read(*facts), valid and files.read(valid), max_minutes, kept)
+        if is_first:
+            _save(model, model_path, as_json)
 
 
 def transfer(
@@ -49,6 +61,7 @@ def transfer(
     model_path: options.ModelOutput,
     adapt: Annotated[bool, Option(help="Train on the new graph's facts too.")] = True,
     max_minutes: options.MaxMinutes = None,
+    checkpoint: CheckpointPath = None,
     device: options.Device = "cpu",
     as_json: options.AsJson = False,
     layout: options.Layout = "triples",
@@ -58,13 +71,12 @@ def transfer(
     quoted: options.Quoted = None,
 ) -> None:
     """Move a model to another graph, whose entities may all be new."""
-    output.check_output(model_path, facts)
-    graph = options.FileFormat(layout, columns, sep, encoding, quoted).read(*facts)
-    _save(
-        options.load_predictor(source, device).transfer(graph, adapt, max_minutes),
-        model_path,
-        as_json,
-    )
+    with _training(model_path, facts, checkpoint) as (is_first, kept):
+        graph = options.FileFormat(layout, columns, sep, encoding, quoted).read(*facts)
+        model = options.load_predictor(source, _own_device(device))
+        model = model.transfer(graph, adapt, max_minutes, kept)
+        if is_first:
+            _save(model, model_path, as_json)
 
 
 def predict(
@@ -145,8 +157,12 @@ def evaluate(
 ) -> None:
     """Measure how well a model ranks test facts."""
     files = options.FileFormat(layout, columns, sep, encoding, quoted)
-    filters = [files.read(path) for path in known or []]
-    result = options.load_predictor(source, device).evaluate(files.read(*facts), filters, negatives)
+    with rk.together() as is_first:
+        filters = [files.read(path) for path in known or []]
+        model = options.load_predictor(source, _own_device(device))
+        result = model.evaluate(files.read(*facts), filters, negatives)
+    if not is_first:
+        return None
     if as_json:
         return output.print_json(result.to_dict())
     print(result)
@@ -155,6 +171,28 @@ def evaluate(
             print()
             output.print_table(table.to_dict("records"), list(table))
     return None
+
+
+@contextmanager
+def _training(
+    model_path: Path, inputs: Iterable[Path | None], checkpoint: Path | None
+) -> Iterator[tuple[bool, "rk.Checkpoint | None"]]:
+    """Whether this process is the one to write; and the checkpoint, which outlasts saving."""
+    if checkpoint and checkpoint.resolve() == model_path.resolve():
+        raise InputError("The checkpoint is removed in the end, so it can't be the output too.")
+    with (
+        rk.together() as is_first,
+        rk.Checkpoint(checkpoint) if checkpoint else nullcontext() as kept,
+    ):
+        if is_first:
+            output.check_output(model_path, inputs)
+        yield is_first, kept
+
+
+def _own_device(device: str) -> str:
+    """Under torchrun, each of a machine's processes takes its own GPU."""
+    rank = os.environ.get("LOCAL_RANK")
+    return f"cuda:{rank}" if device == "cuda" and rank else device
 
 
 def _save(model: "LinkPredictor", path: Path, as_json: bool) -> None:

@@ -18,6 +18,7 @@ from refactor_kg.data import FactTable, KnowledgeGraph
 from refactor_kg.data.answers import Ids
 from refactor_kg.data.fact_table import Queries, expand_ranges
 from refactor_kg.models.rule_reasons import rule_reasons
+from refactor_kg.ops import processes
 from refactor_kg.rules.chains import longest_chain
 from refactor_kg.rules.engine import Engine, RuleGraph, stratified_sample
 from refactor_kg.rules.formulas import RuleWriter, as_rule, patterns
@@ -26,8 +27,19 @@ from refactor_kg.rules.mappings import slots_bound
 from refactor_kg.rules.roles import damped
 from refactor_kg.rules.table import CONSTANT, JOIN, MAPPING, ROLE, USER, Firings, rule_rows
 from refactor_kg.rules.weights import RuleWeights
-from refactor_kg.training import History, Plan, Reasons, Scorer, Split, Trainable, filtered_loss
+from refactor_kg.training import (
+    History,
+    Plan,
+    Reasons,
+    Scorer,
+    Split,
+    Trainable,
+    filtered_loss,
+    own_share,
+    passes,
+)
 from refactor_kg.training.interrupts import stop_requested
+from refactor_kg.training.journal import once
 
 if TYPE_CHECKING:
     from refactor_kg.models.rules import Rules
@@ -137,20 +149,21 @@ class RuleScorer(Trainable):
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
         assert self._features is not None
         engine, num_rules = self.engine, len(self.weights.rules)
-        while True:
-            for queries, hidden in self._batches():
-                firings, roles = engine.fire(queries, hidden), engine.fire_roles(queries, hidden)
-                firings, weight = Firings.cat([firings, roles]), self.weights(self._features).cpu()
-                # A rule that proposes the answer has this very fact in its record.
-                rule = firings.use >> 1
-                is_hit = firings.entity == queries.answer.numpy()[firings.query]
-                has_fact = np.zeros((len(queries), num_rules), bool)
-                has_fact[firings.query[is_hit], rule[is_hit]] = True
-                left_out = firings.use + 2 * num_rules * has_fact[firings.query, rule]
-                scores = engine.roles.scores(engine.graph.asked_roles(queries), weight[0])
-                scores[torch.arange(len(queries)), queries.answer] = 0
-                scores = self._add(scores, firings._replace(use=left_out), weight.flatten())
-                yield len(queries) * filtered_loss(scores, queries, self.evidence.known)
+        for slots in passes(lambda: self._examples.split(self._batch_size), generator):
+            share = own_share(len(slots), generator)
+            queries, hidden = self._posed(slots[share.rows])
+            firings, roles = engine.fire(queries, hidden), engine.fire_roles(queries, hidden)
+            firings, weight = Firings.cat([firings, roles]), self.weights(self._features).cpu()
+            # A rule that proposes the answer has this very fact in its record.
+            rule = firings.use >> 1
+            is_hit = firings.entity == queries.answer.numpy()[firings.query]
+            has_fact = np.zeros((len(queries), num_rules), bool)
+            has_fact[firings.query[is_hit], rule[is_hit]] = True
+            left_out = firings.use + 2 * num_rules * has_fact[firings.query, rule]
+            scores = engine.roles.scores(engine.graph.asked_roles(queries), weight[0])
+            scores[torch.arange(len(queries)), queries.answer] = 0
+            scores = self._add(scores, firings._replace(use=left_out), weight.flatten())
+            yield share.of_sum(len(queries) * filtered_loss(scores, queries, self.evidence.known))
 
     @property
     def _batch_size(self) -> int:
@@ -159,9 +172,9 @@ class RuleScorer(Trainable):
     def _rule_graph(self) -> RuleGraph:
         return RuleGraph(self.evidence.facts, self.evidence.adjacency, self.graph.arity)
 
-    def _batches(self) -> Iterator[tuple[Queries, Tensor]]:
-        for slots in self._examples.split(self._batch_size):
-            yield self.evidence.facts.queries(slots), self.evidence.slot_fact[slots]
+    def _posed(self, slots: Tensor) -> tuple[Queries, Tensor]:
+        """The queries, each with the fact to hide from it."""
+        return self.evidence.facts.queries(slots), self.evidence.slot_fact[slots]
 
     def _add(self, scores: Tensor, firings: Firings, weight: Tensor) -> Tensor:
         place = firings.query.astype(np.int64) * self.num_entities + firings.entity
@@ -196,7 +209,8 @@ class RuleScorer(Trainable):
         length = method.max_length or longest_chain(graph.links, method.walk_budget)
         limits = length, method.walk_budget, method.min_support, method.max_rules
         self.weights.keep(np.flatnonzero(self.weights.rows[:, 0] != USER))
-        self.weights.add(*graph.mine(facts.queries(slots), sample[hidden], *limits))
+        posed = facts.queries(slots), sample[hidden]
+        self.weights.add(*once("rules: mining", lambda: graph.mine(*posed, *limits)))
         is_wanted = np.ones(len(self.weights.rules), bool)
         for rule in (*map(as_rule, method.removed), *self.writer.added):
             is_wanted[self.writer.matches(self.weights.rows, rule)] = False
@@ -208,9 +222,25 @@ class RuleScorer(Trainable):
 
     def _count(self, deadline: float) -> tuple[np.ndarray, np.ndarray]:
         """Each rule's hits and misses on the examples. Other known answers are neither."""
-        engine, counted = self.engine, 0
+        hits, misses, is_counted = once("rules: counting", lambda: self._tally(deadline))
+        self._examples = self._examples[torch.from_numpy(is_counted > 0)]
+        asked = self.evidence.adjacency.role[self._examples]
+        is_role = np.flatnonzero(self.weights.rows[:, 0] == ROLE)
+        misses[2 * is_role] += self.engine.roles.num_misses(asked, hits[2 * is_role])
+        # A fact is an example for each of its slots, but one piece of support.
+        is_wide = np.flatnonzero(np.isin(self.weights.rows[:, 0], (MAPPING, JOIN)))
+        slots = slots_bound(self.weights.rows[is_wide], self.graph.arity.numpy()).sum(1)
+        hits[2 * is_wide] = np.ceil(hits[2 * is_wide] / slots)
+        misses[2 * is_wide] /= slots
+        return hits, misses
+
+    def _tally(self, deadline: float) -> tuple[np.ndarray, ...]:
+        """Hits, misses, and which examples there was time for. Processes take batches in turn."""
+        engine, is_counted = self.engine, np.zeros(len(self._examples))
         hits, misses = np.zeros((2, 2 * len(self.weights.rules)))
-        for queries, hidden in self._batches():
+        batches = torch.arange(len(self._examples)).split(self._batch_size)
+        for batch in batches[processes.rank() :: processes.count()]:
+            queries, hidden = self._posed(self._examples[batch])
             firings = engine.fire(queries, hidden)
             is_known = torch.zeros(len(queries), self.num_entities, dtype=torch.bool)
             is_known[self.evidence.known.answers(queries)] = True
@@ -218,16 +248,8 @@ class RuleScorer(Trainable):
             np.add.at(hits, firings.use[is_hit], 1.0)
             np.add.at(hits, engine.fire_roles(queries, hidden).use, 1.0)
             np.add.at(misses, firings.use[~is_known.numpy()[firings.query, firings.entity]], 1.0)
-            counted += len(queries)
+            is_counted[batch.numpy()] = 1
             if time.monotonic() > deadline:
                 break
-        self._examples = self._examples[:counted]
-        asked = self.evidence.adjacency.role[self._examples]
-        is_role = np.flatnonzero(self.weights.rows[:, 0] == ROLE)
-        misses[2 * is_role] += engine.roles.num_misses(asked, hits[2 * is_role])
-        # A fact is an example for each of its slots, but one piece of support.
-        is_wide = np.flatnonzero(np.isin(self.weights.rows[:, 0], (MAPPING, JOIN)))
-        slots = slots_bound(self.weights.rows[is_wide], self.graph.arity.numpy()).sum(1)
-        hits[2 * is_wide] = np.ceil(hits[2 * is_wide] / slots)
-        misses[2 * is_wide] /= slots
-        return hits, misses
+        totals = map(torch.from_numpy, (hits, misses, is_counted))
+        return tuple(processes.summed(total).numpy() for total in totals)

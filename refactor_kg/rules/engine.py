@@ -11,12 +11,12 @@ from torch import Tensor
 
 from refactor_kg.data.answers import Ids
 from refactor_kg.data.fact_table import FactTable, Queries, offsets
-from refactor_kg.ops import Adjacency
+from refactor_kg.ops import Adjacency, processes
 from refactor_kg.ops.matching import BodyMatcher, Pattern
 from refactor_kg.rules import chains, constants, mappings, roles
 from refactor_kg.rules.groundings import groundings
 from refactor_kg.rules.links import Links, Starts, Steps
-from refactor_kg.rules.table import JOIN, USER, Firings, frequent
+from refactor_kg.rules.table import JOIN, USER, Firings, distinct_rows, frequent
 
 UserRule = tuple[Pattern, list[Pattern]] | None  # None where the graph lacks one of its constants.
 
@@ -47,27 +47,30 @@ class RuleGraph:
         least: int,
         most_per_head: int,
     ) -> tuple[Ids, Ids]:
-        """Rules that answer these queries without their own facts, and the support each needed."""
+        """Rules that answer these queries without their own facts, and the support each needed.
+
+        Processes share the searches, which are those for chains, mappings and joins.
+        """
+        own = slice(processes.rank(), None, processes.count())
         answer, degree = queries.answer.numpy(), self.adjacency.degree
         starts = self.steps.starts(queries, hidden)
         target = answer[starts.query]
         # Each link is asked for from both ends. Walk from the one with fewer neighbours.
         cheaper = 2 * degree[starts.entity] + (starts.step & 1) <= 2 * degree[target]
+        cheaper = np.flatnonzero(cheaper)[own]
         one_way = Starts._make(column[cheaper] for column in starts), target[cheaper]
         # For each pair of a wide head's slots, rules with constants would outnumber all others.
         is_binary = self.steps.pairs.numpy()[self.steps.relation[starts.step]] == 1
         of_triples = Starts._make(column[is_binary] for column in starts), target[is_binary]
         same = chains.same_entity_rules(self.links)
         asked = self.asked_roles(queries), answer, hidden.numpy()
-        wide, examples = mappings.mine_mappings(self.facts, self.adjacency, hidden.unique().numpy())
+        own_facts, budgets = hidden.unique()[own].contiguous().numpy(), self.steps.budgets(budget)
+        paths = _pooled(*chains.mine_chains(self.links, *one_way, length, budgets))
+        wide, examples = _pooled(*mappings.mine_mappings(self.facts, self.adjacency, own_facts))
         is_join, most_wide = wide[:, 0] == JOIN, 1 + most_per_head // _WIDE_RULE_COST
         found = [
             (same, np.zeros(len(same), np.int64)),
-            frequent(
-                *chains.mine_chains(self.links, *one_way, length, self.steps.budgets(budget)),
-                least,
-                most_per_head,
-            ),
+            frequent(*paths, least, most_per_head),
             frequent(
                 *constants.mine_constants(self.links, *of_triples), max(2, least), most_per_head
             ),
@@ -108,6 +111,15 @@ class Engine:
         return self.roles.fire(
             self.graph.asked_roles(queries), queries.answer.numpy(), hidden.numpy()
         )
+
+
+def _pooled(rules: Ids, examples: Ids) -> tuple[Ids, Ids]:
+    """The rules that any process found, with the examples of all."""
+    if processes.count() == 1:
+        return rules, examples
+    found = processes.joined(torch.from_numpy(np.column_stack([rules, examples])).long()).numpy()
+    first, rank, _ = distinct_rows(list(found.T[:-1]))
+    return found[first, :-1], np.bincount(rank, found[:, -1]).astype(np.int64)
 
 
 def stratified_sample(facts: FactTable, most: int, generator: torch.Generator) -> Tensor:

@@ -13,7 +13,9 @@ from refactor_kg.data.answers import AnswerIndex
 from refactor_kg.data.names import quote, quote_some
 from refactor_kg.data.vocabulary import UNKNOWN
 from refactor_kg.errors import InputError
+from refactor_kg.ops import processes
 from refactor_kg.tasks.fitted import Fitted
+from refactor_kg.tasks.job import graph_digest, model_digest, require_same_everywhere
 from refactor_kg.training import rank_answers
 
 if TYPE_CHECKING:
@@ -107,6 +109,9 @@ def evaluate(
         raise InputError("There are no test facts.")
     if negatives is not None and not (isinstance(negatives, int) and negatives > 0):
         raise InputError(f"negatives must be a positive whole number, not {quote(negatives)}.")
+    if processes.count() > 1:
+        given = list(map(graph_digest, [test, *known]))
+        require_same_everywhere({"model": model_digest(fitted), "set of test facts": given})
     unseen = _unseen_entities(fitted.graph, test)
     fitted = fitted.with_entities(unseen)
     facts = fitted.graph.encode(test)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import copy
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -13,10 +15,14 @@ from refactor_kg.data.answers import AnswerIndex
 from refactor_kg.data.names import quote, quote_some
 from refactor_kg.errors import InputError
 from refactor_kg.models import METHODS, Method
+from refactor_kg.ops import processes
+from refactor_kg.tasks.checkpoint import Checkpoint
 from refactor_kg.tasks.fitted import Fitted
+from refactor_kg.tasks.job import job_of, model_digest, require_same_everywhere
 from refactor_kg.training import History, Split
 from refactor_kg.training.calibration import Calibration
-from refactor_kg.training.interrupts import graceful_interrupts
+from refactor_kg.training.interrupts import graceful_interrupts, was_interrupted
+from refactor_kg.training.journal import keeping
 from refactor_kg.training.progress import logger
 from refactor_kg.training.resemblance import facts_like
 
@@ -31,16 +37,21 @@ def fit(
     graph: KnowledgeGraph,
     valid: KnowledgeGraph | None,
     deadline: float,
+    checkpoint: Checkpoint | None = None,
 ) -> tuple[Fitted, History]:
     split = _withhold(graph, seed) if valid is None else given_split(graph, valid, seed)
     method = method.suited_to(graph)
     scorer = method.build(graph, seed, device)
     fitted = Fitted(method, seed, graph, scorer, Calibration(), valid)
-    return fitted, _train(fitted, split, deadline, adapting=False)
+    return fitted, _train(fitted, split, deadline, checkpoint)
 
 
 def transfer(
-    source: Fitted, graph: KnowledgeGraph, adapt: bool, deadline: float
+    source: Fitted,
+    graph: KnowledgeGraph,
+    adapt: bool,
+    deadline: float,
+    checkpoint: Checkpoint | None = None,
 ) -> tuple[Fitted, History | None]:
     method = source.method
     if not method.transfers:
@@ -66,19 +77,40 @@ def transfer(
             scorer.observe(graph.table)
     calibration, valid = copy.deepcopy(source.calibration), _carried_over(source.valid, graph)
     fitted = Fitted(method, source.seed, graph, scorer, calibration, valid)
-    return fitted, None if split is None else _train(fitted, split, deadline, adapting=True)
+    return fitted, None if split is None else _train(fitted, split, deadline, checkpoint, source)
 
 
 @torch.no_grad()
-def _train(fitted: Fitted, split: Split, deadline: float, adapting: bool) -> History:
+def _train(
+    fitted: Fitted,
+    split: Split,
+    deadline: float,
+    checkpoint: Checkpoint | None,
+    source: Fitted | None = None,
+) -> History:
     if deadline < math.inf:
         deadline -= _CALIBRATING_SHARE * (deadline - time.monotonic())
-    training = fitted.scorer.trained(split, fitted.seed, deadline, adapting)
-    with graceful_interrupts(), training as history:
+    training = fitted.scorer.trained(split, fitted.seed, deadline, adapting=source is not None)
+    with graceful_interrupts(), _resumable(fitted, source, checkpoint), training as history:
         if history.stopped_by == "interrupt":
             logger.warning("Interrupted: keeping the best model so far. Ctrl-C again aborts.")
         fitted.calibration.fit(fitted.scorer, split.valid, fitted.seed)
     return history
+
+
+@contextmanager
+def _resumable(
+    fitted: Fitted, source: Fitted | None, checkpoint: Checkpoint | None
+) -> Iterator[None]:
+    if checkpoint is not None or processes.count() > 1:
+        job = job_of(fitted) | {"model to start from": model_digest(source)}
+        require_same_everywhere(job | {"use of checkpoints": checkpoint is not None})
+    if checkpoint is None:
+        yield
+        return
+    with checkpoint, keeping(checkpoint.open(job)):
+        yield
+        checkpoint.close(was_interrupted())
 
 
 def _withhold(graph: KnowledgeGraph, seed: int) -> Split:

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from refactor_kg.ops import processes
+
 
 class _State(threading.local):
     has_trained = False
@@ -15,8 +17,16 @@ _state = _State()
 
 
 def stop_requested() -> bool:
-    """Ask after each training step."""
+    """Ask after each training step. If one process is asked to stop, all are."""
     _state.has_trained = True
+    if not processes.highest(_state.requested):
+        return False
+    _state.requested = True
+    return True
+
+
+def was_interrupted() -> bool:
+    """As far as this process knows."""
     return _state.requested
 
 

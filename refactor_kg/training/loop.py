@@ -7,6 +7,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -15,11 +16,15 @@ from torch.nn.functional import cross_entropy
 from refactor_kg.data.answers import AnswerIndex
 from refactor_kg.data.fact_table import FactTable, Queries
 from refactor_kg.errors import RefactorKGError
+from refactor_kg.ops import processes
+from refactor_kg.training.course import Course
 from refactor_kg.training.interrupts import stop_requested
+from refactor_kg.training.journal import State, current_journal
 from refactor_kg.training.progress import Reporter, logger, reporting
 from refactor_kg.training.ranking import rank_answers
 from refactor_kg.training.records import History, Plan, Split
 from refactor_kg.training.scorer import Scorer
+from refactor_kg.training.sharing import pool_gradients
 
 _PUT_BACK_SHARE = 0.25  # Of the selected model's steps, to train the withheld facts into it.
 
@@ -38,7 +43,14 @@ class Trainable(Scorer):
 
     @abstractmethod
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
-        """Each training step's loss, without end. The weights change between two of them."""
+        """Each training step's loss, without end. The weights change between two of them.
+
+        Loop with `passes`, so that it can resume midway, and score only `own_share` of a batch.
+        """
+
+    def working_state(self) -> list[Tensor]:
+        """Tensors outside `state_dict` that training changes. A checkpoint refills them."""
+        return []
 
     @contextmanager
     def trained(
@@ -68,33 +80,51 @@ def is_clearly_worse(quality: Tensor, rival: Tensor, errors: float) -> bool:
     return len(loss) > 0 and bool(loss.mean() > errors * loss.std(correction=0) / len(loss) ** 0.5)
 
 
+@dataclass
+class _Standing:
+    """How far a stage has come."""
+
+    step: int = 0
+    is_over: bool = False
+    progress: float = 0.0
+    recent: list[float] = field(default_factory=list)  # The losses since the last check.
+    checks_done: int = 0
+    checks_since_top: int = 0
+    top: Tensor | None = None  # The reciprocal ranks with the highest mean so far.
+    best: dict[str, Tensor] | None = None
+
+
 class _Run:
     def __init__(
         self, scorer: Trainable, split: Split, seed: int, deadline: float, reporter: Reporter
     ) -> None:
         self.scorer, self.split, self.deadline, self.reporter = scorer, split, deadline, reporter
-        self.generator = torch.Generator().manual_seed(seed)
+        self.generator, self.journal = Course(), current_journal()
+        self.generator.manual_seed(seed)
         self.optimizer = scorer.optimizer()
         self.rates = [group["lr"] for group in self.optimizer.param_groups]
         self.queries, self.known = split.validation(self.generator)
         self.puts_back = scorer.memorises and len(split.final) > len(split.train)
-        self.history = History()
-        self.best: dict[str, Tensor] | None = None
-        self.top: Tensor | None = None  # The reciprocal ranks with the highest mean so far.
-        self.checks_since_top, self.check_seconds = 0, 0.0
+        self.history, self.now, self.check_seconds = History(), _Standing(), 0.0
         self.plan = scorer.plan(split.train)
 
     def select(self, adapting: bool) -> None:
-        if adapting:
-            self._check(0, None)
-        self._descend(self.plan)
-        if self.best is not None:
-            self.scorer.load_state_dict(self.best)
+        with self._stage("selecting"):
+            if adapting and not self.history.checks:
+                self._check(None)
+            if not self.now.is_over:
+                self._descend(self.plan)
+            if self.now.best is not None:
+                self.scorer.load_state_dict(self.now.best)
+        self.puts_back &= self.history.stopped_by != "divergence"
+        self.reporter.advance_to(1.0)
         self._settle(self.split.train)
 
     def put_back(self, deadline: float) -> None:
         if self.puts_back:
-            self._memorise(deadline)
+            with self._stage("putting back"):
+                if not self.now.is_over:
+                    self._memorise(deadline)
         if len(self.split.final) > len(self.split.train):
             self._settle(self.split.final)
 
@@ -105,55 +135,69 @@ class _Run:
 
     @torch.enable_grad()
     def _descend(self, plan: Plan) -> None:
-        start = time.monotonic()
+        now, start, resumed_at = self.now, time.monotonic(), self.now.progress
         seconds = (self.deadline - start) / (1 + _PUT_BACK_SHARE * self.puts_back)
         losses = self.scorer.losses(self.split.train, self.generator)
-        progress, checks_done, recent = 0.0, 0, []
-        for step in range(1, plan.steps + 1):
-            recent.append(self._step(next(losses), plan.rate(progress)))
-            if not math.isfinite(recent[-1]):
+        while now.step < plan.steps:
+            now.recent.append(self._step(next(losses), plan.rate(now.progress)))
+            if not math.isfinite(now.recent[-1]):
                 return self._note_divergence()
             # Leave time for the last check, and for observing the final facts.
-            by_clock = (time.monotonic() - start + 2 * self.check_seconds) / max(seconds, 1e-9)
-            progress = 1.0 if stop_requested() else min(1.0, max(step / plan.steps, by_clock))
-            self.reporter.advance_to(progress)
-            if (checks_due := int(progress * plan.checks + 1e-9)) > checks_done:
-                self._check(step, sum(recent) / len(recent))
-                checks_done, recent = checks_due, []
-            if progress == 1 and step < plan.steps:
-                self.history.stopped_by = "max_minutes" if by_clock >= 1 else "interrupt"
+            spent = (time.monotonic() - start + 2 * self.check_seconds) / max(seconds, 1e-9)
+            by_clock = resumed_at + (1 - resumed_at) * processes.highest(spent)
+            is_interrupted = stop_requested()
+            self._advance_to(min(1.0, max(now.step / plan.steps, by_clock)))
+            if now.progress == 1 and now.step < plan.steps:
+                self.history.stopped_by = "max_minutes"
                 break
-            if self.checks_since_top == plan.patience:
+            if now.checks_since_top == plan.patience:
                 self.history.stopped_by = "patience"
                 break
-        return self.reporter.advance_to(1.0)
+            if now.step < plan.steps and self.generator.knows_place:
+                self.journal.offer(self._state, now=is_interrupted)
+            if now.step < plan.steps and is_interrupted:
+                self.history.stopped_by = "interrupt"
+                return self._advance_to(1.0)
+        return None
+
+    def _advance_to(self, progress: float) -> None:
+        now = self.now
+        now.progress, checks_due = progress, int(progress * self.plan.checks + 1e-9)
+        self.reporter.advance_to(progress)
+        if checks_due > now.checks_done and now.recent:
+            self._check(sum(now.recent) / len(now.recent))
+            now.checks_done, now.recent = checks_due, []
 
     def _step(self, loss: Tensor, rate: float) -> float:
+        groups = self.optimizer.param_groups
+        self.optimizer.zero_grad()
+        loss.backward()
+        if self.generator.is_shared:
+            loss = pool_gradients([weight for group in groups for weight in group["params"]], loss)
         if math.isfinite(value := loss.item()):
-            for group, full_rate in zip(self.optimizer.param_groups, self.rates, strict=True):
+            for group, full_rate in zip(groups, self.rates, strict=True):
                 group["lr"] = full_rate * rate
-            self.optimizer.zero_grad()
-            loss.backward()
             self.optimizer.step()
+        self.now.step += 1
         return value
 
     @torch.no_grad()
-    def _check(self, step: int, loss: float | None) -> None:
-        start = time.monotonic()
+    def _check(self, loss: float | None) -> None:
+        now, start = self.now, time.monotonic()
         self.scorer.observe(self.split.train)
         quality = rank_answers(self.scorer, self.queries, self.known).reciprocal()
         mrr = float(quality.mean()) if len(quality) else 0.0
-        self.checks_since_top += 1
-        if self.top is None or quality.sum() >= self.top.sum():
-            self.top, self.checks_since_top = quality, 0
+        now.checks_since_top += 1
+        if now.top is None or quality.sum() >= now.top.sum():
+            now.top, now.checks_since_top = quality, 0
         # Where validation can't tell, the model that has trained longer is usually the better,
         # the more so if its learning rate cools down.
-        if not is_clearly_worse(quality, self.top, errors=2 if self.plan.cool_down else 1):
-            self.best = {name: value.clone() for name, value in self.scorer.state_dict().items()}
-            self.history.selected_step, self.history.validation_mrr = step, mrr
-        self.history.checks.append((step, loss, mrr))
+        if not is_clearly_worse(quality, now.top, errors=2 if self.plan.cool_down else 1):
+            now.best = {name: value.clone() for name, value in self.scorer.state_dict().items()}
+            self.history.selected_step, self.history.validation_mrr = now.step, mrr
+        self.history.checks.append((now.step, loss, mrr))
         if len(quality):
-            self.reporter.status(f"step {step}, validation MRR {mrr:.3f}")
+            self.reporter.status(f"step {now.step}, validation MRR {mrr:.3f}")
         self.check_seconds = time.monotonic() - start
 
     @torch.enable_grad()
@@ -162,14 +206,57 @@ class _Run:
         losses = self.scorer.losses(self.split.final, self.generator)
         one_pass = self.scorer.plan(self.split.final).steps_per_pass
         steps = max(one_pass, math.ceil(_PUT_BACK_SHARE * self.history.selected_step))
-        for step in range(steps):
-            if time.monotonic() > deadline or (step >= one_pass and stop_requested()):
+        for step in range(self.now.step, steps):
+            is_late = processes.highest(time.monotonic() > deadline)
+            if is_late or (step >= one_pass and stop_requested()):
                 break
             self._step(next(losses), self.plan.rate(1 - _PUT_BACK_SHARE * (1 - step / steps)))
+            if self.generator.knows_place:
+                self.journal.offer(self._state)
 
     def _note_divergence(self) -> None:
         advice = "lower the method's learning_rate or step_size"
-        if self.best is None:
+        if self.now.best is None:
             raise RefactorKGError(f"Training diverged (its loss isn't finite): {advice}.")
-        self.history.stopped_by, self.puts_back = "divergence", False
+        self.history.stopped_by = "divergence"
         logger.warning("Training diverged: keeping the best model so far. To avoid it, %s.", advice)
+
+    @contextmanager
+    def _stage(self, name: str) -> Iterator[None]:
+        """One stream of steps, which starts where a checkpoint left it."""
+        self.now = _Standing()
+        self.generator.begin(between_passes=lambda: self.journal.offer(self._state))
+        if state := self.journal.begin(f"{self.scorer.title}: {name}"):
+            self._restore(state)
+        yield
+        self.now = _Standing(is_over=True)
+        self.generator.begin(between_passes=lambda: None)  # Frees the optimiser with this run.
+        self.journal.finish(self._state)
+
+    def _state(self) -> State:
+        will_step = self.puts_back or not self.now.is_over
+        return {
+            "standing": vars(self.now),
+            "history": vars(self.history),
+            "course": self.generator.state_dict(),
+            "optimizer": self.optimizer.state_dict()["state"] if will_step else {},
+            "weights": self.scorer.state_dict(),
+            "working": self._working_state(),
+        }
+
+    @torch.no_grad()
+    def _restore(self, state: State) -> None:
+        self.now = _Standing(**state["standing"])
+        self.history = History(**state["history"])
+        self.history.checks = [(step, loss, mrr) for step, loss, mrr in self.history.checks]
+        if self.history.checks:  # They have left the scorer observing these facts.
+            self.scorer.observe(self.split.train)
+        self.generator.load_state_dict(state["course"])
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state["optimizer"]})
+        self.scorer.load_state_dict(state["weights"])
+        for tensor, saved in zip(self._working_state(), state["working"], strict=True):
+            tensor.copy_(saved)
+
+    def _working_state(self) -> list[Tensor]:
+        parts = (part for part in self.scorer.modules() if isinstance(part, Trainable))
+        return [tensor for part in parts for tensor in part.working_state()]

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from refactor_kg.ops import processes
+
 logger = logging.getLogger("refactor_kg")
 
 _SECONDS_BETWEEN_LINES = 5
@@ -40,7 +42,7 @@ def reporting(title: str) -> Iterator[Reporter]:
         TimeRemainingColumn(elapsed_when_finished=True),
         TextColumn("{task.fields[status]}"),
         console=console,
-        disable=not (console.is_terminal or console.is_jupyter),
+        disable=processes.rank() > 0 or not (console.is_terminal or console.is_jupyter),
         redirect_stdout=False,
         refresh_per_second=4,
     ) as bar:

@@ -9,6 +9,7 @@ from torch import Tensor
 from refactor_kg.data.answers import AnswerIndex
 from refactor_kg.data.fact_table import Queries
 from refactor_kg.errors import RefactorKGError
+from refactor_kg.ops import processes
 from refactor_kg.training.scorer import Scorer
 
 _BLOCK_SCORES = 2**21
@@ -17,9 +18,7 @@ _MIN_BLOCK_QUERIES = 16
 
 def score_blocks(scorer: Scorer, queries: Queries) -> Iterator[tuple[Queries, Tensor]]:
     """Consecutive blocks of the queries, each with its scores, which the caller may overwrite."""
-    size = min(
-        scorer.queries_at_once, max(_MIN_BLOCK_QUERIES, _BLOCK_SCORES // scorer.num_entities)
-    )
+    size = _block_size(scorer)
     for start in range(0, len(queries), size):
         block = queries[start : start + size].to(scorer.device)
         with torch.no_grad():
@@ -45,6 +44,27 @@ def rank_answers(
     perfect; with the worst, it would be below chance. With `negatives`, the rivals are that many
     of those entities, drawn without replacement.
     """
+    # Processes take whole blocks in turn, so that each score is computed as it would be alone.
+    turn = torch.arange(len(queries)) // _block_size(scorer) % processes.count()
+    own = (turn == processes.rank()).nonzero().flatten()
+    counts = torch.zeros(3, len(queries), dtype=torch.long)
+    counts[:, own] = _count_rivals(scorer, queries[own], known)
+    above, tied, total = processes.summed(counts).numpy()
+    if negatives is not None:
+        draws, random = total.clip(max=negatives), np.random.default_rng(seed)
+        drawn_above = random.hypergeometric(above, total - above, draws)
+        tied = random.hypergeometric(tied, total - above - tied, draws - drawn_above)
+        above = drawn_above
+    return torch.from_numpy(1 + above + tied / 2)
+
+
+def _block_size(scorer: Scorer) -> int:
+    affordable = max(_MIN_BLOCK_QUERIES, _BLOCK_SCORES // scorer.num_entities)
+    return min(scorer.queries_at_once, affordable)
+
+
+def _count_rivals(scorer: Scorer, queries: Queries, known: AnswerIndex) -> Tensor:
+    """`[3, queries]`: those above the answer, those tied with it, and all."""
     counts = [torch.zeros(3, 0, dtype=torch.long)]
     for block, scores in score_blocks(scorer, queries):
         signs = scores.sub_(scores.gather(1, block.answer[:, None])).sign_()
@@ -53,10 +73,4 @@ def rank_answers(
         rivals = scorer.num_entities - torch.bincount(query, minlength=len(block))
         balance, untied = signs.sum(1).long(), signs.abs_().sum(1).long()
         counts.append(torch.stack([(untied + balance) // 2, rivals - untied, rivals]).cpu())
-    above, tied, total = torch.cat(counts, 1).numpy()
-    if negatives is not None:
-        draws, random = total.clip(max=negatives), np.random.default_rng(seed)
-        drawn_above = random.hypergeometric(above, total - above, draws)
-        tied = random.hypergeometric(tied, total - above - tied, draws - drawn_above)
-        above = drawn_above
-    return torch.from_numpy(1 + above + tied / 2)
+    return torch.cat(counts, 1)

@@ -1,0 +1,136 @@
+"""Several processes that run the same job, each doing a share. Alone, every call here is a no-op.
+
+All of them must make the same calls in the same order. Only tensors travel, never pickles.
+"""
+
+from __future__ import annotations
+
+import atexit
+import logging
+import math
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from refactor_kg.errors import InputError, RefactorKGError
+
+_TIMEOUT_VARIABLE, _TIMEOUT_SECONDS = "REFACTOR_KG_TIMEOUT_SECONDS", 900
+
+_group: ContextVar[Any] = ContextVar("group", default=None)
+
+
+@contextmanager
+def together() -> Iterator[bool]:
+    """Within it, the processes that `torchrun` started share `fit`, `transfer` and `evaluate`.
+
+    Each must make the same calls, and gets the same results. It gives True in the one that
+    should save and print. In a lone process it changes nothing.
+    """
+    if count() > 1 or not _has_peers():
+        yield rank() == 0
+        return
+    with ExitStack() as later:
+        later.callback(_group.reset, _group.set(_join(later)))
+        if rank():
+            (logger := logging.getLogger("refactor_kg")).addFilter(_is_error)
+            later.callback(logger.removeFilter, _is_error)
+        yield rank() == 0
+        highest(0)  # What the first has written is now there for all.
+
+
+def count() -> int:
+    return 1 if _group.get() is None else _group.get().size()
+
+
+def rank() -> int:
+    return 0 if _group.get() is None else _group.get().rank()
+
+
+def summed(tensor: Tensor) -> Tensor:
+    """The sum over all processes, the same to the bit in each. It may overwrite `tensor`."""
+    if count() == 1:
+        return tensor
+    with _contact():
+        dist.all_reduce(total := tensor.cpu(), group=_group.get())
+    return total.to(tensor.device)
+
+
+def highest(value: float) -> float:
+    """For whatever decides the next step and may differ between them, such as the clock."""
+    if count() == 1:
+        return value
+    return float(joined(torch.tensor([value], dtype=torch.float64), [1] * count()).max())
+
+
+def joined(rows: Tensor, sizes: list[int] | None = None) -> Tensor:
+    """Every process's rows, in the order of their ranks. On the CPU."""
+    if count() == 1:
+        return rows
+    sizes = sizes or joined(torch.tensor([len(rows)]), [1] * count()).tolist()
+    everything = rows.new_zeros(sum(sizes), *rows.shape[1:])
+    everything.split(sizes)[rank()].copy_(rows)
+    return summed(everything)
+
+
+def _has_peers() -> bool:
+    if dist.is_available() and dist.is_initialized():
+        return dist.get_world_size() > 1
+    return os.environ.get("WORLD_SIZE", "") not in ("", "1")
+
+
+def _join(later: ExitStack) -> Any:
+    timeout = _timeout()
+    try:
+        if not dist.is_initialized():
+            dist.init_process_group("gloo", timeout=timeout)
+            atexit.register(_leave)  # Joining a second time would find stale addresses.
+        group = dist.new_group(backend="gloo", timeout=timeout)
+    except (RuntimeError, ValueError) as error:
+        raise RefactorKGError(
+            f"Can't join the other processes: {_cause(error)} Start them all with torchrun, or "
+            "unset WORLD_SIZE to work alone."
+        ) from error
+    later.callback(dist.destroy_process_group, group)
+    return group
+
+
+def _leave() -> None:
+    if dist.is_initialized():
+        dist.destroy_process_group()
+
+
+def _timeout() -> timedelta:
+    text = os.environ.get(_TIMEOUT_VARIABLE, _TIMEOUT_SECONDS)
+    try:
+        if 0 < float(text) < math.inf:
+            return timedelta(seconds=float(text))
+    except (ValueError, OverflowError):
+        pass
+    raise InputError(f"{_TIMEOUT_VARIABLE} must be a positive number, not {text!r}.")
+
+
+@contextmanager
+def _contact() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise RefactorKGError(
+            f"Process {rank()} lost contact with another, which has failed or was silent for "
+            f"{_timeout().total_seconds():g} seconds ({_TIMEOUT_VARIABLE}). Start the job again; "
+            f"with a checkpoint it resumes. The cause: {_cause(error)}"
+        ) from error
+
+
+def _cause(error: Exception) -> str:
+    return str(error).partition("\n")[0].partition(". ")[0].rstrip(".") + "."
+
+
+def _is_error(record: logging.LogRecord) -> bool:
+    return record.levelno >= logging.ERROR
