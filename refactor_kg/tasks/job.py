@@ -29,7 +29,9 @@ def job_of(fitted: Fitted) -> Job:
 
 
 def model_digest(fitted: Fitted | None) -> str | None:
-    return fitted and f"{graph_digest(fitted.graph)} {digest(fitted.scorer.state_dict())}"
+    if fitted is None:
+        return None
+    return f"{graph_digest(fitted.graph)} {digest(fitted.scorer.state_dict())}"
 
 
 def graph_digest(graph: KnowledgeGraph | None) -> str | None:
