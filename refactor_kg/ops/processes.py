@@ -9,6 +9,7 @@ import atexit
 import logging
 import math
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -89,8 +90,7 @@ def _join(later: ExitStack) -> Any:
     timeout = _timeout()
     try:
         if not dist.is_initialized():
-            dist.init_process_group("gloo", timeout=timeout)
-            atexit.register(_leave)  # Joining a second time would find stale addresses.
+            _enter(timeout)
         group = dist.new_group(backend="gloo", timeout=timeout)
     except (RuntimeError, ValueError) as error:
         raise RefactorKGError(
@@ -99,6 +99,15 @@ def _join(later: ExitStack) -> Any:
         ) from error
     later.callback(dist.destroy_process_group, group)
     return group
+
+
+def _enter(timeout: timedelta) -> None:
+    store, own, size = next(dist.rendezvous("env://", timeout=timeout))
+    # torchrun's store outlives a restart, with the dead processes' addresses still in it.
+    attempt = (store.add(f"refactor_kg/arrivals of {size}", 1) - 1) // size
+    fresh = dist.PrefixStore(f"refactor_kg/attempt {attempt} of {size}", store)
+    dist.init_process_group("gloo", timeout=timeout, world_size=size, rank=own, store=fresh)
+    atexit.register(_leave)
 
 
 def _leave() -> None:
@@ -129,7 +138,9 @@ def _contact() -> Iterator[None]:
 
 
 def _cause(error: Exception) -> str:
-    return str(error).partition("\n")[0].partition(". ")[0].rstrip(".") + "."
+    """Its first sentence, without the place in gloo's source."""
+    text = re.sub(r"\[\S+\.cc:\d+\] ", "", str(error))
+    return re.split(r"\n|\. ", text)[0].rstrip(".") + "."
 
 
 def _is_error(record: logging.LogRecord) -> bool:
