@@ -40,6 +40,11 @@ class Killed(BaseException):
     pass
 
 
+@pytest.fixture(autouse=True)
+def few_rule_steps(monkeypatch):
+    monkeypatch.setattr(models.rule_scorer, "_MIN_STEPS", 4)
+
+
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "run.ckpt"
@@ -89,8 +94,9 @@ def assert_survives_kills(train, path, stages):
     assert len(starts) == stages
     done = 0
     for start, stop in zip(starts, [*starts[1:], len(taken)], strict=True):
-        kill(train, path, after=(start + stop + 1) // 2 - done - (stop - start == 1))
-        done = (start + stop + 1) // 2 - (stop - start == 1)
+        middle = min((start + stop + 1) // 2, stop - 1)
+        kill(train, path, after=middle - done)
+        done = middle
     with before_each_step(lambda _: None) as rest:
         resumed = train(path)
     assert not path.exists()

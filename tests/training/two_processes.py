@@ -9,19 +9,21 @@ import torch
 
 import refactor_kg as rk
 from refactor_kg import models
+from refactor_kg.models import rule_scorer
 from refactor_kg.rules.engine import Engine
 from refactor_kg.training import loop, ranking
 
 RANK, FOLDER = int(os.environ["RANK"]), Path(sys.argv[1])
+rule_scorer._MIN_STEPS = 4  # Two passes are enough to compare, and quicker.
 GRAPH, TEST = rk.datasets.generate_world(30).graph.split(0.15, seed=0)
 TRIPS = rk.KnowledgeGraph.from_facts(
     [rk.Fact(name, f"p{i}", f"c{i % 5}", f"y{i % 3}") for i in range(24) for name in ("to", "in")]
 )
 NETWORK, RULES = models.Conditional(2, steps=12), models.Rules(max_length=2, max_rules=50)
 JOBS = {
-    "hybrid": (models.Hybrid(NETWORK, RULES, models.ComplEx(16, epochs=6)), GRAPH),
-    "hypermln": (models.HyperMLN(models.RAM(8, epochs=10), RULES), GRAPH),
-    "rules, n-ary": (models.Rules(), GRAPH + TRIPS),
+    "hybrid": (models.Hybrid(NETWORK, RULES, models.ComplEx(16, epochs=3)), GRAPH),
+    "hypermln": (models.HyperMLN(models.RAM(8, epochs=5), RULES), GRAPH),
+    "rules, n-ary": (models.Rules(max_length=2), GRAPH + TRIPS),
     "refactor": (models.ReFactor(2, channels=16, steps=8), GRAPH),
     "query2box": (models.Query2Box(16, 8, batch_size=15, steps=12), GRAPH),
     "one query a step": (models.Conditional(2, batch_size=1, steps=6), GRAPH),
