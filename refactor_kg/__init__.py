@@ -14,10 +14,13 @@ if TYPE_CHECKING:
     from refactor_kg.data.interactions import read_interactions
     from refactor_kg.explain import Explanation
     from refactor_kg.logic import Formula
+    from refactor_kg.ops.processes import together
     from refactor_kg.tasks import LinkPredictor, Recommender, load
+    from refactor_kg.tasks.checkpoint import Checkpoint
     from refactor_kg.tasks.markov_logic import MarkovLogicNetwork
 
 __all__ = [
+    "Checkpoint",
     "Explanation",
     "Fact",
     "Formula",
@@ -33,6 +36,7 @@ __all__ = [
     "ops",
     "read_facts",
     "read_interactions",
+    "together",
     "write_facts",
 ]
 
@@ -49,6 +53,8 @@ _PACKAGE_OF = {
     "LinkPredictor": "tasks",
     "load": "tasks",
     "Recommender": "tasks",
+    "Checkpoint": "tasks.checkpoint",
+    "together": "ops.processes",
     "read_interactions": "data.interactions",
     "Explanation": "explain",
     "Formula": "logic",

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -18,7 +17,7 @@ from refactor_kg.models.encoder import EntityEncoder
 from refactor_kg.models.features import match_features
 from refactor_kg.nn.conditional_conv import INITIAL_STD, ConditionalConv
 from refactor_kg.ops.frontier import Frontier, expand_frontier
-from refactor_kg.training import Plan, Reasons, Scorer, Trainable, filtered_loss
+from refactor_kg.training import Plan, Reasons, Scorer, Trainable, filtered_loss, own_share, passes
 from refactor_kg.training.evidence import Evidence
 
 if TYPE_CHECKING:
@@ -93,23 +92,29 @@ class ConditionalNetwork(Trainable):
         rehearsed, self._rehearsed = self._rehearsed, None
         streams = [self._losses_on(self.evidence.of(facts), self.asked, generator)]
         streams += [self._losses_on(rehearsed, None, generator)] if rehearsed else []
-        return (next(stream) for stream in cycle(streams))
+        return (next(stream) for stream in passes(lambda: streams, generator))
 
     def _losses_on(
         self, evidence: Evidence, asked: Tensor | None, generator: torch.Generator
     ) -> Iterator[Tensor]:
         facts = evidence.facts
         size = max(1, min(self.method.batch_size, len(facts) // 10))
-        while True:
+
+        def one_pass() -> tuple[Tensor, ...]:
             order = torch.randperm(len(facts.member), generator=generator)
             order = order if asked is None else order[asked[evidence.slot_fact[order]]]
-            for slots in order.tensor_split(math.ceil(len(order) / size)):
-                visible = torch.rand(len(facts), generator=generator) >= self.method.dropout
-                visible[evidence.slot_fact[slots]] = False
-                queries = facts.queries(slots).to(self.device)
-                encoded = self._encode(evidence, visible)
-                scores = self._scores(queries, evidence, encoded, visible)
-                yield filtered_loss(scores, queries, evidence.known)
+            return order.tensor_split(math.ceil(len(order) / size))
+
+        def loss(slots: Tensor) -> Tensor:
+            visible = torch.rand(len(facts), generator=generator) >= self.method.dropout
+            visible[evidence.slot_fact[slots]] = False
+            share = own_share(len(slots), generator)
+            queries = facts.queries(slots[share.rows]).to(self.device)
+            encoded = self._encode(evidence, visible)
+            scores = self._scores(queries, evidence, encoded, visible)
+            return share.of_mean(filtered_loss(scores, queries, evidence.known))
+
+        return map(loss, passes(one_pass, generator))
 
     def explain(self, query: Queries, hidden: int) -> Reasons:
         query, visible, encoded = query.to(self.device), None, self.encoded

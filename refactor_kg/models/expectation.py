@@ -13,7 +13,7 @@ from torch import Tensor
 from refactor_kg.data import FactTable
 from refactor_kg.data.fact_table import Queries
 from refactor_kg.models.ground_rules import GroundRules
-from refactor_kg.training import Plan, Trainable, score_blocks
+from refactor_kg.training import Plan, Trainable, score_blocks, whole_passes
 from refactor_kg.training.gaps import Gaps
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class Rounds(Trainable):
         return self.embeddings.optimizer()
 
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
-        while True:
+        for _ in whole_passes(generator):
             yield from islice(self._e_step(facts, generator), self._round_steps(facts))
 
     @torch.no_grad()

@@ -15,7 +15,7 @@ from refactor_kg.errors import InputError
 from refactor_kg.models.edges import QueryGroups, source_and_type
 from refactor_kg.models.multilinear import EntityVectors, Multilinear, products_of_others
 from refactor_kg.nn.factorization import FACTORIZATIONS, Factorization
-from refactor_kg.training import Method, Plan, Scorer
+from refactor_kg.training import Method, Plan, Scorer, own_share, passes
 
 INITIAL_SCALE, _WIDE_INITIAL_SCALE = 1e-3, 0.3
 _MIN_STEPS, _EPOCHS, _CHECKS, _PATIENCE = 400, 60, 30, 6
@@ -86,11 +86,10 @@ class Embeddings(EntityVectors):
 
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
         groups = QueryGroups(facts.to(self.device), self.method.batch_size)
-        while True:
-            for batch in groups.one_pass(generator):
-                yield factorization_loss(
-                    self.factorization, self.entity, self.role, self.method.n3, *batch
-                )
+        for batch in passes(lambda: groups.one_pass(generator), generator):
+            yield shared_factorization_loss(
+                self.factorization, self.entity, self.role, self.method.n3, batch, generator
+            )
 
 
 class WideDistMult(Multilinear):
@@ -150,6 +149,22 @@ def factorization_loss(
         cubes = factorization.cubed_norm(torch.cat([head, role, x.index_select(0, tails)]))
         loss = loss + n3 * cubes @ torch.cat([count, count, tail_count])
     return loss
+
+
+def shared_factorization_loss(
+    factorization: Factorization,
+    x: Tensor,
+    weight: Tensor,
+    n3: float,
+    batch: tuple[Tensor, ...],
+    generator: torch.Generator,
+) -> Tensor:
+    """That of this process's groups."""
+    source, edge_type, group, target = batch
+    rows = (share := own_share(len(source), generator)).rows
+    is_own = (group >= rows.start) & (group < rows.stop)
+    own = source[rows], edge_type[rows], group[is_own] - rows.start, target[is_own]
+    return share.of_sum(factorization_loss(factorization, x, weight, n3, *own))
 
 
 def embedding_plan(groups: QueryGroups, epochs: int | None) -> Plan:

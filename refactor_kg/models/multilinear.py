@@ -18,7 +18,7 @@ from torch.nn.functional import cross_entropy
 from refactor_kg.data import FactTable, KnowledgeGraph
 from refactor_kg.data.fact_table import Queries, offsets
 from refactor_kg.ops import Hypergraph, pass_messages
-from refactor_kg.training import Plan, Scorer, Trainable
+from refactor_kg.training import Plan, Scorer, Trainable, own_share, passes
 
 _UNIFORM_CANDIDATES = 512
 _STRANGER_SHARE = 0.2  # How often training takes an entity of one fact for a stranger.
@@ -93,9 +93,10 @@ class Multilinear(EntityVectors):
         mentions = facts.member.bincount(minlength=self.num_entities) / batches
         missed = max(0, 1 - _UNIFORM_CANDIDATES / self.num_entities) * (-mentions).exp()
         log_chance = (-missed).log1p().to(self.device)
-        while True:
-            for batch in torch.randperm(len(facts), generator=generator).tensor_split(batches):
-                yield self._loss(facts[batch].to(self.device), log_chance, generator)
+        for batch in passes(
+            lambda: torch.randperm(len(facts), generator=generator).tensor_split(batches), generator
+        ):
+            yield self._loss(facts[batch].to(self.device), log_chance, generator)
 
     def roles(self, facts: FactTable) -> Tensor:
         fact, position = facts.slot_facts()
@@ -118,8 +119,9 @@ class Multilinear(EntityVectors):
         is_stranger = draws * self._degree(facts) < _STRANGER_SHARE
         x = keys.index_select(0, target).where(~is_stranger[:, None], self.stranger)
         vectors = self.slot_vectors(facts, x, generator)
-        logits = torch.addmm(-log_chance[candidates], vectors, keys.t())
-        return cross_entropy(logits, target) + self.penalty(facts, x)
+        share = own_share(len(target), generator)
+        logits = torch.addmm(-log_chance[candidates], vectors[share.rows], keys.t())
+        return share.of_mean(cross_entropy(logits, target[share.rows]) + self.penalty(facts, x))
 
 
 def products_of_others(ptr: Tensor, x: Tensor, weight: Tensor, weight_id: Tensor) -> Tensor:

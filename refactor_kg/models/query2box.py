@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import cycle, product
+from itertools import product
 from typing import ClassVar
 
 import torch
@@ -20,7 +20,7 @@ from refactor_kg.nn.boxes import Box, BoxIntersection, BoxProjection
 from refactor_kg.ops.boxes import box_distances, paired_box_distance
 from refactor_kg.queries.sampling import STRUCTURES, QuerySampler, Sample
 from refactor_kg.queries.tree import Constant, Hop, Intersection, Lookup, Node, Union
-from refactor_kg.training import Method, Plan, Scorer, Trainable
+from refactor_kg.training import Method, Plan, Scorer, Trainable, own_share, passes
 from refactor_kg.training.row_adam import RowAdam
 
 MAX_BOXES = 64
@@ -98,10 +98,12 @@ class Boxes(Trainable):
 
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
         sampler = QuerySampler(self.evidence.of(facts).adjacency)
-        for structure in cycle(STRUCTURES):
+        for structure in passes(lambda: STRUCTURES, generator):
             sample = sampler.sample(structure, self.method.batch_size, generator)
-            rivals = self._rivals(generator)
-            yield self._loss(sample, rivals, sampler.non_answers(sample, rivals).to(self.device))
+            rivals, share = self._rivals(generator), own_share(len(sample.answer), generator)
+            sample = Sample._make(ids[..., share.rows].contiguous() for ids in sample)
+            is_rival = sampler.non_answers(sample, rivals).to(self.device)
+            yield share.of_mean(self._loss(sample, rivals, is_rival))
 
     def _rivals(self, generator: torch.Generator) -> Tensor:
         if self.num_entities <= self.method.negatives:

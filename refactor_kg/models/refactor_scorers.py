@@ -20,7 +20,7 @@ from refactor_kg.models.attribution import as_paths, gate_levels
 from refactor_kg.models.edges import QueryGroups, directed_edges, source_and_type
 from refactor_kg.models.features import FeatureProjection, match_features, random_signs, scramble
 from refactor_kg.nn import StateCache
-from refactor_kg.training import Plan, Reasons, Scorer, Trainable
+from refactor_kg.training import Plan, Reasons, Scorer, Trainable, own_share, passes, whole_passes
 
 if TYPE_CHECKING:
     from refactor_kg.models.refactor import ReFactor
@@ -113,7 +113,7 @@ class BoundedStates(_States):
 
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
         num_queries = max(64, _SCORES_PER_STEP // self.num_entities)
-        while True:
+        for _ in whole_passes(generator):
             # New random features each time, or the relations would learn to recognise entities.
             draw = _draw(generator)
             order = torch.randperm(len(facts), generator=generator)
@@ -121,8 +121,9 @@ class BoundedStates(_States):
             hidden, visible = facts[order[:num_hidden]], facts[order[num_hidden:]]
             for x in self._layers(visible, draw):
                 slots = torch.randperm(len(hidden.member), generator=generator)[:num_queries]
-                queries = hidden.queries(slots).to(self.device)
-                yield cross_entropy(self._scores(x, queries), queries.answer)
+                share = own_share(len(slots), generator)
+                queries = hidden.queries(slots[share.rows]).to(self.device)
+                yield share.of_mean(cross_entropy(self._scores(x, queries), queries.answer))
 
     def observe(self, facts: FactTable) -> None:
         super().observe(facts)
@@ -191,13 +192,15 @@ class UnboundedStates(_States):
 
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
         groups, conv = self._groups(facts), self.conv
-        while True:
-            for batch in groups.one_pass(generator):
-                x = self._advance(batch, generator)
-                self.passes += 1 / groups.num_batches
-                yield factorization.factorization_loss(
-                    conv.factorization, x, conv.relation.weight, conv.n3, *batch
-                )
+        for batch in passes(lambda: groups.one_pass(generator), generator):
+            x = self._advance(batch, generator)
+            self.passes += 1 / groups.num_batches
+            yield factorization.shared_factorization_loss(
+                conv.factorization, x, conv.relation.weight, conv.n3, batch, generator
+            )
+
+    def working_state(self) -> list[Tensor]:
+        return [self._cache.x, self._cache.squares]
 
     def transfer_from(self, source: Scorer, facts: FactTable, adapting: bool) -> None:
         super().transfer_from(source, facts, adapting)

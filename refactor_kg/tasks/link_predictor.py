@@ -17,6 +17,7 @@ from refactor_kg.errors import NotFittedError
 from refactor_kg.models import Hybrid, Method, method_from, method_named
 from refactor_kg.tasks import fitting, model_file, rule_editing
 from refactor_kg.tasks.arguments import usable_device, usable_seed
+from refactor_kg.tasks.checkpoint import CheckpointLike, as_checkpoint
 from refactor_kg.tasks.completion import complete
 from refactor_kg.tasks.evaluation import Evaluation, evaluate
 from refactor_kg.tasks.fitted import Fitted
@@ -68,32 +69,47 @@ class LinkPredictor:
         return self._fitted.graph
 
     def fit(
-        self, graph: GraphLike, valid: GraphLike | None = None, max_minutes: float | None = None
+        self,
+        graph: GraphLike,
+        valid: GraphLike | None = None,
+        max_minutes: float | None = None,
+        checkpoint: CheckpointLike = None,
     ) -> Self:
         """Train from scratch, and keep the model that ranks `valid` best.
 
         Without `valid`, a slice of the graph is withheld for that, and put back afterwards.
-        Ctrl-C ends training and keeps the best model so far.
+        Ctrl-C ends training and keeps the best model so far. With a `checkpoint` path, the same
+        call resumes a run that was killed or interrupted.
         """
         deadline = deadline_after(max_minutes)
         validation = None if valid is None else as_graph(valid)
         self._state, self.history = fitting.fit(
-            self.method, self.seed, self.device, as_graph(graph), validation, deadline
+            self.method,
+            self.seed,
+            self.device,
+            as_graph(graph),
+            validation,
+            deadline,
+            as_checkpoint(checkpoint),
         )
         return self
 
     def transfer(
-        self, graph: GraphLike, adapt: bool = True, max_minutes: float | None = None
+        self,
+        graph: GraphLike,
+        adapt: bool = True,
+        max_minutes: float | None = None,
+        checkpoint: CheckpointLike = None,
     ) -> LinkPredictor:
         """A new predictor over `graph`. Relations are matched by name; entities may all be new.
 
         With `adapt`, it trains on the graph's own facts too, which makes new relations usable.
-        Without, no weight changes.
+        Without, no weight changes. `checkpoint` is as in `fit`.
         """
         deadline = deadline_after(max_minutes)
         other = LinkPredictor(self.method, self.seed, self.device)
         other._state, other.history = fitting.transfer(
-            self._fitted, as_graph(graph), adapt, deadline
+            self._fitted, as_graph(graph), adapt, deadline, as_checkpoint(checkpoint)
         )
         return other
 

@@ -20,11 +20,12 @@ from refactor_kg.data.saving import write_atomically
 from refactor_kg.errors import ModelFileError, RefactorKGError
 
 FORMAT_VERSION = 1
-LINK_PREDICTOR, RECOMMENDER = "link_predictor", "recommender"
+LINK_PREDICTOR, RECOMMENDER, CHECKPOINT = "link_predictor", "recommender", "checkpoint"
 _KEY = "refactor_kg"
 _USES = {
     LINK_PREDICTOR: ("a link predictor", "commands such as predict"),
     RECOMMENDER: ("a recommender", "the command recommend"),
+    CHECKPOINT: ("unfinished training", "resuming the run that wrote it"),
 }
 
 Tensors = dict[str, Tensor]
