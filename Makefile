@@ -9,8 +9,9 @@ install: .venv/installed
 demo: .venv/installed
 	$(BIN)/refactor-kg demo
 
+# Two workers with spinning threads would starve each other on two cores.
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -q
+	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n 2 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -14,7 +14,7 @@ from refactor_kg.data import KnowledgeGraph
 from refactor_kg.data.fact_table import FactTable, Queries
 from refactor_kg.models.edges import source_and_type
 from refactor_kg.nn.candidates import score_all
-from refactor_kg.training import Method, Plan, Scorer, Trainable
+from refactor_kg.training import Method, Plan, Scorer, Trainable, passes
 from refactor_kg.training.row_adagrad import RowAdagrad
 
 _EXAMPLES_PER_ROOT_FACT, _MOST_EPOCHS = 25_000, 400
@@ -76,10 +76,11 @@ class TripleScorer(Trainable):
     def batches(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
         """`[3, batch]` heads, relations and tails, on the CPU and without end."""
         columns = triples(facts)
-        while True:
-            order = torch.randperm(len(facts), generator=generator)
-            for batch in order.tensor_split(self._num_batches(facts)):
-                yield columns.index_select(1, batch)
+        count = self._num_batches(facts)
+        for batch in passes(
+            lambda: torch.randperm(len(facts), generator=generator).tensor_split(count), generator
+        ):
+            yield columns.index_select(1, batch)
 
     def extend_from(self, source: Scorer, facts: FactTable) -> None:
         """The new entities' vectors are zero, rather than random."""

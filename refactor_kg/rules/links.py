@@ -35,6 +35,10 @@ class Steps:
         """For each step as a head. A wide fact has many, and its mappings and joins say more."""
         return budget / self.pairs.numpy()[self.relation] ** 2
 
+    def most_chains(self, usual: int) -> Ids:
+        """For each step as a head. Past five slots, chance chains would flood the table."""
+        return self.shares(usual * 100).clip(max=usual).astype(np.int64)
+
     def describe(self, step: int) -> tuple[int, int, int]:
         """Its relation, the position that it leaves, and the one that it enters."""
         relation = int(self.relation[step])
