@@ -48,11 +48,6 @@ def facts_in_frame(frame: pd.DataFrame, layout: Layout, file: str | None = None)
     return facts_in_columns(rows, picked)
 
 
-def without_blank_rows(rows: Rows, frame: pd.DataFrame) -> Rows:
-    is_filled = (frame.notna() & ~frame.isin([""])).any(axis=1).to_numpy()
-    return rows.keep(rows.width * rows.width.new_tensor(is_filled))
-
-
 def to_frame(
     table: FactTable, entities: Vocabulary, relations: Vocabulary, arity: Tensor
 ) -> pd.DataFrame:
@@ -94,7 +89,7 @@ def cell_text(value: Any) -> str:
     return str(value)
 
 
-def _without_blank_rows(rows: Rows, frame: pd.DataFrame) -> Rows:
+def without_blank_rows(rows: Rows, frame: pd.DataFrame) -> Rows:
     """A row is blank only if the columns that aren't read are blank too."""
     suspects = rows.has_empty_cell().nonzero().flatten()
     cells = frame.iloc[suspects.numpy()].astype(object)

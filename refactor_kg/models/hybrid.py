@@ -18,7 +18,7 @@ from refactor_kg.explain import Part
 from refactor_kg.models.conditional import Conditional
 from refactor_kg.models.factorization import ComplEx
 from refactor_kg.models.mixing import fit_mix
-from refactor_kg.models.ram import RAM
+from refactor_kg.models.ram import MAX_ARITY, RAM
 from refactor_kg.models.rules import Rules
 from refactor_kg.training import History, Method, Reasons, Scorer, Split
 
@@ -36,7 +36,7 @@ class Hybrid(Method):
     Args:
         embeddings: Used on graphs of triples whose entities × facts are below 75 million, and only
             for the entities that they were trained on. None leaves out all embeddings.
-        ram: Takes their place on other graphs, of up to 100,000 entities.
+        ram: Takes their place on other graphs, of up to 100,000 entities and 16 to a fact.
     """
 
     name: ClassVar[str] = "hybrid"
@@ -62,7 +62,8 @@ class Hybrid(Method):
         is_small = graph.num_nodes * 2 * graph.num_facts <= _MOST_EMBEDDING_WORK
         if self.embeddings is None or (is_small and (graph.arity == 2).all()):
             return self.embeddings
-        return self.ram if graph.num_nodes <= _MOST_RAM_ENTITIES else None
+        suits_ram = graph.num_nodes <= _MOST_RAM_ENTITIES and (graph.arity <= MAX_ARITY).all()
+        return self.ram if suits_ram else None
 
     def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer:
         return Mixture(self, graph, seed)

@@ -10,10 +10,12 @@ from torch import Tensor, nn
 
 from refactor_kg.data import FactTable, KnowledgeGraph
 from refactor_kg.data.fact_table import expand_ranges
+from refactor_kg.errors import LimitError
 from refactor_kg.models.multilinear import Multilinear, dropped
 from refactor_kg.ops import Hypergraph, pass_messages
 from refactor_kg.training import Method, Scorer
 
+MAX_ARITY = 16  # A fact costs the cube of its arity.
 _INITIAL_STD = 0.1
 
 
@@ -52,6 +54,12 @@ class RAM(Method):
         self._require_number("entity_dropout", "role_dropout", zero_allowed=True, below=1)
 
     def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer:
+        if (graph.arity > MAX_ARITY).any():
+            raise LimitError(
+                f"ram takes facts of up to {MAX_ARITY} entities, but "
+                f"{graph.relations[int(graph.arity.argmax())]!r} has {int(graph.arity.max())}. "
+                "The default method takes any number."
+            )
         return RoleAwareEmbeddings(self, graph)
 
 

@@ -74,3 +74,11 @@ def test_the_default_model_runs_on_new_entities(model):
 def test_a_method_for_triples_names_those_that_take_any_arity(name):
     with pytest.raises(rk.RefactorKGError, match=r"only triples.*hybrid.*ram"):
         rk.LinkPredictor(name).fit(GRAPH)
+
+
+def test_very_wide_facts_are_for_the_default_model_but_not_for_ram():
+    facts = [rk.Fact("row", *(f"e{(i * j) % 23}" for j in range(1, 21))) for i in range(1, 21)]
+    with pytest.raises(rk.RefactorKGError, match=r"16 entities.*'row' has 20"):
+        rk.LinkPredictor("ram").fit(facts)
+    model = rk.LinkPredictor(models.Hybrid(models.Conditional(steps=3))).fit(facts)
+    assert model.scores(rk.Fact("row", *facts[0].entities[:-1], None)).isfinite().all()
