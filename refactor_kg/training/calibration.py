@@ -13,6 +13,7 @@ from refactor_kg.data.answers import AnswerIndex
 from refactor_kg.data.fact_table import FactTable, Queries
 from refactor_kg.training.gaps import EXPECTED_SHARE, Gaps, distinct_queries, triple_queries
 from refactor_kg.training.ranking import score_blocks
+from refactor_kg.training.records import affordable_queries
 from refactor_kg.training.scorer import Scorer
 from refactor_kg.training.shortlist import Shortlist, minimise
 
@@ -115,9 +116,10 @@ def _population(
     gaps: Gaps, withheld: FactTable, truth: AnswerIndex, generator: torch.Generator
 ) -> Iterator[tuple[Queries, float]]:
     """Samples of every query that could be asked, each with the number that one stands for."""
+    size = affordable_queries(_QUERIES_PER_GROUP, gaps.evidence.num_entities)
 
     def sample(queries: Queries) -> tuple[Queries, float]:
-        chosen = torch.randperm(len(queries), generator=generator)[:_QUERIES_PER_GROUP]
+        chosen = torch.randperm(len(queries), generator=generator)[:size]
         return queries[chosen], len(queries) / max(1, len(chosen))
 
     asked = withheld.queries()
@@ -128,9 +130,7 @@ def _population(
     binary = (gaps.evidence.arity == 2).nonzero().flatten()
     if len(binary):
         sizes = gaps.evidence.num_entities, len(binary), 2
-        entity, relation, position = (
-            torch.randint(n, (_QUERIES_PER_GROUP,), generator=generator) for n in sizes
-        )
+        entity, relation, position = (torch.randint(n, (size,), generator=generator) for n in sizes)
         chosen = triple_queries(entity, binary[relation], position)
         is_odd = (gaps.expectation(chosen)[:, 1] < EXPECTED_SHARE) & (truth.count(chosen) == 0)
-        yield chosen[is_odd], math.prod(sizes) / _QUERIES_PER_GROUP
+        yield chosen[is_odd], math.prod(sizes) / size

@@ -15,6 +15,12 @@ from refactor_kg.data.fact_table import FactTable, Queries
 from refactor_kg.errors import InputError
 
 _VALIDATION_QUERIES = 2000
+_ENTITIES_OF_A_FULL_SAMPLE, _LEAST_SHARE = 100_000, 0.1
+
+
+def affordable_queries(usual: int, num_entities: int) -> int:
+    """Each query scores every entity, so a sample of them shrinks on a very large graph."""
+    return round(usual * min(1, max(_LEAST_SHARE, _ENTITIES_OF_A_FULL_SAMPLE / num_entities)))
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,8 @@ class Split:
 
     def validation(self, generator: torch.Generator) -> tuple[Queries, AnswerIndex]:
         """A sample of the validation queries, and the facts to filter their rankings by."""
-        slots = torch.randperm(len(self.valid.member), generator=generator)[:_VALIDATION_QUERIES]
+        count = affordable_queries(_VALIDATION_QUERIES, int(self.train.member.max()) + 1)
+        slots = torch.randperm(len(self.valid.member), generator=generator)[:count]
         return self.valid.queries(slots), AnswerIndex(FactTable.cat([self.train, self.valid]))
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import refactor_kg as rk
 from refactor_kg.data import FactTable
 from refactor_kg.data.answers import AnswerIndex
-from refactor_kg.training import rank_answers, ranking
+from refactor_kg.training import Split, rank_answers, ranking
 
 ENTITIES = 7
 triples = st.lists(st.tuples(*[st.integers(0, ENTITIES - 1)] * 2), min_size=1, max_size=25)
@@ -61,3 +61,10 @@ def test_nan_scores_are_an_error():
     scores[:, :, 2] = math.nan
     with pytest.raises(rk.RefactorKGError, match="NaN"):
         rank_answers(Lookup(scores), facts.queries(), AnswerIndex(facts))
+
+
+@pytest.mark.parametrize(("last_id", "count"), [(3000, 2000), (399_999, 500), (10**7, 200)])
+def test_validation_samples_fewer_queries_among_very_many_entities(last_id, count):
+    rows = torch.stack([torch.arange(1500), torch.full((1500,), last_id)], 1)
+    facts = FactTable.from_rows(torch.zeros(1500, dtype=torch.long), rows)
+    assert len(Split(facts, facts, facts).validation(torch.Generator())[0]) == count
