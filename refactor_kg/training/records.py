@@ -54,7 +54,7 @@ class Split:
 
     def validation(self, generator: torch.Generator) -> tuple[Queries, AnswerIndex]:
         """A sample of the validation queries, and the facts to filter their rankings by."""
-        count = affordable_queries(_VALIDATION_QUERIES, int(self.train.member.max()) + 1)
+        count = affordable_queries(_VALIDATION_QUERIES, int(self.final.member.max()) + 1)
         slots = torch.randperm(len(self.valid.member), generator=generator)[:count]
         return self.valid.queries(slots), AnswerIndex(FactTable.cat([self.train, self.valid]))
 
