@@ -32,8 +32,7 @@ class Surroundings:
 
     def roles(self, facts: FactTable, hidden: Tensor) -> Description:
         """What else each entity is: domains, ranges, and how many answers are usual."""
-        fact, position = facts.slot_facts()
-        role = offsets(self.evidence.arity)[facts.relation[fact]] + position
+        fact, role = facts.slot_facts()[0], facts.slot_roles(offsets(self.evidence.arity))
         asked, rows = torch.stack([facts.member, role, hidden[fact]], 1), _rows(fact, ROLE_MEASURES)
         walk_kernels.describe_roles(self.evidence.adjacency, asked.numpy(), rows)
         return _by_fact(rows, facts.arity, int(self.evidence.arity.max()))

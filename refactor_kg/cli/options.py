@@ -62,12 +62,21 @@ class FileFormat:
 
         return read_interactions(path, **self._options())
 
+    @property
+    def separator(self) -> str | None:
+        """A tab is hard to type, so `\\t` stands for it."""
+        return "\t" if self.sep == "\\t" else self.sep
+
     def _options(self) -> dict[str, Any]:
         columns: Any = self.columns and [name.strip() for name in self.columns.split(",")]
         if columns and all(name.isdecimal() for name in columns):
             columns = [int(name) for name in columns]
-        sep = "\t" if self.sep == "\\t" else self.sep
-        return {"columns": columns, "sep": sep, "encoding": self.encoding, "quoted": self.quoted}
+        return {
+            "columns": columns,
+            "sep": self.separator,
+            "encoding": self.encoding,
+            "quoted": self.quoted,
+        }
 
 
 def load_predictor(path: Path, device: str = "cpu") -> LinkPredictor:

@@ -126,7 +126,7 @@ def _read_graph(
     from refactor_kg.data.catalogue import check_is_no_catalogue
     from refactor_kg.data.item_tables import read_catalogue
 
-    sep = "\t" if files.sep == "\\t" else files.sep
+    sep = files.separator
     try:
         if key:
             parts = [read_catalogue(path, key, sep, files.encoding, files.quoted) for path in paths]

@@ -66,6 +66,11 @@ class FactTable:
         """Each slot's fact, and its position in that fact."""
         return expand_ranges(torch.zeros_like(self.relation), self.arity)
 
+    def slot_roles(self, first_role: Tensor) -> Tensor:
+        """Each slot's role, given each relation's first."""
+        fact, position = self.slot_facts()
+        return first_role[self.relation[fact]] + position
+
     def rows(self) -> Tensor:
         """The inverse of `from_rows`. It pads, so it is meant for batches."""
         width = int(self.arity.max()) if len(self) else 0
@@ -106,6 +111,11 @@ class Queries:
     def given(self) -> Tensor:
         """`rows` with `NO_ENTITY` in the open slot: all that a model may look at."""
         return self.rows.scatter(1, self.position[:, None], NO_ENTITY)
+
+    def answered_by(self, entity: Tensor) -> FactTable:
+        """The facts with each query's entity in its open slot."""
+        rows = self.rows.scatter(1, self.position[:, None], entity[:, None])
+        return FactTable.from_rows(self.relation, rows)
 
     def to(self, device: torch.device | str) -> Queries:
         return Queries(self.relation.to(device), self.rows.to(device), self.position.to(device))

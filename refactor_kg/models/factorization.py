@@ -105,12 +105,12 @@ class WideDistMult(Multilinear):
     def slot_vectors(
         self, facts: FactTable, x: Tensor, generator: torch.Generator | None
     ) -> Tensor:
-        return products_of_others(facts.ptr, x, self.role, self.roles(facts))
+        return products_of_others(facts.ptr, x, self.role, facts.slot_roles(self.first_role))
 
     def penalty(self, facts: FactTable, x: Tensor) -> Tensor:
         """N3 with the power of the product, arity + 1. A lower one would drive all to zero."""
         arity = facts.arity.repeat_interleave(facts.arity)
-        role = self.role.index_select(0, self.roles(facts))
+        role = self.role.index_select(0, facts.slot_roles(self.first_role))
         return self.method.n3 * (_power_sum(role, arity) + arity * _power_sum(x, arity)).mean()
 
     def optimizer(self) -> torch.optim.Optimizer:

@@ -200,9 +200,7 @@ class GroundRules(Scorer):
         """(query, entity, atom) for each answer that a rule concludes."""
         _, index, atom_at = self._atoms
         query, entity = index.answers(queries)
-        asked = queries[query]
-        rows = asked.rows.scatter(1, asked.position[:, None], entity[:, None])
-        place = index.places(FactTable.from_rows(asked.relation, rows))
+        place = index.places(queries[query].answered_by(entity))
         return query, entity, atom_at.to(place.device)[place]
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *others: Any) -> None:

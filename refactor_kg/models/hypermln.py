@@ -25,7 +25,7 @@ from refactor_kg.training import History, Method, Reasons, Scorer, Split, Traina
 from refactor_kg.training.interrupts import stop_requested
 
 _PRIOR_MIX = (0.6, 0.3, 0.2)  # The embeddings, the rules that only score, the ground rules.
-_CLOCK_SHARES = (0.2, 0.4, 0.15)  # Of `max_minutes`: the rules, the embeddings, the rounds.
+_CLOCK_SHARES = {"rules": 0.2, "embeddings": 0.4, "rounds": 0.15}  # Of `max_minutes`.
 
 
 @dataclass(frozen=True)
@@ -124,17 +124,20 @@ class VariationalModel(Scorer):
     def trained(
         self, split: Split, seed: int, deadline: float, adapting: bool
     ) -> Iterator[History]:
-        seconds = [share * (deadline - time.monotonic()) for share in _CLOCK_SHARES]
-        self.rules.claimant = self.network.adopt
+        seconds, self.rules.claimant = deadline - time.monotonic(), self.network.adopt
+
+        def end_of(stage: str) -> float:
+            return time.monotonic() + _CLOCK_SHARES[stage] * seconds
+
         with ExitStack() as later:
             histories = [
-                later.enter_context(part.trained(split, seed, time.monotonic() + spare, adapting))
-                for part, spare in zip(self.parts[1::-1], seconds, strict=False)
+                later.enter_context(part.trained(split, seed, end_of(stage), adapting))
+                for stage, part in (("rules", self.rules), ("embeddings", self.embeddings))
             ]
             later.enter_context(self.network.trained(split, seed, deadline, adapting))
             self.evidence = self.rules.evidence
             history = histories[-1]
-            history.validation_mrr = self.take_rounds(split, seed, time.monotonic() + seconds[2])
+            history.validation_mrr = self.take_rounds(split, seed, end_of("rounds"))
             yield history.cut_short_like(histories)
         if len(split.final) > len(split.train):
             self.observe(split.final)

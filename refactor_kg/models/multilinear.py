@@ -71,8 +71,7 @@ class Multilinear(EntityVectors):
         return 0.0
 
     def forward(self, queries: Queries) -> Tensor:
-        rows = queries.rows.scatter(1, queries.position[:, None], 0)  # Any entity will do.
-        facts = FactTable.from_rows(queries.relation, rows)
+        facts = queries.answered_by(torch.zeros_like(queries.position))  # Any entity will do.
         is_stranger = self._degree(facts) == 0
         x = self.entity[facts.member].where(~is_stranger[:, None], self.stranger)
         vectors = self.slot_vectors(facts, x, None)
@@ -97,10 +96,6 @@ class Multilinear(EntityVectors):
             lambda: torch.randperm(len(facts), generator=generator).tensor_split(batches), generator
         ):
             yield self._loss(facts[batch].to(self.device), log_chance, generator)
-
-    def roles(self, facts: FactTable) -> Tensor:
-        fact, position = facts.slot_facts()
-        return self.first_role[facts.relation[fact]] + position
 
     def _degree(self, facts: FactTable) -> Tensor:
         return torch.from_numpy(self.evidence.adjacency.degree)[facts.member.cpu()].to(self.device)

@@ -41,9 +41,7 @@ def complete(
             query, entity = (
                 (probability > (chances[-1] if len(chances) == k else 0)).nonzero().unbind(1)
             )
-            asked = block[query]
-            rows = asked.rows.scatter(1, asked.position[:, None], entity[:, None])
-            best = FactTable.cat([best, FactTable.from_rows(asked.relation, rows).to("cpu")])
+            best = FactTable.cat([best, block[query].answered_by(entity).to("cpu")])
             chances = torch.cat([chances, probability[query, entity].cpu()])
             chances, order = chances.topk(min(k, len(chances)))
             best, done = best[order], done + len(block)
