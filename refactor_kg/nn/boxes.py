@@ -46,10 +46,15 @@ class BoxProjection(nn.Module):
 
 
 class BoxIntersection(nn.Module):
-    """A box for what several have in common, whatever their order.
+    r"""A box for what several have in common, whatever their order.
 
-    `center = Σ_i softmax_i(MLP(center_i)) ⊙ center_i`, with a softmax for each channel, and
-    `offset = min_i offset_i ⊙ σ(Linear(mean_i relu(Linear(offset_i))))`.
+    With a softmax for each channel:
+
+    ```math
+    \text{center} = \sum_i \text{softmax}_i(\text{MLP}(\text{center}_i)) \odot \text{center}_i \\
+    \text{offset} = \min_i \text{offset}_i
+        \odot σ(\text{Linear}(\text{mean}_i \, \text{relu}(\text{Linear}(\text{offset}_i))))
+    ```
 
     Shapes: boxes `[branches, ..., channels]` give boxes `[..., channels]`.
 

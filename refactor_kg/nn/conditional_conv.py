@@ -14,13 +14,16 @@ INITIAL_STD = 0.2
 
 
 class ConditionalConv(FusedMessagePassing):
-    """A Bellman-Ford step on states that belong to a query, with ReFactor's message.
+    r"""A Bellman-Ford step on states that belong to a query, with ReFactor's message.
 
     In the family of NBFNet and HCNet. For edges `r(e_1, …, e_n)`:
 
-        w[r, i] = weight[r, i] + gain[r, i] ⊙ Linear(query)
-        m_v = Σ over edges and positions i with e_i = v of w[r, i] ⊙ ∏_{j≠i} (x[e_j] + offset[j])
-        x_v ← x_v + relu(LayerNorm(Linear(x_v + m_v)))
+    ```math
+    w_{r,i} = \text{weight}_{r,i} + \text{gain}_{r,i} \odot \text{Linear}(\text{query}) \\
+    m_v = \sum_{r(e_1, …, e_n)} \sum_{i: e_i = v}
+        w_{r,i} \odot \prod_{j ≠ i} (x_{e_j} + \text{offset}_j) \\
+    x_v \gets x_v + \text{relu}(\text{LayerNorm}(\text{Linear}(x_v + m_v)))
+    ```
 
     Every end of an edge receives a message, with the weights of its role, so don't add reversed
     edges. If any relation has more than two positions, `tanh(x)` replaces `x` in the product, to

@@ -12,14 +12,17 @@ from refactor_kg.ops import Hypergraph, pass_messages
 
 
 class MeanFieldConv(FusedMessagePassing):
-    """Damped mean-field inference in a ground Markov logic network, on top of any logits.
+    r"""Damped mean-field inference in a ground Markov logic network, on top of any logits.
 
     Atom `a` has the nodes `2a` (false) and `2a + 1` (true), and a hyperedge is a conjunction that
     violates a formula. From `q = σ(x)`, each iteration computes
 
-        cost[v] = Σ over hyperedges e with v of weight[type[e]] · count[e] · ∏_{u in e, u ≠ v} q[u]
-        logit[a] = x[a] + cost[2a] − cost[2a + 1]
-        q ← damping · q + (1 − damping) · σ(logit)
+    ```math
+    \text{cost}_v = \sum_{e ∋ v} \text{weight}_{\text{type}(e)} \cdot \text{count}_e
+        \cdot \prod_{u ∈ e, u ≠ v} q_u \\
+    \text{logit}_a = x_a + \text{cost}_{2a} - \text{cost}_{2a + 1} \\
+    q \gets \text{damping} \cdot q + (1 - \text{damping}) \cdot σ(\text{logit})
+    ```
 
     Args:
         num_formulas: The number of hyperedge types, each with a learnable `weight`.

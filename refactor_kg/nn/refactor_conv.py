@@ -13,12 +13,16 @@ OPTIMIZERS = ("sgd", "adagrad")
 
 
 class ReFactorConv(FusedMessagePassing):
-    """One optimiser step on a factorization model's entity states, as message passing.
+    r"""One optimiser step on a factorization model's entity states, as message passing.
 
     From "ReFactor GNNs: Revisiting Factorisation-based Models from a Message-Passing Perspective"
     (Chen et al., NeurIPS 2022). With SGD and DistMult the result is `x − step_size · ∇ₓ L`, where
 
-        L = Σ over edges (h, r, t) of −log softmax(⟨x_h, w_r, ·⟩)[t] + n3 · (‖x_h‖₃³ + ‖x_t‖₃³)
+    ```math
+    L = \sum_{(h, r, t)}
+        \Big[ -\log \frac{\exp ⟨x_h, w_r, x_t⟩}{\sum_u \exp ⟨x_h, w_r, x_u⟩}
+        + \text{n3} \cdot (‖x_h‖_3^3 + ‖x_t‖_3^3) \Big]
+    ```
 
     Edges are used as given: add reversed ones, with their own types, to predict heads too.
 

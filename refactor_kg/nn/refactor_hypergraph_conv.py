@@ -11,12 +11,16 @@ from refactor_kg.ops import Hypergraph, pass_messages
 
 
 class ReFactorHypergraphConv(ReFactorConv):
-    """`ReFactorConv` for facts of mixed arity: one optimiser step on m-DistMult's entity states.
+    r"""`ReFactorConv` for facts of mixed arity: one optimiser step on m-DistMult's entity states.
 
     With SGD the result is `x − step_size · ∇ₓ L`, where every slot of every fact is asked for:
 
-        L = Σ over hyperedges r(e_1, …, e_n) and positions i of
-            −log softmax(⟨w_r ⊙ ∏_{j≠i} x[e_j], ·⟩)[e_i] + n3 · ‖x[e_i]‖₃³
+    ```math
+    L = \sum_{r(e_1, …, e_n)} \sum_i
+        \Big[ -\log \frac{\exp ⟨q_i, x_{e_i}⟩}{\sum_u \exp ⟨q_i, x_u⟩}
+        + \text{n3} \cdot ‖x_{e_i}‖_3^3 \Big] \\
+    q_i = w_r \odot \prod_{j ≠ i} x_{e_j}
+    ```
 
     The arguments are `ReFactorConv`'s, but for the factorization.
 

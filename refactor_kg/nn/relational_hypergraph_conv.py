@@ -13,12 +13,14 @@ AGGREGATIONS = ("sum", "mean")
 
 
 class RelationalHypergraphConv(FusedMessagePassing):
-    """A convolution over typed, ordered hyperedges of mixed arity, with HCNet's positional message.
+    r"""A convolution over typed, ordered hyperedges of any arity, with HCNet's positional message.
 
-        h = tanh(Linear(x))
-        m_v = Σ over hyperedges r(e_1, …, e_n) and positions i with e_i = v of
-              hyperedge_weight · weight[r, i] ⊙ ∏_{j≠i} (h[e_j] + offset[j])
-        out_v = Linear_root(x_v) + m_v
+    ```math
+    h = \tanh(\text{Linear}(x)) \\
+    m_v = \sum_{f = r(e_1, …, e_n)} \sum_{i: e_i = v} \text{hyperedge_weight}_f
+        \cdot \text{weight}_{r,i} \odot \prod_{j ≠ i} (h_{e_j} + \text{offset}_j) \\
+    \text{out}_v = \text{Linear_root}(x_v) + m_v
+    ```
 
     A hyperedge's positions are the order of its columns in `hyperedge_index`. A node that fills
     several of them gets a message at each. The tanh keeps wide products bounded.
