@@ -1,0 +1,42 @@
+"""From a CSV file to explained predictions. It writes to a new folder within the current one."""
+
+# %%
+from pathlib import Path
+from tempfile import mkdtemp
+
+import refactor_kg as rk
+
+folder = Path(mkdtemp(prefix="own_csv_", dir="."))
+path = folder / "facts.csv"
+recorded, missing = rk.datasets.generate_world(100).graph.split(0.1, seed=0)
+rk.write_facts(recorded, path)
+
+# %%
+graph = rk.read_facts(path)
+print(graph)
+print(graph.to_pandas().tail(3))
+
+# %%
+train, test = graph.split(0.05, seed=0)
+model = rk.LinkPredictor().fit(train)
+result = model.evaluate(test)
+print(result)
+
+# %%
+model = model.transfer(graph, adapt=False)  # Now it knows the test facts too.
+found = model.complete(k=8)
+print(found)
+
+# %%
+fact = found["fact"][0]
+answers = model.predict(rk.Fact(fact.relation, fact.entities[0], None), k=3)
+print(answers)
+
+# %%
+why = model.explain(fact)
+print(*why.facts[:4], sep="\n")
+for term in why.rules[:4]:
+    print(f"{term.contribution:+.2f}  {term.rule}")
+
+why.to_html(folder / "why.html")
+model.save(folder / "model.rkg")
