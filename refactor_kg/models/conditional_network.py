@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -17,14 +18,29 @@ from refactor_kg.models.encoder import EntityEncoder
 from refactor_kg.models.features import match_features
 from refactor_kg.nn.conditional_conv import INITIAL_STD, ConditionalConv
 from refactor_kg.ops.frontier import Frontier, expand_frontier
-from refactor_kg.training import Plan, Reasons, Scorer, Trainable, filtered_loss, own_share, passes
+from refactor_kg.training import (
+    History,
+    Plan,
+    Reasons,
+    Scorer,
+    Split,
+    Trainable,
+    filtered_loss,
+    own_share,
+    passes,
+)
 from refactor_kg.training.evidence import Evidence
+from refactor_kg.training.rivals import Proposals, Rivals, add_scores
+from refactor_kg.training.sharing import own_generator
 
 if TYPE_CHECKING:
     from refactor_kg.models.conditional import Conditional
 
-_MIN_STEPS, _STEPS_PER_ROOT_SLOT = 200, 9
+_MIN_STEPS, _STEPS_PER_ROOT_SLOT, _MOST_STEPS = 200, 9, 8000
 _ADAPTING_RATE, _REHEARSING_STEPS = 0.4, 1.7  # As multiples of those of `fit`.
+_NEAR_RIVALS = 16  # Per query, on a large graph.
+_TRAINING_FACTS, _EXPLAINING_FACTS = 16, 128  # The most that the encoder reads of an entity there.
+_DROPOUT_PERIOD = 2**18
 
 
 class ConditionalNetwork(Trainable):
@@ -58,7 +74,8 @@ class ConditionalNetwork(Trainable):
         self._rehearsed: Evidence | None = None
 
     def forward(self, queries: Queries) -> Tensor:
-        return self._scores(queries, self.evidence, self.encoded)
+        near = self._near(queries, self.evidence, None)
+        return add_scores(self._profile_scores(queries, self.encoded), near)
 
     def observe(self, facts: FactTable) -> None:
         super().observe(facts)
@@ -74,10 +91,19 @@ class ConditionalNetwork(Trainable):
             old = source.graph
             self._rehearsed = Evidence(old.table, old.num_nodes, self.graph.arity, old.x)
 
+    @contextmanager
+    def trained(
+        self, split: Split, seed: int, deadline: float, adapting: bool
+    ) -> Iterator[History]:
+        with super().trained(split, seed, deadline, adapting) as history:
+            self._rehearsed = None  # A transferred model keeps nothing of the old graph.
+            yield history
+
     def plan(self, facts: FactTable) -> Plan:
         steps = self.method.steps
         if steps is None:
-            steps = max(_MIN_STEPS, round(_STEPS_PER_ROOT_SLOT * math.sqrt(len(facts.member))))
+            steps = round(_STEPS_PER_ROOT_SLOT * math.sqrt(len(facts.member)))
+            steps = min(max(steps, _MIN_STEPS), _MOST_STEPS)
         peak = _ADAPTING_RATE if self._adapting else 1.0
         if self._rehearsed is not None:
             steps = round(_REHEARSING_STEPS * steps)
@@ -89,9 +115,8 @@ class ConditionalNetwork(Trainable):
 
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
         """While adapting, every other step is on the old graph, so that its lessons aren't lost."""
-        rehearsed, self._rehearsed = self._rehearsed, None
         streams = [self._losses_on(self.evidence.of(facts), self.asked, generator)]
-        streams += [self._losses_on(rehearsed, None, generator)] if rehearsed else []
+        streams += [self._losses_on(self._rehearsed, None, generator)] if self._rehearsed else []
         return (next(stream) for stream in passes(lambda: streams, generator))
 
     def _losses_on(
@@ -106,23 +131,42 @@ class ConditionalNetwork(Trainable):
             return order.tensor_split(math.ceil(len(order) / size))
 
         def loss(slots: Tensor) -> Tensor:
-            visible = torch.rand(len(facts), generator=generator) >= self.method.dropout
-            visible[evidence.slot_fact[slots]] = False
+            hidden = evidence.slot_fact[slots]
+            visible = _visible(len(facts), hidden, self.method.dropout, generator)
             share = own_share(len(slots), generator)
             queries = facts.queries(slots[share.rows]).to(self.device)
-            encoded = self._encode(evidence, visible)
-            scores = self._scores(queries, evidence, encoded, visible)
-            return share.of_mean(filtered_loss(scores, queries, evidence.known))
+            near = self._near(queries, evidence, visible)
+            if evidence.is_large:
+                own = own_generator(generator)
+                return share.of_mean(self._sampled_loss(queries, near, evidence, hidden, own))
+            scores = self._profile_scores(queries, self._encode(evidence, visible))
+            return share.of_mean(filtered_loss(add_scores(scores, near), queries, evidence.known))
 
         return map(loss, passes(one_pass, generator))
 
+    def _sampled_loss(
+        self,
+        queries: Queries,
+        near: Proposals,
+        evidence: Evidence,
+        hidden: Tensor,
+        generator: torch.Generator,
+    ) -> Tensor:
+        rivals = Rivals.of(queries, evidence, near, _NEAR_RIVALS, generator)
+        entity = torch.cat([rivals.entity, queries.given.clamp(min=0).flatten().cpu()])
+        encoded = self.encoder.estimate(evidence, entity, hidden, _TRAINING_FACTS, generator)
+        keys, given = encoded.split([len(rivals.entity), queries.rows.numel()])
+        scores = self._match(queries, given, keys)
+        return rivals.loss(rivals.add(scores, near), queries, evidence.known)
+
     def explain(self, query: Queries, hidden: int) -> Reasons:
-        query, visible, encoded = query.to(self.device), None, self.encoded
+        query, visible = query.to(self.device), None
         if hidden >= 0:
-            visible = torch.arange(len(self.evidence.facts)) != hidden
-            encoded = self._encode(self.evidence, visible)
-        scores = self._scores(query, self.evidence, encoded, visible)[0]
-        profile = float(self._profile_scores(query, encoded)[0, query.answer])
+            visible = torch.ones(len(self.evidence.facts), dtype=torch.bool)
+            visible[hidden] = False
+        scores = self._profiles_without(query, hidden, visible)
+        profile = float(scores[0, query.answer])
+        scores = add_scores(scores, self._near(query, self.evidence, visible))[0]
         parts = [Part("network: entities' profiles", profile)]
         level, width = (values.to(self.device) for values in gate_levels())
         copies = query[torch.zeros(len(level), dtype=torch.long)]
@@ -141,35 +185,43 @@ class ConditionalNetwork(Trainable):
     def _encode(self, evidence: Evidence, visible: Tensor | None = None) -> Tensor:
         return self.encoder(evidence, None if visible is None else visible.to(self.encoded))
 
-    def _scores(
-        self, queries: Queries, evidence: Evidence, encoded: Tensor, visible: Tensor | None = None
-    ) -> Tensor:
-        """The encoder's score for every entity, plus its state's for those that a query reaches."""
-        frontier, scores = (
-            self._expand(queries, evidence, visible),
-            self._profile_scores(queries, encoded),
+    def _profiles_without(self, query: Queries, hidden: int, visible: Tensor | None) -> Tensor:
+        """On a large graph, only the hidden fact's own entities are encoded again."""
+        if hidden < 0:
+            return self._profile_scores(query, self.encoded)
+        if not self.evidence.is_large:
+            return self._profile_scores(query, self._encode(self.evidence, visible))
+        entity, generator = query.rows[0], torch.Generator().manual_seed(0)
+        states = self.encoder.estimate(
+            self.evidence, entity.cpu(), torch.tensor([hidden]), _EXPLAINING_FACTS, generator
         )
-        place = frontier.query * len(encoded) + frontier.entity
-        return (
-            scores.view(-1)
-            .index_add_(0, place, self._pair_scores(queries, frontier))
-            .view(scores.shape)
-        )
+        scores = self._match(query, states, self.encoded)
+        scores[:, entity] = self._match(query, states, states)
+        return scores
+
+    def _near(self, queries: Queries, evidence: Evidence, visible: Tensor | None) -> Proposals:
+        """The entities that each query reaches, with their states' scores."""
+        frontier = self._expand(queries, evidence, visible)
+        return Proposals(frontier.query, frontier.entity, self._pair_scores(queries, frontier))
 
     def _role(self, queries: Queries) -> Tensor:
         return self.first_role[queries.relation] + queries.position
 
     def _profile_scores(self, queries: Queries, encoded: Tensor) -> Tensor:
+        states = encoded.index_select(0, queries.given.clamp(min=0).flatten())
+        return self._match(queries, states, encoded)
+
+    def _match(self, queries: Queries, states: Tensor, keys: Tensor) -> Tensor:
+        """`[queries, keys]`, from the encoded state of each of the queries' slots."""
         given, role = queries.given, self._role(queries)
-        states = encoded.index_select(0, given.clamp(min=0).flatten()).view(*given.shape, -1)
-        context = self.context((states * (given >= 0)[:, :, None]).sum(1))
+        context = self.context((states.view(*given.shape, -1) * (given >= 0)[:, :, None]).sum(1))
         expected, gain = (
             self.expected.index_select(0, role),
             self.expected_gain.index_select(0, role),
         )
         wanted = torch.addcmul(expected, gain, context)
         # The average entity scores 0, so that the sizes of a score's parts can be compared.
-        return torch.addmm(-(wanted @ self.average).detach()[:, None], wanted, encoded.t())
+        return torch.addmm(-(wanted @ self.average).detach()[:, None], wanted, keys.t())
 
     def _expand(self, queries: Queries, evidence: Evidence, visible: Tensor | None) -> Frontier:
         condition = self._role(queries).unique(return_inverse=True)[1]
@@ -191,3 +243,11 @@ class ConditionalNetwork(Trainable):
             gates = None if gate is None else gate[: frontier.num_facts[hop]]
             x = layer.step(x, frontier.within(hop), weight, gates, padding=sizes[hop] - len(x))
         return self.readout(x)[:, 0]
+
+
+def _visible(num_facts: int, hidden: Tensor, dropout: float, generator: torch.Generator) -> Tensor:
+    """On a large graph the pattern repeats: a draw per fact would cost more than the step."""
+    pattern = torch.rand(min(num_facts, _DROPOUT_PERIOD), generator=generator) >= dropout
+    visible = pattern.repeat(math.ceil(num_facts / len(pattern)))[:num_facts]
+    visible[hidden] = False
+    return visible

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import torch
@@ -13,9 +13,15 @@ from refactor_kg.data import KnowledgeGraph
 from refactor_kg.data.fact_table import FactTable, Queries
 from refactor_kg.errors import InputError
 from refactor_kg.models.edges import QueryGroups, source_and_type
-from refactor_kg.models.multilinear import EntityVectors, Multilinear, products_of_others
+from refactor_kg.models.multilinear import (
+    EntityVectors,
+    Multilinear,
+    products_of_others,
+    sampled_steps,
+)
 from refactor_kg.nn.factorization import FACTORIZATIONS, Factorization
 from refactor_kg.training import Method, Plan, Scorer, own_share, passes
+from refactor_kg.training.rivals import Rivals
 
 INITIAL_SCALE, _WIDE_INITIAL_SCALE = 1e-3, 0.3
 _MIN_STEPS, _EPOCHS, _CHECKS, _PATIENCE = 400, 60, 30, 6
@@ -79,16 +85,29 @@ class Embeddings(EntityVectors):
         )
 
     def plan(self, facts: FactTable) -> Plan:
-        return embedding_plan(QueryGroups(facts, self.method.batch_size), self.method.epochs)
+        groups = QueryGroups(facts, self.method.batch_size)
+        plan = embedding_plan(groups, self.method.epochs)
+        if self.method.epochs or not self.evidence.is_large:
+            return plan
+        return replace(plan, steps=min(plan.steps, sampled_steps(len(groups.count))), checks=10)
 
     def optimizer(self) -> torch.optim.Optimizer:
-        return adagrad(self, self.method.learning_rate)
+        return adagrad(self, self.method.learning_rate, self.evidence.is_large)
 
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
         groups = QueryGroups(facts.to(self.device), self.method.batch_size)
+        # An entity comes as the answer of each of its slots, and as the source of each group.
+        mentions = torch.cat([groups.source, groups.target]).bincount(minlength=self.num_entities)
+        mentions = mentions.cpu() / groups.num_batches
         for batch in passes(lambda: groups.one_pass(generator), generator):
+            x, log_chance = self.entity, None
+            if self.evidence.is_large:
+                source, edge_type, group, target = batch
+                rivals = Rivals.around(torch.cat([source, target]), mentions, generator)
+                x, log_chance = self.rows(rivals.entity), rivals.log_chance.to(x)
+                batch = rivals.columns(source), edge_type, group, rivals.columns(target)
             yield shared_factorization_loss(
-                self.factorization, self.entity, self.role, self.method.n3, batch, generator
+                self.factorization, x, self.role, self.method.n3, batch, generator, log_chance
             )
 
 
@@ -114,7 +133,7 @@ class WideDistMult(Multilinear):
         return self.method.n3 * (_power_sum(role, arity) + arity * _power_sum(x, arity)).mean()
 
     def optimizer(self) -> torch.optim.Optimizer:
-        return adagrad(self, self.method.learning_rate)
+        return adagrad(self, self.method.learning_rate, self.evidence.is_large)
 
 
 def _power_sum(x: Tensor, arity: Tensor) -> Tensor:
@@ -135,13 +154,16 @@ def factorization_loss(
     edge_type: Tensor,
     group: Tensor,
     target: Tensor,
+    log_chance: Tensor | None = None,
 ) -> Tensor:
     """The edges' summed cross-entropy and N3 penalty, for one batch of `QueryGroups`.
 
     A mean would weigh each edge by the size of its batch, which varies with the groups in it.
+    With `log_chance`, the rows of `x` are those of `Rivals`.
     """
     head, role = x.index_select(0, source), weight.index_select(0, edge_type)
-    log_p = (factorization.multiply(head, role) @ x.t()).log_softmax(1)
+    logits = factorization.multiply(head, role) @ x.t()
+    log_p = (logits if log_chance is None else logits - log_chance).log_softmax(1)
     loss = -log_p.view(-1).index_select(0, group * len(x) + target).sum()
     if n3:
         count = torch.bincount(group).to(x.dtype)
@@ -158,13 +180,14 @@ def shared_factorization_loss(
     n3: float,
     batch: tuple[Tensor, ...],
     generator: torch.Generator,
+    log_chance: Tensor | None = None,
 ) -> Tensor:
     """That of this process's groups."""
     source, edge_type, group, target = batch
     rows = (share := own_share(len(source), generator)).rows
     is_own = (group >= rows.start) & (group < rows.stop)
     own = source[rows], edge_type[rows], group[is_own] - rows.start, target[is_own]
-    return share.of_sum(factorization_loss(factorization, x, weight, n3, *own))
+    return share.of_sum(factorization_loss(factorization, x, weight, n3, *own, log_chance))
 
 
 def embedding_plan(groups: QueryGroups, epochs: int | None) -> Plan:
@@ -173,9 +196,12 @@ def embedding_plan(groups: QueryGroups, epochs: int | None) -> Plan:
     return Plan(steps, min(_CHECKS, steps // batches), batches, None if epochs else _PATIENCE)
 
 
-def adagrad(module: nn.Module, learning_rate: float) -> torch.optim.Optimizer:
+def adagrad(
+    module: nn.Module, learning_rate: float, is_sparse: bool = False
+) -> torch.optim.Optimizer:
     parameters = list(module.parameters())
-    return torch.optim.Adagrad(parameters, learning_rate, fused=parameters[0].is_cpu)
+    fused = parameters[0].is_cpu and not is_sparse
+    return torch.optim.Adagrad(parameters, learning_rate, fused=fused)
 
 
 def require_whole_parts(channels: int, factorization: str) -> None:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import torch
 from torch import Tensor
@@ -20,11 +20,15 @@ from refactor_kg.models.factorization import ComplEx
 from refactor_kg.models.mixing import fit_mix
 from refactor_kg.models.ram import MAX_ARITY, RAM
 from refactor_kg.models.rules import Rules
-from refactor_kg.training import History, Method, Reasons, Scorer, Split
+from refactor_kg.training import History, Method, Reasons, Scorer, Split, Trainable
+from refactor_kg.training.forecast import training_seconds
+from refactor_kg.training.progress import announce, duration
 
 _MOST_EMBEDDING_WORK = 15 * 10**7  # Entities × slots, which an epoch of it costs.
 _MOST_RAM_ENTITIES = 100_000
 _PRIOR_MIX = (0.7, 0.25, 0.25)  # The network, the rules, the embeddings.
+_FACTS_WORTH_A_FORECAST = 10_000
+_RULES_COST = 1.5  # The network's time with the rules', which can't be tried before mining.
 _CLOCK_SHARES = {"rules": 0.2, "embeddings": 0.25}  # Of `max_minutes`; the network has the rest,
 _CLOSING_SHARE = 0.2  # but for this, in which to mix, calibrate and put withheld facts back.
 
@@ -152,6 +156,11 @@ class Mixture(Scorer):
         self, split: Split, seed: int, deadline: float, adapting: bool
     ) -> Iterator[History]:
         seconds, histories = deadline - time.monotonic(), []
+        self.evidence = self.evidence.of(split.train)
+        for part in self.parts:
+            part.evidence = self.evidence
+        if len(split.train) >= _FACTS_WORTH_A_FORECAST:
+            self._announce_time(split, deadline)
         with ExitStack() as later:
             for part in (*self.parts[1:], self.network):  # Ctrl-C then costs only the last one.
                 end = deadline - _CLOSING_SHARE * seconds if deadline < math.inf else deadline
@@ -165,6 +174,16 @@ class Mixture(Scorer):
             history.validation_mrr = self._fit_mix(split, seed)
             yield history.cut_short_like(histories)
         self.evidence = self.network.evidence
+
+    def _announce_time(self, split: Split, deadline: float) -> None:
+        start = time.monotonic()
+        seconds = _RULES_COST * training_seconds(cast(Trainable, self.network), split)
+        if self.embeddings is not None:
+            seconds += training_seconds(cast(Trainable, self.embeddings), split)
+        text = f"Training takes about {duration(seconds)}"
+        if start + seconds > deadline:
+            text += f" in full, and will be shortened to {duration(deadline - start)}"
+        announce(text + ".")
 
     def _embedding_term(self, queries: Queries, weight: Tensor | float, others: Tensor) -> Tensor:
         """Candidates without an embedding keep the share that the `others`' scores give them."""

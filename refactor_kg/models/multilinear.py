@@ -13,14 +13,15 @@ from typing import Protocol
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, embedding
 
 from refactor_kg.data import FactTable, KnowledgeGraph
 from refactor_kg.data.fact_table import Queries, offsets
 from refactor_kg.ops import Hypergraph, pass_messages
 from refactor_kg.training import Plan, Scorer, Trainable, own_share, passes
+from refactor_kg.training.rivals import Rivals
+from refactor_kg.training.row_adam import RowAdam
 
-_UNIFORM_CANDIDATES = 512
 _STRANGER_SHARE = 0.2  # How often training takes an entity of one fact for a stranger.
 _MIN_STEPS, _STEPS_PER_ROOT_FACT, _CHECKS = 300, 30, 5
 
@@ -46,6 +47,12 @@ class EntityVectors(Trainable):
         super().inherit(source)
         old_id = source.graph.entities.ids(self.graph.entities).to(self.device)
         self.entity.data = source.entity.data[old_id] * (old_id >= 0)[:, None]
+
+    def rows(self, entity: Tensor) -> Tensor:
+        """For a training step, which on a large graph updates only the rows that it reads."""
+        if self.evidence.is_large:
+            return embedding(entity.to(self.device), self.entity, sparse=True)
+        return self.entity.index_select(0, entity.to(self.device))
 
 
 class Multilinear(EntityVectors):
@@ -79,44 +86,42 @@ class Multilinear(EntityVectors):
 
     def plan(self, facts: FactTable) -> Plan:
         per_pass = math.ceil(len(facts) / self.schedule.batch_size)
-        steps = max(_MIN_STEPS, round(_STEPS_PER_ROOT_FACT * math.sqrt(len(facts))))
+        steps = sampled_steps(len(facts))
         if self.schedule.epochs:
             steps = self.schedule.epochs * per_pass
         return Plan(steps, _CHECKS, per_pass, warm_up=0.02, cool_down=0.7)
 
     def optimizer(self) -> torch.optim.Optimizer:
+        if self.evidence.is_large:
+            return RowAdam(self.parameters(), self.schedule.learning_rate)
         return torch.optim.Adam(self.parameters(), self.schedule.learning_rate, fused=True)
 
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
         batches = math.ceil(len(facts) / self.schedule.batch_size)
         mentions = facts.member.bincount(minlength=self.num_entities) / batches
-        missed = max(0, 1 - _UNIFORM_CANDIDATES / self.num_entities) * (-mentions).exp()
-        log_chance = (-missed).log1p().to(self.device)
         for batch in passes(
             lambda: torch.randperm(len(facts), generator=generator).tensor_split(batches), generator
         ):
-            yield self._loss(facts[batch].to(self.device), log_chance, generator)
+            yield self._loss(facts[batch].to(self.device), mentions, generator)
 
     def _degree(self, facts: FactTable) -> Tensor:
         return torch.from_numpy(self.evidence.adjacency.degree)[facts.member.cpu()].to(self.device)
 
-    def _loss(self, facts: FactTable, log_chance: Tensor, generator: torch.Generator) -> Tensor:
-        """A softmax over the batch's entities and some random ones, which stands for that over all
-        because each logit is lowered by its entity's `log_chance` of being among them."""
-        drawn = torch.arange(min(self.num_entities, _UNIFORM_CANDIDATES))
-        if self.num_entities > _UNIFORM_CANDIDATES:
-            drawn = torch.randint(self.num_entities, drawn.shape, generator=generator)
-        candidates, place = torch.cat([facts.member, drawn.to(self.device)]).unique(
-            return_inverse=True
-        )
-        keys, target = self.entity.index_select(0, candidates), place[: len(facts.member)]
+    def _loss(self, facts: FactTable, mentions: Tensor, generator: torch.Generator) -> Tensor:
+        rivals = Rivals.around(facts.member, mentions, generator)
+        keys, target = self.rows(rivals.entity), rivals.columns(facts.member)
         draws = torch.rand(len(target), generator=generator).to(self.device)
         is_stranger = draws * self._degree(facts) < _STRANGER_SHARE
         x = keys.index_select(0, target).where(~is_stranger[:, None], self.stranger)
         vectors = self.slot_vectors(facts, x, generator)
         share = own_share(len(target), generator)
-        logits = torch.addmm(-log_chance[candidates], vectors[share.rows], keys.t())
+        logits = torch.addmm(-rivals.log_chance.to(keys), vectors[share.rows], keys.t())
         return share.of_mean(cross_entropy(logits, target[share.rows]) + self.penalty(facts, x))
+
+
+def sampled_steps(examples: int) -> int:
+    """The default number of steps where each scores a sample of the entities."""
+    return max(_MIN_STEPS, round(_STEPS_PER_ROOT_FACT * math.sqrt(examples)))
 
 
 def products_of_others(ptr: Tensor, x: Tensor, weight: Tensor, weight_id: Tensor) -> Tensor:

@@ -40,6 +40,8 @@ from refactor_kg.training import (
 )
 from refactor_kg.training.interrupts import stop_requested
 from refactor_kg.training.journal import once
+from refactor_kg.training.rivals import Proposals, Rivals, add_scores
+from refactor_kg.training.sharing import own_generator
 
 if TYPE_CHECKING:
     from refactor_kg.models.rules import Rules
@@ -47,6 +49,8 @@ if TYPE_CHECKING:
 _BATCH_SIZES = 16, 128
 _MIN_STEPS = 40
 _MOST_TRAINING_SCORES = 5 * 10**8
+_PROPOSED_RIVALS, _USUAL_RIVALS = 32, 4000  # On a large graph: per query, and in all.
+_NEGLIGIBLE_SHARE = 0.01  # So few withheld facts aren't worth learning everything again.
 
 
 class RuleScorer(Trainable):
@@ -74,8 +78,7 @@ class RuleScorer(Trainable):
     def forward(self, queries: Queries) -> Tensor:
         queries, weight = queries.to("cpu"), self.weights.weight.cpu()
         firings = self.engine.fire(queries, torch.full((len(queries),), -1))
-        scores = self.engine.roles.scores(self.engine.graph.asked_roles(queries), weight)
-        return self._add(scores, firings, weight).to(self.device)
+        return add_scores(self._role_scores(queries), _terms(firings, weight)).to(self.device)
 
     def observe(self, facts: FactTable) -> None:
         if self._engine is not None and facts.member is not self._engine.graph.facts.member:
@@ -87,14 +90,14 @@ class RuleScorer(Trainable):
     def explain(self, query: Queries, hidden: int) -> Reasons:
         without, weight = torch.tensor([hidden]), self.weights.weight.cpu()
         firings, roles = self.engine.fire(query, without), self.engine.fire_roles(query, without)
-        scores = self.engine.roles.scores(self.engine.graph.asked_roles(query), weight)
+        scores = self._role_scores(query)
         scores[0, query.answer] = 0
         firings = Firings.cat([firings, roles])
         on_answer = firings.where(firings.entity == int(query.answer))
         rules = rule_reasons(
             self.engine.graph, self.writer, self.weights, on_answer, query, without
         )
-        return Reasons(self._add(scores, firings, weight)[0], rules)
+        return Reasons(add_scores(scores, _terms(firings, weight))[0], rules)
 
     def inherit(self, source: Scorer) -> None:
         """Constants are matched by name, and their rules go if the graph lacks them."""
@@ -119,7 +122,7 @@ class RuleScorer(Trainable):
     ) -> Iterator[History]:
         """Rules are cheap, so withheld facts are put back by learning them all again."""
         start, seconds = copy.deepcopy(self.weights), deadline - time.monotonic()
-        again = len(split.final) > len(split.train)
+        again = len(split.final) > (1 + _NEGLIGIBLE_SHARE) * len(split.train)
         seconds /= 1 + again
         history = self._learn(replace(split, final=split.train), seed, seconds)
         yield history
@@ -136,7 +139,8 @@ class RuleScorer(Trainable):
 
     def plan(self, facts: FactTable) -> Plan:
         per_pass = math.ceil(len(self._examples) / self._batch_size)
-        affordable = _MOST_TRAINING_SCORES // (self._batch_size * self.num_entities)
+        rivals = _USUAL_RIVALS if self.evidence.is_large else self.num_entities
+        affordable = _MOST_TRAINING_SCORES // (self._batch_size * rivals)
         steps = max(_MIN_STEPS, min(self.method.epochs * per_pass, affordable))
         return Plan(steps, checks=1, cool_down=0.5)
 
@@ -153,17 +157,38 @@ class RuleScorer(Trainable):
             share = own_share(len(slots), generator)
             queries, hidden = self._posed(slots[share.rows])
             firings, roles = engine.fire(queries, hidden), engine.fire_roles(queries, hidden)
-            firings, weight = Firings.cat([firings, roles]), self.weights(self._features).cpu()
+            proposed, weight = len(firings.query), self.weights(self._features).cpu()
+            firings = Firings.cat([firings, roles])
             # A rule that proposes the answer has this very fact in its record.
             rule = firings.use >> 1
             is_hit = firings.entity == queries.answer.numpy()[firings.query]
             has_fact = np.zeros((len(queries), num_rules), bool)
             has_fact[firings.query[is_hit], rule[is_hit]] = True
             left_out = firings.use + 2 * num_rules * has_fact[firings.query, rule]
-            scores = engine.roles.scores(engine.graph.asked_roles(queries), weight[0])
-            scores[torch.arange(len(queries)), queries.answer] = 0
-            scores = self._add(scores, firings._replace(use=left_out), weight.flatten())
-            yield share.of_sum(len(queries) * filtered_loss(scores, queries, self.evidence.known))
+            terms = _terms(firings._replace(use=left_out), weight.flatten())
+            loss = self._loss(queries, terms, proposed, weight[0], generator)
+            yield share.of_sum(len(queries) * loss)
+
+    def _loss(
+        self,
+        queries: Queries,
+        terms: Proposals,
+        proposed: int,
+        weight: Tensor,
+        generator: torch.Generator,
+    ) -> Tensor:
+        """After `proposed` terms come the answers' role rules, without their own facts."""
+        roles, asked = self.engine.roles, self.engine.graph.asked_roles(queries)
+        evidence, rows = self.evidence, torch.arange(len(queries))
+        if not evidence.is_large:
+            scores = roles.scores(asked, weight)
+            scores[rows, queries.answer] = 0
+            return filtered_loss(add_scores(scores, terms), queries, evidence.known)
+        fired = Proposals._make(column[:proposed] for column in terms)
+        rivals = Rivals.of(queries, evidence, fired, _PROPOSED_RIVALS, own_generator(generator))
+        scores = roles.scores(asked, weight, rivals.entity)
+        scores[rows, rivals.columns(queries.answer)] = 0
+        return rivals.loss(rivals.add(scores, terms), queries, evidence.known)
 
     @property
     def _batch_size(self) -> int:
@@ -176,12 +201,11 @@ class RuleScorer(Trainable):
         """The queries, each with the fact to hide from it."""
         return self.evidence.facts.queries(slots), self.evidence.slot_fact[slots]
 
-    def _add(self, scores: Tensor, firings: Firings, weight: Tensor) -> Tensor:
-        place = firings.query.astype(np.int64) * self.num_entities + firings.entity
-        rule, count = torch.from_numpy(firings.use >> 1), torch.from_numpy(firings.groundings)
-        terms = weight.index_select(0, rule) * damped(count)
-        scores.view(-1).index_add_(0, torch.from_numpy(place), terms)
-        return scores
+    def _role_scores(self, queries: Queries) -> Tensor:
+        asked, weight = self.engine.graph.asked_roles(queries), self.weights.weight.cpu()
+        if self.evidence.is_large:
+            return self.engine.roles.scores_by_holders(asked, weight, self.evidence.holders)
+        return self.engine.roles.scores(asked, weight)
 
     def _learn(self, split: Split, seed: int, seconds: float, pooled: bool = True) -> History:
         start = time.monotonic()
@@ -238,18 +262,25 @@ class RuleScorer(Trainable):
         """Hits, misses, and which examples there was time for. Processes take batches in turn."""
         engine, is_counted = self.engine, np.zeros(len(self._examples))
         hits, misses = np.zeros((2, 2 * len(self.weights.rules)))
+        is_known = np.zeros((self._batch_size, self.num_entities), bool)
         batches = torch.arange(len(self._examples)).split(self._batch_size)
         for batch in batches[processes.rank() :: processes.count()]:
             queries, hidden = self._posed(self._examples[batch])
             firings = engine.fire(queries, hidden)
-            is_known = torch.zeros(len(queries), self.num_entities, dtype=torch.bool)
-            is_known[self.evidence.known.answers(queries)] = True
+            known = tuple(ids.numpy() for ids in self.evidence.known.answers(queries))
+            is_known[known] = True
             is_hit = firings.entity == queries.answer.numpy()[firings.query]
             np.add.at(hits, firings.use[is_hit], 1.0)
             np.add.at(hits, engine.fire_roles(queries, hidden).use, 1.0)
-            np.add.at(misses, firings.use[~is_known.numpy()[firings.query, firings.entity]], 1.0)
+            np.add.at(misses, firings.use[~is_known[firings.query, firings.entity]], 1.0)
+            is_known[known] = False
             is_counted[batch.numpy()] = 1
             if time.monotonic() > deadline:
                 break
         totals = map(torch.from_numpy, (hits, misses, is_counted))
         return tuple(processes.summed(total).numpy() for total in totals)
+
+
+def _terms(firings: Firings, weight: Tensor) -> Proposals:
+    query, entity, use, count = map(torch.from_numpy, firings)
+    return Proposals(query.long(), entity.long(), weight.index_select(0, use >> 1) * damped(count))

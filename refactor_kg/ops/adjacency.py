@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -53,3 +54,26 @@ class Adjacency(NamedTuple):
     @property
     def num_facts(self) -> int:
         return len(self.ptr) - 1
+
+    def facts_of(self, entity: int) -> Index:
+        first, end = self.group_ptr[self.node_groups[entity : entity + 2]]
+        return self.entry_fact[first:end]
+
+
+class Holders(NamedTuple):
+    """An adjacency's groups again, by role and then by entity."""
+
+    ptr: Index  # [roles + 1]
+    entity: Index  # [groups]
+    group: Index  # [groups]
+
+    @classmethod
+    def of(cls, graph: Adjacency) -> Holders:
+        entity = np.arange(graph.num_entities, dtype=np.int32).repeat(np.diff(graph.node_groups))
+        role = torch.from_numpy(graph.group_role)
+        group = role.argsort(stable=True).int().numpy()
+        ptr = offsets(role.bincount(minlength=graph.num_roles)).int().numpy()
+        return cls(ptr, entity[group], group)
+
+    def of_role(self, role: int) -> slice:
+        return slice(self.ptr[role], self.ptr[role + 1])

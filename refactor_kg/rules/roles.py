@@ -5,15 +5,22 @@ They apply to every entity, so they are scored as one sparse product and not as 
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from refactor_kg.data.answers import Ids
+from refactor_kg.data.fact_table import expand_ranges
 from refactor_kg.ops import Adjacency, Hypergraph, pass_messages
+from refactor_kg.ops.adjacency import Holders
 from refactor_kg.ops.matching import expand_ids
+from refactor_kg.ops.threads import compiled
 from refactor_kg.rules.table import ROLE, Firings, distinct_rows, rule_rows
+
+Floats = NDArray[np.float32]
 
 
 def damped(count: Tensor) -> Tensor:
@@ -48,24 +55,45 @@ class Roles:
         self.graph, self.rule = graph, np.flatnonzero(rules[:, 0] == ROLE)
         self.asked, self.held = rules[self.rule, 1:3].T
         self.keys = self.asked * graph.num_roles + self.held
-        entity = torch.repeat_interleave(torch.from_numpy(np.diff(graph.node_groups)))
-        sizes = graph.num_entities, graph.num_roles
-        self.holdings = Hypergraph.from_rows(
-            entity[:, None], torch.from_numpy(graph.group_role), *sizes
-        )
-        self.features = damped(torch.from_numpy(np.diff(graph.group_ptr)))
-        self.holders = np.bincount(graph.group_role, minlength=graph.num_roles)
 
-    def scores(self, asked: Ids, weight: Tensor) -> Tensor:
-        """`[queries, entities]`, from a weight per rule."""
+    def scores(self, asked: Ids, weight: Tensor, entity: Tensor | None = None) -> Tensor:
+        """`[queries, entities]` from a weight per rule; for all entities, or for these."""
+        holdings, features = self._all_holdings if entity is None else self._holdings(entity)
         roles, of_query = np.unique(asked, return_inverse=True)
-        start, stop = np.searchsorted(self.asked, [roles, roles + 1])
-        column, rule = expand_ids(start, stop - start)
+        column, rule = self._rules_for(roles)
         table = weight.new_zeros(self.graph.num_roles, max(2, len(roles)))
         table[self.held[rule], column] = weight.index_select(0, torch.from_numpy(self.rule[rule]))
-        unused = table.new_empty(self.graph.num_entities, table.size(1))  # Facts of arity 1.
-        by_entity = pass_messages(self.holdings, unused, table, self.features)
+        unused = table.new_empty(holdings.num_nodes, table.size(1))  # Facts of arity 1.
+        by_entity = pass_messages(holdings, unused, table, features)
         return by_entity.t().contiguous().index_select(0, torch.from_numpy(of_query))
+
+    def scores_by_holders(self, asked: Ids, weight: Tensor, holders: Holders) -> Tensor:
+        """The same without gradients, visiting only the entities that a rule proposes."""
+        query, rule = self._rules_for(asked)
+        scores = torch.zeros(len(asked), self.graph.num_entities)
+        terms = query, self.held[rule], weight.detach().numpy()[self.rule[rule]]
+        _add_to_holders(holders, self._features.numpy(), *terms, scores.numpy())
+        return scores
+
+    def _rules_for(self, asked: Ids) -> tuple[Ids, Ids]:
+        start, stop = np.searchsorted(self.asked, [asked, asked + 1])
+        return expand_ids(start, stop - start)
+
+    @cached_property
+    def _features(self) -> Tensor:
+        return damped(torch.from_numpy(np.diff(self.graph.group_ptr)))
+
+    @cached_property
+    def _all_holdings(self) -> tuple[Hypergraph, Tensor]:
+        return self._holdings(torch.arange(self.graph.num_entities))
+
+    def _holdings(self, entity: Tensor) -> tuple[Hypergraph, Tensor]:
+        """A fact of one member for each role of each of these entities, and its feature."""
+        bounds = torch.from_numpy(self.graph.node_groups)
+        start = bounds[entity].long()
+        owner, group = expand_ranges(start, bounds[entity + 1] - start)
+        role, sizes = torch.from_numpy(self.graph.group_role), (len(entity), self.graph.num_roles)
+        return Hypergraph.from_rows(owner[:, None], role[group], *sizes), self._features[group]
 
     def fire(self, asked: Ids, entity: Ids, hidden: Ids) -> Firings:
         """For one candidate per query."""
@@ -80,4 +108,15 @@ class Roles:
     ) -> NDArray[np.floating]:
         """For each of these rules, how many other entities it proposes over all the queries."""
         queries = np.bincount(asked, minlength=self.graph.num_roles)
-        return queries[self.asked] * self.holders[self.held] - hits
+        holders = np.bincount(self.graph.group_role, minlength=self.graph.num_roles)
+        return queries[self.asked] * holders[self.held] - hits
+
+
+@compiled
+def _add_to_holders(
+    holders: Holders, features: Floats, query: Ids, held: Ids, weight: Floats, scores: Floats
+) -> None:
+    for term in range(len(query)):
+        row = scores[query[term]]
+        for place in range(holders.ptr[held[term]], holders.ptr[held[term] + 1]):
+            row[holders.entity[place]] += weight[term] * features[holders.group[place]]

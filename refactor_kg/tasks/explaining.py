@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import torch
 
 from refactor_kg.data import Fact, FactTable
@@ -31,9 +29,10 @@ def explain(fitted: Fitted, fact: Fact, position: int) -> Explanation:
     query.rows[0, position] = answer
     hidden = _index_of(fitted, query)
     reasons = fitted.scorer.explain(query, hidden)
-    scores = reasons.scores[None].index_put(fitted.known.answers(query), torch.tensor(-math.inf))
+    scores = fitted.without_known(query, reasons.scores[None].clone())
     scores[0, answer] = reasons.scores[answer]
-    probability = fitted.calibration(scores, query, fitted.gaps)[0, answer]
+    others = fitted.known.count(query) - int(hidden >= 0)
+    probability = fitted.calibration(scores, query, fitted.gaps, others, query.answer[:, None])
     rank = 1 + int((scores > scores[0, answer]).sum())
     notes = [f"It ranks {rank:,} among the missing answers to {asked}.", *reasons.notes]
     if hidden >= 0:
@@ -47,6 +46,7 @@ def _index_of(fitted: Fitted, fact: Queries) -> int:
     """Its place in the graph's facts, or -1."""
     if not fitted.known.contains(FactTable.from_rows(fact.relation, fact.rows)):
         return -1
-    table = fitted.graph.table
-    same_relation = (table.relation == fact.relation).nonzero().flatten()
+    table, graph = fitted.graph.table, fitted.scorer.evidence.adjacency
+    near = torch.from_numpy(min(map(graph.facts_of, fact.rows[0].tolist()), key=len)).long()
+    same_relation = near[table.relation[near] == fact.relation].unique()
     return int(same_relation[(table[same_relation].rows() == fact.rows).all(1)])

@@ -38,8 +38,18 @@ class Fitted:
 
     def missing(self, queries: Queries, scores: Tensor) -> tuple[Tensor, Tensor]:
         """The scores with -inf for the known answers, and every other answer's probability."""
-        scores = scores.index_put(self.known.answers(queries), scores.new_tensor(-math.inf))
-        return scores, self.calibration(scores, queries, self.gaps)
+        scores = self.without_known(queries, scores.clone())
+        return scores, self.probability(queries, scores)
+
+    def without_known(self, queries: Queries, scores: Tensor) -> Tensor:
+        """In place."""
+        return scores.index_put_(self.known.answers(queries), scores.new_tensor(-math.inf))
+
+    def probability(
+        self, queries: Queries, missing: Tensor, chosen: Tensor | None = None
+    ) -> Tensor:
+        """Of all entities, or of `[queries, k]` chosen ones, from `without_known`'s scores."""
+        return self.calibration(missing, queries, self.gaps, self.known.count(queries), chosen)
 
     def with_entities(self, names: list[str]) -> Fitted:
         """With these as further, isolated entities."""

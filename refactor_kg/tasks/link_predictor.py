@@ -149,11 +149,16 @@ class LinkPredictor:
         k: int = 100,
         relation: str | None = None,
         exclude: GraphLike | Iterable[GraphLike] = (),
+        max_minutes: float | None = None,
     ) -> pd.DataFrame:
-        """The `k` likeliest missing facts of the graph or of one relation: `fact, probability`."""
+        """The `k` likeliest missing facts of the graph or of one relation: `fact, probability`.
+
+        With `max_minutes`, the likeliest among the queries that there was time for.
+        """
         import pandas as pd
 
-        facts = complete(self._fitted, k, relation, as_graphs(exclude))
+        deadline = deadline_after(max_minutes)
+        facts = complete(self._fitted, k, relation, as_graphs(exclude), deadline)
         return pd.DataFrame(facts, columns=["fact", "probability"]).astype({"probability": float})
 
     def query(

@@ -41,9 +41,10 @@ def best_answers(
             sorted({*map(entities.index, as_names(candidates))}), dtype=torch.long
         )
     for block, scores in score_blocks(fitted.scorer, encode_queries(fitted.graph, queries)):
-        missing, probability = fitted.missing(block, scores)
-        top, entity = _top(scores if include_known else missing, k, allowed)
-        probability = probability.gather(1, entity).where(missing.gather(1, entity) > -math.inf, 1)
+        missing = fitted.without_known(block, scores.clone() if include_known else scores)
+        top, entity = _top(scores, k, allowed)
+        probability = fitted.probability(block, missing, entity)
+        probability = probability.where(missing.gather(1, entity) > -math.inf, 1)
         for rows in zip(entity.tolist(), top.tolist(), probability.tolist(), strict=True):
             query = next(remaining)
             for answer, score, chance in zip(*rows, strict=True):

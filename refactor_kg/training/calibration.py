@@ -33,14 +33,33 @@ class Calibration(nn.Module):
         super().__init__()
         self.register_buffer("coefficients", torch.tensor(_PRIOR))
 
-    def forward(self, missing: Tensor, queries: Queries, gaps: Gaps) -> Tensor:
-        """`missing` is `[queries, entities]` scores, with -inf for the known answers."""
-        clues = _clues(gaps, queries.to("cpu"), missing.isinf().sum(1).cpu()).to(missing)
+    def forward(
+        self,
+        missing: Tensor,
+        queries: Queries,
+        gaps: Gaps,
+        num_known: Tensor,
+        chosen: Tensor | None = None,
+    ) -> Tensor:
+        """The probabilities of all entities, or of `[queries, k]` chosen ones.
+
+        `missing` is `[queries, entities]` scores, with -inf for the known answers.
+        """
+        clues = _clues(gaps, queries.to("cpu"), num_known.cpu()).to(missing)
         coefficients = self.coefficients.to(missing)
         # The withheld facts are back. Still assume that at least as many again are missing.
         share = _withheld_share(coefficients)
         shift = torch.maximum(share, 1 - share).log()
-        return _log_probability(coefficients, missing, None, clues, shift).exp().nan_to_num()
+        logits = missing * coefficients[0].exp()
+        term = _query_term(coefficients, logits.logsumexp(1), logits.amax(1), clues, shift)
+        return (
+            (logits if chosen is None else logits.gather(1, chosen)).add_(term).exp_().nan_to_num_()
+        )
+
+    def gap_odds(self, queries: Queries, gaps: Gaps) -> Tensor:
+        """The log odds that each query lacks an answer, before any score is seen."""
+        clues = _clues(gaps, queries, gaps.evidence.known.count(queries))
+        return clues @ self.coefficients[1 : 1 + clues.size(1)].to(clues)
 
     def fit(self, scorer: Scorer, withheld: FactTable, seed: int) -> None:
         """Fit to the best answers of queries that withheld facts answer, and of all others."""
@@ -51,9 +70,8 @@ class Calibration(nn.Module):
             for block, scores in score_blocks(scorer, queries):
                 lists.append(Shortlist.of([scores], known.answers(block), generator))
                 block = block.to("cpu")
-                is_true = torch.zeros(scores.shape, dtype=torch.bool)
-                is_true[truth.answers(block)] = True
-                labels.append(is_true.gather(1, lists[-1].entity[:, :_FITTED_ANSWERS]))
+                best = lists[-1].entity[:, :_FITTED_ANSWERS].unbind(1)
+                labels.append(torch.stack([truth.contains(block.answered_by(e)) for e in best], 1))
                 clues.append(_clues(gaps, block, known.count(block)))
                 weights.append(torch.full((len(block), 1), weight))
         if lists:
@@ -66,8 +84,9 @@ class Calibration(nn.Module):
         weight = weight[usable] * log_count[:, : label.size(1)].isfinite()
 
         def loss(coefficients: Tensor) -> Tensor:
-            log_p = _log_probability(coefficients, scores, log_count, clues)[:, : label.size(1)]
-            log_p = log_p + _withheld_share(coefficients).log()
+            logits = scores * coefficients[0].exp()
+            term = _query_term(coefficients, (logits + log_count).logsumexp(1), logits[:, 0], clues)
+            log_p = logits[:, : label.size(1)] + term + _withheld_share(coefficients).log()
             likelihood = torch.where(label, log_p, (-log_p.clamp(max=-1e-9).exp()).log1p())
             penalty = (coefficients - prior).square().sum() / 2
             return (penalty - (weight * likelihood).sum()) / (1 + label.sum())
@@ -95,21 +114,16 @@ def _withheld_share(coefficients: Tensor) -> Tensor:
     return _LEAST_WITHHELD_SHARE + (1 - _LEAST_WITHHELD_SHARE) * coefficients[-1].sigmoid()
 
 
-def _log_probability(
+def _query_term(
     coefficients: Tensor,
-    scores: Tensor,
-    log_count: Tensor | None,
+    log_total: Tensor,
+    best: Tensor,
     clues: Tensor,
     shift: Tensor | float = 0.0,
 ) -> Tensor:
-    """Over all entities, or over a `Shortlist` with its `log_count`."""
-    logits = scores * coefficients[0].exp()
-    if log_count is None:
-        log_total, best = logits.logsumexp(1, keepdim=True), logits.amax(1, keepdim=True)
-    else:
-        log_total, best = (logits + log_count).logsumexp(1, keepdim=True), logits[:, :1]
-    features = torch.cat([clues, best - log_total, best / 4], 1)
-    return logits - log_total + logsigmoid(features @ coefficients[1:-1] + shift)[:, None]
+    """`[queries, 1]`: what turns a candidate's logit into the logarithm of its probability."""
+    features = torch.column_stack([clues, best - log_total, best / 4])
+    return (logsigmoid(features @ coefficients[1:-1] + shift) - log_total)[:, None]
 
 
 def _population(
@@ -124,9 +138,10 @@ def _population(
 
     asked = withheld.queries()
     yield sample(asked[distinct_queries(asked)])
-    for queries in (gaps.answered(), gaps.expected()):
+    parts = gaps.parts(generator)
+    for queries in (gaps.answered(parts[0]), gaps.expected(parts[0])):
         chosen, weight = sample(queries)
-        yield chosen[truth.count(chosen) == 0], weight
+        yield chosen[truth.count(chosen) == 0], weight * len(parts)
     binary = (gaps.evidence.arity == 2).nonzero().flatten()
     if len(binary):
         sizes = gaps.evidence.num_entities, len(binary), 2

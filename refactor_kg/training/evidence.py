@@ -11,7 +11,9 @@ from torch import Tensor
 from refactor_kg.data import FactTable
 from refactor_kg.data.answers import AnswerIndex
 from refactor_kg.ops import Hypergraph
-from refactor_kg.ops.adjacency import Adjacency
+from refactor_kg.ops.adjacency import Adjacency, Holders
+
+_MOST_DENSE_ENTITIES, _MOST_DENSE_SLOTS = 30_000, 600_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,16 @@ class Evidence:
     def of(self, facts: FactTable) -> Evidence:
         """The same entities with these facts; if they are the same too, with the same indexes."""
         return self if facts.member is self.facts.member else replace(self, facts=facts)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether a training step must sample, because it can't afford to visit the whole graph."""
+        has_many_facts = len(self.facts.member) > _MOST_DENSE_SLOTS
+        return has_many_facts or self.num_entities > _MOST_DENSE_ENTITIES
+
+    @cached_property
+    def holders(self) -> Holders:
+        return Holders.of(self.adjacency)
 
     @cached_property
     def adjacency(self) -> Adjacency:

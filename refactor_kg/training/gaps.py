@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+import math
 
 import numpy as np
 import torch
@@ -10,9 +10,10 @@ from torch import Tensor
 
 from refactor_kg.data.answers import distinct_facts
 from refactor_kg.data.fact_table import NO_ENTITY, FactTable, Queries, expand_ranges, offsets
+from refactor_kg.ops.matching import expand_ids
 from refactor_kg.training.evidence import Evidence
 
-_SAMPLE = 2000
+_SAMPLE, _SLOTS_AT_ONCE = 2000, 600_000
 EXPECTED_SHARE = 0.25  # A role is expected of an entity if this share of its peers fill it.
 
 
@@ -67,51 +68,75 @@ class Gaps:
     def fill_share(self, role: int) -> Tensor:
         """For each role, the share of its entities that fill this one too."""
         if role not in self._fill_shares:
-            holders, counts = self._holders(torch.tensor([role])), self._by_role[0].diff()
-            stride = 1 + len(holders) // _SAMPLE
-            both = stride * self._roles_of(holders[::stride])[1].bincount(minlength=len(counts))
-            self._fill_shares[role] = (both / counts.clamp(min=1)).clamp(max=1)
+            holders = self.evidence.holders
+            entity, counts = holders.entity[holders.of_role(role)], np.diff(holders.ptr)
+            stride = 1 + len(entity) // _SAMPLE
+            held = self._roles_of(torch.from_numpy(entity[::stride]))[1]
+            both = stride * held.bincount(minlength=len(counts))
+            self._fill_shares[role] = (both / torch.from_numpy(counts).clamp(min=1)).clamp(max=1)
         return self._fill_shares[role]
 
-    def answered(self, relation: int | None = None) -> Queries:
-        """Each distinct query that the graph has an answer to, with one of its answers."""
+    def parts(self, generator: torch.Generator) -> list[Tensor]:
+        """The entities in random parts, whose queries are few enough to list at once."""
+        count = math.ceil(len(self.evidence.facts.member) / _SLOTS_AT_ONCE)
+        if count <= 1:
+            return [torch.arange(self.evidence.num_entities)]
+        order = torch.randperm(self.evidence.num_entities, generator=generator)
+        return [part.sort().values for part in order.tensor_split(count)]
+
+    def answered(self, about: Tensor, relation: int | None = None) -> Queries:
+        """Each distinct query about these entities that the graph answers, with one answer.
+
+        A query is about its highest given entity, or about entity 0 if it has none.
+        """
         facts = self.evidence.facts
-        queries = (facts if relation is None else facts[facts.relation == relation]).queries()
+        is_about = torch.zeros(self.evidence.num_entities, dtype=torch.bool)
+        is_about[about] = True
+        is_near = facts.arity == 1
+        is_near[self.evidence.slot_fact[is_about[facts.member]]] = True
+        queries = facts[
+            is_near if relation is None else is_near & (facts.relation == relation)
+        ].queries()
+        if len(queries):
+            queries = queries[is_about[queries.given.amax(1).clamp(min=0)]]
         return queries[distinct_queries(queries)]
 
-    def expected(self, relation: int | None = None) -> Queries:
+    def expected(self, about: Tensor, relation: int | None = None) -> Queries:
         """Queries about triples that have no answer, although their entity's peers have one."""
         relations = (self.evidence.arity == 2).nonzero().flatten().tolist()
+        index, held = self._roles_of(about)
+        ptr = offsets(held.bincount(minlength=int(self.first_role[-1])))
+        by_role = index[held.argsort(stable=True)]
         found = [torch.zeros(0, 3, dtype=torch.long)]
         for chosen in relations if relation is None else {relation} & set(relations):
             for position in (0, 1):
                 role = int(self.first_role[chosen]) + 1 - position
                 alike = (self.fill_share(role) >= EXPECTED_SHARE).nonzero().flatten()
-                peers = self._holders(alike).unique()
-                lacking = peers[~torch.isin(peers, self._holders(torch.tensor([role])))]
-                found.append(torch.cartesian_prod(lacking, *torch.tensor([[chosen], [position]])))
+                is_lacking = torch.zeros(len(about), dtype=torch.bool)
+                is_lacking[by_role[expand_ranges(ptr[alike], ptr.diff()[alike])[1]]] = True
+                is_lacking[by_role[ptr[role] : ptr[role + 1]]] = False
+                kind = torch.tensor([[chosen], [position]])
+                found.append(torch.cartesian_prod(about[is_lacking], *kind))
         return triple_queries(*torch.cat(found).unbind(1))
-
-    @cached_property
-    def _by_role(self) -> tuple[Tensor, Tensor]:
-        """Each role's range, in a list of the entities that fill it."""
-        entity = torch.repeat_interleave(self._node_groups.diff()).long()
-        counts = self._group_role.bincount(minlength=int(self.first_role[-1]))
-        return offsets(counts), entity[self._group_role.argsort(stable=True)]
-
-    def _holders(self, roles: Tensor) -> Tensor:
-        ptr, entity = self._by_role
-        return entity[expand_ranges(ptr[roles], ptr.diff()[roles])[1]]
 
     def _roles_of(self, entity: Tensor) -> tuple[Tensor, Tensor]:
         start = self._node_groups[entity].long()
         index, group = expand_ranges(start, self._node_groups[entity + 1] - start)
         return index, self._group_role[group].long()
 
+    def _slots_of(self, role: int) -> Tensor:
+        graph, holders = self.evidence.adjacency, self.evidence.holders
+        group = holders.group[holders.of_role(role)]
+        start = graph.group_ptr[group]
+        first = graph.ptr[
+            graph.entry_fact[expand_ids(start, graph.group_ptr[group + 1] - start)[1]]
+        ]
+        return torch.from_numpy(np.sort(first + role - graph.role[first])).long()
+
     def _queries_with_at_least(self, role: int) -> Tensor:
         """For k = 0, 1, …: how many of the role's queries have k answers or more."""
         if role not in self._answer_counts:
-            slots = torch.from_numpy(np.flatnonzero(self.evidence.adjacency.role == role))
+            slots = self._slots_of(role)
             stride = 1 + len(slots) // _SAMPLE
             counts = self.evidence.known.count(self.evidence.facts.queries(slots[::stride]))
             exactly = counts.bincount(stride / counts, minlength=1)  # k answers count it k times.

@@ -11,10 +11,8 @@ from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
-from refactor_kg.data.answers import AnswerIndex
-from refactor_kg.data.fact_table import FactTable, Queries
+from refactor_kg.data.fact_table import FactTable
 from refactor_kg.errors import RefactorKGError
 from refactor_kg.ops import processes
 from refactor_kg.training.course import Course
@@ -64,14 +62,6 @@ class Trainable(Scorer):
         spare_seconds = deadline - time.monotonic()
         yield run.history
         run.put_back(time.monotonic() + spare_seconds)
-
-
-def filtered_loss(scores: Tensor, queries: Queries, known: AnswerIndex) -> Tensor:
-    """The mean cross-entropy, where a query's other answers are no rivals. It changes `scores`."""
-    query, answer = known.answers(queries)
-    is_other = answer != queries.answer[query]
-    scores[query[is_other], answer[is_other]] = -math.inf
-    return cross_entropy(scores, queries.answer)
 
 
 def is_clearly_worse(quality: Tensor, rival: Tensor, errors: float) -> bool:
@@ -204,7 +194,8 @@ class _Run:
     def _memorise(self, deadline: float) -> None:
         """Train on every fact: after Ctrl-C too, for one pass, unless the clock says stop."""
         losses = self.scorer.losses(self.split.final, self.generator)
-        one_pass = self.scorer.plan(self.split.final).steps_per_pass
+        plan = self.scorer.plan(self.split.final)
+        one_pass = plan.steps_per_pass if plan.steps_per_pass <= plan.steps else 0
         steps = max(one_pass, math.ceil(_PUT_BACK_SHARE * self.history.selected_step))
         for step in range(self.now.step, steps):
             is_late = processes.highest(time.monotonic() > deadline)

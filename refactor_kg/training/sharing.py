@@ -37,6 +37,11 @@ def own_share(size: int, generator: torch.Generator) -> Share:
     return Share(slice(start, max(stop, start + 1)), (stop - start) / size)
 
 
+def own_generator(generator: torch.Generator) -> torch.Generator:
+    """For draws that depend on this process's rows, and would put the shared one out of step."""
+    return torch.Generator().manual_seed(int(torch.randint(2**62, (), generator=generator)))
+
+
 def pool_gradients(weights: list[Tensor], loss: Tensor) -> Tensor:
     """Sum the gradients over the processes, the dense ones in one message. And the loss too."""
     dense = []
