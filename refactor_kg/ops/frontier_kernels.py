@@ -1,8 +1,7 @@
-"""The loops of `expand_frontier`.
+"""The loops of `expand_frontier` on the CPU, by the rules of `frontier_rules`.
 
-A random walk picks one of an entity's roles, then one fact in which it has that role, then another
-member. Its probability, the *mass*, decides what a budget keeps. Mass is an integer, so that its
-sums don't depend on the order of the facts.
+Nothing here has the size of the graph. Each look-up in the graph has a short loop to itself, with
+no branch to mispredict, so that on a large graph its cache misses overlap.
 """
 
 from typing import Any
@@ -11,115 +10,201 @@ import numpy as np
 from numba import prange
 from numpy.typing import NDArray
 
+from refactor_kg.ops import frontier_rules
 from refactor_kg.ops.adjacency import Adjacency
+from refactor_kg.ops.frontier_rules import BUCKETS, START_MASS, Limits
 from refactor_kg.ops.threads import compiled, threaded
 
 Array = NDArray[Any]
 
 PAIRS, FACTS, SLOTS = range(3)  # The last axis of `sizes` and `starts`.
-_START_MASS = 2**52
-_BUCKET_BITS = 4  # 16 buckets per doubling of the score.
-_BUCKETS = 64 << _BUCKET_BITS
-_UNSEEN, _CANDIDATE = 0, -1  # Otherwise `local` holds 1 + the pair's number within its query.
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing.
+
+_bucket_of_bits = compiled(frontier_rules.bucket_of_bits)
+_member_share = compiled(frontier_rules.member_share)
+_connectedness = compiled(frontier_rules.connectedness)
 
 
 @compiled
 def _bucket(score: float) -> Any:
-    """The top bits of a float's logarithm, for a score from 1 to 2**64."""
-    return (np.float32(score).view(np.int32) >> (23 - _BUCKET_BITS)) - (127 << _BUCKET_BITS)
+    return min(max(_bucket_of_bits(np.float32(score).view(np.int32)), 0), BUCKETS - 1)
 
 
 @compiled
-def _admit(cost: Array, budget: int) -> None:
-    """Zero the buckets that don't fit, best first. Equal scores stay or go together, so ids never
-    break a tie."""
-    for bucket in range(_BUCKETS - 1, -1, -1):
-        if cost[bucket] <= budget:
-            budget -= cost[bucket]
-        else:
-            cost[bucket] = 0
+def _fitting(bucket: Array, cost: Array, budget: int) -> Array:
+    """The items whose buckets fit in the budget. One of no cost is left out."""
+    if cost.sum() <= budget:
+        return _true_places(cost > 0)
+    total, lowest, highest = np.zeros(BUCKETS, np.int64), bucket[0], bucket[0]
+    for item in range(len(bucket)):
+        lowest, highest = min(lowest, bucket[item]), max(highest, bucket[item])
+    for item in range(len(bucket)):
+        total[bucket[item]] += cost[item]
+    for rank in range(highest, lowest - 1, -1):
+        total[rank] *= total[rank] <= budget
+        budget -= total[rank]
+    chosen, count = np.empty(len(bucket), np.uint32), 0
+    for item in range(len(bucket)):
+        chosen[np.uint64(count)] = item
+        count += min(total[bucket[item]], cost[item]) > 0
+    return chosen[:count]
 
 
 @compiled
-def _share(mass: int, groups: int, size: int) -> int:
-    """The mass that goes down each fact of one of an entity's groups."""
-    return 1 + int(mass / (np.float64(groups) * size))
+def _number(known: Array, keys: Array) -> tuple[Array, Array]:
+    """Each key's index in `known` followed by the new keys as they come; and those new keys."""
+    bits = 4
+    while 1 << bits < 4 * (len(known) + len(keys)):
+        bits += 1
+    table, shift, last = np.zeros(1 << bits, np.uint32), np.uint64(64 - bits), (1 << bits) - 1
+    index, count = np.empty(len(known) + len(keys), np.uint32), 0
+    distinct = np.zeros(1 + len(index), np.int32)  # From 1, since 0 marks an empty place.
+    for item in range(len(index)):
+        key = known[item] if item < len(known) else keys[item - len(known)]
+        place = np.int64(np.uint64(key) * _GOLDEN >> shift) & last
+        while min(table[place], np.uint32(distinct[table[place]] ^ key)):  # Taken by another key.
+            place = (place + 1) & last
+        is_new, distinct[np.uint64(count + 1)] = table[place] == 0, key
+        count += is_new
+        index[item] = table[place] + is_new * count - 1
+        table[place] = index[item] + 1
+    return index[len(known) :], distinct[1 + len(known) : 1 + count]
 
 
 @compiled
-def _scan(
+def _best_entries(graph: Adjacency, sources: Array, mass: Array, budget: int) -> tuple[Array, ...]:
+    """The facts in those of the sources' groups that fit, and the mass that goes down each."""
+    first, end = graph.node_groups[sources], graph.node_groups[1:][sources]
+    begin, count, item = graph.group_ptr[first], end.sum() - first.sum(), np.uint64(0)
+    start, size = np.empty(count, np.int32), np.empty(count, np.int32)
+    share, fan, bucket = np.empty(count, np.int64), np.empty(count), np.empty(count, np.uint16)
+    for source in range(len(sources)):
+        entry, own_mass, groups = begin[source], mass[source], end[source] - first[source]
+        for stop in graph.group_ptr[first[source] + 1 : end[source] + 1]:
+            start[item], size[item], share[item], fan[item] = entry, stop - entry, own_mass, groups
+            entry, item = stop, item + np.uint64(1)
+    for group in range(count):  # Apart, so that it runs on SIMD lanes.
+        share[group] = 1 + int(share[group] / (fan[group] * size[group]))
+        bucket[group] = _bucket(share[group])
+        size[group] *= size[group] <= budget
+    chosen = _fitting(bucket, size, budget)
+    owner, entries = _ranges(start[chosen], size[chosen])
+    return graph.entry_fact[entries], share[chosen[owner]]
+
+
+@compiled
+def _ranges(start: Array, size: Array) -> tuple[Array, Array]:
+    """As `expand_ranges`, where no range is empty."""
+    owner, shift, count = np.zeros(size.sum() + 1, np.uint32), np.empty(len(size), np.int64), 0
+    for item in range(len(size)):
+        shift[item] = start[item] - count
+        count += size[item]
+        owner[np.uint64(count)] = 1
+    values, current = np.empty(count, np.uint32), 0
+    for place in range(count):
+        current += owner[place]
+        owner[place], values[place] = current, place + shift[np.uint64(current)]
+    return owner[:count], values
+
+
+@compiled
+def _true_places(mask: Array) -> Array:
+    places, count = np.empty(len(mask), np.uint32), 0
+    for place in range(len(mask)):
+        places[np.uint64(count)] = place
+        count += mask[place]
+    return places[:count]
+
+
+@compiled
+def _best_entities(graph: Adjacency, candidates: Array, mass: Array, room: int) -> Array:
+    degree, bucket = graph.degree[candidates], np.empty(len(candidates), np.uint16)
+    for item in range(len(bucket)):
+        bucket[item] = _bucket(mass[item] * _connectedness(degree[item]))
+    return _fitting(bucket, np.ones(len(bucket), np.int32), room)
+
+
+@compiled
+def _reach(
+    graph: Adjacency, known: Array, slots: Array, owner: Array, gain: Array, room: int
+) -> tuple[Array, Array, Array]:
+    """The best new entities in these slots, their mass, and each slot's pair, or -1."""
+    index, candidates = _number(known, graph.member[slots])
+    mass = np.zeros(len(known) + len(candidates), np.int64)
+    for slot in range(len(index)):
+        mass[index[slot]] += gain[owner[slot]]
+    kept = _best_entities(graph, candidates, mass[len(known) :], room)
+    pair = np.full(len(mass), -1, np.int32)
+    for number in range(len(known)):
+        pair[number] = number
+    for number, item in enumerate(kept):
+        pair[len(known) + item] = len(known) + number
+    return candidates[kept], mass[len(known) :][kept], pair[index]
+
+
+@compiled
+def _new_facts(known: Array, found: Array, owner: Array, pair: Array) -> Array:
+    """The first places in `found` of the new facts whose members all have a pair."""
+    is_whole = np.ones(len(found), np.bool_)
+    for slot in range(len(pair)):
+        is_whole[owner[slot]] &= pair[slot] >= 0
+    whole, count = _true_places(is_whole), 0
+    for item, index in enumerate(_number(known, found[whole])[0]):
+        whole[count] = whole[item]
+        count += index == len(known) + count
+    return whole[:count]
+
+
+@compiled
+def _explore_query(
     graph: Adjacency,
     visible: Array,
-    sources: Array,
-    budget: int,
-    local: Array,
-    mass: Array,
-    seen: Array,
-    cost: Array,
-    found: Array,
-    candidates: Array,
-) -> tuple[int, int, int]:
-    """Follow the sources' best groups. Counts the new facts, their new members and the work."""
-    cost[:] = 0
-    for node in sources:
-        first, end = graph.node_groups[node], graph.node_groups[node + 1]
-        for group in range(first, end):
-            size = graph.group_ptr[group + 1] - graph.group_ptr[group]
-            if size <= budget:
-                cost[_bucket(_share(mass[node], end - first, size))] += size
-    _admit(cost, budget)
-    num_found = num_candidates = work = 0
-    for node in sources:
-        first, end = graph.node_groups[node], graph.node_groups[node + 1]
-        for group in range(first, end):
-            size = graph.group_ptr[group + 1] - graph.group_ptr[group]
-            share = _share(mass[node], end - first, size)
-            if size > budget or not cost[_bucket(share)]:
-                continue
-            work += size
-            for entry in range(graph.group_ptr[group], graph.group_ptr[group + 1]):
-                fact = graph.entry_fact[entry]
-                if len(visible) and not visible[fact]:
-                    continue
-                if not seen[fact]:
-                    seen[fact], found[num_found] = True, fact
-                    num_found += 1
-                start, stop = graph.ptr[fact], graph.ptr[fact + 1]
-                for slot in range(start, stop):
-                    other = graph.member[slot]
-                    if local[other] == _UNSEEN:
-                        local[other], mass[other], candidates[num_candidates] = _CANDIDATE, 0, other
-                        num_candidates += 1
-                    if local[other] == _CANDIDATE:
-                        mass[other] += share if stop - start == 2 else 1 + share // (stop - start)
-    return num_found, num_candidates, work
+    given: Array,
+    limits: Limits,
+    buffers: tuple[Array, ...],
+    sizes: Array,
+    seeds: Array,
+) -> None:
+    entities, facts, arities, members, roles = buffers
+    present = _true_places(given >= 0)
+    index, sources = _number(entities[:0], given[present].astype(np.int32))
+    for item, position in enumerate(present):
+        seeds[position] = index[item]
+    num_pairs = sizes[0, PAIRS] = _write(entities, 0, sources)
+    mass = np.full(num_pairs, START_MASS)
+    num_facts = num_slots = work = near = 0
+    for hop in range(len(limits.pairs)):
+        found, gain = _best_entries(graph, sources, mass, limits.facts[hop] - work)
+        work += len(found)
+        if len(visible):
+            shown = _true_places(visible[found])
+            found, gain = found[shown], gain[shown]
+        start, arity = graph.ptr[found], graph.ptr[1:][found]
+        for item in range(len(found)):
+            arity[item] -= start[item]
+            if arity[item] != 2:
+                gain[item] = _member_share(gain[item], arity[item])
+        owner, slots = _ranges(start, arity)
+        room = max(0, limits.pairs[hop] + near - num_pairs)
+        sources, mass, pair = _reach(graph, entities[:num_pairs], slots, owner, gain, room)
+        new = _new_facts(facts[:num_facts], found, owner, pair)
+        kept = _ranges((arity.cumsum() - arity)[new].astype(np.int32), arity[new])[1]
+        sizes[hop + 1] = len(sources), len(new), len(kept)
+        _write(arities, num_facts, arity[new])
+        _write(roles, num_slots, graph.role[slots[kept]])
+        num_pairs = _write(entities, num_pairs, sources)
+        num_facts = _write(facts, num_facts, found[new])
+        num_slots = _write(members, num_slots, pair[kept])
+        if hop == 0:
+            near, work = num_pairs, 0
 
 
 @compiled
-def _node_bucket(mass: int, degree: int) -> int:
-    """Between equally likely entities, the better connected."""
-    return _bucket(mass * np.sqrt(np.sqrt(np.float32(degree))))
-
-
-@compiled
-def _keep_best(
-    graph: Adjacency, candidates: Array, budget: int, local: Array, mass: Array, cost: Array
-) -> int:
-    """Move the candidates that fit to the front, forget the others, and count the former."""
-    if len(candidates) <= budget:
-        return len(candidates)
-    cost[:] = 0
-    for node in candidates:
-        cost[_node_bucket(mass[node], graph.degree[node])] += 1
-    _admit(cost, budget)
-    kept = 0
-    for node in candidates:
-        if cost[_node_bucket(mass[node], graph.degree[node])]:
-            candidates[kept] = node
-            kept += 1
-        else:
-            local[node] = _UNSEEN
-    return kept
+def _write(buffer: Array, start: int, values: Array) -> int:
+    free = buffer[start:]
+    for item in range(len(values)):
+        free[item] = values[item]
+    return start + len(values)
 
 
 @threaded
@@ -128,20 +213,14 @@ def explore(
     visible: Array,
     given: Array,
     condition: Array,
-    pair_limits: Array,  # [hops + 1]: how many a query may have, not counting hop 1 after it
-    fact_limits: Array,
-    entities: Array,  # The rest is output. [parts, room]: each query's entities, in turn
-    facts: Array,  # [parts, room]
-    members: Array,  # [parts, room]: each slot's pair, numbered within its query
+    limits: Limits,
+    buffers: tuple[Array, ...],  # The rest is output. Each is [parts, room]: see `_explore_part`.
     sizes: Array,  # [queries, hops + 1, 3]: how many pairs, facts and slots each hop adds
     seeds: Array,  # like `given`: each given entity's pair, numbered within its query
     used: Array,  # [conditions, roles]
 ) -> None:
-    for part in prange(len(entities)):
-        _explore_part(
-            graph, visible, given, condition, pair_limits, fact_limits,
-            entities[part], facts[part], members[part], sizes, seeds, used, part, len(entities),
-        )  # fmt: skip
+    for part in prange(len(buffers[0])):
+        _explore_part(graph, visible, given, condition, limits, buffers, sizes, seeds, used, part)
 
 
 @compiled
@@ -150,72 +229,34 @@ def _explore_part(
     visible: Array,
     given: Array,
     condition: Array,
-    pair_limits: Array,
-    fact_limits: Array,
-    entities: Array,
-    facts: Array,
-    members: Array,
+    limits: Limits,
+    buffers: tuple[Array, ...],
     sizes: Array,
     seeds: Array,
     used: Array,
-    first_query: int,
-    stride: int,
+    part: int,
 ) -> None:
-    num_entities = len(graph.node_groups) - 1
-    local, mass = np.zeros(num_entities, np.int32), np.empty(num_entities, np.int64)
-    seen, cost = np.zeros(len(graph.ptr), np.bool_), np.zeros(_BUCKETS, np.int64)
-    for query in range(first_query, len(given), stride):
-        num_pairs = num_facts = num_slots = work = near = 0
-        for position, node in enumerate(given[query]):
-            if node >= 0 and local[node] == _UNSEEN:
-                entities[num_pairs], local[node], mass[node] = node, num_pairs + 1, _START_MASS
-                num_pairs += 1
-            seeds[query, position] = local[node] - 1 if node >= 0 else -1
-        sizes[query, 0, PAIRS] = num_pairs
-        for hop in range(1, len(pair_limits)):
-            sources = entities[num_pairs - sizes[query, hop - 1, PAIRS] : num_pairs]
-            found, candidates = facts[num_facts:], entities[num_pairs:]
-            num_found, num_candidates, spent = _scan(
-                graph, visible, sources, fact_limits[hop] - work,
-                local, mass, seen, cost, found, candidates,
-            )  # fmt: skip
-            work += spent
-            room = max(0, pair_limits[hop] + near - num_pairs)
-            kept = _keep_best(graph, candidates[:num_candidates], room, local, mass, cost)
-            for node in candidates[:kept]:
-                num_pairs += 1
-                local[node] = num_pairs
-            sizes[query, hop, PAIRS] = kept
-            if hop == 1:
-                near, work = num_pairs, 0
-            for fact in found[:num_found]:
-                start, arity = graph.ptr[fact], graph.ptr[fact + 1] - graph.ptr[fact]
-                for position in range(arity):
-                    members[num_slots + position] = local[graph.member[start + position]] - 1
-                    if members[num_slots + position] < 0:
-                        seen[fact] = False
-                if seen[fact]:
-                    for slot in range(start, start + arity):
-                        used[condition[query], graph.role[slot]] = True
-                    facts[num_facts] = fact
-                    num_facts, num_slots = num_facts + 1, num_slots + arity
-                    sizes[query, hop, FACTS] += 1
-                    sizes[query, hop, SLOTS] += arity
-        for node in entities[:num_pairs]:
-            local[node] = _UNSEEN
-        for fact in facts[:num_facts]:
-            seen[fact] = False
-        entities, facts, members = entities[num_pairs:], facts[num_facts:], members[num_slots:]
+    """Write each query's entities, facts, facts' arities, and slots' pairs and roles, in turn."""
+    entities, facts, arities, members, roles = buffers
+    pair = fact = slot = 0
+    for query in range(np.int64(part), len(given), len(entities)):
+        free = (
+            entities[part, pair:], facts[part, fact:], arities[part, fact:],
+            members[part, slot:], roles[part, slot:],
+        )  # fmt: skip
+        _explore_query(graph, visible, given[query], limits, free, sizes[query], seeds[query])
+        is_used, first_slot = used[condition[query]], slot
+        for added in sizes[query]:
+            pair, fact, slot = pair + added[PAIRS], fact + added[FACTS], slot + added[SLOTS]
+        for role in roles[part, first_slot:slot]:
+            is_used[role] = True
 
 
 @threaded
 def interleave(
-    graph: Adjacency,
     condition: Array,
     weight_ids: Array,  # [conditions, roles]
-    entities: Array,
-    facts: Array,
-    members: Array,
+    buffers: tuple[Array, ...],
     sizes: Array,
     starts: Array,  # Like `sizes`: where each goes when the batch is ordered by hop, then query.
     pair_entity: Array,  # The rest is output.
@@ -225,11 +266,12 @@ def interleave(
     member: Array,
     weight_id: Array,
 ) -> None:
+    entities, facts, arities, members, roles = buffers
     for part in prange(len(entities)):
         number = np.empty(sizes[:, :, PAIRS].sum(), np.int32)
         pairs_read = facts_read = slots_read = 0
         for query in range(np.int64(part), len(sizes), len(entities)):
-            first_pair = pairs_read
+            first_pair, own_weight_ids = pairs_read, weight_ids[condition[query]]
             for hop in range(sizes.shape[1]):
                 pair, slot = starts[query, hop, PAIRS], starts[query, hop, SLOTS]
                 for step in range(sizes[query, hop, PAIRS]):
@@ -237,11 +279,12 @@ def interleave(
                     pair_entity[pair + step] = entities[part, pairs_read]
                     pair_query[pair + step] = query
                     pairs_read += 1
+                for step in range(sizes[query, hop, SLOTS]):
+                    member[slot + step] = number[members[part, slots_read]]
+                    weight_id[slot + step] = own_weight_ids[roles[part, slots_read]]
+                    slots_read += 1
                 for step in range(sizes[query, hop, FACTS]):
-                    fact, place = facts[part, facts_read], starts[query, hop, FACTS] + step
-                    fact_id[place], ptr[place] = fact, slot
+                    place = starts[query, hop, FACTS] + step
+                    fact_id[place], ptr[place] = facts[part, facts_read], slot
+                    slot += arities[part, facts_read]
                     facts_read += 1
-                    for source in range(graph.ptr[fact], graph.ptr[fact + 1]):
-                        member[slot] = number[members[part, slots_read]]
-                        weight_id[slot] = weight_ids[condition[query], graph.role[source]]
-                        slot, slots_read = slot + 1, slots_read + 1

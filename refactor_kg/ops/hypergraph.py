@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,6 +19,7 @@ MAX_INDEX = 2**31 - 1
 FACT, ARITY, POSITION, WEIGHT, PARTNER, PARTNER_WEIGHT, FURTHER = range(COLUMNS := 7)
 
 _Prepared = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]
+_Sorted = tuple[Tensor, Tensor, Tensor]  # `node_ptr`, `incidence` and `further`
 
 
 class Hypergraph(NamedTuple):
@@ -79,13 +80,11 @@ class Hypergraph(NamedTuple):
         """The first facts, which must lie among the first nodes. Nothing is sorted again."""
         if not (0 <= num_nodes <= self.num_nodes and 0 <= num_facts <= self.num_facts):
             raise IndexError(f"there is no prefix of {num_nodes} nodes and {num_facts} facts")
-        # A node's facts are in order, so its first entry is enough to check.
-        later = self.node_ptr[num_nodes:].cpu().numpy()
-        first_facts = self.incidence.cpu().numpy()[later[:-1][later[:-1] < later[1:]], FACT]
-        if (first_facts < num_facts).any():
-            raise IndexError(f"the first {num_facts} facts reach past the first {num_nodes} nodes")
         ptr, node_ptr = self.ptr[: num_facts + 1], self.node_ptr[: num_nodes + 1]
-        return self._replace(ptr=ptr, slots=self.slots[: int(ptr[-1])], node_ptr=node_ptr)
+        slots = self.slots if num_facts == self.num_facts else self.slots[: int(ptr[-1])]
+        if num_nodes < self.num_nodes and (_values(slots)[:, 0] >= num_nodes).any():
+            raise IndexError(f"the first {num_facts} facts reach past the first {num_nodes} nodes")
+        return self._replace(ptr=ptr, slots=slots, node_ptr=node_ptr)
 
     @property
     def num_nodes(self) -> int:
@@ -104,25 +103,16 @@ def _prepare(
         raise ValueError("expected flat members, pointers and weight ids, with one id per member")
     if max(len(member), len(ptr), num_nodes, num_weights) > MAX_INDEX:
         raise ValueError(f"a hypergraph has at most {MAX_INDEX:,} slots, nodes and weights")
-    slots = np.empty((len(member), 2), np.int32)
-    slots[:, 0] = _checked(member, "node", num_nodes)
-    slots[:, 1] = _checked(weight_id, "weight id", num_weights)
-    starts = _checked(ptr, "slot pointer", len(member) + 1).astype(np.int32)
-    if not len(starts) or starts[0] or starts[-1] != len(member) or (np.diff(starts) < 1).any():
-        raise ValueError("ptr must rise strictly from 0 to the number of slots")
-    if (widest := np.diff(starts).max(initial=0)) > max_arity:
-        raise ValueError(f"a fact has {widest} members, but max_arity is {max_arity}")
-    num_further = 0
-    if max_arity > 2:
-        arity = np.diff(starts).astype(np.int64)
-        if (num_further := int(arity @ (arity - 2).clip(min=0))) > MAX_INDEX:
-            raise ValueError(f"the squares of the facts' arities must sum to at most {MAX_INDEX:,}")
-    node_ptr, incidence, further = _sort_by_node(starts, slots, num_nodes, num_further)
-
-    def tensor(array: NDArray[np.int32]) -> Tensor:
-        return torch.from_numpy(array).to(member.device)
-
-    return tensor(starts), tensor(slots), tensor(node_ptr), tensor(incidence), tensor(further)
+    # Kernels don't check bounds, so this is all that stands between a bad index and a crash.
+    check_range(member, "node", num_nodes)
+    check_range(weight_id, "weight id", num_weights)
+    check_range(ptr, "slot pointer", len(member) + 1)
+    num_further = _check_arities(ptr, len(member), max_arity)
+    slots = member.new_empty((len(member), 2), dtype=torch.int32)
+    slots[:, 0], slots[:, 1] = member, weight_id
+    starts = ptr.to(member.device, torch.int32, copy=True, memory_format=torch.contiguous_format)
+    sort = _sort_on_cpu if member.is_cpu else _sort_on_device
+    return starts, slots, *sort(starts, slots, num_nodes, num_further)
 
 
 @_prepare.register_fake
@@ -137,19 +127,60 @@ def _prepared_shapes(
     return tuple(member.new_empty(shape, dtype=torch.int32) for shape in shapes)
 
 
-def _checked(index: Tensor, what: str, bound: int) -> NDArray[np.integer]:
-    """Kernels don't check bounds, so this is all that stands between a bad index and a crash."""
-    check_range(index := index.cpu(), what, bound)
-    return index.numpy()
+def _values(index: Tensor) -> Any:
+    """NumPy's reductions are the faster, where they need no copy."""
+    return index.numpy() if index.is_cpu else index
 
 
 def check_range(index: Tensor, what: str, bound: int) -> None:
     if index.dtype not in (torch.int32, torch.int64):
         raise TypeError(f"{what}s must be int32 or int64, got {index.dtype}")
-    values = index.numpy() if index.is_cpu else index  # NumPy's extremes are the faster.
-    for extreme in (int(values.min()), int(values.max())) if index.numel() else ():
+    for extreme in _extremes(index) if index.numel() else ():
         if not 0 <= extreme < bound:
             raise IndexError(f"{what} {extreme} is out of range: there are {bound}")
+
+
+def _extremes(index: Tensor) -> list[int]:
+    if index.is_cpu:
+        return [int(index.numpy().min()), int(index.numpy().max())]
+    return torch.stack(index.aminmax()).tolist()  # One wait for the device, not two.
+
+
+def _check_arities(ptr: Tensor, num_slots: int, max_arity: int) -> int:
+    """Returns the length of `further`."""
+    arity = ptr.diff()
+    narrowest, widest = _extremes(arity) if len(arity) else (1, 0)
+    if not len(ptr) or narrowest < 1 or int(ptr[-1] - ptr[0]) != num_slots:
+        raise ValueError("ptr must rise strictly from 0 to the number of slots")
+    if widest > max_arity:
+        raise ValueError(f"a fact has {widest} members, but max_arity is {max_arity}")
+    num_further = int((arity.long() * (arity - 2).clamp(min=0)).sum()) if widest > 2 else 0
+    if num_further > MAX_INDEX:
+        raise ValueError(f"the squares of the facts' arities must sum to at most {MAX_INDEX:,}")
+    return num_further
+
+
+def _sort_on_device(ptr: Tensor, slots: Tensor, num_nodes: int, num_further: int) -> _Sorted:
+    """What `_sort_by_node` gives, in plain torch. The host never waits for it."""
+    node, slot = slots[:, 0].sort(stable=True)
+    nodes = torch.arange(num_nodes + 1, dtype=torch.int32, device=slots.device)
+    fact = torch.searchsorted(ptr, slot.int(), right=True) - 1
+    start, arity = ptr[fact], ptr.diff()[fact]
+    position, count = slot - start, (arity - 2).clamp(min=0)
+    partner, first = slots[start + (position + 1) % arity], count.cumsum(0) - count
+    columns = fact, arity, position, slots[slot, 1], partner[:, 0], partner[:, 1], first
+    entry = torch.repeat_interleave(count, output_size=num_further)
+    shift = 2 + torch.arange(num_further, device=slots.device) - first[entry]
+    return (
+        torch.searchsorted(node.contiguous(), nodes, out_int32=True),
+        torch.stack([column.int() for column in columns], 1),
+        slots[start[entry] + (position[entry] + shift) % arity[entry]],
+    )
+
+
+def _sort_on_cpu(ptr: Tensor, slots: Tensor, num_nodes: int, num_further: int) -> _Sorted:
+    node_ptr, incidence, further = _sort_by_node(ptr.numpy(), slots.numpy(), num_nodes, num_further)
+    return torch.from_numpy(node_ptr), torch.from_numpy(incidence), torch.from_numpy(further)
 
 
 @compiled
