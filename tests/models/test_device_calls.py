@@ -1,0 +1,166 @@
+"""Every call that takes a device, briefly: on CUDA if there is one, and on the mock device."""
+
+import dataclasses
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from torch.testing import assert_close
+from torch.utils import backend_registration
+
+import refactor_kg as rk
+from refactor_kg.ops import Hypergraph, expand_frontier
+from tests.models.test_contract import QUICK, queries
+from tests.ops.test_frontier_torch import contents, skewed_graph
+from tests.tasks import test_recommender as shops
+
+IS_MOCK = hasattr(torch, "mock")
+DEVICE = "mock" if IS_MOCK else "cuda"
+CLOSE = {"atol": 1e-3, "rtol": 1e-3}
+on_device = pytest.mark.skipif(not (IS_MOCK or torch.cuda.is_available()), reason="needs a GPU")
+on_mock = pytest.mark.skipif(not IS_MOCK, reason="runs in the mock device's own process")
+
+
+@pytest.mark.skipif(
+    IS_MOCK or not hasattr(backend_registration, "_setup_privateuseone_for_python_backend"),
+    reason="needs a torch that lets Python add a device",
+)
+def test_this_file_passes_on_the_mock_device():
+    options = "-q", "--capture=sys", "-p", "no:cacheprovider", "-p", "tests.mock_device"
+    command = sys.executable, "-m", "pytest", *options, __file__
+    run = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert " passed, 1 skipped" in run.stdout
+
+
+@on_mock
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda there, here: there + here,
+        lambda there, here: torch.cat([there, here]),
+        lambda there, here: here[there],
+        lambda there, here: there.index_select(0, here),
+        lambda there, here: there.index_put((there,), here),
+        lambda there, here: here[0].add_(there[0]),
+        lambda there, here: there.numpy(),
+        lambda there, here: there @ there,
+        lambda there, here: torch.rand(2, device=DEVICE, generator=torch.Generator()),
+    ],
+)
+def test_the_mock_device_refuses_what_cuda_does(mistake):
+    here = torch.arange(3)
+    assert (here.to(DEVICE)[here] + here[1]).tolist() == [1, 2, 3]
+    with pytest.raises((RuntimeError, TypeError), match=r"mock|CUDA"):
+        mistake(here.to(DEVICE), here)
+
+
+def frontier_problem():
+    starts = torch.arange(-1, 127).view(64, 2)
+    return skewed_graph(3000, 20_000, seed=0), starts, torch.arange(64) % 5, 3, 200, 800
+
+
+@on_device
+def test_a_frontier_is_the_cpus():
+    graph, starts, *others = frontier_problem()
+    visible = torch.arange(graph.num_facts) % 7 > 0
+    found = expand_frontier(graph, starts.to(DEVICE), *others, visible)
+    assert {tensor.device.type for tensor in (*found.graph[:5], *found[1:7])} == {DEVICE}
+    assert contents(found) == contents(expand_frontier(graph, starts, *others, visible))
+
+
+@on_device
+def test_a_hypergraph_and_its_prefixes_are_the_cpus():
+    frontier = expand_frontier(*frontier_problem())
+    graph, sizes = frontier.graph, (frontier.num_pairs[2], frontier.num_facts[2])
+    ids = (tensor.to(DEVICE) for tensor in (graph.slots[:, 0], graph.ptr, graph.slots[:, 1]))
+    found = Hypergraph.from_slots(*ids, graph.num_nodes, graph.num_weights).prefix(*sizes)
+    assert_close([tensor.cpu() for tensor in found[:5]], graph.prefix(*sizes)[:5])
+    with pytest.raises(IndexError):
+        found.prefix(sizes[0] - 1, sizes[1])
+    with pytest.raises(IndexError):
+        Hypergraph.from_slots(found.slots[:, 0], found.ptr, found.slots[:, 1], 1, 1)
+
+
+@on_mock
+def test_only_sizes_cross_to_the_host():
+    from tests.mock_device import traffic
+
+    graph, starts, condition, hops, *budgets = frontier_problem()
+    arguments = graph, starts.to(DEVICE), condition.to(DEVICE), hops, *budgets
+    expand_frontier(*arguments)
+    traffic.clear()
+    frontier = expand_frontier(*arguments)
+    assert [frontier.within(hop).num_facts for hop in range(hops + 1)] == frontier.num_facts
+    assert traffic["to device"] == 0
+    assert traffic["to host"] <= 10
+    assert 0 < traffic["waits"] <= 45, traffic
+
+
+def brief(method):
+    """The same method with hardly any training."""
+    changes = {}
+    for field in dataclasses.fields(method):
+        if field.name in ("steps", "epochs", "rounds"):
+            changes[field.name] = 1
+        elif dataclasses.is_dataclass(part := getattr(method, field.name)):
+            changes[field.name] = brief(part)
+    return dataclasses.replace(method, **changes)
+
+
+def world(population, is_wide=False):
+    graph = rk.datasets.generate_world(20, population=population).graph
+    names = list(graph.entities)
+    wide = [rk.Fact("met", *names[i : i + 3]) for i in range(20 * is_wide)]
+    return rk.KnowledgeGraph.from_facts([*graph.facts(), *wide]).split(0.05, seed=0)
+
+
+@on_device
+@pytest.mark.parametrize(
+    ("name", "is_wide"), [*((name, False) for name in QUICK), ("hybrid", True), ("ram", True)]
+)
+def test_a_predictor_answers_as_its_file_does_on_the_cpu(name, is_wide, tmp_path):
+    (graph, hidden), path = world(0, is_wide), tmp_path / "model.rkg"
+    model = rk.LinkPredictor(brief(QUICK[name]), device=DEVICE).fit(graph)
+    model.save(path)
+    on_cpu, back = rk.load(path), rk.load(path, device=DEVICE)
+    asked, fact = queries(hidden), next(f for f in graph.facts() if len(f.entities) == 2)
+    assert back.device.type == DEVICE
+    assert_close(back.scores(asked), model.scores(asked), **CLOSE)
+    calls = [
+        lambda m: m.scores(asked),
+        lambda m: m.predict(asked[0], k=3)["probability"].tolist(),
+        lambda m: m.complete(k=3, relation=fact.relation)["probability"].tolist(),
+        lambda m: m.classify(hidden)["probability"].tolist(),
+        lambda m: len(m.evaluate(hidden).ranks),
+        lambda m: m.query(f"{fact.relation}({fact.entities[0]}, ?y)", k=3)["score"].tolist(),
+    ]
+    if model.method.transfers:
+        new_graph, new_hidden = world(1, is_wide)
+        calls.append(lambda m: m.transfer(new_graph, adapt=False).scores(queries(new_hidden)))
+        assert model.transfer(new_graph).scores(queries(new_hidden)).isfinite().all()
+    if model.method.transfers or name == "hypermln":
+        calls.append(lambda m: m.explain(fact).score)
+    for call in calls:
+        assert_close(call(model), call(on_cpu), **CLOSE)
+
+
+@on_device
+@pytest.mark.parametrize("method", shops.QUICK, ids=["affinity", "kprn"])
+def test_a_recommender_answers_as_its_file_does_on_the_cpu(method, tmp_path):
+    shop = rk.Recommender(method, device=DEVICE).fit(shops.PAIRS, shops.FACTS)
+    shop.save(path := tmp_path / "shop.rkg")
+    expected, pairs = rk.load(path), shops.PAIRS[:8]
+    for found in (shop, rk.load(path, device=DEVICE)):
+        assert_close(found.scores(pairs), expected.scores(pairs), **CLOSE)
+        assert_close(*(s.recommend("fan0")["score"].tolist() for s in (found, expected)), **CLOSE)
+
+
+@on_device
+@pytest.mark.parametrize("name", ["hybrid", "neuran"])
+def test_an_audit_scores_every_fact(name):
+    graph = world(0)[0]
+    found = rk.audit(graph, name, max_minutes=0.002, device=DEVICE)
+    assert found["suspicion"].notna().sum() == graph.num_facts
