@@ -5,6 +5,7 @@ from torch.nn.functional import cross_entropy
 
 import refactor_kg as rk
 from benchmarks.common import best_seconds, data_parser, print_table, seconds
+from benchmarks.kernel import finished
 from benchmarks.plain_pyg import DenseConditionalGNN
 from benchmarks.trained import slot_queries
 from refactor_kg.models.edges import source_and_type
@@ -12,10 +13,11 @@ from refactor_kg.models.edges import source_and_type
 BATCH_SIZE, EPOCHS = 16, 20  # NBFNet trains for 20 epochs, of one query per fact.
 
 
-def dense_seconds_per_query(graph: rk.KnowledgeGraph, training: bool) -> float:
-    model = DenseConditionalGNN(graph)
+def dense_seconds_per_query(graph: rk.KnowledgeGraph, training: bool, device: str = "cpu") -> float:
+    model = DenseConditionalGNN(graph).to(device)
+    model.edges = [ids.to(device) for ids in model.edges]
     optimizer = torch.optim.Adam(model.parameters())
-    queries = graph.table.queries(torch.randint(2 * graph.num_facts, (BATCH_SIZE,)))
+    queries = graph.table.queries(torch.randint(2 * graph.num_facts, (BATCH_SIZE,))).to(device)
 
     @torch.set_grad_enabled(training)
     def step() -> None:
@@ -25,7 +27,7 @@ def dense_seconds_per_query(graph: rk.KnowledgeGraph, training: bool) -> float:
             cross_entropy(scores, queries.answer).backward()
             optimizer.step()
 
-    return best_seconds(step)[0] / BATCH_SIZE
+    return best_seconds(finished(step, device))[0] / BATCH_SIZE
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ from refactor_kg.data.fact_table import offsets
 from refactor_kg.ops import Hypergraph, pass_messages
 
 WIDTH = 32
+HEADER = ["Graph", "Messages", "Forward (theirs / ours)", "With backward", "Preparation"]
 
 
 def gather_and_scatter(groups: list[tuple[Tensor, Tensor]], x: Tensor, weight: Tensor) -> Tensor:
@@ -77,8 +78,7 @@ def main() -> None:
         "WN18RR": rk.read_facts(data / "transductive/WN18RR/train.txt"),
         "JF17K": rk.read_facts(data / "nary/JF17K/train.txt", layout="nary"),
     }
-    header = ["Graph", "Messages", "Forward (theirs / ours)", "With backward", "Preparation"]
-    print_table(header, (row(*item, arguments.device) for item in graphs.items()))
+    print_table(HEADER, (row(*item, arguments.device) for item in graphs.items()))
 
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ class DenseConditionalGNN(nn.Module):
         )
 
     def forward(self, source: Tensor, edge_type: Tensor) -> Tensor:
-        is_source = torch.arange(self.num_nodes)[:, None] == source
+        is_source = torch.arange(self.num_nodes, device=source.device)[:, None] == source
         x = is_source[:, :, None] * self.query(edge_type)  # [nodes, queries, channels]
         for layer in self.layers:
             x = layer(x, *self.edges)
