@@ -9,9 +9,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from refactor_kg.data.fact_table import FactTable, Queries, expand_ranges
+from refactor_kg.data.fact_table import FactTable, Queries, common_arity, expand_ranges
 
 Ids = NDArray[np.int64]
+
+_MANY_LOOK_UPS = 2**15
 
 
 class RowCodes:
@@ -29,7 +31,9 @@ class RowCodes:
             if span * base >= 2**62:
                 self.prefixes[digit], codes = np.unique(codes, return_inverse=True)
                 span = len(self.prefixes[digit])
-            codes, span = codes * base + column, span * base
+            codes *= base
+            codes += column
+            span *= base
         self.codes = codes
 
     def encode(self, columns: list[Ids]) -> tuple[Ids, NDArray[np.bool_]]:
@@ -37,17 +41,31 @@ class RowCodes:
         codes, valid = np.zeros_like(columns[0]), np.ones(len(columns[0]), bool)
         for digit, (column, base) in enumerate(zip(columns, self.bases, strict=True)):
             if (prefixes := self.prefixes.get(digit)) is not None:
-                rank = np.searchsorted(prefixes, codes).clip(max=len(prefixes) - 1)
+                rank = nearest_places(prefixes, codes)
                 valid &= prefixes[rank] == codes
                 codes = rank
             valid &= (column >= 0) & (column < base)
-            codes = codes * base + column.clip(0, base - 1)
+            codes *= base
+            codes += column.clip(0, base - 1)
         return codes, valid
 
 
-def _by_arity(table: FactTable) -> Iterator[tuple[int, Ids, list[Ids]]]:
-    """For each arity: its facts' indices, and their columns (the relation, then each position)."""
+def nearest_places(ordered: Ids, codes: Ids) -> Ids:
+    """Where each code stands in `ordered` if it is there at all, and otherwise some valid place."""
+    if min(len(ordered), len(codes)) < _MANY_LOOK_UPS:
+        return np.searchsorted(ordered[:-1], codes)
+    # In ascending order, each search finds the last one's memory still in cache.
+    order, places = codes.argsort(), np.empty_like(codes)
+    places[order] = np.searchsorted(ordered[:-1], codes[order])
+    return places
+
+
+def _by_arity(table: FactTable) -> Iterator[tuple[int, Ids | slice, list[Ids]]]:
+    """For each arity: which facts have it, and their columns (the relation, then each position)."""
     relation, ptr, member = (ids.cpu().numpy() for ids in (table.relation, table.ptr, table.member))
+    if arity := common_arity(table.arity):  # Views, so that an index holds no copy of the facts.
+        yield arity, slice(None), [relation, *member.reshape(-1, arity).T]
+        return
     arities = np.diff(ptr)
     for arity in np.flatnonzero(np.bincount(arities)).tolist():
         facts = np.flatnonzero(arities == arity)
@@ -55,16 +73,20 @@ def _by_arity(table: FactTable) -> Iterator[tuple[int, Ids, list[Ids]]]:
         yield arity, facts, [relation[facts], *(member[start + i] for i in range(arity))]
 
 
+def _starts_a_run(ordered: Ids) -> NDArray[np.bool_]:
+    return np.append(True, ordered[1:] != ordered[:-1])
+
+
 def distinct_facts(table: FactTable) -> Tensor:
     """The index of each fact's first occurrence, in ascending order."""
-    first = np.ones(len(table), bool)
+    is_first = np.ones(len(table), bool)
     for _, facts, columns in _by_arity(table):
         codes = RowCodes(columns).codes
-        ordered = np.sort(codes)  # Several times cheaper than the argsort that duplicates need.
-        if (ordered[1:] == ordered[:-1]).any():
-            first[facts] = False
-            first[facts[np.unique(codes, return_index=True)[1]]] = True
-    return torch.from_numpy(np.flatnonzero(first)).to(table.relation.device)
+        is_new = _starts_a_run(np.sort(codes))  # Several times cheaper than the argsort below.
+        if not is_new.all():
+            first = np.minimum.reduceat(codes.argsort(), np.flatnonzero(is_new))
+            is_first[facts] = np.bincount(first, minlength=len(codes))
+    return torch.from_numpy(np.flatnonzero(is_first)).to(table.relation.device)
 
 
 class AnswerIndex:
@@ -85,7 +107,7 @@ class AnswerIndex:
             if arity in self._columns:
                 index = self._index(arity, arity - 1)
                 codes, valid = index.encode(columns)
-                place = np.searchsorted(index.codes, codes).clip(max=len(index.codes) - 1)
+                place = nearest_places(index.codes, codes)
                 narrower = sum(len(ids[0]) for n, ids in self._columns.items() if n < arity)
                 found[facts] = np.where(valid & (index.codes[place] == codes), narrower + place, -1)
         return torch.from_numpy(found).to(table.relation.device)
@@ -127,7 +149,8 @@ class AnswerIndex:
             columns = list(self._columns[arity])
             columns.append(columns.pop(slot + 1))
             index = RowCodes(columns)
-            ordered = np.sort(index.codes)
-            index.codes = ordered[np.diff(ordered, prepend=-1) > 0]
+            index.codes.sort()
+            if not (is_new := _starts_a_run(index.codes)).all():
+                index.codes = index.codes[is_new]
             self._sorted[arity, slot] = index
         return self._sorted[arity, slot]

@@ -36,6 +36,14 @@ class Fact:
         object.__setattr__(self, "entities", names)
 
     @classmethod
+    def _of_clean_names(cls, relation: str, entities: tuple[str, ...]) -> Fact:
+        """Without the checks, which take most of the time, for names from a `Vocabulary`."""
+        fact = object.__new__(cls)
+        object.__setattr__(fact, "relation", relation)
+        object.__setattr__(fact, "entities", entities)
+        return fact
+
+    @classmethod
     def parse(cls, text: str) -> Fact:
         """The inverse of `str`: `born_in(Ada Lovelace, ?)`, with awkward names in double quotes."""
         if not isinstance(text, str):

@@ -20,7 +20,13 @@ def expand_ranges(start: Tensor, count: Tensor) -> tuple[Tensor, Tensor]:
     """The concatenated ranges `start[i] : start[i] + count[i]`, as (i, value) per element."""
     owner = torch.repeat_interleave(count)
     shift = start - offsets(count)[:-1]
-    return owner, torch.arange(len(owner), device=owner.device) + shift[owner]
+    return owner, torch.arange(len(owner), device=owner.device).add_(shift.index_select(0, owner))
+
+
+def common_arity(arity: Tensor) -> int:
+    """The arity that all these facts have, or 0. Their slots are then a matrix, which is faster."""
+    lowest, highest = map(int, arity.aminmax()) if len(arity) else (0, 0)
+    return lowest if lowest == highest else 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +44,9 @@ class FactTable:
     def from_rows(cls, relation: Tensor, rows: Tensor) -> FactTable:
         """From `[facts, width]` entity ids, where shorter facts end in `NO_ENTITY`."""
         present = rows != NO_ENTITY
+        if present.all():
+            ptr = torch.arange(len(rows) + 1, device=rows.device).mul_(rows.size(1))
+            return cls(relation, ptr, rows.clone(memory_format=torch.contiguous_format).flatten())
         return cls(relation, offsets(present.sum(1)), rows[present])
 
     @classmethod
@@ -51,12 +60,19 @@ class FactTable:
     def __len__(self) -> int:
         return len(self.relation)
 
-    def __getitem__(self, facts: Tensor) -> FactTable:
+    def __getitem__(self, facts: Tensor | slice) -> FactTable:
         """The facts at these indices, or where this mask is true."""
+        if isinstance(facts, Tensor) and facts.dtype == torch.bool:
+            if facts.shape != self.relation.shape:
+                raise IndexError(f"the mask must be [{len(self)}], got {list(facts.shape)}")
+            facts = facts.nonzero().flatten()
         start = self.ptr[:-1][facts]
         arity = self.ptr[1:][facts] - start
-        _, slots = expand_ranges(start, arity)
-        return FactTable(self.relation[facts], offsets(arity), self.member[slots])
+        if width := common_arity(arity):
+            member = self.member.unfold(0, width, 1).index_select(0, start).flatten()
+        else:
+            member = self.member.index_select(0, expand_ranges(start, arity)[1])
+        return FactTable(self.relation[facts], offsets(arity), member)
 
     @property
     def arity(self) -> Tensor:
@@ -64,15 +80,21 @@ class FactTable:
 
     def slot_facts(self) -> tuple[Tensor, Tensor]:
         """Each slot's fact, and its position in that fact."""
-        return expand_ranges(torch.zeros_like(self.relation), self.arity)
+        fact = torch.repeat_interleave(self.arity)
+        slot = torch.arange(len(fact), device=fact.device)
+        return fact, slot.sub_(self.ptr.index_select(0, fact))
 
     def slot_roles(self, first_role: Tensor) -> Tensor:
         """Each slot's role, given each relation's first."""
-        fact, position = self.slot_facts()
-        return first_role[self.relation[fact]] + position
+        first, arity = first_role[self.relation], self.arity
+        if width := common_arity(arity):
+            return (first[:, None] + torch.arange(width, device=first.device)).flatten()
+        return expand_ranges(first, arity)[1]
 
     def rows(self) -> Tensor:
         """The inverse of `from_rows`. It pads, so it is meant for batches."""
+        if width := common_arity(self.arity):
+            return self.member.reshape(-1, width).clone()
         width = int(self.arity.max()) if len(self) else 0
         rows = self.member.new_full((len(self), width), NO_ENTITY)
         rows[self.slot_facts()] = self.member
@@ -81,7 +103,8 @@ class FactTable:
     def queries(self, slots: Tensor | None = None) -> Queries:
         """The queries that ask for these slots; by default, for every slot."""
         if slots is None:
-            slots = torch.arange(len(self.member), device=self.member.device)
+            fact, position = self.slot_facts()
+            return Queries(self.relation[fact], self.rows().index_select(0, fact), position)
         fact = torch.searchsorted(self.ptr, slots.contiguous(), right=True) - 1
         return Queries(self.relation[fact], self[fact].rows(), slots - self.ptr[fact])
 

@@ -1,4 +1,4 @@
-"""Facts to and from pandas, one fact to a row."""
+"""Facts from pandas, one fact to a row."""
 
 from __future__ import annotations
 
@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
 
-from refactor_kg.data.fact_table import FactTable
 from refactor_kg.data.header import (
     HEAD_WORDS,
     NAME_THE_COLUMNS,
@@ -24,7 +22,6 @@ from refactor_kg.data.header import (
 from refactor_kg.data.names import quote
 from refactor_kg.data.rows import Rows
 from refactor_kg.data.tabular import TOP_ROWS, facts_in_columns, located
-from refactor_kg.data.vocabulary import Vocabulary
 from refactor_kg.errors import InputError
 
 FRAME_ROW = "DataFrame row"
@@ -46,19 +43,6 @@ def facts_in_frame(frame: pd.DataFrame, layout: Layout, file: str | None = None)
         _refuse_header_below_labels(rows, frame, layout)
     picked = Columns(None, is_ragged=columns.is_ragged, is_text=columns.is_text)
     return facts_in_columns(rows, picked)
-
-
-def to_frame(
-    table: FactTable, entities: Vocabulary, relations: Vocabulary, arity: Tensor
-) -> pd.DataFrame:
-    relation = relations.names(table.relation)
-    # NO_ENTITY is -1, so it picks the None at the end.
-    names = np.array([*entities, None], dtype=object)[table.rows().cpu().numpy()]
-    if (arity == 2).all():
-        head, tail = names.reshape(-1, 2).T
-        return pd.DataFrame({"head": head, "relation": relation, "tail": tail})
-    columns = {f"entity_{i}": column for i, column in enumerate(names.T, 1)}
-    return pd.DataFrame({"relation": relation, **(columns or {"entity_1": []})})
 
 
 def check_frame(frame: object) -> None:

@@ -3,27 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 from torch_geometric.data import Data, HeteroData
 
-from refactor_kg.data import hetero, pyg, triples_factory
+from refactor_kg.data import alignment, features, hetero, pyg, triples_factory
 from refactor_kg.data.answers import AnswerIndex
 from refactor_kg.data.fact import Fact, FactLike, fact_names
 from refactor_kg.data.fact_table import FactTable
-from refactor_kg.data.features import (
-    DEFAULT_TEXT_MODEL,
-    TextEncoder,
-    feature_matrix,
-    merged_features,
-    text_matrix,
-)
+from refactor_kg.data.features import DEFAULT_TEXT_MODEL, TextEncoder
 from refactor_kg.data.header import Layout
 from refactor_kg.data.names import quote
-from refactor_kg.data.numbering import number_facts, without_duplicates
+from refactor_kg.data.naming import named_columns, named_facts
+from refactor_kg.data.numbering import number_facts
 from refactor_kg.data.rows import Rows
 from refactor_kg.data.splitting import choose_withheld
 from refactor_kg.data.validation import check_features, check_ids
@@ -128,9 +122,9 @@ class KnowledgeGraph(Data):
         """
         from refactor_kg.data.networks import facts_in_network
 
-        facts, features = facts_in_network(graph, relation)
+        facts, vectors = facts_in_network(graph, relation)
         result = cls.from_ids(*facts)
-        return result.with_features(features) if features else result
+        return result.with_features(vectors) if vectors else result
 
     @classmethod
     def from_pyg(
@@ -166,16 +160,13 @@ class KnowledgeGraph(Data):
         return len(self.fact_type)
 
     def facts(self) -> list[Fact]:
-        members = self.entities.names(self.fact_member)
-        relations = self.relations.names(self.fact_type)
-        spans = zip(relations, pairwise(self.fact_ptr.tolist()), strict=True)
-        return [Fact(relation, *members[start:end]) for relation, (start, end) in spans]
+        return named_facts(self)
 
     def to_pandas(self) -> pd.DataFrame:
         """Columns `head, relation, tail`; or, for other arities, `relation, entity_1, …`."""
-        from refactor_kg.data.frames import to_frame
+        import pandas as pd
 
-        return to_frame(self.table, self.entities, self.relations, self.arity)
+        return pd.DataFrame(named_columns(self, lambda names: pd.Series(names).array))
 
     def to_pyg(self) -> Data:
         """`edge_index` and `edge_type`; or, unless all relations are binary, `hyperedge_index`
@@ -237,8 +228,7 @@ class KnowledgeGraph(Data):
 
     def with_features(self, mapping: Mapping[str, Any]) -> KnowledgeGraph:
         """With `x` from a vector for each entity name. Names that the graph lacks are ignored."""
-        x = feature_matrix(self.entities, mapping)
-        return self.from_ids(self.table, self.entities, self.relations, self.arity, x)
+        return self._with_x(features.feature_matrix(self.entities, mapping))
 
     def with_text(
         self, mapping: Mapping[str, str], model: str | TextEncoder = DEFAULT_TEXT_MODEL
@@ -247,50 +237,26 @@ class KnowledgeGraph(Data):
 
         `model` is a sentence-transformers model's name, or any object with `.encode(texts)`.
         """
-        x = text_matrix(self.entities, mapping, model)
-        return self.from_ids(self.table, self.entities, self.relations, self.arity, x)
+        return self._with_x(features.text_matrix(self.entities, mapping, model))
 
     def with_relations_of(self, other: KnowledgeGraph) -> KnowledgeGraph:
         """The same facts, with the other graph's relation ids and then this one's new relations."""
-        is_new = other._relation_ids(self) == UNKNOWN
-        relations = other.relations.extended(self.relations)
-        new_id = relations.ids(self.relations).to(self.arity.device)
-        arity = torch.cat([other.arity.to(new_id.device), self.arity[is_new]])
-        table = FactTable(new_id[self.fact_type], self.fact_ptr, self.fact_member)
-        return self.from_ids(table, self.entities, relations, arity, self.x)
+        return self.from_ids(*alignment.in_relations_of(_checked(other), self), self.x)
 
     def encode(self, other: KnowledgeGraph, skip_unknown: bool = False) -> FactTable:
         """The other graph's facts in this graph's ids, matched by name.
 
         A fact with an unknown name raises `UnknownNameError`, or is left out on request.
         """
-        relation_ids, theirs = self._relation_ids(other), other.table.to("cpu")
-        relation = relation_ids[theirs.relation]
-        member = self.entities.ids(other.entities)[theirs.member]
-        table = FactTable(relation, theirs.ptr, member)
-        unknown_relations = theirs.relation[relation == UNKNOWN]
-        unknown_entities = theirs.member[member == UNKNOWN]
-        if len(unknown_relations) and not skip_unknown:
-            self.relations.index(other.relations[int(unknown_relations[0])])
-        if len(unknown_entities) and not skip_unknown:
-            self.entities.index(other.entities[int(unknown_entities[0])])
-        if len(unknown_relations) or len(unknown_entities):
-            is_known = relation != UNKNOWN
-            is_known[table.slot_facts()[0][member == UNKNOWN]] = False
-            table = table[is_known]
-        return table.to(self.fact_type.device)
+        return alignment.in_ids_of(self, _checked(other), skip_unknown).to(self.fact_type.device)
 
     def __add__(self, other: KnowledgeGraph | list[FactLike]) -> KnowledgeGraph:
         """The facts of both. This graph keeps its ids, and the other's new names follow."""
         if not isinstance(other, KnowledgeGraph):
             other = self.from_facts(other)
-        aligned = other.with_relations_of(self)
-        entities = self.entities.extended(other.entities)
-        x = merged_features(self.x, other.x, entities.ids(other.entities), len(entities))
-        union = self.from_ids(self.table, entities, aligned.relations, aligned.arity, x)
-        return union.with_table(
-            without_duplicates(FactTable.cat([self.table, union.encode(other)]))
-        )
+        facts, new_id = alignment.union(self, other)
+        x = features.merged_features(self.x, other.x, new_id, len(facts.entities))
+        return self.from_ids(*facts, x)
 
     def __contains__(self, item: object) -> bool:
         # PyG asks for attributes in the same way: "edge_index" in data.
@@ -305,10 +271,10 @@ class KnowledgeGraph(Data):
     def __repr__(self) -> str:
         if "fact_type" not in self:
             return super().__repr__()
-        features = "" if self.x is None else f", features={self.x.size(1)}"
+        width = "" if self.x is None else f", features={self.x.size(1)}"
         return (
             f"KnowledgeGraph(facts={self.num_facts}, entities={len(self.entities)}, "
-            f"relations={len(self.relations)}{features})"
+            f"relations={len(self.relations)}{width})"
         )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -322,18 +288,11 @@ class KnowledgeGraph(Data):
             self.__dict__["_indexed"] = self.fact_member, index
         return index
 
-    def _relation_ids(self, other: KnowledgeGraph) -> Tensor:
-        """This graph's id for each of the other's relations, whose arities must agree."""
-        if not isinstance(other, KnowledgeGraph):
-            raise InputError(f"Expected a KnowledgeGraph, not {quote(other)}.")
-        ids = self.relations.ids(other.relations)
-        shared = (ids != UNKNOWN).nonzero().flatten()
-        differing = shared[self.arity.cpu()[ids[shared]] != other.arity.cpu()[shared]]
-        if len(differing):
-            relation = int(differing[0])
-            raise InputError(
-                f"The relation {quote(other.relations[relation])} has arity "
-                f"{int(self.arity[ids[relation]])} in one graph and {int(other.arity[relation])} "
-                "in the other. Give each arity its own relation name."
-            )
-        return ids
+    def _with_x(self, x: Tensor) -> KnowledgeGraph:
+        return self.from_ids(self.table, self.entities, self.relations, self.arity, x)
+
+
+def _checked(value: object) -> KnowledgeGraph:
+    if not isinstance(value, KnowledgeGraph):
+        raise InputError(f"Expected a KnowledgeGraph, not {quote(value)}.")
+    return value

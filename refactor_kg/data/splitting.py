@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from numbers import Integral, Real
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from refactor_kg.data.answers import Ids
 from refactor_kg.data.fact_table import FactTable
 from refactor_kg.data.names import quote
 from refactor_kg.errors import InputError
+
+Mask = NDArray[np.bool_]
 
 
 def choose_withheld(table: FactTable, num_entities: int, fraction: float, seed: int) -> Tensor:
@@ -18,32 +23,68 @@ def choose_withheld(table: FactTable, num_entities: int, fraction: float, seed: 
     Where too few facts can be spared, the names give up their claim to a fact in turn: first the
     entities that are down to one (a star's leaves), then all entities, then the relations.
     """
-    wanted = _count(len(table), fraction)
-    generator = seeded_generator(seed)
-    table = table.to("cpu")
-    # A mention is a (fact, name) pair, where relations are numbered after the entities.
-    fact = torch.cat([table.slot_facts()[0], torch.arange(len(table))])
-    name = torch.cat([table.member, table.relation + num_entities])
-    withheld = torch.zeros(len(table), dtype=torch.bool)
-    is_relation = name >= num_entities
+    wanted, generator = _count(len(table), fraction), _generator(seed)
+    mentions, withheld = _Mentions(table.to("cpu"), num_entities), np.zeros(len(table), bool)
 
-    def withhold_sparing(protected: Tensor) -> None:
+    def withhold_sparing(protected: Mask) -> None:
         while (missing := wanted - int(withheld.sum())) > 0:
-            live = protected & ~withheld[fact]
-            spare = _spare_facts(fact[live], name[live], withheld, generator)
+            order = torch.randperm(len(table), generator=generator).numpy()
+            spare = mentions.spare_facts(order, protected, withheld)
             if not len(spare):
                 return
             withheld[spare[-missing:]] = True
 
-    withhold_sparing(torch.ones_like(is_relation))
+    is_relation = np.arange(mentions.num_names) >= num_entities
+    withhold_sparing(np.ones_like(is_relation))
     if withheld.sum() < wanted:
-        mentions = torch.bincount(name, weights=(~withheld[fact]).double())
-        for protected in (is_relation | (mentions[name] > 1), is_relation, name < 0):
+        has_several = mentions.count(~withheld) > 1
+        for protected in (is_relation | has_several, is_relation, np.zeros_like(is_relation)):
             withhold_sparing(protected)
-    return withheld
+    return torch.from_numpy(withheld)
 
 
-def seeded_generator(seed: int) -> torch.Generator:
+class _Mentions:
+    """The names in each fact, where relations are numbered after the entities."""
+
+    def __init__(self, table: FactTable, num_entities: int) -> None:
+        self.arity = table.arity.numpy()
+        self.name = torch.cat([table.member, table.relation + num_entities]).numpy()
+        self.num_names = int(self.name.max(initial=0)) + 1
+
+    def count(self, facts: Mask) -> Ids:
+        """How often these facts mention each name."""
+        return np.bincount(self.name[self._per_mention(facts)], minlength=self.num_names)
+
+    def spare_facts(self, order: Ids, protected: Mask, withheld: Mask) -> Ids:
+        """Facts, in this order, that can all go without a protected name losing its last mention.
+
+        Each name holds on to its first fact, unless one that must stay anyway mentions it. So the
+        result is empty only if no fact can be spared.
+        """
+        order = order[~withheld[order]] if withheld.any() else order
+        first, last = self._first_and_last(order)
+        protected = protected & (last >= 0)
+        must_stay = np.zeros_like(withheld)
+        must_stay[order[first[protected & (first == last)]]] = True
+        is_spare = ~must_stay[order]
+        is_spare[first[protected & (self.count(must_stay) == 0)]] = False
+        return order[is_spare]
+
+    def _first_and_last(self, order: Ids) -> NDArray[np.int32]:
+        """For each name, the places in `order` of its first and last fact; or -1 if it has none."""
+        place = np.full(len(self.arity), -1, np.int32)
+        place[order] = np.arange(len(order), dtype=np.int32)
+        place, ends = self._per_mention(place), np.full((2, self.num_names), -1, np.int32)
+        # Read as unsigned, -1 is the highest number, so it loses both times.
+        np.minimum.at(ends[0].view(np.uint32), self.name, place.view(np.uint32))
+        np.maximum.at(ends[1], self.name, place)
+        return ends
+
+    def _per_mention(self, per_fact: np.ndarray) -> np.ndarray:
+        return np.concatenate([per_fact.repeat(self.arity), per_fact])
+
+
+def _generator(seed: int) -> torch.Generator:
     if not isinstance(seed, Integral):
         raise InputError(f"seed must be a whole number, not {quote(seed)}.")
     return torch.Generator().manual_seed(int(seed) % 2**64)
@@ -54,28 +95,3 @@ def _count(num_facts: int, fraction: float) -> int:
         raise InputError(f"fraction is the share withheld, from 0 to 1, not {quote(fraction)}.")
     count = round(float(fraction) * num_facts)
     return min(max(count, 1), max(num_facts - 1, 0)) if 0 < fraction < 1 else count
-
-
-def _spare_facts(
-    fact: Tensor, name: Tensor, withheld: Tensor, generator: torch.Generator
-) -> Tensor:
-    """Facts, in random order, that can all go without any name losing its last mention.
-
-    Each name holds on to its first fact in that order. Facts that must stay anyway come before
-    all others, so the result is empty only if no fact can be spared.
-    """
-    order = torch.randperm(len(withheld), generator=generator)
-    rank = torch.empty_like(order).index_put_((order,), torch.arange(len(order)))[fact]
-    first = _per_name(rank, name, "amin")
-    must_stay = torch.zeros_like(withheld)
-    must_stay[fact[first == _per_name(rank, name, "amax")]] = True
-    rank = rank.where(~must_stay[fact], -1)
-    is_taken = withheld.clone()
-    is_taken[fact[rank == _per_name(rank, name, "amin")]] = True
-    return order[~is_taken[order]]
-
-
-def _per_name(value: Tensor, name: Tensor, reduce: str) -> Tensor:
-    """For each mention, the reduction of `value` over all mentions of its name."""
-    reduced = value.new_zeros(int(name.max()) + 1 if len(name) else 0)
-    return reduced.scatter_reduce_(0, name, value, reduce, include_self=False)[name]

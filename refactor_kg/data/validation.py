@@ -33,7 +33,7 @@ def check_features(x: Tensor, num_entities: int) -> None:
 def _check_range(values: Tensor, what: str, lowest: int, highest: int) -> None:
     if not isinstance(values, Tensor) or values.dtype != torch.long or values.dim() != 1:
         raise InputError(f"{what} must be a one-dimensional tensor of 64-bit integers.")
-    if len(values) and not lowest <= int(values.min()) <= int(values.max()) <= highest:
+    if len(values) and not all(lowest <= int(end) <= highest for end in values.aminmax()):
         raise InputError(f"{what} must be from {lowest} to {highest}.")
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import difflib
 import operator
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from hashlib import blake2b
-from itertools import repeat
-from typing import Any
+from itertools import count, repeat
+from typing import Any, TypeGuard
 
 import numpy as np
 import torch
@@ -33,8 +34,7 @@ class Vocabulary:
             raise InputError(f"kind must be entity, relation, user or item, not {quote(kind)}.")
         self.kind = kind
         self._names = tuple(as_names(names))
-        self._ids = dict(zip(self._names, range(len(self._names)), strict=True))
-        self._hashes: Tensor | None = None
+        self._ids = dict(zip(self._names, count()))
         if len(self._ids) < len(self._names):
             repeated = next(name for i, name in enumerate(self._names) if self._ids[name] != i)
             raise InputError(f"The {kind} {quote(repeated)} is listed twice.")
@@ -81,31 +81,56 @@ class Vocabulary:
 
     def ids(self, names: Iterable[str]) -> Tensor:
         """Each name's id, or -1 if it is unknown."""
+        if self._starts_with(names):
+            return torch.arange(len(names))
         cleaned = names if isinstance(names, Vocabulary) else as_names(names)
         ids = map(self._ids.get, cleaned, repeat(UNKNOWN))
         return torch.from_numpy(np.fromiter(ids, np.int64, len(cleaned)))
 
     def names(self, ids: Tensor | Sequence[int]) -> list[str]:
-        positions = ids.tolist() if isinstance(ids, Tensor) else ids
-        if len(positions) and not 0 <= min(positions) <= max(positions) < len(self):
+        places = ids.cpu().numpy() if isinstance(ids, Tensor) else np.asarray(ids, np.int64)
+        if not len(places):
+            return []
+        if not 0 <= places.min() <= places.max() < len(self):
             raise InputError(f"The {self.kind} ids must be from 0 to {len(self) - 1}.")
-        return [self._names[position] for position in positions]
+        return self._array[places].tolist()
 
     def hashes(self) -> Tensor:
         """Each name's 8-byte BLAKE2b digest of its UTF-8, as a signed little-endian number.
 
         Saved models depend on these values, so the definition can never change.
         """
-        if self._hashes is None:
-            digests = b"".join(blake2b(name.encode(), digest_size=8).digest() for name in self)
-            self._hashes = torch.from_numpy(np.frombuffer(digests, "<i8").astype(np.int64))
         return self._hashes.clone()
 
     def extended(self, names: Iterable[str]) -> Vocabulary:
         """These names and ids, followed by the given names that are new."""
+        if self._starts_with(names):
+            return self
+        if isinstance(names, Vocabulary) and names.kind == self.kind and names._starts_with(self):
+            return names
         cleaned = names if isinstance(names, Vocabulary) else as_names(names)
         new = dict.fromkeys(name for name in cleaned if name not in self._ids)
-        return Vocabulary((*self._names, *new), self.kind) if new else self
+        if not new:
+            return self
+        longer = Vocabulary((), self.kind)
+        longer._names, longer._ids = (*self._names, *new), self._ids.copy()
+        longer._ids.update(zip(new, count(len(self))))
+        return longer
+
+    def _starts_with(self, names: object) -> TypeGuard[Vocabulary]:
+        """True of a graph's splits and unions, which then need no look-up for each name."""
+        if not isinstance(names, Vocabulary) or len(names) > len(self):
+            return False
+        return names is self or names._names == self._names[: len(names)]
+
+    @cached_property
+    def _array(self) -> np.ndarray:
+        return np.fromiter(self._names, object, len(self))
+
+    @cached_property
+    def _hashes(self) -> Tensor:
+        digests = (blake2b(name.encode(), digest_size=8).digest() for name in self)
+        return torch.from_numpy(np.fromiter(digests, "S8", len(self)).view("<i8").astype(np.int64))
 
 
 def _nearest(name: str, names: Sequence[str]) -> list[str]:

@@ -19,6 +19,7 @@ import numpy as np
 
 from refactor_kg.data.graph import KnowledgeGraph
 from refactor_kg.data.names import quote, quote_some
+from refactor_kg.data.naming import named_columns
 from refactor_kg.data.reading import PARQUET, RDF, as_path, format_suffix, is_gzipped
 from refactor_kg.data.saving import write_atomically
 from refactor_kg.errors import InputError
@@ -44,19 +45,20 @@ def write_facts(graph: KnowledgeGraph, path: str | os.PathLike[str]) -> None:
         return
     if suffix in (".tsv", ".csv"):
         _check_cells([*graph.entities, *graph.relations], suffix)
-    frame = graph.to_pandas()
-    cells = np.where(frame.isna(), np.array(None), frame).T.tolist()
-    write_table(path, list(frame.columns), zip(*cells, strict=True))
+    columns = named_columns(graph, lambda names: np.array(names, object))
+    write_table(path, list(columns), zip(*columns.values(), strict=True))
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Exact, except that `.csv` is for spreadsheets, where no name may be a formula."""
-    suffix, text = check_format(path, TABLE_FORMATS), io.StringIO()
+    suffix = check_format(path, TABLE_FORMATS)
     if suffix in PARQUET:
         from refactor_kg.data.parquet import parquet_bytes
 
         _write(path, parquet_bytes(columns, list(rows)))
         return
+    content = io.BytesIO()
+    text = io.TextIOWrapper(content, "utf-8-sig" if suffix == ".csv" else "utf-8", newline="")
     if suffix == ".jsonl":
         encode = json.JSONEncoder(default=str).encode
         text.writelines(f"{encode(dict(zip(columns, row, strict=True)))}\n" for row in rows)
@@ -64,7 +66,8 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]
         csv.writer(text, "excel-tab").writerows(chain([columns], rows))
     else:
         csv.writer(text).writerows(chain([columns], (map(_inert, row) for row in rows)))
-    _write(path, text.getvalue().encode("utf-8-sig" if suffix == ".csv" else "utf-8"))
+    text.flush()
+    _write(path, content.getvalue())
 
 
 def check_format(path: Path, formats: Collection[str]) -> str:

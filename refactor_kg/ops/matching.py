@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from refactor_kg.data.answers import Ids, RowCodes
+from refactor_kg.data.answers import Ids, RowCodes, nearest_places
 from refactor_kg.data.fact_table import FactTable, expand_ranges
 from refactor_kg.errors import LimitError
 
@@ -55,7 +55,7 @@ class _Index:
         if self.codes is None:
             return np.zeros(size, np.int64), np.full(size, len(self.facts))
         codes, valid = self.codes.encode(keys)
-        place = np.searchsorted(self.codes.codes, codes).clip(max=len(self.ptr) - 2)
+        place = nearest_places(self.codes.codes, codes)
         start = self.ptr[place]
         return start, (self.ptr[place + 1] - start) * (valid & (self.codes.codes[place] == codes))
 

@@ -50,3 +50,21 @@ def test_answers_match_a_scan(known, asked):
     assert index.count(queries).tolist() == [
         sum(q == i for q, _ in expected) for i in range(len(slots))
     ]
+
+
+def test_many_look_ups_agree_with_isin():
+    rows = torch.randint(300, (2, 70_000, 2), generator=torch.Generator().manual_seed(0))
+    known, asked = (FactTable.from_rows(torch.zeros(70_000).long(), pairs) for pairs in rows)
+    codes = rows[..., 0] * 300 + rows[..., 1]
+    assert torch.equal(AnswerIndex(known).contains(asked), torch.isin(codes[1], codes[0]))
+
+
+@given(facts, st.data())
+def test_selected_facts_match_a_list(known, data):
+    mask = [data.draw(st.booleans()) for _ in known]
+    chosen = table(known)[torch.tensor(mask, dtype=torch.bool)]
+    expected = [fact for fact, is_chosen in zip(known, mask, strict=True) if is_chosen]
+    rows = [tuple(id_ for id_ in row if id_ >= 0) for row in chosen.rows().tolist()]
+    assert list(zip(chosen.relation.tolist(), rows, strict=True)) == expected
+    roles = [10 * relation + i for relation, members in expected for i in range(len(members))]
+    assert chosen.slot_roles(torch.tensor([0, 10])).tolist() == roles

@@ -54,3 +54,14 @@ def test_hashes_never_change():
     digests = {"ada": "15b0da4321160527", "北京": "94b75e301ebde866"}
     expected = [int.from_bytes(bytes.fromhex(d), "little", signed=True) for d in digests.values()]
     assert Vocabulary(digests, "entity").hashes().tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "other", [NAMES[:2], NAMES, [*NAMES, "new"], ["new", "7"], NAMES[::-1], []]
+)
+def test_another_vocabulary_counts_as_its_names(vocabulary, other):
+    longer = vocabulary.extended(Vocabulary(other, "entity"))
+    assert longer == list(dict.fromkeys(NAMES + other))
+    assert [longer.index(name) for name in longer] == list(range(len(longer)))
+    assert torch.equal(vocabulary.ids(Vocabulary(other, "entity")), vocabulary.ids(other))
+    assert vocabulary == NAMES
