@@ -33,8 +33,8 @@ with TemporaryDirectory() as folder:
 print(f"MRR {moved.evaluate(unknown).mrr:.2f}")
 
 # %%
-mistakes = [rk.Fact("parent_of", "Mei Mameton", "Mei Mameton")]
-worst = rk.audit(graph + mistakes).iloc[0]
+mistakes = [rk.Fact("married_to", "Ada Biraton", "Ada Biraton")]
+worst = rk.audit(rk.datasets.generate_world(100).graph + mistakes).iloc[0]
 print(worst["fact"], worst["reason"], sep="\n")
 
 # %%
