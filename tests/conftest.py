@@ -31,3 +31,16 @@ def real_data():
     if not folder:
         pytest.skip("REFACTOR_KG_DATA names no folder")
     return Path(folder)
+
+
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """Call it, and from then on every graph is treated as those of a million entities are."""
+
+    def switch():
+        monkeypatch.setattr("refactor_kg.training.evidence._MOST_DENSE_ENTITIES", 0)
+        monkeypatch.setattr("refactor_kg.training.gaps._SLOTS_AT_ONCE", 300)
+        monkeypatch.setattr("refactor_kg.training.rivals._UNIFORM_DRAWS", 24)
+        monkeypatch.setattr("refactor_kg.training.rivals._POPULAR_DRAWS", 8)
+
+    return switch

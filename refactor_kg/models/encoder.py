@@ -42,13 +42,14 @@ class EntityEncoder(nn.Module):
         most: int,
         generator: torch.Generator,
     ) -> Tensor:
-        """These entities' rows without the `hidden` facts, from up to `most` facts per entity."""
+        """These entities' rows without the `hidden` facts, from up to `most` facts each and
+        half as many of each neighbour."""
         graph, device = evidence.adjacency, self.weight.device
         near = sample_surroundings(graph, entity, most, hidden, generator, device)
         lost = evidence.facts[hidden].member
         degree = evidence.degree(None).index_add_(0, lost, -torch.ones(len(lost)))
         kind = degree if self.projection is None else None  # It is all that the farthest send.
-        far = sample_surroundings(graph, near.entity, most, hidden, generator, device, kind)
+        far = sample_surroundings(graph, near.entity, most // 2, hidden, generator, device, kind)
         degree = degree[far.entity].to(self.weight).log1p()[:, None]
         x = self._start(degree, None if evidence.x is None else evidence.x[far.entity])
         layers = (far, near), (len(near.entity), len(entity)), self.weight.unbind(1), self.updates

@@ -22,6 +22,7 @@ from refactor_kg.models.multilinear import (
 from refactor_kg.nn.factorization import FACTORIZATIONS, Factorization
 from refactor_kg.training import Method, Plan, Scorer, own_share, passes
 from refactor_kg.training.rivals import Rivals
+from refactor_kg.training.row_adagrad import RowAdagrad
 
 INITIAL_SCALE, _WIDE_INITIAL_SCALE = 1e-3, 0.3
 _MIN_STEPS, _EPOCHS, _CHECKS, _PATIENCE = 400, 60, 30, 6
@@ -92,7 +93,7 @@ class Embeddings(EntityVectors):
         return replace(plan, steps=min(plan.steps, sampled_steps(len(groups.count))), checks=10)
 
     def optimizer(self) -> torch.optim.Optimizer:
-        return adagrad(self, self.method.learning_rate, self.evidence.is_large)
+        return _optimizer(self, self.method)
 
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
         groups = QueryGroups(facts.to(self.device), self.method.batch_size)
@@ -133,7 +134,7 @@ class WideDistMult(Multilinear):
         return self.method.n3 * (_power_sum(role, arity) + arity * _power_sum(x, arity)).mean()
 
     def optimizer(self) -> torch.optim.Optimizer:
-        return adagrad(self, self.method.learning_rate, self.evidence.is_large)
+        return _optimizer(self, self.method)
 
 
 def _power_sum(x: Tensor, arity: Tensor) -> Tensor:
@@ -196,12 +197,15 @@ def embedding_plan(groups: QueryGroups, epochs: int | None) -> Plan:
     return Plan(steps, min(_CHECKS, steps // batches), batches, None if epochs else _PATIENCE)
 
 
-def adagrad(
-    module: nn.Module, learning_rate: float, is_sparse: bool = False
-) -> torch.optim.Optimizer:
+def adagrad(module: nn.Module, learning_rate: float) -> torch.optim.Optimizer:
     parameters = list(module.parameters())
-    fused = parameters[0].is_cpu and not is_sparse
-    return torch.optim.Adagrad(parameters, learning_rate, fused=fused)
+    return torch.optim.Adagrad(parameters, learning_rate, fused=parameters[0].is_cpu)
+
+
+def _optimizer(scorer: EntityVectors, method: DistMult) -> torch.optim.Optimizer:
+    if scorer.evidence.is_large:  # A row's first step is then as long as it is on other graphs.
+        return RowAdagrad(scorer.parameters(), method.learning_rate * method.channels**0.5)
+    return adagrad(scorer, method.learning_rate)
 
 
 def require_whole_parts(channels: int, factorization: str) -> None:

@@ -19,6 +19,7 @@ from refactor_kg.ops import processes
 from refactor_kg.tasks.checkpoint import Checkpoint
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.job import job_of, model_digest, require_same_everywhere
+from refactor_kg.tasks.limits import memory_errors_explained, require_memory, require_within_limits
 from refactor_kg.training import History, Split
 from refactor_kg.training.calibration import Calibration
 from refactor_kg.training.interrupts import graceful_interrupts, was_interrupted
@@ -30,6 +31,7 @@ _WITHHELD_SHARE, _MOST_WITHHELD = 0.1, 2000
 _CALIBRATING_SHARE = 0.05  # Of `max_minutes`.
 
 
+@memory_errors_explained()
 def fit(
     method: Method,
     seed: int,
@@ -39,13 +41,17 @@ def fit(
     deadline: float,
     checkpoint: Checkpoint | None = None,
 ) -> tuple[Fitted, History]:
-    split = _withhold(graph, seed) if valid is None else given_split(graph, valid, seed)
+    require_within_limits(graph)
+    _require_facts(graph)
     method = method.suited_to(graph)
     scorer = method.build(graph, seed, device)
+    require_memory(scorer)
+    split = _withhold(graph, seed) if valid is None else given_split(graph, valid, seed)
     fitted = Fitted(method, seed, graph, scorer, Calibration(), valid)
     return fitted, _train(fitted, split, deadline, checkpoint)
 
 
+@memory_errors_explained()
 def transfer(
     source: Fitted,
     graph: KnowledgeGraph,
@@ -69,7 +75,9 @@ def transfer(
         )
     if not len(graph.entities):
         raise InputError("The graph is empty.")
+    require_within_limits(graph)
     scorer = method.build(graph, source.seed, source.scorer.device)
+    require_memory(scorer)
     split = _withhold(graph, source.seed) if adapt else None
     with torch.no_grad():
         scorer.transfer_from(source.scorer, graph.table if split is None else split.train, adapt)
@@ -122,7 +130,6 @@ def _withhold(graph: KnowledgeGraph, seed: int) -> Split:
 
 def given_split(graph: KnowledgeGraph, valid: KnowledgeGraph, seed: int) -> Split:
     """Select on the facts that can be ranked and aren't trained on."""
-    _require_facts(graph)
     facts = graph.encode(valid, skip_unknown=True)
     facts = facts[~AnswerIndex(graph.table).contains(facts)]
     if not len(facts):

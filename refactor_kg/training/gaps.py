@@ -14,6 +14,7 @@ from refactor_kg.ops.matching import expand_ids
 from refactor_kg.training.evidence import Evidence
 
 _SAMPLE, _SLOTS_AT_ONCE = 2000, 600_000
+_MOST_KEPT_SHARES = 2**24
 EXPECTED_SHARE = 0.25  # A role is expected of an entity if this share of its peers fill it.
 
 
@@ -68,6 +69,8 @@ class Gaps:
     def fill_share(self, role: int) -> Tensor:
         """For each role, the share of its entities that fill this one too."""
         if role not in self._fill_shares:
+            if len(self._fill_shares) * int(self.first_role[-1]) > _MOST_KEPT_SHARES:
+                self._fill_shares.clear()
             holders = self.evidence.holders
             entity, counts = holders.entity[holders.of_role(role)], np.diff(holders.ptr)
             stride = 1 + len(entity) // _SAMPLE

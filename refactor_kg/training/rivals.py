@@ -46,13 +46,11 @@ class Rivals(NamedTuple):
     def around(cls, present: Tensor, rate: Tensor, generator: torch.Generator) -> Rivals:
         """The `present` entities and some random ones. `rate` is how often each of all entities
         is present, on average."""
-        num_entities = len(rate)
-        drawn = torch.arange(min(num_entities, _UNIFORM_DRAWS))
-        if num_entities > _UNIFORM_DRAWS:
-            drawn = torch.randint(num_entities, drawn.shape, generator=generator)
+        if len(rate) <= _UNIFORM_DRAWS:
+            return cls(torch.arange(len(rate)), torch.zeros(len(rate)))
+        drawn = torch.randint(len(rate), (_UNIFORM_DRAWS,), generator=generator)
         entity = torch.cat([present.cpu(), drawn]).unique()
-        missed = max(0, 1 - _UNIFORM_DRAWS / num_entities) * (-rate[entity]).exp()
-        return cls(entity, (-missed).log1p())
+        return cls(entity, _at_least_once(rate[entity] + _UNIFORM_DRAWS / len(rate)).log())
 
     @classmethod
     def of(
@@ -66,7 +64,7 @@ class Rivals(NamedTuple):
         """The queries' answers, about `draws` of each one's proposals, and popular entities."""
         member, rates = evidence.facts.member, proposals.rates(draws)
         popular = member[torch.randint(len(member), (_POPULAR_DRAWS,), generator=generator)]
-        is_drawn = torch.rand(len(rates), generator=generator) < -(-rates).expm1()
+        is_drawn = torch.rand(len(rates), generator=generator) < _at_least_once(rates)
         proposed = proposals.entity.cpu()
         present = torch.cat([queries.answer.cpu(), popular, proposed[is_drawn]])
         rate = evidence.degree(None).mul_((len(queries) + _POPULAR_DRAWS) / len(member))
@@ -104,6 +102,10 @@ def add_scores(scores: Tensor, proposals: Proposals) -> Tensor:
 def filtered_loss(scores: Tensor, queries: Queries, known: AnswerIndex) -> Tensor:
     """The mean cross-entropy, where a query's other answers are no rivals. It changes `scores`."""
     return _masked_loss(scores, queries.answer, *known.answers(queries))
+
+
+def _at_least_once(rate: Tensor) -> Tensor:
+    return -(-rate).expm1()
 
 
 def _masked_loss(scores: Tensor, target: Tensor, query: Tensor, answer: Tensor) -> Tensor:

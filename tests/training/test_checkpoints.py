@@ -258,3 +258,9 @@ def test_the_commands_remove_it_only_once_the_model_is_saved(path, monkeypatch, 
         assert not path.exists()
     assert run("fit", "old.tsv", "-o", path.name) == 1
     assert "can't be the output" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["hybrid", "ram"])
+def test_training_from_samples_resumes_too(name, path, as_if_large):
+    as_if_large()
+    assert_survives_kills(lambda kept: fit(kept, QUICK[name]), path, 5 if name == "hybrid" else 2)

@@ -1,0 +1,110 @@
+"""What large graphs do differently, tried on small ones that are treated as large."""
+
+import logging
+import math
+import random
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+import refactor_kg as rk
+from refactor_kg import models
+from refactor_kg.errors import LimitError
+from refactor_kg.models.encoder import EntityEncoder
+from refactor_kg.tasks import completion
+
+GRAPH, HIDDEN = rk.datasets.generate_world(60).graph.split(0.1, seed=0)
+METHODS = {
+    "conditional": models.Conditional(3, steps=80),
+    "rules": models.Rules(max_length=2),
+    "complex": models.ComplEx(32, batch_size=32, epochs=20),
+    "ram": models.RAM(16, batch_size=32, epochs=25),
+}
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["triples", "n-ary with features"])
+def model(request):
+    graph = rk.datasets.generate_world(40, nary=request.param).graph
+    if request.param:
+        graph = graph.with_features({name: [len(name), ord(name[0])] for name in graph.entities})
+    method = models.Hybrid(models.Conditional(3, steps=20), models.Rules(2), embeddings=None)
+    return rk.LinkPredictor(method).fit(graph)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("name", METHODS)
+def test_sampled_training_is_about_as_good_as_exact_training(name, as_if_large):
+    exact = rk.LinkPredictor(METHODS[name]).fit(GRAPH)
+    as_if_large()
+    sampled = rk.LinkPredictor(METHODS[name]).fit(GRAPH)
+    assert sampled.history.checks != exact.history.checks
+    assert sampled.evaluate(HIDDEN).mrr > 0.85 * exact.evaluate(HIDDEN).mrr
+
+
+def test_sampling_gives_no_answer_away(as_if_large):
+    as_if_large()
+    chance = random.Random(0)
+    facts = [(chance.randrange(400), "r", chance.randrange(400)) for _ in range(3000)]
+    history = rk.LinkPredictor(models.Conditional(3, steps=80)).fit(facts).history
+    assert history.checks[-1][1] > math.log(100)  # A step has more rivals than that.
+    assert history.validation_mrr < 0.035  # Chance is 0.016.
+
+
+@torch.no_grad()
+def test_from_all_their_facts_the_encoder_gives_entities_their_exact_states(model):
+    network, hidden = model._fitted.scorer.network, torch.tensor([1, 7, 20])
+    gate = torch.ones(model.graph.num_facts).index_fill(0, hidden, 0)
+    entity = torch.cat([model.graph.table[hidden].member, torch.arange(9)])
+    states = network.encoder.estimate(network.evidence, entity, hidden, 999, torch.Generator())
+    assert_close(states, network.encoder(network.evidence, gate)[entity], atol=1e-4, rtol=1e-4)
+
+
+def test_answers_and_reasons_are_the_same_without_graph_wide_work(model, as_if_large, monkeypatch):
+    facts = model.graph.facts()[::40]
+    queries = [rk.Fact(fact.relation, *fact.entities[:-1], None) for fact in facts]
+
+    def ask():
+        reasons = [model.explain(fact) for fact in facts]
+        parts = [sum(part.contribution for part in each.parts) for each in reasons]
+        return model.scores(queries), torch.tensor(parts), [each.probability for each in reasons]
+
+    expected = ask()
+    as_if_large()
+    monkeypatch.delattr(EntityEncoder, "forward")
+    found = ask()
+    assert_close(found[:2], expected[:2], atol=1e-3, rtol=1e-4)
+    assert found[2] == pytest.approx(expected[2], abs=0.02)
+
+
+def test_completing_part_by_part_finds_the_same_facts(model, as_if_large):
+    whole = model.complete(k=30)
+    as_if_large()
+    assert len(model._fitted.gaps.parts(torch.Generator())) > 1
+    assert list(model.complete(k=30)["probability"]) == pytest.approx(
+        list(whole["probability"]), abs=1e-4
+    )
+
+
+def test_completing_past_the_limit_is_refused_unless_the_clock_bounds_it(
+    model, monkeypatch, caplog
+):
+    monkeypatch.setattr(completion, "MOST_SCORES", 1000)
+    with pytest.raises(LimitError, match="max_minutes="):
+        model.complete()
+    with caplog.at_level(logging.WARNING, "refactor_kg"):
+        found = model.complete(k=5, max_minutes=1e-9)
+    assert len(found) == 5
+    assert "% of the queries" in caplog.text
+
+
+def test_a_forecast_is_shown_first_and_changes_no_weight(monkeypatch, caplog):
+    method = models.Hybrid(
+        models.Conditional(2, steps=5), models.Rules(1), models.ComplEx(8, epochs=1)
+    )
+    plain = rk.LinkPredictor(method).fit(GRAPH)._fitted.scorer.state_dict()
+    monkeypatch.setattr(models.hybrid, "_FACTS_WORTH_A_FORECAST", 0)
+    with caplog.at_level(logging.INFO, "refactor_kg"):
+        shown = rk.LinkPredictor(method).fit(GRAPH)._fitted.scorer.state_dict()
+    assert caplog.messages[0].startswith("Training takes about")
+    assert_close(shown, plain, atol=0, rtol=0)
