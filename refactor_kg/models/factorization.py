@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -22,7 +22,6 @@ from refactor_kg.models.multilinear import (
 from refactor_kg.nn.factorization import FACTORIZATIONS, Factorization
 from refactor_kg.training import Method, Plan, Scorer, own_share, passes
 from refactor_kg.training.rivals import Rivals
-from refactor_kg.training.row_adagrad import RowAdagrad
 
 INITIAL_SCALE, _WIDE_INITIAL_SCALE = 1e-3, 0.3
 _MIN_STEPS, _EPOCHS, _CHECKS, _PATIENCE = 400, 60, 30, 6
@@ -93,7 +92,7 @@ class Embeddings(EntityVectors):
         return replace(plan, steps=min(plan.steps, sampled_steps(len(groups.count))), checks=10)
 
     def optimizer(self) -> torch.optim.Optimizer:
-        return _optimizer(self, self.method)
+        return adagrad(self, self.method.learning_rate, self.evidence.is_large)
 
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
         groups = QueryGroups(facts.to(self.device), self.method.batch_size)
@@ -134,7 +133,7 @@ class WideDistMult(Multilinear):
         return self.method.n3 * (_power_sum(role, arity) + arity * _power_sum(x, arity)).mean()
 
     def optimizer(self) -> torch.optim.Optimizer:
-        return _optimizer(self, self.method)
+        return adagrad(self, self.method.learning_rate, self.evidence.is_large)
 
 
 def _power_sum(x: Tensor, arity: Tensor) -> Tensor:
@@ -197,15 +196,19 @@ def embedding_plan(groups: QueryGroups, epochs: int | None) -> Plan:
     return Plan(steps, min(_CHECKS, steps // batches), batches, None if epochs else _PATIENCE)
 
 
-def adagrad(module: nn.Module, learning_rate: float) -> torch.optim.Optimizer:
+class _SparseAdagrad(torch.optim.Adagrad):
+    def step(self, closure: Any = None) -> Any:
+        with torch.sparse.check_sparse_tensor_invariants(False):  # Unless told, torch warns.
+            return super().step(closure)
+
+
+def adagrad(
+    module: nn.Module, learning_rate: float, is_sparse: bool = False
+) -> torch.optim.Optimizer:
     parameters = list(module.parameters())
+    if is_sparse:
+        return _SparseAdagrad(parameters, learning_rate)
     return torch.optim.Adagrad(parameters, learning_rate, fused=parameters[0].is_cpu)
-
-
-def _optimizer(scorer: EntityVectors, method: DistMult) -> torch.optim.Optimizer:
-    if scorer.evidence.is_large:  # A row's first step is then as long as it is on other graphs.
-        return RowAdagrad(scorer.parameters(), method.learning_rate * method.channels**0.5)
-    return adagrad(scorer, method.learning_rate)
 
 
 def require_whole_parts(channels: int, factorization: str) -> None:
