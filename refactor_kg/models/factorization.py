@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -196,12 +196,19 @@ def embedding_plan(groups: QueryGroups, epochs: int | None) -> Plan:
     return Plan(steps, min(_CHECKS, steps // batches), batches, None if epochs else _PATIENCE)
 
 
+class _SparseAdagrad(torch.optim.Adagrad):
+    def step(self, closure: Any = None) -> Any:
+        with torch.sparse.check_sparse_tensor_invariants(False):  # Unless told, torch warns.
+            return super().step(closure)
+
+
 def adagrad(
     module: nn.Module, learning_rate: float, is_sparse: bool = False
 ) -> torch.optim.Optimizer:
     parameters = list(module.parameters())
-    fused = parameters[0].is_cpu and not is_sparse
-    return torch.optim.Adagrad(parameters, learning_rate, fused=fused)
+    if is_sparse:
+        return _SparseAdagrad(parameters, learning_rate)
+    return torch.optim.Adagrad(parameters, learning_rate, fused=parameters[0].is_cpu)
 
 
 def require_whole_parts(channels: int, factorization: str) -> None:
