@@ -19,8 +19,9 @@ MAX_ARITY = 256
 class Fact:
     """A relation and its entities, in order. `None` marks a query's open slot.
 
-    >>> print(Fact("born_in", "Ada Lovelace", None))
-    born_in(Ada Lovelace, ?)
+    Examples:
+        >>> print(Fact("born_in", "Ada Lovelace", None))
+        born_in(Ada Lovelace, ?)
     """
 
     relation: str

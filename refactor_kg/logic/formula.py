@@ -36,9 +36,10 @@ def _as_term(term: Term) -> Term:
 class Formula:
     """The base of all formulas. `Formula.parse(str(formula)) == formula` for any names.
 
-    >>> rule = Formula.parse("works_at(?x, ?y) & located_in(?y, ?z) => lives_in(?x, ?z)")
-    >>> rule.to_mln()
-    'works_at(x, y) ^ located_in(y, z) => lives_in(x, z)'
+    Examples:
+        >>> rule = Formula.parse("works_at(?x, ?y) & located_in(?y, ?z) => lives_in(?x, ?z)")
+        >>> rule.to_mln()
+        'works_at(x, y) ^ located_in(y, z) => lives_in(x, z)'
     """
 
     __slots__ = ()

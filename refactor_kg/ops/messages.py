@@ -27,10 +27,12 @@ def pass_messages(
     *,
     backend: Backend | None = None,
 ) -> Tensor:
-    """Send each member of each fact the product of the other members, and sum per node.
+    r"""Send each member of each fact the product of the other members, and sum per node.
 
-        out[v] = Σ over facts f and positions i with f[i] = v of
-                 gate[f] · weight[weight_id[f, i]] ⊙ ∏_{j≠i} (x[f[j]] + offset[j])
+    ```math
+    \text{out}_v = \sum_{\text{facts } f} \sum_{i: f_i = v} \text{gate}_f \cdot
+        \text{weight}_{\text{weight_id}(f, i)} \odot \prod_{j ≠ i} (x_{f_j} + \text{offset}_j)
+    ```
 
     When a fact's slots share a weight, this is the gradient of the facts' multilinear score.
 
