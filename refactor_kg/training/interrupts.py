@@ -1,5 +1,6 @@
 """Ctrl-C as a request to stop training at the end of a step."""
 
+import math
 import signal
 import threading
 from collections.abc import Iterator
@@ -18,11 +19,17 @@ _state = _State()
 
 def stop_requested() -> bool:
     """Ask after each training step. If one process is asked to stop, all are."""
+    return stop_and_clock(0.0)[0]
+
+
+def stop_and_clock(spent: float) -> tuple[bool, float]:
+    """`stop_requested`, and the most that any process has `spent`, in one exchange."""
     _state.has_trained = True
-    if not processes.highest(_state.requested):
-        return False
+    most = processes.highest(math.inf if _state.requested else spent)
+    if most < math.inf:
+        return False, most
     _state.requested = True
-    return True
+    return True, 0.0
 
 
 def was_interrupted() -> bool:

@@ -16,7 +16,7 @@ from refactor_kg.data.fact_table import FactTable
 from refactor_kg.errors import RefactorKGError
 from refactor_kg.ops import processes
 from refactor_kg.training.course import Course
-from refactor_kg.training.interrupts import stop_requested
+from refactor_kg.training.interrupts import stop_and_clock, stop_requested
 from refactor_kg.training.journal import State, current_journal
 from refactor_kg.training.progress import Reporter, logger, reporting
 from refactor_kg.training.ranking import rank_answers
@@ -134,9 +134,9 @@ class _Run:
                 return self._note_divergence()
             # Leave time for the last check, and for observing the final facts.
             spent = (time.monotonic() - start + 2 * self.check_seconds) / max(seconds, 1e-9)
-            by_clock = resumed_at + (1 - resumed_at) * processes.highest(spent)
-            is_interrupted = stop_requested()
-            self._advance_to(min(1.0, max(now.step / plan.steps, by_clock)))
+            is_interrupted, spent = stop_and_clock(spent)
+            by_clock = resumed_at + (1 - resumed_at) * spent
+            self._advance_to(min(1.0, max(now.step / plan.steps, by_clock, now.progress)))
             if now.progress == 1 and now.step < plan.steps:
                 self.history.stopped_by = "max_minutes"
                 break
