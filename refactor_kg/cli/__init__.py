@@ -16,6 +16,7 @@ from refactor_kg.cli import (
     reasons,
     recommendation,
 )
+from refactor_kg.cli.groups import with_groups_spread
 from refactor_kg.cli.output import printable
 from refactor_kg.errors import RefactorKGError
 
@@ -40,7 +41,7 @@ for command in (
     querying.query,
     recommendation.recommend,
 ):
-    app.command()(command)
+    app.command()(with_groups_spread(command))
 
 _FLAGS = {
     'layout="nary"': "--layout nary",
@@ -68,6 +69,10 @@ def _with_flags(message: str) -> str:
     return f"{message}\nOn the command line: {', '.join(flags)}" if flags else message
 
 
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    logging.getLogger("refactor_kg").warning("Warning: %s", _with_flags(str(message)))
+
+
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe's encoding may lack a name's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -76,7 +81,7 @@ def main(arguments: list[str] | None = None) -> None:
     logger.setLevel(logging.INFO)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: logger.warning("Warning: %s", message)
+            warnings.showwarning = _show_warning
             app(arguments, prog_name="refactor-kg")
     except RefactorKGError as error:
         logger.error("Error: %s", _with_flags(str(error)))

@@ -11,6 +11,8 @@ from typer import Argument, Option
 
 import refactor_kg as rk
 from refactor_kg.cli import options, output
+from refactor_kg.cli.overwriting import check_file
+from refactor_kg.cli.settings import configured_method
 from refactor_kg.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,24 +33,18 @@ def fit(
         Path | None, Option(help="Facts to select the model by; else a slice of FACTS.")
     ] = None,
     method: Annotated[str, Option(help="The method's name.")] = rk.DEFAULT_METHOD,
-    settings: Annotated[
-        list[str] | None, Option("--set", help="A hyper-parameter, as NAME=VALUE; repeatable.")
-    ] = None,
+    settings: options.Settings = None,
     seed: options.Seed = 0,
     max_minutes: options.MaxMinutes = None,
     checkpoint: CheckpointPath = None,
     device: options.Device = "cpu",
     as_json: options.AsJson = False,
-    layout: options.Layout = "triples",
-    columns: options.Columns = None,
-    sep: options.Separator = None,
-    encoding: options.Encoding = "utf-8",
-    quoted: options.Quoted = None,
+    *,
+    files: options.FileFormat,
 ) -> None:
     """Train a model on a graph. Ctrl-C keeps the best model so far."""
-    files = options.FileFormat(layout, columns, sep, encoding, quoted)
     with _training(model_path, [*facts, valid], checkpoint) as (is_first, kept):
-        configured = options.configured_method(method, settings or [])
+        configured = configured_method(method, settings or [])
         model = rk.LinkPredictor(configured, seed, _own_device(device))
         model.fit(files.read(*facts), valid and files.read(valid), max_minutes, kept)
         if is_first:
@@ -64,15 +60,12 @@ def transfer(
     checkpoint: CheckpointPath = None,
     device: options.Device = "cpu",
     as_json: options.AsJson = False,
-    layout: options.Layout = "triples",
-    columns: options.Columns = None,
-    sep: options.Separator = None,
-    encoding: options.Encoding = "utf-8",
-    quoted: options.Quoted = None,
+    *,
+    files: options.FileFormat,
 ) -> None:
     """Move a model to another graph, whose entities may all be new."""
     with _training(model_path, facts, checkpoint) as (is_first, kept):
-        graph = options.FileFormat(layout, columns, sep, encoding, quoted).read(*facts)
+        graph = files.read(*facts)
         model = options.load_predictor(source, _own_device(device))
         model = model.transfer(graph, adapt, max_minutes, kept)
         if is_first:
@@ -89,25 +82,20 @@ def predict(
     candidate: Annotated[
         list[str] | None, Option(help="List only these entities; repeatable.")
     ] = None,
-    table_path: options.TableOutput = None,
     device: options.Device = "cpu",
-    as_json: options.AsJson = False,
+    *,
+    report: output.Report,
 ) -> None:
     """List the likeliest missing answers to queries."""
     from refactor_kg.tasks.inputs import answered
 
-    if table_path:
-        output.check_output(table_path, [source], is_table=True)
+    report.check([source])
     frame = options.load_predictor(source, device).predict(queries, k, include_known, candidate)
-    records = [
-        {"fact": answered(row["query"], row["entity"]), **row} for row in frame.to_dict("records")
-    ]
-    if table_path:
-        output.write_table(table_path, records, ["fact", *frame.columns])
-    if as_json:
-        output.print_json(records)
-    elif not table_path:
-        output.print_table(records, list(frame)[len(queries) == 1 :])
+    if not report.is_for_people:  # With the facts, `read_facts` can read it.
+        frame.insert(0, "fact", frame["query"].combine(frame["entity"], answered))
+    elif len(queries) == 1:
+        frame = frame.drop(columns="query")
+    report.show(frame)
 
 
 def complete(
@@ -117,23 +105,15 @@ def complete(
     exclude: Annotated[
         list[Path] | None, Option(help="A file of facts not to list; repeatable.")
     ] = None,
-    table_path: options.TableOutput = None,
     device: options.Device = "cpu",
-    as_json: options.AsJson = False,
-    layout: options.Layout = "triples",
-    columns: options.Columns = None,
-    sep: options.Separator = None,
-    encoding: options.Encoding = "utf-8",
-    quoted: options.Quoted = None,
+    *,
+    report: output.Report,
+    files: options.FileFormat,
 ) -> None:
     """List the likeliest missing facts of the whole graph."""
-    if table_path:
-        output.check_output(table_path, [source, *(exclude or [])], is_table=True, or_rdf=True)
-    files = options.FileFormat(layout, columns, sep, encoding, quoted)
+    report.check([source, *(exclude or [])], or_rdf=True)
     excluded = [files.read(path) for path in exclude or []]
-    output.show(
-        options.load_predictor(source, device).complete(k, relation, excluded), table_path, as_json
-    )
+    report.show(options.load_predictor(source, device).complete(k, relation, excluded))
 
 
 def evaluate(
@@ -149,28 +129,24 @@ def evaluate(
     by_arity: Annotated[bool, Option("--by-arity", help="Add a row per arity.")] = False,
     device: options.Device = "cpu",
     as_json: options.AsJson = False,
-    layout: options.Layout = "triples",
-    columns: options.Columns = None,
-    sep: options.Separator = None,
-    encoding: options.Encoding = "utf-8",
-    quoted: options.Quoted = None,
+    *,
+    files: options.FileFormat,
 ) -> None:
     """Measure how well a model ranks test facts."""
-    files = options.FileFormat(layout, columns, sep, encoding, quoted)
     with rk.together() as is_first:
         filters = [files.read(path) for path in known or []]
         model = options.load_predictor(source, _own_device(device))
         result = model.evaluate(files.read(*facts), filters, negatives)
     if not is_first:
-        return None
+        return
     if as_json:
-        return output.print_json(result.to_dict())
+        output.print_json(result.to_dict())
+        return
     print(result)
     for wanted, table in ((by_arity, result.by_arity), (by_relation, result.by_relation)):
         if wanted:
             print()
             output.print_table(table.to_dict("records"), list(table))
-    return None
 
 
 @contextmanager
@@ -185,7 +161,7 @@ def _training(
         rk.Checkpoint(checkpoint) if checkpoint else nullcontext() as kept,
     ):
         if is_first:
-            output.check_output(model_path, inputs)
+            check_file(model_path, inputs)
         yield is_first, kept
 
 

@@ -2,16 +2,14 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 import refactor_kg as rk
 from refactor_kg.cli import options, output
+from refactor_kg.cli.overwriting import check_file
 from refactor_kg.errors import InputError
-
-if TYPE_CHECKING:
-    pass
 
 logger = logging.getLogger("refactor_kg")
 
@@ -40,27 +38,29 @@ def infer(
     method: Annotated[str, Option(help="auto, exact, gibbs, mcsat or mean_field.")] = "auto",
     sweeps: Annotated[int | None, Option(help="Sample this long.")] = None,
     seed: options.Seed = 0,
-    table_path: options.TableOutput = None,
-    as_json: options.AsJson = False,
     encoding: options.Encoding = "utf-8",
+    *,
+    report: output.Report,
 ) -> None:
     """Infer probabilities in a Markov logic network, learn its weights, or explain a fact."""
     mistakes = {
         "Give EVIDENCE to infer from, or --train to learn from.": not evidence and not train,
         "Name the predicates to infer with --query.": evidence and not (query or explain),
         "--query, --explain, --most-probable and --output need EVIDENCE.": not evidence
-        and (query or explain or most_probable or table_path),
+        and (query or explain or most_probable or report.path),
         "--save, --train-query and --l2 need --train.": not train and (save or train_query or l2),
         "--html needs --explain.": html and not explain,
         "--explain goes with neither --most-probable nor --output.": explain
-        and (most_probable or table_path),
+        and (most_probable or report.path),
         "--most-probable takes no --method.": most_probable and method != "auto",
-        "Give each output its own file.": save and save in (html, table_path),
+        "Give each output its own file.": save and save in (html, report.path),
     }
     for message in (message for message, is_made in mistakes.items() if is_made):
         raise InputError(message)
-    for path in filter(None, (save, html, table_path)):
-        output.check_output(path, [network, evidence, *(train or [])], is_table=path is table_path)
+    inputs = [network, evidence, *(train or [])]
+    for path in filter(None, (save, html)):
+        check_file(path, inputs)
+    report.check(inputs)
     mln = rk.MarkovLogicNetwork.read(network, encoding)
     if train:
         mln.fit(train, train_query or None, l2)
@@ -68,16 +68,16 @@ def infer(
         mln.write(save)
         logger.info("Saved %s: %r", save, mln)
     if evidence is None:
-        _print_network(mln, as_json)
+        _print_network(mln, report.as_json)
     elif explain:
         explanation = mln.explain(explain, evidence, query or None, method, seed, sweeps)
         if html:
             explanation.to_html(html)
-        output.print_json(explanation.to_dict()) if as_json else print(explanation)
+        output.print_explanation(explanation, report.as_json)
     elif most_probable:
-        output.show(mln.most_probable(evidence, query or [], seed, sweeps), table_path, as_json)
+        report.show(mln.most_probable(evidence, query or [], seed, sweeps))
     else:
-        output.show(mln.infer(evidence, query or [], method, seed, sweeps), table_path, as_json)
+        report.show(mln.infer(evidence, query or [], method, seed, sweeps))
 
 
 def _print_network(mln: "rk.MarkovLogicNetwork", as_json: bool) -> None:

@@ -2,17 +2,52 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from refactor_kg.errors import InputError
+from typer import Option
+
+from refactor_kg.cli.options import AsJson
+from refactor_kg.cli.overwriting import check_table
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from refactor_kg.explain import Explanation
+
 Record = dict[Any, Any]
 
-_OTHER_FACT_FILES = (".txt", ".json", ".gz", ".db")
+
+@dataclass(frozen=True)
+class Report:
+    """The options of every command whose result is a table."""
+
+    path: Annotated[
+        Path | None,
+        Option("--output", "-o", help="Write a .tsv, .csv, .jsonl or .parquet file instead."),
+    ] = None
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace that file, even if it is no earlier result.")
+    ] = False
+    as_json: AsJson = False
+
+    @property
+    def is_for_people(self) -> bool:
+        return not (self.path or self.as_json)
+
+    def check(self, inputs: Iterable[Path | None], or_rdf: bool = False) -> None:
+        if self.path:
+            check_table(self.path, inputs, or_rdf, self.overwrite)
+
+    def show(self, frame: "pd.DataFrame") -> None:
+        records = frame.to_dict("records")
+        if self.path:
+            _write_table(self.path, records, list(frame.columns))
+        if self.as_json:
+            print_json(records)
+        if self.is_for_people:
+            print_table(records, list(frame))
 
 
 def printable(text: str, keep: str = "") -> str:
@@ -22,18 +57,17 @@ def printable(text: str, keep: str = "") -> str:
     return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in text)
 
 
-def show(frame: "pd.DataFrame", table_path: Path | None, as_json: bool) -> None:
-    records = frame.to_dict("records")
-    if table_path:
-        write_table(table_path, records, list(frame.columns))
+def print_explanation(explanation: "Explanation", as_json: bool) -> None:
     if as_json:
-        print_json(records)
-    elif not table_path:
-        print_table(records, list(frame))
+        print_json(explanation.to_dict())
+    else:
+        print(explanation)
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2, default=str))
+    from refactor_kg.data.writing import json_value
+
+    print(json.dumps(value, indent=2, default=json_value))
 
 
 def print_table(records: Sequence[Record], columns: Sequence[Any]) -> None:
@@ -54,32 +88,10 @@ def _cell(value: Any) -> str:
     return f"{value:.3f}" if isinstance(value, float) else printable(str(value))
 
 
-def check_output(
-    path: Path, inputs: Iterable[Path | None], is_table: bool = False, or_rdf: bool = False
-) -> None:
-    """Refuse, before any work, an output that can't be written or would replace an input."""
-    from refactor_kg.data.saving import check_writable
-    from refactor_kg.data.writing import GRAPH_FORMATS, TABLE_FORMATS, check_format
+def _write_table(path: Path, records: Sequence[Record], columns: Sequence[str]) -> None:
+    from refactor_kg.data import KnowledgeGraph, files, writing
 
-    if is_table:
-        check_format(path, GRAPH_FORMATS if or_rdf else TABLE_FORMATS)
-    check_writable(path)
-    if (
-        not is_table
-        and path.exists()
-        and path.suffix.lower() in (*GRAPH_FORMATS, *_OTHER_FACT_FILES)
-    ):
-        raise InputError(
-            f"{path} looks like a file of facts, and would be lost. Choose another name."
-        )
-    if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
-        raise InputError(f"{path} is an input too, and would be lost. Choose another output.")
-
-
-def write_table(path: Path, records: Sequence[Record], columns: Sequence[str]) -> None:
-    from refactor_kg.data import KnowledgeGraph, reading, writing
-
-    if reading.format_suffix(path) in reading.RDF:
+    if files.format_suffix(path) in files.RDF:
         writing.write_facts(KnowledgeGraph.from_facts(row["fact"] for row in records), path)
     else:
         writing.write_table(path, columns, [[row[name] for name in columns] for row in records])

@@ -17,16 +17,10 @@ def query(
     beam: Annotated[
         int | None, Option(help="From how many entities each hop predicts facts.")
     ] = None,
-    table_path: options.TableOutput = None,
     device: options.Device = "cpu",
-    as_json: options.AsJson = False,
+    *,
+    report: output.Report,
 ) -> None:
     """Answer a question of several facts: proved answers first, each with its witness."""
-    if table_path:
-        output.check_output(table_path, [source], is_table=True)
-    frame = options.load_predictor(source, device).query(text, target, k, beam)
-    as_data = frame.assign(witness=[witness.to_dict() for witness in frame["witness"]])
-    if table_path:
-        output.show(as_data if table_path.suffix.lower() == ".jsonl" else frame, table_path, False)
-    if as_json or not table_path:
-        output.show(as_data if as_json else frame, None, as_json)
+    report.check([source])
+    report.show(options.load_predictor(source, device).query(text, target, k, beam))

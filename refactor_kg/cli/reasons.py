@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 import refactor_kg as rk
 from refactor_kg.cli import options, output
+from refactor_kg.cli.overwriting import check_file
 from refactor_kg.errors import InputError
 
 logger = logging.getLogger("refactor_kg")
@@ -29,13 +30,13 @@ def explain(
     if labels and not html:
         raise InputError("--labels needs --html.")
     if html:
-        output.check_output(html, [source, labels])
+        check_file(html, [source, labels])
     model = options.load_predictor(source, device)
     names = _read_labels(labels, model.graph) if labels else None
     explanation = model.explain(fact, position)
     if html:
         explanation.to_html(html, names)
-    output.print_json(explanation.to_dict()) if as_json else print(explanation)
+    output.print_explanation(explanation, as_json)
 
 
 def rules(
@@ -48,14 +49,17 @@ def rules(
     remove: Annotated[list[str] | None, Option(help="A rule to reject; repeatable.")] = None,
     save: Annotated[Path | None, Option(help="Where to write the changed model.")] = None,
     mln: Annotated[Path | None, Option(help="Write the rules as an Alchemy .mln file.")] = None,
-    table_path: options.TableOutput = None,
-    as_json: options.AsJson = False,
+    *,
+    report: output.Report,
 ) -> None:
     """List a model's rules, heaviest first; export them; or add and remove some."""
     if bool(add or remove) != bool(save):
         raise InputError("--add and --remove go with --save, which names the changed model's file.")
-    for path in filter(None, (save, mln, table_path)):
-        output.check_output(path, [] if path is save else [source], is_table=path is table_path)
+    if save:
+        check_file(save, [])
+    if mln:
+        check_file(mln, [source])
+    report.check([source])
     model = options.load_predictor(source)
     if save:
         model = model.with_rules(add or (), remove or ())
@@ -63,16 +67,14 @@ def rules(
         logger.info("Saved %s: %s", save, model)
     if mln:
         model.to_mln(k, relation).write(mln)
-    if as_json or table_path or not (save or mln):
-        output.show(
-            model.top_rules(k or (None if table_path else 20), relation), table_path, as_json
-        )
+    if not (report.is_for_people and (save or mln)):
+        report.show(model.top_rules(k or (None if report.path else 20), relation))
 
 
 def _read_labels(path: Path, graph: "rk.KnowledgeGraph") -> dict[str, str]:
     """By whichever separator puts the most of the graph's names in the first column."""
+    from refactor_kg.data.files import read_lines
     from refactor_kg.data.names import clean
-    from refactor_kg.data.reading import read_lines
 
     lines = list(read_lines(path, "utf-8"))
 

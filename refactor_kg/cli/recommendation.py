@@ -10,6 +10,8 @@ from typer import Argument, Option
 
 import refactor_kg as rk
 from refactor_kg.cli import options, output
+from refactor_kg.cli.overwriting import check_file
+from refactor_kg.cli.settings import configured_method
 from refactor_kg.errors import InputError
 
 if TYPE_CHECKING:
@@ -39,20 +41,16 @@ def recommend(
     ] = None,
     paths: Annotated[bool, Option(help="Show each item's path.")] = True,
     save: Annotated[Path | None, Option(help="The model file to write.")] = None,
-    table_path: options.TableOutput = None,
     items: Annotated[
         Path | None, Option(help="The items without interactions: one to a line, or a table.")
     ] = None,
     method: Annotated[
         str | None, Option(help=f"{rk.DEFAULT_RECOMMENDER} (the default) or kprn.")
     ] = None,
-    settings: Annotated[
-        list[str] | None, Option("--set", help="A hyper-parameter, as NAME=VALUE; repeatable.")
-    ] = None,
+    settings: options.Settings = None,
     seed: options.Seed = 0,
     max_minutes: options.MaxMinutes = None,
     device: options.Device = "cpu",
-    as_json: options.AsJson = False,
     columns: Annotated[
         str | None, Option(help="The user's and the item's, by name or position from 0.")
     ] = None,
@@ -64,24 +62,26 @@ def recommend(
     graph_sep: options.Separator = None,
     encoding: options.Encoding = "utf-8",
     quoted: options.Quoted = None,
+    *,
+    report: output.Report,
 ) -> None:
     """Recommend items to users, each with the path that led to it."""
-    from refactor_kg.data.item_tables import read_items
+    from refactor_kg.data.item_list import read_items
     from refactor_kg.models import RECOMMENDERS
     from refactor_kg.tasks import model_file, recommender
     from refactor_kg.tasks.prediction import check_count
 
     check_count(k)
     _check_users(users or [], has)
-    if table_path and model_file.looks_like_one(table_path):
-        raise InputError(f"--output writes recommendations. For a model, use --save {table_path}.")
+    if report.path and model_file.looks_like_one(report.path):
+        raise InputError(f"--output writes recommendations. For a model, use --save {report.path}.")
     if graph_key and (graph_columns or not graph):
         raise InputError("--graph-key goes with --graph, and without --graph-columns.")
     inputs = [source, items, *(graph or [])]
-    for path, is_table in ((save, False), (table_path, True)):
-        if path:
-            output.check_output(path, inputs, is_table)
-    if save and table_path and save.resolve() == table_path.resolve():
+    if save:
+        check_file(save, inputs)
+    report.check(inputs)
+    if save and report.path and save.resolve() == report.path.resolve():
         raise InputError(f"--save and --output both name {save}. Choose two files.")
     if model_file.looks_like_one(source):
         if graph or items or method or settings:
@@ -92,7 +92,7 @@ def recommend(
         model = recommender.load(source, device)
     else:
         name = method or rk.DEFAULT_RECOMMENDER
-        chosen = options.configured_method(name, settings or [], RECOMMENDERS)
+        chosen = configured_method(name, settings or [], RECOMMENDERS)
         model = recommender.Recommender(chosen, seed, device)
         pairs = options.FileFormat("triples", columns, sep, encoding, quoted).read_pairs(source)
         files = options.FileFormat("triples", graph_columns, graph_sep, encoding, quoted)
@@ -106,11 +106,11 @@ def recommend(
         if users and users[0] in model.items and users[0] not in model.users:
             raise InputError(f"{users[0]!r} is an item, not a user. {_REPEAT_HAS}")
         frame = model.recommend(users[0] if users else None, k, has, paths)
-    elif users or table_path or as_json or not save:
+    elif users or not (report.is_for_people and save):
         frame = model.recommend(users or list(model.users), k, paths=paths)
     else:
         return
-    output.show(frame, table_path, as_json)
+    report.show(frame)
 
 
 def _check_users(users: list[str], has: list[str] | None) -> None:

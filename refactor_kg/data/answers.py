@@ -9,9 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from refactor_kg.data.arrays import Ids
 from refactor_kg.data.fact_table import FactTable, Queries, common_arity, expand_ranges
-
-Ids = NDArray[np.int64]
 
 _MANY_LOOK_UPS = 2**15
 

@@ -11,18 +11,12 @@ import torch
 from torch import Tensor
 
 from refactor_kg.data.delimited import split_delimited
+from refactor_kg.data.files import JSON_LINES, PARQUET, RDF
 from refactor_kg.data.graph import KnowledgeGraph
 from refactor_kg.data.header import Layout
+from refactor_kg.data.input_file import InputFile
 from refactor_kg.data.interactions import Interactions
 from refactor_kg.data.names import quote
-from refactor_kg.data.reading import (
-    JSON_LINES,
-    PARQUET,
-    RDF,
-    format_suffix,
-    read_content,
-    read_lines,
-)
 from refactor_kg.data.tabular import TOP_ROWS
 from refactor_kg.errors import InputError
 
@@ -42,14 +36,12 @@ def check_is_no_catalogue(
     encoding: str = "utf-8",
 ) -> None:
     """For a graph that was read from this file without `columns=`."""
-    suffix = format_suffix(path)
-    if suffix in (*RDF, *JSON_LINES) or not _has_a_relation_per_head(graph):
+    file = InputFile(path, sep, encoding)
+    if file.suffix in (*RDF, *JSON_LINES) or not _has_a_relation_per_head(graph):
         return
-    if suffix in PARQUET:
-        from refactor_kg.data.parquet import parquet_frame
-
-        clue = _clue_in_labels(list(map(str, parquet_frame(read_content(path), str(path)))))
-    elif (clue := _clue_in_rows(graph, pairs)) and _has_header(path, sep, encoding):
+    if file.suffix in PARQUET:
+        clue = _clue_in_labels(list(map(str, file.parquet_frame())))
+    elif (clue := _clue_in_rows(graph, pairs)) and _has_header(file):
         return
     if clue:
         raise InputError(f"{path} looks like a catalogue rather than triples: {clue}. {advice}")
@@ -83,13 +75,13 @@ def _clue_in_rows(graph: KnowledgeGraph, pairs: Interactions) -> str | None:
     return None
 
 
-def _has_header(path: Path, sep: str | None, encoding: str) -> bool:
+def _has_header(file: InputFile) -> bool:
     """Whether the file says that it holds triples."""
-    if not path.is_file():  # A pipe can't be read again.
+    if not file.path.is_file():  # A pipe can't be read again.
         return False
-    lines, layout = islice(read_lines(path, encoding), TOP_ROWS), Layout(False)
+    lines, layout = islice(file.lines(), TOP_ROWS), Layout(False)
     unquoted = (line.replace('"', "") for line in lines)
-    rows = split_delimited(unquoted, f"{path}, line", layout, sep, False)
+    rows = split_delimited(unquoted, file.place, layout, file.sep, False)
     return any(layout.under(rows.cells(row)) for row in range(len(rows)))
 
 

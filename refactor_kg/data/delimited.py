@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from refactor_kg.data.header import Layout
 from refactor_kg.data.rows import BATCH_ROWS, Batch, NumberedRow, Rows
-from refactor_kg.data.tabular import TOP_ROWS, facts_in_table, find_header
+from refactor_kg.data.tabular import TOP_ROWS, find_header
 from refactor_kg.errors import InputError
 
 _SEPARATORS = ("\t", ",", ";", "|")
@@ -25,12 +25,6 @@ _UNCLOSED_QUOTE = (
 )
 
 _NumberedLine = tuple[int, str]
-
-
-def read_delimited(
-    lines: Iterator[str], place: str, layout: Layout, sep: str | None, quoted: bool | None
-) -> Rows:
-    return facts_in_table(split_delimited(lines, place, layout, sep, quoted), layout)
 
 
 def split_delimited(
@@ -158,7 +152,7 @@ class _Fit(NamedTuple):
 
 def _fit(top: Sequence[NumberedRow], layout: Layout) -> _Fit:
     widths = [sum(bool(cell.strip()) for cell in cells) for _, cells in top]
-    is_triples = not (layout.is_nary or layout.names or layout.positions)
+    is_triples = not (layout.is_nary or layout.is_stated)
     split = sum(width > 1 for width in widths)
     whole = widths.count(3) if is_triples else split
     return _Fit(whole / max(1, len(top)), split / max(1, len(top)))

@@ -15,8 +15,8 @@ from refactor_kg.data.fact import Fact, FactLike, fact_names
 from refactor_kg.data.fact_table import FactTable
 from refactor_kg.data.features import DEFAULT_TEXT_MODEL, TextEncoder
 from refactor_kg.data.header import Layout
+from refactor_kg.data.named_facts import named_columns, named_facts
 from refactor_kg.data.names import quote
-from refactor_kg.data.naming import named_columns, named_facts
 from refactor_kg.data.numbering import number_facts
 from refactor_kg.data.rows import Rows
 from refactor_kg.data.splitting import choose_withheld

@@ -20,6 +20,11 @@ NAME_THE_COLUMNS = "columns=(head, relation, tail)"
 _NUMBERED_ENTITY = re.compile(r"entity_(\d{1,3})")
 
 
+def header_word(label: object) -> str:
+    """A column's label, as it is compared."""
+    return clean(str(label)).casefold()
+
+
 @dataclass(frozen=True)
 class Columns:
     """Where a row's fact stands."""
@@ -58,9 +63,14 @@ class Layout:
             f"columns must list {parts}, by name or by position from 0, not {quote(columns)}."
         )
 
+    @property
+    def is_stated(self) -> bool:
+        """Whether the caller gave `columns=`."""
+        return bool(self.names or self.positions)
+
     def under(self, header: Sequence[str]) -> Columns | None:
         """The columns that this row announces, or None if it isn't a header."""
-        words = [clean(cell).casefold() for cell in header]
+        words = [header_word(cell) for cell in header]
         while words and not words[-1]:
             words.pop()
         if self.names:
@@ -82,8 +92,8 @@ class Layout:
 
     def text_column(self, header: Sequence[str]) -> Columns | None:
         """The `fact` column, if this row has one and the caller asked for no others."""
-        words = [clean(cell).casefold() for cell in header]
-        if "fact" not in words or self.names or self.positions:
+        words = [header_word(cell) for cell in header]
+        if "fact" not in words or self.is_stated:
             return None
         return Columns((_position("fact", words),), is_text=True, width=len(words))
 

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from refactor_kg.data.fact_table import FactTable
 from refactor_kg.data.graph import KnowledgeGraph
+from refactor_kg.data.interaction_checks import check_header, check_sides, warn_of_strangers
 from refactor_kg.data.interactions import Interactions
-from refactor_kg.data.matching import check_header, check_sides, warn_of_strangers
 from refactor_kg.data.names import quote, warn_of_lookalikes
 from refactor_kg.data.numbering import renumber, without_duplicates
 from refactor_kg.data.vocabulary import Vocabulary
@@ -45,7 +45,7 @@ class InteractionGraph(KnowledgeGraph):
         _check_triples(graph)
         if graph.num_facts:
             check_sides(interactions, users, taken, graph.entities)
-            check_header(interactions, (graph.entities.ids(taken) >= 0)[item])
+        check_header(interactions, (graph.entities.ids(taken) >= 0)[item])
         catalogue = taken.extended(_like_items(graph, taken) if items is None else items)
         things = catalogue.extended(graph.entities)
         if graph.num_facts and items is not None:

@@ -5,22 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from refactor_kg.data.delimited import split_delimited
-from refactor_kg.data.json_lines import decode_line, json_name
+from refactor_kg.data.files import JSON_LINES, PARQUET, RDF, as_path
+from refactor_kg.data.input_file import InputFile
+from refactor_kg.data.json_lines import json_name, json_objects
 from refactor_kg.data.names import as_name, quote
 from refactor_kg.data.pair_layout import PairLayout, pairs_in_table
-from refactor_kg.data.reading import (
-    JSON_LINES,
-    PARQUET,
-    RDF,
-    as_path,
-    check_separator,
-    read_content,
-    read_lines,
-    readable_suffix,
-)
 from refactor_kg.data.rows import NumberedRow, Rows
 from refactor_kg.data.tabular import located
 from refactor_kg.errors import InputError
@@ -56,7 +48,7 @@ def read_interactions(
     if hasattr(source, "columns"):
         pairs = _in_frame(source, layout)
     elif isinstance(source, str | os.PathLike):
-        pairs = _in_file(source, layout, sep, encoding, quoted)
+        pairs = _in_file(InputFile(as_path(source), sep, encoding, quoted), layout)
     elif isinstance(source, Iterable) and not isinstance(source, Mapping):
         rows = Rows.collect(_listed(source), "pair")
         pairs = Interactions(rows.pick(layout.positions or (0, 1)), columns is None)
@@ -91,38 +83,29 @@ def _in_frame(frame: Any, layout: PairLayout) -> Interactions:
     return Interactions(without_blank_rows(rows, frame), is_assumed)
 
 
-def _in_file(
-    source: Any, layout: PairLayout, sep: str | None, encoding: str, quoted: bool | None
-) -> Interactions:
-    check_separator(sep)
-    path = as_path(source)
-    if (suffix := readable_suffix(path)) in RDF:
-        raise InputError(f"{path}: interactions are a table of users and items, not RDF.")
-    if suffix in PARQUET:
-        from refactor_kg.data.parquet import parquet_frame
-
-        frame = parquet_frame(read_content(path), str(path))
-        with located(str(path)):
+def _in_file(file: InputFile, layout: PairLayout) -> Interactions:
+    if file.suffix in RDF:
+        raise InputError(f"{file.path}: interactions are a table of users and items, not RDF.")
+    if file.suffix in PARQUET:
+        frame = file.parquet_frame()
+        with located(str(file.path)):
             return _in_frame(frame, layout)
-    lines, place = read_lines(path, encoding), f"{path}, line"
-    if suffix in JSON_LINES:
-        rows, is_assumed = Rows.collect(_in_json(lines, place, layout), place), False
+    if file.suffix in JSON_LINES:
+        rows, is_assumed = Rows.collect(_in_json(file, layout), file.place), False
     else:
-        table = split_delimited(lines, place, layout, sep, quoted).trimmed()
+        table = file.delimited_rows(layout)
         rows = pairs_in_table(table, layout)
         is_assumed = not layout.positions and len(rows) == len(table)
     if not len(rows):
-        raise InputError(f"{place} 1: the file is empty, or has no interactions below its header.")
+        raise InputError(
+            f"{file.place} 1: the file is empty, or has no interactions below its header."
+        )
     return Interactions(rows, is_assumed, is_assumed)
 
 
-def _in_json(lines: Iterable[str], place: str, layout: PairLayout) -> Iterator[NumberedRow]:
-    columns_of: dict[tuple[str, ...], Sequence[int]] = {}
-    for number, line in enumerate(lines, 1):
-        if line.strip():
-            with located(f"{place} {number}"):
-                if not isinstance(record := decode_line(line), dict):
-                    raise InputError(f"expected an object on each line, not {quote(record)}.")
-                if (keys := tuple(record)) not in columns_of:
-                    columns_of[keys] = layout.columns_of(keys)
-                yield number, [json_name(record[keys[at]]) for at in columns_of[keys]]
+def _in_json(file: InputFile, layout: PairLayout) -> Iterator[NumberedRow]:
+    columns_of = cache(layout.columns_of)
+    for number, record in json_objects(file.lines(), file.place):
+        with located(f"{file.place} {number}"):
+            keys = tuple(record)
+            yield number, [json_name(record[keys[at]]) for at in columns_of(keys)]

@@ -8,9 +8,10 @@ from functools import lru_cache
 from typing import Any
 
 from refactor_kg.data.fact import fact_names
-from refactor_kg.data.header import NAME_THE_COLUMNS, Columns, Layout
+from refactor_kg.data.header import NAME_THE_COLUMNS, Columns, Layout, header_word
 from refactor_kg.data.names import clean, quote
 from refactor_kg.data.rows import NumberedRow, Rows
+from refactor_kg.data.tabular import located
 from refactor_kg.errors import InputError
 
 
@@ -25,7 +26,7 @@ def _facts(lines: Iterable[str], place: str, layout: Layout) -> Iterator[Numbere
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     for index, (number, line) in enumerate(filled):
         try:
-            record = decode_line(line)
+            record = _decoded(line)
             if isinstance(record, dict):
                 yield number, _from_object(record, layout)
             elif not isinstance(record, list):
@@ -34,6 +35,16 @@ def _facts(lines: Iterable[str], place: str, layout: Layout) -> Iterator[Numbere
                 yield number, _from_values(record, header or layout.without_header())
         except InputError as error:
             raise InputError(f"{place} {number}: {error}") from None
+
+
+def json_objects(lines: Iterable[str], place: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each line's number and object, for tables that aren't facts."""
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            with located(f"{place} {number}"):
+                if not isinstance(record := _decoded(line), dict):
+                    raise InputError(f"expected an object on each line, not {quote(record)}.")
+            yield number, record
 
 
 def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -47,7 +58,7 @@ def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=_distinct_keys)
 
 
-def decode_line(line: str) -> Any:
+def _decoded(line: str) -> Any:
     try:
         return _DECODER.decode(line)
     except json.JSONDecodeError as error:
@@ -62,7 +73,7 @@ def decode_line(line: str) -> Any:
 def _from_object(record: dict[str, Any], layout: Layout) -> list[str]:
     if columns := _columns_of_keys(tuple(record), layout):
         return _from_values(list(record.values()), columns)
-    fields = {clean(key).casefold(): value for key, value in record.items()}
+    fields = {header_word(key): value for key, value in record.items()}
     relation = fields.get("relation", fields.get("predicate"))
     if isinstance(fields.get("entities"), list) and not layout.names:
         return [json_name(value) for value in (relation, *fields["entities"])]

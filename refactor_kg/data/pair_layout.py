@@ -11,10 +11,10 @@ from typing import Any
 
 import torch
 
-from refactor_kg.data.header import Columns, Layout
-from refactor_kg.data.names import as_name, clean, quote
+from refactor_kg.data.header import Columns, Layout, header_word
+from refactor_kg.data.names import as_name, quote
 from refactor_kg.data.rows import Rows
-from refactor_kg.data.tabular import TOP_ROWS, below_header, find_header
+from refactor_kg.data.tabular import below_header, columns_without_header, find_header, top_rows
 from refactor_kg.errors import InputError
 
 _ADVICE = "columns=(user, item)"
@@ -26,7 +26,9 @@ USER_WORD, ITEM_WORD = (
     )
 )
 # These could head either column.
-_VAGUE_WORD = re.compile(r"name|title|(?:.*[ _.-])?id|e-?mail|person|account|student|course")
+_VAGUE_WORD = re.compile(
+    r"name|title|(?:.*[ _.-])?id|e-?mail|person|account|student|course|(?:col|column|field)[ _]?\d"
+)
 _VERDICT = re.compile(r"rating|label|liked?|stars|score|clicked")
 
 
@@ -50,7 +52,7 @@ class PairLayout(Layout):
         )
 
     def under(self, header: Sequence[str]) -> Columns | None:
-        words = [clean(cell).casefold() for cell in header]
+        words = [header_word(cell) for cell in header]
         if self.names:
             found = [[i for i, word in enumerate(words) if word == name] for name in self.names]
         else:
@@ -74,8 +76,8 @@ class PairLayout(Layout):
         columns = self.under(labels)
         if not columns and self.positions and max(self.positions) < len(labels):
             return self.positions
-        if not columns and not self.names and not self.positions and len(labels) == 2:
-            first, second = (clean(label).casefold() for label in labels)
+        if not columns and not self.is_stated and len(labels) == 2:
+            first, second = (header_word(label) for label in labels)
             return (1, 0) if ITEM_WORD.fullmatch(first) or USER_WORD.fullmatch(second) else (0, 1)
         if not columns or not columns.positions or max(columns.positions) >= len(labels):
             raise InputError(f"can't tell the user and item among {quote(labels)}. Pass {_ADVICE}.")
@@ -83,8 +85,8 @@ class PairLayout(Layout):
         return columns.positions
 
     def warn_of_verdicts(self, header: Sequence[str]) -> None:
-        ignored = [cell for cell in header if _VERDICT.fullmatch(clean(cell).casefold())]
-        if ignored and not self.names and not self.positions:
+        ignored = [cell for cell in header if _VERDICT.fullmatch(header_word(cell))]
+        if ignored and not self.is_stated:
             warnings.warn(
                 f"The column {quote(ignored[0])} is ignored: every row counts as an item that its "
                 f"user wants. Remove any other rows, and pass {_ADVICE} to silence this.",
@@ -95,14 +97,14 @@ class PairLayout(Layout):
 def pairs_in_table(rows: Rows, layout: PairLayout) -> Rows:
     if not len(rows):
         return rows
-    top = [(int(rows.number[row]), rows.cells(row)) for row in range(min(len(rows), TOP_ROWS))]
+    top = top_rows(rows)
     if found := find_header(top, layout, rows.place):
         header, columns = found
         _check_title(rows, header, layout)
         layout.warn_of_verdicts(top[header][1])
         rows = below_header(rows, header)
     else:
-        columns = _columns_without_header(rows, layout)
+        columns = _unheaded_columns(rows, layout)
     rows.refuse(
         rows.width > (columns.width or rows.width),
         f"has more than {columns.width} cells, and no header names the others. Put double quotes "
@@ -127,14 +129,9 @@ def _check_title(rows: Rows, header: int, layout: PairLayout) -> None:
             )
 
 
-def _columns_without_header(rows: Rows, layout: PairLayout) -> Columns:
-    first = rows.cells(0)
-    if (columns := layout.without_header()) is None:
-        raise InputError(
-            f"{rows.where(0)}: columns= asks for {quote(list(layout.names))}, but no header has "
-            f"them. The first row is {quote(first)}."
-        )
-    if not layout.positions and len(rows) > 1 and len(first) > 1 and _stands_apart(rows):
+def _unheaded_columns(rows: Rows, layout: PairLayout) -> Columns:
+    columns = columns_without_header(rows, layout)
+    if not layout.positions and len(rows) > 1 and rows.width[0] > 1 and _stands_apart(rows):
         raise doubtful_header(rows)
     return columns
 
@@ -151,8 +148,7 @@ def _stands_apart(rows: Rows) -> bool:
     first, rest = rows.code.tensor_split([int(rows.ptr[1])])
     words = [cell.casefold() for cell in rows.cells(0)]
     has_word = any(p.fullmatch(w) for p in (USER_WORD, ITEM_WORD, _VAGUE_WORD) for w in words)
-    sample = range(min(len(rows), TOP_ROWS))
-    plain, *others = (not re.search(r"\d", "".join(rows.cells(row))) for row in sample)
+    plain, *others = (not re.search(r"\d", "".join(cells)) for _, cells in top_rows(rows))
     return (has_word or (plain and not any(others))) and not torch.isin(rest, first).any()
 
 

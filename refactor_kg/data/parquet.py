@@ -23,8 +23,7 @@ with needs_extra("parquet", "pyarrow", "Parquet"):
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 
-def read_parquet(content: bytes, source: str, layout: Layout) -> Rows:
-    frame = parquet_frame(content, source)
+def facts_in_parquet(frame: pd.DataFrame, source: str, layout: Layout) -> Rows:
     return facts_in_frame(frame if layout.names else _with_entity_columns(frame), layout, source)
 
 

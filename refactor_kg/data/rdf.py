@@ -21,6 +21,7 @@ import torch
 from refactor_kg.data.extras import needs_extra
 from refactor_kg.data.fact_table import FactTable
 from refactor_kg.data.graph import KnowledgeGraph
+from refactor_kg.data.input_file import InputFile
 from refactor_kg.data.names import clean, quote
 from refactor_kg.data.numbering import without_duplicates
 from refactor_kg.data.rows import NumberedRow, Rows
@@ -36,7 +37,8 @@ _SCOPED_BLANK_NODE = re.compile(r"_:.+[.-][0-9a-f]{16}")
 _HEX_LABEL = re.compile(r"_:[0-9a-f]+")  # What the parser draws at random for `[]` and lists.
 
 
-def read_rdf(text: str, source: str, suffix: str, literals: bool, shared_blank_nodes: bool) -> Rows:
+def read_rdf(file: InputFile, literals: bool, shared_blank_nodes: bool) -> Rows:
+    text, source, suffix = "".join(file.lines()), str(file.path), file.suffix
     triples = ox.parse(text, _FORMATS[suffix], base_iri=NAMESPACE)
     try:
         terms = Rows.collect(_terms(triples, source), f"{source}, triple")

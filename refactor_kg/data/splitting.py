@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.data.fact_table import FactTable
 from refactor_kg.data.names import quote
 from refactor_kg.errors import InputError

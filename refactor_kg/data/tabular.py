@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import torch
 
+from refactor_kg.data.column_order import check_column_order
 from refactor_kg.data.fact import fact_names
 from refactor_kg.data.header import NAME_THE_COLUMNS, Columns, Layout
 from refactor_kg.data.interning import EMPTY
@@ -38,6 +39,10 @@ def located(where: str) -> Iterator[None]:
         raise InputError(f"{where}: {error}") from None
 
 
+def top_rows(rows: Rows) -> list[NumberedRow]:
+    return [(int(rows.number[row]), rows.cells(row)) for row in range(min(len(rows), TOP_ROWS))]
+
+
 def find_header(
     top: Sequence[NumberedRow], layout: Layout, place: str
 ) -> tuple[int, Columns] | None:
@@ -51,9 +56,8 @@ def find_header(
 
 
 def facts_in_table(rows: Rows, layout: Layout) -> Rows:
-    """The facts of a table that may have a header, and a title above that."""
-    rows = rows.trimmed()
-    top = [(int(rows.number[row]), rows.cells(row)) for row in range(min(len(rows), TOP_ROWS))]
+    """The facts of a table that may have a header, and a title above that. It must be trimmed."""
+    top = top_rows(rows)
     found = find_header(top, layout, rows.place)
     if found and not _is_nary_fact(rows, *found):
         index, columns = found
@@ -66,7 +70,7 @@ def facts_in_table(rows: Rows, layout: Layout) -> Rows:
                 f"above it look like facts. Pass {NAME_THE_COLUMNS}: its names if it is the "
                 "header and those rows are a title, or positions from 0 if every row is a fact."
             )
-    return facts_in_columns(rows, _columns_without_header(rows, layout)) if len(rows) else rows
+    return _facts_without_header(rows, layout) if len(rows) else rows
 
 
 def facts_in_columns(rows: Rows, columns: Columns) -> Rows:
@@ -123,19 +127,25 @@ def below_header(rows: Rows, header: int) -> Rows:
     return rows.keep(rows.width * ~is_header)
 
 
-def _columns_without_header(rows: Rows, layout: Layout) -> Columns:
-    columns = layout.without_header()
-    if columns is None:
+def columns_without_header(rows: Rows, layout: Layout) -> Columns:
+    if (columns := layout.without_header()) is None:
         raise InputError(
             f"{rows.where(0)}: columns= asks for {quote(list(layout.names))}, but no header has "
             f"them. The first row is {quote(rows.cells(0))}."
         )
-    if not layout.names and not layout.positions and _starts_like_a_header(rows):
+    return columns
+
+
+def _facts_without_header(rows: Rows, layout: Layout) -> Rows:
+    if not layout.is_stated and _starts_like_a_header(rows):
         raise InputError(
             f"{rows.where(0)}: {quote(rows.cells(0))} may be a header or a fact. Pass "
             f"{NAME_THE_COLUMNS}: its names if it is a header, or columns=(0, 1, 2) if it isn't."
         )
-    return columns
+    facts = facts_in_columns(rows, columns_without_header(rows, layout))
+    if not layout.is_stated and not layout.is_nary:
+        check_column_order(facts)
+    return facts
 
 
 def _starts_like_a_header(rows: Rows) -> bool:

@@ -17,10 +17,10 @@ from typing import Any
 
 import numpy as np
 
+from refactor_kg.data.files import PARQUET, RDF, as_path, format_suffix, is_gzipped
 from refactor_kg.data.graph import KnowledgeGraph
+from refactor_kg.data.named_facts import named_columns
 from refactor_kg.data.names import quote, quote_some
-from refactor_kg.data.naming import named_columns
-from refactor_kg.data.reading import PARQUET, RDF, as_path, format_suffix, is_gzipped
 from refactor_kg.data.saving import write_atomically
 from refactor_kg.errors import InputError
 
@@ -60,7 +60,7 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]
     content = io.BytesIO()
     text = io.TextIOWrapper(content, "utf-8-sig" if suffix == ".csv" else "utf-8", newline="")
     if suffix == ".jsonl":
-        encode = json.JSONEncoder(default=str).encode
+        encode = json.JSONEncoder(default=json_value).encode
         text.writelines(f"{encode(dict(zip(columns, row, strict=True)))}\n" for row in rows)
     elif suffix == ".tsv":
         csv.writer(text, "excel-tab").writerows(chain([columns], rows))
@@ -68,6 +68,11 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]
         csv.writer(text).writerows(chain([columns], (map(_inert, row) for row in rows)))
     text.flush()
     _write(path, content.getvalue())
+
+
+def json_value(value: Any) -> Any:
+    """For a cell that JSON has no type for, such as a fact or a witness."""
+    return value.to_dict() if hasattr(value, "to_dict") else str(value)
 
 
 def check_format(path: Path, formats: Collection[str]) -> str:

@@ -1,4 +1,4 @@
-"""The evidence as a graph, and where its boxes and arrows go on a page."""
+"""Where the evidence's boxes and arrows go on a page."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ import networkx as nx
 from rich.cells import cell_len, set_cell_size
 
 from refactor_kg.data import Fact
-from refactor_kg.data.networks import add_fact
 
 if TYPE_CHECKING:
     from refactor_kg.explain.explanation import Explanation
@@ -43,22 +42,6 @@ class Picture(NamedTuple):
     height: float
     boxes: list[Box]
     arrows: list[Arrow]
-
-
-def evidence_graph(explanation: Explanation, facts: Iterable[Fact]) -> nx.MultiDiGraph:
-    graph = nx.MultiDiGraph()
-    for fact in dict.fromkeys([explanation.fact, *facts]):
-        is_explained = fact == explanation.fact
-        probability = explanation.probabilities.get(fact, 1.0)
-        data: dict[str, Any] = {
-            "explained": is_explained,
-            "probability": explanation.probability if is_explained else probability,
-            "influence": explanation.influence.get(fact, 0.0),
-        }
-        for entity in fact.entities:
-            graph.add_node(entity, confidence=explanation.entity_confidence.get(str(entity), 0.0))
-        add_fact(graph, fact, **data)
-    return graph
 
 
 def draw(explanation: Explanation, facts: list[Fact], label: Callable[[str], str]) -> Picture:

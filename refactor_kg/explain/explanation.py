@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from refactor_kg.data import Fact
-from refactor_kg.data.reading import as_path
+from refactor_kg.data.files import as_path
 from refactor_kg.data.saving import write_atomically
 from refactor_kg.explain.reasons import Grounding, Part, RuleContribution, by_damage
 
@@ -112,9 +112,9 @@ class Explanation:
 
         Any other is a node, the `Fact` itself, with an edge to the entity at each `position`.
         """
-        from refactor_kg.explain.drawing import evidence_graph
+        from refactor_kg.explain.network import evidence_graph
 
-        return evidence_graph(self, self.influence)
+        return evidence_graph(self)
 
     def to_html(
         self, path: str | os.PathLike[str], labels: Mapping[str, str] | None = None

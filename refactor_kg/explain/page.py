@@ -39,7 +39,16 @@ class _Labelled(Spelling):
         return self.argument(term)
 
     def fact(self, fact: Fact) -> str:
-        return self.write(Atom(fact.relation, *map(str, fact.entities)))
+        return self.write(Atom(fact.relation, *(name or "?" for name in fact.entities)))
+
+    def remark(self, text: str, fact: Fact) -> str:
+        """A remark may quote a query that the explained fact answers."""
+        names = fact.entities
+        for position in range(len(names)):
+            query = Fact(fact.relation, *names[:position], None, *names[position + 1 :])
+            if str(query) in text:
+                return text.replace(str(query), self.fact(query))
+        return text
 
     def name(self, term: RuleContribution | Part) -> str:
         return term.name if isinstance(term, Part) else self.write(term.rule)

@@ -15,7 +15,7 @@ from refactor_kg.data.fact_table import FactTable, Queries
 from refactor_kg.models.edges import source_and_type
 from refactor_kg.nn.candidates import score_all
 from refactor_kg.training import Method, Plan, Scorer, Trainable, passes
-from refactor_kg.training.row_adagrad import RowAdagrad
+from refactor_kg.training.row_optimizers import RowAdagrad
 
 _EXAMPLES_PER_ROOT_FACT, _MOST_EPOCHS = 25_000, 400
 _LEAST_BATCHES, _CHECKS = 4, 4

@@ -4,11 +4,9 @@ from typing import Any
 
 import numpy as np
 from numba import prange
-from numpy.typing import NDArray
 
+from refactor_kg.data.arrays import Array
 from refactor_kg.ops.threads import threaded
-
-Array = NDArray[Any]
 
 _TILE = 64  # Points that stay in cache while every box passes by.
 

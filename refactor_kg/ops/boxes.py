@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from refactor_kg.ops import box_kernels
+from refactor_kg.ops.autograd import arrays
 from refactor_kg.ops.threads import available_threads
 
 _BLOCK_NUMBERS = 2**24
@@ -42,7 +43,7 @@ class _Fused(torch.autograd.Function):
         ctx.save_for_backward(center, offset, x)
         ctx.inside = x.detach().numpy().dtype.type(inside)
         out = x.new_empty(len(center), len(x))
-        box_kernels.forward(*_arrays(center, offset, x), ctx.inside, out.numpy())
+        box_kernels.forward(*arrays(center, offset, x), ctx.inside, out.numpy())
         return out
 
     @staticmethod
@@ -51,10 +52,6 @@ class _Fused(torch.autograd.Function):
         center, offset, x = ctx.saved_tensors
         center_grad, offset_grad = torch.zeros_like(center), torch.zeros_like(offset)
         x_grads = x.new_zeros(available_threads(), *x.shape)
-        gradients = _arrays(grad.contiguous(), center_grad, offset_grad, x_grads)
-        box_kernels.backward(*_arrays(center, offset, x), ctx.inside, *gradients)
+        gradients = arrays(grad, center_grad, offset_grad, x_grads)
+        box_kernels.backward(*arrays(center, offset, x), ctx.inside, *gradients)
         return center_grad, offset_grad, x_grads.sum(0), None
-
-
-def _arrays(*tensors: Tensor) -> list[box_kernels.Array]:
-    return [tensor.detach().numpy() for tensor in tensors]

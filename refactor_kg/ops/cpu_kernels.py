@@ -8,8 +8,8 @@ compilation serves every combination.
 from typing import Any
 
 from numba import prange
-from numpy.typing import NDArray
 
+from refactor_kg.data.arrays import Array
 from refactor_kg.ops.hypergraph import (
     ARITY,
     FACT,
@@ -21,8 +21,6 @@ from refactor_kg.ops.hypergraph import (
 )
 from refactor_kg.ops.lanes import accumulate, lane_sum, load, prefetch, splat, store
 from refactor_kg.ops.threads import compiled, threaded
-
-Array = NDArray[Any]
 
 _LOOK_AHEAD = 12  # Rows: mispredicted loop ends keep the CPU from looking this far by itself.
 

@@ -6,6 +6,7 @@ from numba import prange
 from numpy.typing import NDArray
 from torch import Tensor
 
+from refactor_kg.ops.autograd import arrays
 from refactor_kg.ops.threads import threaded
 
 _KEYS_IN_CACHE = 32
@@ -18,7 +19,7 @@ def l1_distances(query: Tensor, key: Tensor) -> Tensor:
     if needs_gradient or not is_plain or query.shape[1:] != key.shape[1:]:
         return torch.cdist(query, key, p=1)
     out = query.new_empty(len(query), len(key))
-    _fill(query.detach().contiguous().numpy(), key.detach().contiguous().numpy(), out.numpy())
+    _fill(*arrays(query, key, out))
     return out
 
 

@@ -11,7 +11,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from refactor_kg.data.answers import Ids, RowCodes, nearest_places
+from refactor_kg.data.answers import RowCodes, nearest_places
+from refactor_kg.data.arrays import Ids
 from refactor_kg.data.fact_table import FactTable, expand_ranges
 from refactor_kg.errors import LimitError
 

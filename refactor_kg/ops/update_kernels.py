@@ -4,12 +4,10 @@ from typing import Any
 
 import numpy as np
 from numba import prange
-from numpy.typing import NDArray
 
+from refactor_kg.data.arrays import Array
 from refactor_kg.ops.lanes import accumulate, lane_sum, load, splat, store, where_positive
 from refactor_kg.ops.threads import compiled, threaded
-
-Array = NDArray[Any]
 
 BIAS, SCALE, SHIFT = range(3)  # The rows of `vectors`: Linear's bias, and LayerNorm's two.
 _TILE = 64

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.data.fact_table import FactTable, offsets
 from refactor_kg.ops import walk_kernels
 

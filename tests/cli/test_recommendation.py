@@ -86,3 +86,18 @@ def test_names_stay_text(capsys, folder):
 def test_a_mistake_gets_one_message(line, message, capsys):
     assert run(line) == 1
     assert message in capsys.readouterr().err
+
+
+def test_a_catalogue_may_be_json_lines(capsys, folder):
+    films = [
+        {"Title": "Alien", "by": ["Scott", "Hill"]},
+        {"Title": "Legend", "by": "Scott", "n": None},
+    ]
+    (folder / "films.jsonl").write_text("\n".join(map(json.dumps, films)))
+    assert run("recommend likes.csv ann -g films.jsonl --graph-key title --items films.jsonl") == 0
+    assert "Alien is by Scott, and Legend is by Scott" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("line", ["recommend shop.model", "recommend shop.model --has Up"])
+def test_a_command_can_be_repeated(line):
+    assert run(line, "-o", "out.tsv") == run(line, "-o", "out.tsv") == 0

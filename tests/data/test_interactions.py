@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import refactor_kg as rk
-from refactor_kg.data.item_tables import read_catalogue, read_items
+from refactor_kg.data.interaction_graph import InteractionGraph
+from refactor_kg.data.item_list import read_items
+from refactor_kg.data.item_tables import read_catalogue
 from refactor_kg.data.names import clean
 from refactor_kg.errors import InputError
 
@@ -143,3 +145,19 @@ def test_parquet_reads_like_its_frame(tmp_path):
     frame.to_parquet(tmp_path / "log.parquet")
     rows = rk.read_interactions(tmp_path / "log.parquet").rows
     assert [rows.texts[code] for code in rows.code.tolist()] == ["1", "007", "2", "NA"]
+
+
+def test_an_unknown_header_is_never_read_in_silence(write):
+    names = [first + second for first in "abcdefgh" for second in "ijklmnop"]
+    rows = [f"{user},{item}" for user in names for item in ("Up", "Heat")]
+    few, many = (write("\n".join(["Kunde,Ware", *rows[:n]]), f"{n}.csv") for n in (4, 99))
+    graph = rk.KnowledgeGraph.from_facts([])
+    with pytest.raises(InputError, match=r"line 1.*may be a header"):
+        InteractionGraph.join(rk.read_interactions(many), graph, None)
+    with pytest.warns(UserWarning, match=r"line 1.*read as an interaction"):
+        InteractionGraph.join(rk.read_interactions(few), graph, None)
+
+
+def test_items_come_from_json_lines_too(write):
+    lines = '{"year": 1, "title": "007"}\n{"title": 1.50}'
+    assert read_items(write(lines, "items.jsonl")) == ["007", "1.50"]

@@ -270,3 +270,17 @@ def test_rows_that_start_with_their_relation_get_a_warning(tmp_path):
     (path := tmp_path / "f.tsv").write_text("".join(f"born\tp{i}\tc{i % 3}\n" for i in range(30)))
     with pytest.warns(UserWarning, match='layout="nary"'):
         read_facts(path)
+
+
+@pytest.mark.parametrize("columns", [(1, 0, 2), (0, 2, 1)])
+def test_relations_in_another_column_are_noticed(read, columns):
+    triples = [("ada", "knows", "bob"), ("bob", "knows", "cy"), ("cy", "likes", "ada")]
+    content = "\n".join("\t".join(triple[i] for i in columns) for triple in triples)
+    with pytest.raises(InputError, match=", ".join(map(str, columns))):
+        read(content)
+    assert read(content, columns=columns) == [Fact(r, h, t) for h, r, t in triples]
+    assert len(read(content, columns=(0, 1, 2))) == 3
+
+
+def test_numbers_that_agree_by_chance_are_no_misplaced_relations(read):
+    assert len(read("100 0 1\n100 1 0\n100 2 7\n", sep=" ")) == 3

@@ -57,3 +57,10 @@ def test_a_second_fact_of_the_same_path_comes_after_other_evidence():
     a, b, c, d = (Fact("r", name) for name in "abcd")
     paths = [Grounding((a, b), 3.0), Grounding((a, c), 1.0), Grounding((d,), 2.0)]
     assert Explanation(Fact("s", "x"), 0.5, parts=[Part("p", 6.0, paths)]).facts == [a, d, b, c]
+
+
+def test_labels_reach_the_query_in_a_remark(tmp_path):
+    note = f"It ranks 1 among the missing answers to {Fact('P19', 'Q1 (x)', None)}."
+    explanation = Explanation(Fact("P19", "Q1 (x)", "Q2"), 0.5, notes=[note])
+    explanation.to_html(tmp_path / "a.html", {"P19": "born in", "Q1 (x)": "<Ada>"})
+    assert "answers to born in(&lt;Ada&gt;, ?)." in (tmp_path / "a.html").read_text()

@@ -7,7 +7,7 @@ import refactor_kg as rk
 from refactor_kg.models import NeuRAN, PyG, TransE
 from refactor_kg.models.triple_scorer import triples
 from refactor_kg.nn.neuran import AXIOMS
-from refactor_kg.training.row_adagrad import RowAdagrad
+from refactor_kg.training.row_optimizers import RowAdagrad
 
 GRAPH, HIDDEN = rk.datasets.generate_world(40).graph.split(0.1, seed=0)
 CPU = torch.device("cpu")

@@ -15,9 +15,10 @@ from http.client import HTTPException
 from pathlib import Path, PurePosixPath
 
 from refactor_kg.data.datasets.checksums import CHECKSUMS, checksum
+from refactor_kg.data.files import as_path, read_content
 from refactor_kg.data.graph import KnowledgeGraph
 from refactor_kg.data.names import quote
-from refactor_kg.data.reading import as_path, read_content, read_facts
+from refactor_kg.data.reading import read_facts
 from refactor_kg.data.saving import write_atomically
 from refactor_kg.errors import InputError, UnknownNameError
 

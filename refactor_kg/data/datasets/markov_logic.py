@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from refactor_kg.data.datasets.dataset import Dataset
 from refactor_kg.data.fact import Fact
-from refactor_kg.data.reading import read_lines
+from refactor_kg.data.files import read_lines
 
 _PRACMLN = "danielnyga/pracmln/master/examples/smokers/smokers.pracmln"
 _EXPRESS_GNN = "expressGNN/ExpressGNN/797897343bcfee8cb703ad22c53e14c38a1e08ea/data"

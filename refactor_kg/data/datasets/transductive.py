@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 
 from refactor_kg.data.datasets.dataset import SPLITS, Dataset
+from refactor_kg.data.files import read_lines
 from refactor_kg.data.graph import KnowledgeGraph
 from refactor_kg.data.names import quote
-from refactor_kg.data.reading import read_lines
 from refactor_kg.errors import InputError
 
 _CONVE = "TimDettmers/ConvE"

@@ -1,5 +1,6 @@
-"""Adam for a model with a large table, of which each step uses a few rows."""
+"""Optimisers for a large table, whose step costs only as much as the rows that a batch touched."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
 import torch
@@ -7,12 +8,7 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 
-class RowAdam(torch.optim.Optimizer):
-    """Where a gradient is sparse, only its rows and their moments change. They must be distinct.
-
-    `torch.optim.SparseAdam` takes no dense gradients, and is several times slower.
-    """
-
+class _RowOptimizer(torch.optim.Optimizer, ABC):
     def __init__(self, parameters: Iterable[Tensor], learning_rate: float) -> None:
         super().__init__(parameters, {"lr": learning_rate})
 
@@ -20,8 +16,37 @@ class RowAdam(torch.optim.Optimizer):
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
             for weight in group["params"]:
-                if weight.grad is not None:
+                if weight.grad is not None and weight.numel():
                     self._update(weight, weight.grad, group["lr"])
+
+    @abstractmethod
+    def _update(self, weight: Tensor, grad: Tensor, rate: float) -> None: ...
+
+
+class RowAdagrad(_RowOptimizer):
+    """AdaGrad with one accumulator per row, so the rate is the length of a row's first step.
+
+    A sparse gradient's repeated rows are never summed first, which would take most of the time:
+    each adds its own squared length.
+    """
+
+    def _update(self, weight: Tensor, grad: Tensor, rate: float) -> None:
+        rows = weight.view(-1, weight.size(-1) if weight.dim() else 1)
+        if not (state := self.state[weight]):
+            state["squares"] = torch.full((len(rows),), 1e-20, device=weight.device)
+        if grad.is_sparse:
+            index, values = grad._indices()[0], grad._values()
+        else:
+            index, values = torch.arange(len(rows), device=weight.device), grad.reshape_as(rows)
+        squares = state["squares"].index_add_(0, index, values.norm(dim=1).square().float())
+        rows.index_add_(0, index, values * (-rate * squares[index].rsqrt())[:, None])
+
+
+class RowAdam(_RowOptimizer):
+    """Where a gradient is sparse, only its rows and their moments change. They must be distinct.
+
+    `torch.optim.SparseAdam` takes no dense gradients, and is several times slower.
+    """
 
     def _update(self, weight: Tensor, grad: Tensor, rate: float) -> None:
         if not (state := self.state[weight]):

@@ -2,7 +2,7 @@ import torch
 from torch.nn.functional import embedding
 from torch.testing import assert_close
 
-from refactor_kg.training.row_adam import RowAdam
+from refactor_kg.training.row_optimizers import RowAdam
 
 
 def test_it_is_adam_for_dense_gradients_and_sparse_adam_for_sparse_ones():

@@ -15,6 +15,7 @@ from refactor_kg.errors import InputError, UnknownNameError
 
 _SWAPPED_RATIO, _FEWEST_MATCHES = 3, 3  # Ids of users may equal entities' by chance.
 _WELL_COVERED, _RARE = 0.8, 0.01  # Shares of the interactions.
+_ENOUGH_ROWS = 50  # For a lone first row to be no coincidence.
 
 
 def check_sides(
@@ -46,9 +47,14 @@ def check_header(pairs: Interactions, is_in_graph: Tensor) -> None:
     if not pairs.may_have_header or re.search(r"\d", "".join(rows.cells(0))):
         return
     is_alone = (rows.code.bincount()[rows.code] == 1).view(-1, 2).all(1) & ~is_in_graph
+    if not is_alone[0] or len(rows) < 2:
+        return
     covered, alike = (mask[1:].float().mean() for mask in (is_in_graph, is_alone))
-    if is_alone[0] and covered >= _WELL_COVERED and alike <= _RARE:
+    if alike <= _RARE and covered >= _WELL_COVERED:
         raise doubtful_header(rows, ": neither name recurs, and the graph lacks that item")
+    if alike <= _RARE and len(rows) >= _ENOUGH_ROWS:
+        raise doubtful_header(rows, ": neither name recurs, unlike those of the other rows")
+    warnings.warn(f"{doubtful_header(rows)} It is read as an interaction.", stacklevel=4)
 
 
 def warn_of_strangers(items: Vocabulary, taken: Vocabulary, entities: Vocabulary) -> None:

@@ -1,0 +1,28 @@
+"""An explanation as a networkx graph."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import networkx as nx
+
+from refactor_kg.data.networks import add_fact
+
+if TYPE_CHECKING:
+    from refactor_kg.explain.explanation import Explanation
+
+
+def evidence_graph(explanation: Explanation) -> nx.MultiDiGraph:
+    graph = nx.MultiDiGraph()
+    for fact in dict.fromkeys([explanation.fact, *explanation.influence]):
+        is_explained = fact == explanation.fact
+        probability = explanation.probabilities.get(fact, 1.0)
+        data: dict[str, Any] = {
+            "explained": is_explained,
+            "probability": explanation.probability if is_explained else probability,
+            "influence": explanation.influence.get(fact, 0.0),
+        }
+        for entity in fact.entities:
+            graph.add_node(entity, confidence=explanation.entity_confidence.get(str(entity), 0.0))
+        add_fact(graph, fact, **data)
+    return graph
