@@ -12,7 +12,7 @@ from torch_geometric.nn import MessagePassing
 from refactor_kg.data import FactTable, KnowledgeGraph
 from refactor_kg.models import ReFactor
 from refactor_kg.models.edges import directed_edges
-from refactor_kg.models.refactor_scorers import BoundedStates
+from refactor_kg.models.refactor_bounded import BoundedStates
 
 
 class RelationalConv(MessagePassing):

@@ -62,10 +62,15 @@ class AxiomScorer(MarginScorer):
 
     def __init__(self, method: NeuRAN, graph: KnowledgeGraph, module: nn.NeuRAN) -> None:
         super().__init__(method, graph, module)
-        self.observe(graph.table)
+        self._index(graph.table)
 
     def observe(self, facts: FactTable) -> None:
+        before = self.evidence
         super().observe(facts)
+        if self.evidence is not before:
+            self._index(facts)
+
+    def _index(self, facts: FactTable) -> None:
         columns = triples(facts.to(self.device))
         self.module.observe(columns[::2], columns[1])
 

@@ -14,6 +14,7 @@ from torch_geometric.nn import kge
 from refactor_kg.data import FactTable, KnowledgeGraph
 from refactor_kg.data.names import quote
 from refactor_kg.errors import InputError, UnknownNameError
+from refactor_kg.models.features import new_draw
 from refactor_kg.models.triple_scorer import TripleMethod, TripleScorer
 from refactor_kg.training import Scorer
 from refactor_kg.training.method import seeded
@@ -58,7 +59,7 @@ class OwnLossScorer(TripleScorer):
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
         for batch in self.batches(facts, generator):
             # PyG draws its corruptions from the global generator.
-            with seeded(int(torch.randint(2**62, (), generator=generator))):
+            with seeded(new_draw(generator)):
                 loss = self.module.train().loss(*batch.to(self.device))
             self.module.eval()
             yield loss

@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 
 from refactor_kg.data import KnowledgeGraph
 from refactor_kg.models.factorization import DistMult, require_whole_parts
-from refactor_kg.models.refactor_scorers import BoundedStates, UnboundedStates
+from refactor_kg.models.refactor_bounded import BoundedStates
+from refactor_kg.models.refactor_unbounded import UnboundedStates
 from refactor_kg.nn import ReFactorConv
 from refactor_kg.nn.factorization import FACTORIZATIONS
 from refactor_kg.nn.refactor_conv import OPTIMIZERS
@@ -24,7 +25,7 @@ _UNBOUNDED: dict[str, Any] = {
     "channels": DistMult.channels,
     "step_size": DistMult.learning_rate,
     "n3": DistMult.n3,
-    "global_term": "exact",
+    "global_term": "auto",
     "learning_rate": DistMult.learning_rate,
 }
 _SGD_STEP_SIZE = 0.02
@@ -42,7 +43,7 @@ class ReFactor(Method):
         channels: The width of the states.
         step_size: The learning rate of `optimizer`.
         n3: The weight of the N3 regulariser.
-        global_term: `"exact"` or `"sampled"`.
+        global_term: `"exact"`, `"sampled"`, or `"auto"`: exact unless the graph is large.
         num_samples: Entities in the sampled global term.
         learning_rate: For the relation vectors.
         steps: Training steps, by default derived from the graph. 0 keeps random relation vectors.
@@ -78,11 +79,12 @@ class ReFactor(Method):
         self._require_number("n3", zero_allowed=True)
         self._require_choice("factorization", FACTORIZATIONS)
         self._require_choice("optimizer", OPTIMIZERS)
-        self._require_choice("global_term", ("exact", "sampled"))
+        self._require_choice("global_term", ("exact", "sampled", "auto"))
         require_whole_parts(self.channels, self.factorization)
 
-    def layer(self, num_roles: int) -> ReFactorConv:
-        samples = self.num_samples if self.global_term == "sampled" else None
+    def layer(self, num_roles: int, is_large: bool) -> ReFactorConv:
+        is_sampled = is_large if self.global_term == "auto" else self.global_term == "sampled"
+        samples = self.num_samples if is_sampled else None
         options = self.step_size, self.n3, self.optimizer, self.factorization, samples
         return ReFactorConv(self.channels, num_roles, *options)
 

@@ -13,6 +13,7 @@ from refactor_kg import nn
 from refactor_kg.data import FactTable, KnowledgeGraph
 from refactor_kg.data.answers import AnswerIndex
 from refactor_kg.models.triple_scorer import TripleMethod, TripleScorer
+from refactor_kg.ops import processes
 from refactor_kg.training import Scorer
 
 
@@ -60,10 +61,15 @@ class MarginScorer(TripleScorer):
         known = self.evidence.of(facts).known
         for batch in self.batches(facts, generator):
             pairs = self._with_corruptions(batch, known, generator).to(self.device)
-            with torch.no_grad():
-                pairs = pairs[:, :, self._may_violate(pairs)]
-            true, false = self._pair_scores(pairs)
+            true, false = self._pair_scores(pairs[:, :, self._sifted(pairs)])
             yield (self.method.margin - true + false).relu().sum() / batch.size(1)
+
+    @torch.no_grad()
+    def _sifted(self, pairs: Tensor) -> Tensor:
+        """Processes share only this pass, since the gradients would be megabytes to send."""
+        parts = pairs.tensor_split(processes.count(), dim=2)
+        own = self._may_violate(parts[processes.rank()]).byte()
+        return processes.joined(own, [part.size(2) for part in parts]).bool()
 
     def _may_violate(self, pairs: Tensor) -> Tensor:
         true, false = self._pair_scores(pairs)

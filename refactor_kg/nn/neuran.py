@@ -17,7 +17,7 @@ from refactor_kg.nn.axioms import (
 )
 from refactor_kg.nn.candidates import score_all
 from refactor_kg.nn.neighbourhoods import Neighbourhoods
-from refactor_kg.nn.translation import TransE, unit
+from refactor_kg.nn.translation import NODES_AT_ONCE, TransE, unit
 
 AXIOMS = ("domain", "range", "disjoint", "irreflexive", "asymmetric")
 
@@ -125,9 +125,11 @@ class NeuRAN(nn.Module):
             p = self.axioms[name].of_all(*graph)
             satisfied += p.where(asks_tail[:, None] == bool(end), p.gather(1, index[:, None]))
         if "disjoint" in self.axioms:
-            along = (
-                rel.where(asks_tail[:, None], -rel) @ self._entities(self.kge.node_emb.weight).t()
+            way, blocks = (
+                rel.where(asks_tail[:, None], -rel),
+                self.kge.node_emb.weight.split(NODES_AT_ONCE),
             )
+            along = torch.cat([way @ self._entities(x).t() for x in blocks], 1)
             satisfied += (along - along.gather(1, index[:, None])).sigmoid()
         if "irreflexive" in self.axioms:
             is_loop = torch.arange(scores.size(1), device=index.device) == index[:, None]

@@ -77,6 +77,7 @@ class ReFactorConv(FusedMessagePassing):
         edge_weight: Tensor | None = None,
         squares: Tensor | None = None,
         priority: Tensor | None = None,
+        num_nodes: int | None = None,
     ) -> Tensor:
         """Take one step.
 
@@ -86,11 +87,14 @@ class ReFactorConv(FusedMessagePassing):
             squares: `[nodes, channels]`. AdaGrad's sum of squared gradients, which this step adds
                 to in place. Without it the sum starts at 0.
             priority: `[nodes]`. Sample each graph's nodes of highest priority, not random ones.
+            num_nodes: The size of a graph of which `x` has only the edges' ends and the sample.
         """
         x = self._checked_states(x, batch, squares, priority)
         edges = checked_edges(edge_index, edge_type, 2, x.size(0), self.num_relations)
+        if num_nodes is not None and (batch is not None or self.num_samples is None):
+            raise ValueError("num_nodes is for one graph and a layer with num_samples")
         gate = self.masked_gate(edge_weight, edge_type.size(0), x)
-        return self._step(x, self._gradient(x, *edges, batch, gate, priority), squares)
+        return self._step(x, self._gradient(x, *edges, batch, gate, priority, num_nodes), squares)
 
     def query(self, head: Tensor, edge_type: Tensor) -> Tensor:
         """The vectors whose dot product with a tail's state is the edge's score."""
@@ -113,6 +117,7 @@ class ReFactorConv(FusedMessagePassing):
         batch: Tensor | None,
         gate: Tensor | None,
         priority: Tensor | None,
+        num_nodes: int | None,
     ) -> Tensor:
         weight, (head, tail) = self.relation.weight, edge_index
         edge_weight = x.new_ones(head.size(0)) if gate is None else gate.to(x.dtype)
@@ -125,7 +130,7 @@ class ReFactorConv(FusedMessagePassing):
         query_weight = weight.index_select(0, query_type)
         query = self.factorization.multiply(x.index_select(0, query_head), query_weight)
         mean, count, gradient, pull = self._softmax(
-            x, query, query_head, query_of_edge, tail, edge_weight, batch, priority
+            x, query, query_head, query_of_edge, tail, edge_weight, batch, priority, num_nodes
         )
         to_head = self.factorization.multiply(mean, self.factorization.conjugate(query_weight))
         gradient = gradient.index_add(0, query_head, to_head * count[:, None])
@@ -148,16 +153,18 @@ class ReFactorConv(FusedMessagePassing):
         edge_weight: Tensor,
         batch: Tensor | None,
         priority: Tensor | None,
+        num_nodes: int | None = None,
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Each query's expected answer and weight; the global term; each edge's weight."""
         node_ptr = _graph_ptr(batch, x)
         query_ptr = torch.searchsorted(query_node, node_ptr)
         key, key_ptr, sample, pull = x, node_ptr, None, edge_weight
-        if self.num_samples is not None and x.size(0) > self.num_samples:
+        if self.num_samples is not None and (num_nodes or x.size(0)) > self.num_samples:
             sample, key_ptr = _sample(node_ptr, batch, x.size(0), self.num_samples, priority)
             key = x.index_select(0, sample)
             graph = torch.searchsorted(node_ptr, query_node[query_of_edge], right=True) - 1
-            scale = (node_ptr.diff().to(x.dtype) / key_ptr.diff())[graph]
+            size = node_ptr.diff() if num_nodes is None else node_ptr.new_full((1,), num_nodes)
+            scale = (size.to(x.dtype) / key_ptr.diff())[graph]
             others = log_normaliser(query, key, query_ptr, key_ptr)[query_of_edge] + scale.log()
             score = (query.index_select(0, query_of_edge) * x.index_select(0, tail)).sum(1)
             pull = edge_weight * torch.where(scale > 1, torch.sigmoid(others - score), 1)

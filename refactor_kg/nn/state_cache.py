@@ -3,6 +3,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
+from refactor_kg.nn.checks import checked_ids
 from refactor_kg.nn.refactor_conv import ReFactorConv
 
 
@@ -51,6 +52,35 @@ class StateCache(nn.Module):
         x = conv(self.x, edge_index, edge_type, squares=self.squares, **options)
         self.x = x.detach()
         return x
+
+    def update_rows(
+        self,
+        conv: ReFactorConv,
+        edge_index: Tensor,
+        edge_type: Tensor,
+        sample: Tensor,
+        wanted: Tensor,
+    ) -> Tensor:
+        """A call in time that follows the edges and not the nodes, since it changes `x` in place.
+
+        `sample` has the `conv.num_samples` nodes of the global term. Returns the rows `wanted`.
+        """
+        ids = checked_ids(torch.cat([edge_index.flatten(), sample, wanted]), "node", len(self.x))
+        nodes, place = ids.unique(return_inverse=True)
+        ends, sampled, asked = place.split([edge_index.numel(), len(sample), len(wanted)])
+        x, squares = self.x.index_select(0, nodes), self.squares.index_select(0, nodes)
+        priority = torch.zeros_like(nodes).index_fill_(0, sampled, 1)
+        x = conv(
+            x,
+            ends.view(2, -1),
+            edge_type,
+            squares=squares,
+            priority=priority,
+            num_nodes=len(self.x),
+        )
+        self.x.index_copy_(0, nodes, x.detach().to(self.x))
+        self.squares.index_copy_(0, nodes, squares)
+        return x.index_select(0, asked)
 
     def end_pass(self) -> None:
         """Note that every edge has been seen once more."""

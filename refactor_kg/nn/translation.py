@@ -10,6 +10,7 @@ from torch_geometric.nn.kge import KGEModel
 from refactor_kg.ops.distance import l1_distances
 
 _SCALE = 7
+NODES_AT_ONCE = 2**12  # Their unit vectors then stay in cache.
 
 
 class TransE(KGEModel):
@@ -53,14 +54,18 @@ class TransE(KGEModel):
 
     def score_all(self, index: Tensor, rel_type: Tensor, asks_tail: Tensor) -> Tensor:
         """`[queries, nodes]`: the scores of `r(index, ?)` where `asks_tail`, else `r(?, index)`."""
-        return self._score_among(unit(self.node_emb.weight), index, rel_type, asks_tail)
-
-    def _score_among(self, x: Tensor, index: Tensor, rel_type: Tensor, asks_tail: Tensor) -> Tensor:
-        step = self.rel_emb(rel_type)
-        return -self.scale * l1_distances(x[index] + step.where(asks_tail[:, None], -step), x)
+        step, given = self.rel_emb(rel_type), self._project(unit(self.node_emb(index)), rel_type)
+        query, normal = given + step.where(asks_tail[:, None], -step), self._normal(rel_type)
+        blocks = self.node_emb.weight.split(NODES_AT_ONCE)
+        return -self.scale * torch.cat([l1_distances(query, unit(x), normal) for x in blocks], 1)
 
     def _project(self, x: Tensor, rel_type: Tensor) -> Tensor:
-        return x
+        if (normal := self._normal(rel_type)) is None:
+            return x
+        return torch.addcmul(x, (x * normal).sum(-1, keepdim=True), normal, value=-1)
+
+    def _normal(self, rel_type: Tensor) -> Tensor | None:
+        return None
 
 
 class TransH(TransE):
@@ -79,19 +84,8 @@ class TransH(TransE):
         self.normal_emb = nn.Embedding(num_relations, hidden_channels, sparse=sparse)
         self.reset_parameters()
 
-    def score_all(self, index: Tensor, rel_type: Tensor, asks_tail: Tensor) -> Tensor:
-        x = unit(self.node_emb.weight)
-        scores = x.new_empty(len(index), len(x))
-        for relation in rel_type.unique():
-            own = rel_type == relation
-            queries = index[own], rel_type[own], asks_tail[own]
-            scores[own] = self._score_among(self._project(x, relation), *queries)
-        return scores
-
-    def _project(self, x: Tensor, rel_type: Tensor) -> Tensor:
-        normal = normalize(self.normal_emb(rel_type), dim=-1)
-        along = x @ normal if normal.dim() == 1 else (x * normal).sum(-1)
-        return torch.addcmul(x, along[..., None], normal, value=-1)
+    def _normal(self, rel_type: Tensor) -> Tensor:
+        return normalize(self.normal_emb(rel_type), dim=-1)
 
 
 def unit(x: Tensor) -> Tensor:

@@ -1,0 +1,134 @@
+"""ReFactor GNN with a cache that is never cleared."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+
+from refactor_kg.data import KnowledgeGraph
+from refactor_kg.data.fact_table import FactTable
+from refactor_kg.models import factorization
+from refactor_kg.models.edges import QueryGroups, directed_edges
+from refactor_kg.models.features import (
+    new_draw,
+)
+from refactor_kg.models.multilinear import sampled_steps
+from refactor_kg.models.refactor_states import States
+from refactor_kg.nn import StateCache
+from refactor_kg.ops import processes
+from refactor_kg.training import (
+    History,
+    Plan,
+    Split,
+    passes,
+)
+from refactor_kg.training.progress import logger
+from refactor_kg.training.rivals import Rivals
+
+if TYPE_CHECKING:
+    from refactor_kg.models.refactor import ReFactor
+
+_WARM_UP_SHARE = 0.5  # Of the time for adapting: to make states with the old relation vectors.
+
+
+class UnboundedStates(States):
+    """The factorization model: the layer is its entity update, and the loop updates the rest."""
+
+    memorises = True
+    passes: Tensor  # How long the states have trained, which a transfer repeats.
+
+    def __init__(self, method: ReFactor, graph: KnowledgeGraph, seed: int) -> None:
+        super().__init__(method, graph, seed, scale=factorization.INITIAL_SCALE)
+        nn.init.normal_(self.conv.relation.weight, std=self.scale)
+        self.register_buffer("passes", torch.zeros((), dtype=torch.float64))
+
+    def trained(
+        self, split: Split, seed: int, deadline: float, adapting: bool
+    ) -> AbstractContextManager[History]:
+        now = time.monotonic()
+        self.move_to(split.train, now + _WARM_UP_SHARE * (deadline - now))
+        return super().trained(split, seed, deadline, adapting)
+
+    def plan(self, facts: FactTable) -> Plan:
+        groups = self._groups(facts)
+        plan = factorization.embedding_plan(groups, None)
+        if self.is_sparse:
+            plan = replace(plan, steps=min(plan.steps, sampled_steps(len(groups.count))), checks=10)
+        if self.method.steps is None:
+            return plan
+        return Plan(self.method.steps, plan.checks, plan.steps_per_pass)
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        return factorization.adagrad(self.conv, self.method.learning_rate)
+
+    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
+        groups, conv = self._groups(facts), self.conv
+        ends = torch.cat([groups.source, groups.target]).cpu()
+        rate = ends.bincount(minlength=self.num_entities) / groups.num_batches
+        for batch in passes(lambda: groups.one_pass(generator), generator):
+            x, log_chance, own = self._cache.x, None, batch  # As it was: the step is simultaneous.
+            if self.is_sparse:
+                source, edge_type, group, target = batch
+                rivals = Rivals.around(torch.cat([source, target]), rate, generator)
+                x, log_chance = x[rivals.entity], rivals.log_chance.to(x)
+                own = rivals.columns(source), edge_type, group, rivals.columns(target)
+            self._advance(batch, generator)
+            self.passes += 1 / groups.num_batches
+            yield factorization.shared_factorization_loss(
+                conv.factorization, x, conv.relation.weight, conv.n3, own, generator, log_chance
+            )
+
+    def working_state(self) -> list[Tensor]:
+        return [self._cache.x, self._cache.squares]
+
+    def move_to(self, facts: FactTable, deadline: float) -> None:
+        """Make the states, by as many passes as the relations have trained for."""
+        if self.passes:
+            groups, generator = self._groups(facts), torch.Generator().manual_seed(self.seed)
+            steps = math.ceil(float(self.passes)) * groups.num_batches
+            if self.is_sparse:
+                steps = min(steps, max(groups.num_batches, sampled_steps(len(groups.count))))
+            for batch in islice(passes(lambda: groups.one_pass(generator), generator), steps):
+                self._advance(batch, generator)
+                if processes.highest(time.monotonic() > deadline):
+                    logger.warning("max_minutes has cut short the passes over the new graph.")
+                    break
+        self.observe(facts)
+
+    def _gated_states(self, gate: Tensor) -> Tensor:
+        edges = directed_edges(self.evidence.facts.to(self.device))
+        options = {"squares": torch.ones_like(self.states), "priority": self._priority(self.seed)}
+        return self.conv(self.states, *edges, edge_weight=gate.repeat_interleave(2), **options)
+
+    @cached_property
+    @torch.no_grad()
+    def _cache(self) -> StateCache:
+        """Not a submodule: a model file needs the states alone."""
+        features = self.scale * self._random_features(self.seed) + self._given_features()
+        return StateCache(features, depth=None)
+
+    def _groups(self, facts: FactTable) -> QueryGroups:
+        return QueryGroups(facts.to(self.device), factorization.DistMult.batch_size)
+
+    @torch.no_grad()
+    def _advance(self, batch: tuple[Tensor, ...], generator: torch.Generator) -> None:
+        source, edge_type, group, target = batch
+        edges = torch.stack([source[group], target]), edge_type[group]
+        if self.is_sparse:
+            sample = torch.randint(
+                self.num_entities, (self.method.num_samples,), generator=generator
+            )
+            self._cache.update_rows(self.conv, *edges, sample.to(target), target[:0])
+        else:
+            draw = 0 if self.conv.num_samples is None else new_draw(generator)
+            self._cache(self.conv, *edges, priority=self._priority(draw))
+        self.states = self._cache.x
