@@ -6,15 +6,20 @@ expects of its subject and object. `h_m`, `r_m` and `t_m` are an embedding model
 
 from __future__ import annotations
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 from torch.linalg import vecdot
+from torch.nn.functional import embedding_bag
 from torch_geometric.utils import softmax
 
+from refactor_kg.data.fact_table import offsets
 from refactor_kg.nn.checks import check_length, check_states, checked_ids
 from refactor_kg.nn.maskable import MaskableMessagePassing
 
 _LEAST_LOGIT = -80.0  # Its exponential is still a normal float32.
+_PAIRS_AT_ONCE = 2**14  # Their vectors then stay in cache.
 
 
 class DomainAxiom(MaskableMessagePassing):
@@ -47,15 +52,20 @@ class DomainAxiom(MaskableMessagePassing):
         return softmax(vecdot(x_j, x_i), index, num_nodes=size_i)[:, None] * x_j
 
     def of_all(self, x: Tensor, expected: Tensor, rel_type: Tensor, edge_index: Tensor) -> Tensor:
-        """`[len(rel_type), nodes]`, where `x` and `edge_index` describe every node."""
+        """`[len(rel_type), nodes]`, where `x` and `edge_index`, sorted by node, describe all."""
         relation, node = edge_index
         asked, column = rel_type.unique(return_inverse=True)
         logits = expected @ expected[asked].t()
-        weight = (logits - logits.amax(0)).clamp(min=_LEAST_LOGIT).exp()[relation]
-        fit = vecdot(x[node], expected[relation])[:, None]
-        total = weight.new_zeros(len(x), len(asked)).index_add_(0, node, weight)
-        mean = torch.zeros_like(total).index_add_(0, node, weight / total[node] * fit)
-        return mean.sigmoid().t()[column]
+        weight = (logits - logits.amax(0)).clamp(min=_LEAST_LOGIT).exp()
+        fits = [
+            vecdot(x.index_select(0, pairs[1]), expected.index_select(0, pairs[0]))
+            for pairs in edge_index.split(_PAIRS_AT_ONCE, 1)
+        ]
+        start = offsets(node.bincount(minlength=len(x)))[:-1]
+        per_node = partial(embedding_bag, relation, weight, start, mode="sum")
+        total = per_node().clamp(min=torch.finfo(weight.dtype).tiny)
+        mean = per_node(per_sample_weights=torch.cat(fits).to(weight)) / total
+        return mean.sigmoid().t().index_select(0, column)
 
 
 class RangeAxiom(DomainAxiom):

@@ -108,3 +108,12 @@ def test_every_weight_learns_and_resets():
 def test_an_unknown_axiom_is_refused():
     with pytest.raises(ValueError, match="transitive"):
         observing([], axioms=["transitive"])
+
+
+@given(st.integers(0, 5), st.integers(0, 70), st.integers(1, 40))
+def test_l1_distances_project_the_keys_for_each_query(queries, keys, channels):
+    query, key = torch.randn(queries, channels), torch.randn(keys, channels)
+    normal = normalize(torch.randn(queries, channels))
+    projected = key - (normal @ key.t())[:, :, None] * normal[:, None]
+    expected = (query[:, None] - projected).abs().sum(2)
+    assert_close(l1_distances(query, key, normal), expected, atol=1e-4, rtol=1e-4)
