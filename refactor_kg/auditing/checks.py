@@ -14,7 +14,7 @@ from refactor_kg.auditing.findings import Findings, Words, oddness
 from refactor_kg.auditing.nearness import find_near
 from refactor_kg.auditing.pair_checks import PairChecks
 from refactor_kg.data import KnowledgeGraph
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.ops import Adjacency
 from refactor_kg.rules.links import MAX_POSITIONS, Links, Steps
 from refactor_kg.rules.table import distinct_rows

@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Array, Ids
 from refactor_kg.ops.threads import compiled
-
-Array = NDArray[Any]
 
 _MOST_COMPANIONS = 1024  # Rarer kinds say little by being absent, and the table would be huge.
 

@@ -15,7 +15,7 @@ from refactor_kg.data.fact_table import Queries
 from refactor_kg.nn.factorization import FACTORIZATIONS
 from refactor_kg.rules.links import Starts, Steps
 from refactor_kg.training import Plan, Trainable
-from refactor_kg.training.row_adagrad import RowAdagrad
+from refactor_kg.training.row_optimizers import RowAdagrad
 
 _CHANNELS, _BATCH_SIZE, _RIVALS, _L2 = 64, 1024, 128, 0.05
 _MOST_EPOCHS, MOST_QUERIES = 15, 4_000_000

@@ -1,14 +1,10 @@
 """Whether two entities have anything else in common."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from refactor_kg.data.arrays import Array
 from refactor_kg.ops.threads import compiled
 from refactor_kg.rules.links import Links
-
-Array = NDArray[Any]
 
 
 def find_near(links: Links, ends: Array, hidden: Array) -> Array:

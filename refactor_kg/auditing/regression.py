@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from refactor_kg.auditing.cases import FOLDS
+from refactor_kg.data.arrays import Array
 from refactor_kg.ops.threads import compiled
-
-Array = NDArray[Any]
 
 _RATE, _FIRST_SQUARES = np.float32(0.1), 0.25  # AdaGrad's.
 _MOST_BITS = 21

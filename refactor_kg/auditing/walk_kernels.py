@@ -4,17 +4,15 @@ A description is a row of hashed features with their tallies, and a row of plain
 Walks share their budget as those of `rules.chain_kernels` do.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import prange
-from numpy.typing import NDArray
 
+from refactor_kg.data.arrays import Array
 from refactor_kg.ops.adjacency import Adjacency
 from refactor_kg.ops.threads import compiled, threaded
 from refactor_kg.rules.links import Links
-
-Array = NDArray[Any]
 
 DEPTH = 3  # From each end, so paths have up to twice as many links.
 # Paths and their chance for each length, walks from each end for each depth, and being a loop.

@@ -27,7 +27,7 @@ def read_items(
     file = InputFile(as_path(path), encoding=encoding)
     if (frame := labelled_frame(file)) is not None:
         return _items_in_frame(frame, file, key)
-    lines = list(file.lines())
+    lines = _without_title(list(file.lines()), key)
     sep = _separator(lines, key)
     rows = split_delimited(iter(lines), file.place, PairLayout(False), sep, None).trimmed()
     if not len(rows):
@@ -63,6 +63,15 @@ def _item_columns(header: Sequence[str], key: str | None) -> list[int]:
     if key and header_word(key) in words:
         return [words.index(header_word(key))]
     return matches(words, "item", _ITEM_LABEL)
+
+
+def _without_title(lines: list[str], key: str | None) -> list[str]:
+    """Lines above a table's header become blank, so that the others keep their numbers."""
+    for start, line in enumerate(lines[:TOP_ROWS]):
+        cells = line.split(_separator(lines[start : start + TOP_ROWS], key))
+        if len(cells) > 1 and _item_columns(cells, key):
+            return ["\n"] * start + lines[start:]
+    return lines
 
 
 def _separator(lines: Sequence[str], key: str | None) -> str:

@@ -30,9 +30,10 @@ def read_catalogue(
     file = InputFile(as_path(path), sep, encoding, quoted)
     if (frame := labelled_frame(file)) is None:
         frame = _delimited_frame(file, key)
-    spellings = [label for label in frame if header_word(label) == header_word(key)]
+    if key not in frame:
+        key = next((label for label in frame if header_word(label) == header_word(key)), key)
     with located(str(path)):
-        return KnowledgeGraph.from_table(frame, key if key in frame else next(iter(spellings), key))
+        return KnowledgeGraph.from_table(frame, key)
 
 
 def labelled_frame(file: InputFile) -> Any:

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refactor_kg.data import Fact
-from refactor_kg.data.answers import Ids, RowCodes
+from refactor_kg.data.answers import RowCodes
+from refactor_kg.data.arrays import Ids
 from refactor_kg.data.names import quote
 from refactor_kg.errors import ContradictionError, InputError, LimitError
 from refactor_kg.logic.evidence import Evidence, StatedAtoms

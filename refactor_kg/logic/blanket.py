@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from refactor_kg.data import Fact, FactTable
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.logic.atoms import Floats
 from refactor_kg.logic.conjunctions import NO_LITERAL
 from refactor_kg.logic.formula import Formula

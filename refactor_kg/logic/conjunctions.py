@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.errors import LimitError
 from refactor_kg.logic.atoms import Mask
 from refactor_kg.ops.matching import Var, expand_ids

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.logic.atoms import Floats, Mask
 from refactor_kg.logic.network import Network, UnsatisfiableError
 

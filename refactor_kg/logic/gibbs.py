@@ -10,15 +10,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
+from refactor_kg.data.arrays import Array
 from refactor_kg.logic.atoms import Floats
 from refactor_kg.logic.network import Network
 from refactor_kg.ops.hypergraph import FACT
 from refactor_kg.ops.ranges import CHANNELS, RangeMessages
 from refactor_kg.ops.threads import compiled
-
-Array = NDArray[Any]
 
 
 class Gibbs:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.errors import LimitError
 from refactor_kg.logic.atoms import distinct_rows
 from refactor_kg.logic.cases import MAX_CASES, Case, Leaf, cases

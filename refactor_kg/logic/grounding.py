@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from refactor_kg.data import FactTable
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.data.names import quote
 from refactor_kg.errors import ContradictionError, LimitError
 from refactor_kg.logic.atoms import Floats, distinct_rows

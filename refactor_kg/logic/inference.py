@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.data.names import quote
 from refactor_kg.errors import InputError, LimitError
 from refactor_kg.logic.atoms import Floats, Mask

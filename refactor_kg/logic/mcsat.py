@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.logic import walk_kernels
 from refactor_kg.logic.atoms import Floats, Mask, distinct_rows
 from refactor_kg.logic.network import Network, UnsatisfiableError

@@ -11,7 +11,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from refactor_kg.data import FactTable
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.logic.atoms import Floats, Mask
 from refactor_kg.ops import Hypergraph, pass_messages
 from refactor_kg.ops.matching import expand_ids

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.errors import LimitError
 from refactor_kg.logic.conjunctions import NO_LITERAL, Conjunctions, check_size
 

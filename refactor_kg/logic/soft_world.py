@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.logic.atoms import Floats
 from refactor_kg.logic.learning import minimise
 

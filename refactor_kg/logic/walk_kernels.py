@@ -4,11 +4,9 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
+from refactor_kg.data.arrays import Array
 from refactor_kg.ops.threads import compiled
-
-Array = NDArray[Any]
 
 # For functions that allocate nothing. Counting references to `Walk`'s arrays would be most of
 # a move's time.

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from refactor_kg.data import Fact, FactTable
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.logic.atoms import Atoms, Numbering
 from refactor_kg.logic.evidence import Evidence
 from refactor_kg.logic.program import Program

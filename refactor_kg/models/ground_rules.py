@@ -13,7 +13,8 @@ import torch
 from torch import Tensor
 
 from refactor_kg.data import Fact, FactTable, KnowledgeGraph
-from refactor_kg.data.answers import AnswerIndex, Ids
+from refactor_kg.data.answers import AnswerIndex
+from refactor_kg.data.arrays import Ids
 from refactor_kg.data.fact_table import Queries, offsets
 from refactor_kg.explain import Grounding, Part, RuleContribution
 from refactor_kg.logic.blanket import conjunction_effects

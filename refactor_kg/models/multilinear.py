@@ -20,7 +20,7 @@ from refactor_kg.data.fact_table import Queries, offsets
 from refactor_kg.ops import Hypergraph, pass_messages
 from refactor_kg.training import Plan, Scorer, Trainable, own_share, passes
 from refactor_kg.training.rivals import Rivals
-from refactor_kg.training.row_adam import RowAdam
+from refactor_kg.training.row_optimizers import RowAdam
 
 _STRANGER_SHARE = 0.2  # How often training takes an entity of one fact for a stranger.
 _MIN_STEPS, _STEPS_PER_ROOT_FACT, _CHECKS = 300, 30, 5

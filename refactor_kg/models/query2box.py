@@ -21,7 +21,7 @@ from refactor_kg.ops.boxes import box_distances, paired_box_distance
 from refactor_kg.queries.sampling import STRUCTURES, QuerySampler, Sample
 from refactor_kg.queries.tree import Constant, Hop, Intersection, Lookup, Node, Union
 from refactor_kg.training import Method, Plan, Scorer, Trainable, own_share, passes
-from refactor_kg.training.row_adam import RowAdam
+from refactor_kg.training.row_optimizers import RowAdam
 
 MAX_BOXES = 64
 _MIN_STEPS, _MAX_STEPS, _QUERIES_PER_FACT = 1000, 50_000, 100

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from refactor_kg.data import FactTable, KnowledgeGraph
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.data.fact_table import Queries, expand_ranges
 from refactor_kg.models.rule_reasons import rule_reasons
 from refactor_kg.ops import processes

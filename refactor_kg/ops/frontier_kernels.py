@@ -8,14 +8,12 @@ from typing import Any
 
 import numpy as np
 from numba import prange
-from numpy.typing import NDArray
 
+from refactor_kg.data.arrays import Array
 from refactor_kg.ops import frontier_rules
 from refactor_kg.ops.adjacency import Adjacency
 from refactor_kg.ops.frontier_rules import BUCKETS, START_MASS, Limits
 from refactor_kg.ops.threads import compiled, threaded
-
-Array = NDArray[Any]
 
 PAIRS, FACTS, SLOTS = range(3)  # The last axis of `sizes` and `starts`.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing.

@@ -7,12 +7,10 @@ end of such a fact has the role `role ^ 1`.
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from refactor_kg.data.arrays import Array
 from refactor_kg.ops.adjacency import Adjacency
 from refactor_kg.ops.threads import compiled
-
-Array = NDArray[Any]
 
 
 @compiled

@@ -12,12 +12,10 @@ from typing import Any
 
 import numpy as np
 from numba import prange
-from numpy.typing import NDArray
 
+from refactor_kg.data.arrays import Array
 from refactor_kg.ops.threads import compiled, threaded
 from refactor_kg.rules.links import Links, Starts
-
-Array = NDArray[Any]
 
 EMPTY = 0  # No key is 0, since no digit is.
 QUERY, ENTITY, RULE, COUNT = range(4)  # The rows that `count_groundings` returns.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.logic.atoms import Floats
 from refactor_kg.ops.threads import available_threads
 from refactor_kg.rules import chain_kernels

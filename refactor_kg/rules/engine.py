@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.data.fact_table import FactTable, Queries, offsets
 from refactor_kg.ops import Adjacency, processes
 from refactor_kg.ops.matching import BodyMatcher, Pattern

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refactor_kg.data import KnowledgeGraph
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.data.fact_table import offsets
 from refactor_kg.data.names import quote
 from refactor_kg.errors import InputError

@@ -12,7 +12,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from refactor_kg.data.answers import Ids, RowCodes
+from refactor_kg.data.answers import RowCodes
+from refactor_kg.data.arrays import Ids
 from refactor_kg.data.fact_table import FactTable, Queries, expand_ranges, offsets
 from refactor_kg.ops.adjacency import Adjacency, Index
 

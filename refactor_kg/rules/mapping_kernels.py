@@ -8,14 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import prange
-from numpy.typing import NDArray
 
+from refactor_kg.data.arrays import Array
 from refactor_kg.ops import Adjacency
 from refactor_kg.ops.threads import compiled, threaded
 from refactor_kg.rules.links import MAX_POSITIONS
 from refactor_kg.rules.table import NONE
-
-Array = NDArray[Any]
 
 SHARED, FREE = MAX_POSITIONS, 15
 _NEAR_PER_GROUP, _MOST_NEAR = 48, 1024  # The facts that mining reads around an example,

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 from torch import Tensor
 
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.data.fact_table import FactTable, Queries
 from refactor_kg.ops import Adjacency
 from refactor_kg.ops.threads import available_threads

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.data.fact_table import expand_ranges
 from refactor_kg.ops import Adjacency, Hypergraph, pass_messages
 from refactor_kg.ops.adjacency import Holders

@@ -12,8 +12,8 @@ from typing import Any, Self
 import safetensors.torch
 from torch import Tensor
 
+from refactor_kg.data.files import as_path
 from refactor_kg.data.names import quote
-from refactor_kg.data.reading import as_path
 from refactor_kg.data.saving import check_writable
 from refactor_kg.errors import InputError, ModelFileError
 from refactor_kg.ops import processes

@@ -74,7 +74,7 @@ def transfer(
     with torch.no_grad():
         scorer.transfer_from(source.scorer, graph.table if split is None else split.train, adapt)
         if split is None:
-            scorer.observe(graph.table)
+            scorer.move_to(graph.table, deadline)
     calibration, valid = copy.deepcopy(source.calibration), _carried_over(source.valid, graph)
     thresholds = None if adapt else source.thresholds
     fitted = Fitted(method, source.seed, graph, scorer, calibration, valid, thresholds)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from refactor_kg import DEFAULT_METHOD
 from refactor_kg.data import FactLike, KnowledgeGraph
-from refactor_kg.data.reading import as_path
+from refactor_kg.data.files import as_path
 from refactor_kg.errors import NotFittedError
 from refactor_kg.models import Hybrid, Method, method_from, method_named
 from refactor_kg.tasks import classification, fitting, model_file, rule_editing

@@ -4,7 +4,7 @@ import os
 
 import torch
 
-from refactor_kg.data.reading import as_path
+from refactor_kg.data.files import as_path
 from refactor_kg.tasks import link_predictor, model_file, recommender
 
 

@@ -15,8 +15,8 @@ from torch_geometric.data import Data
 
 from refactor_kg.data import FactLike, Vocabulary, as_fact
 from refactor_kg.data.fact import fact_names
+from refactor_kg.data.files import as_path
 from refactor_kg.data.names import quote
-from refactor_kg.data.reading import as_path
 from refactor_kg.data.saving import write_atomically
 from refactor_kg.errors import InputError, NotFittedError
 from refactor_kg.explain import Explanation

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from refactor_kg.data import Fact
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.data.pyg import HypergraphData
 from refactor_kg.explain import Explanation, Grounding, Part, RuleContribution
 from refactor_kg.logic.blanket import ground_rules

@@ -12,10 +12,10 @@ from torch import Tensor
 from refactor_kg import DEFAULT_RECOMMENDER
 from refactor_kg.data import KnowledgeGraph, Vocabulary
 from refactor_kg.data.catalogue import check_frame_is_no_catalogue, check_is_no_catalogue
+from refactor_kg.data.files import as_path
 from refactor_kg.data.interaction_graph import InteractionGraph
 from refactor_kg.data.interactions import Interactions, read_interactions
 from refactor_kg.data.names import as_name, as_names, quote
-from refactor_kg.data.reading import as_path
 from refactor_kg.errors import InputError, NotFittedError
 from refactor_kg.models import Method, method_named
 from refactor_kg.models.recommending import RECOMMENDERS, ItemMethod

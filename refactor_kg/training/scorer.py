@@ -119,6 +119,10 @@ class Scorer(nn.Module, ABC):
         """
         self.inherit(source)
 
+    def move_to(self, facts: FactTable, deadline: float) -> None:
+        """`observe`, after `transfer_from` and in place of training."""
+        self.observe(facts)
+
     def is_new_to(self, source: Scorer) -> bool:
         """Whether this graph is other evidence than the source's, and not the same facts again."""
         shared = self.graph.encode(source.graph, skip_unknown=True)

@@ -113,6 +113,7 @@ def test_a_list_of_items(write):
         'title,year\nLegend,1985\n"Up, Up",\n',
         "year;Movie\n1985;Legend\n2009;Up, Up\n",
         "item\ttitle\nLegend\tx\nUp, Up\ty\n",
+        "# Exported: 2024-01-01\nFilms\n\ntitle;year\nLegend;1985\nUp, Up;2009\n",
         "Title\nLegend\nUp, Up\n",
     ],
 )

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from refactor_kg.data import FactTable
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.data.interaction_graph import HAS, InteractionGraph
 from refactor_kg.models.recommending.affinity_mix import (
     POPULARITY,

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from refactor_kg.data.answers import Ids
+from refactor_kg.data.arrays import Ids
 from refactor_kg.data.interaction_graph import HAS, InteractionGraph
 from refactor_kg.ops.walks import Paths
 

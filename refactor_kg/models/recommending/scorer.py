@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from refactor_kg.data import FactTable, KnowledgeGraph
-from refactor_kg.data.answers import AnswerIndex, Ids
+from refactor_kg.data.answers import AnswerIndex
+from refactor_kg.data.arrays import Ids
 from refactor_kg.data.fact_table import Queries
 from refactor_kg.data.interaction_graph import HAS, InteractionGraph
 from refactor_kg.errors import InputError
