@@ -30,8 +30,14 @@ _MEAN_FIELD_ITERATIONS = 500
 class Inference:
     """Holds a `value`, its `method` and whether that `converged`, for each atom."""
 
-    def __init__(self, network: Network, seed: int, sweeps: int | None) -> None:
-        self.network, self.sweeps = network, sweeps
+    def __init__(
+        self,
+        network: Network,
+        seed: int,
+        sweeps: int | None,
+        advance_to: Callable[[float], None] = lambda _: None,
+    ) -> None:
+        self.network, self.sweeps, self._advance_to = network, sweeps, advance_to
         self.random = np.random.default_rng(seed)
         self.component = network.components()
         self._sizes = np.bincount(self.component, np.diff(network.block_ptr))
@@ -103,7 +109,7 @@ class Inference:
 
     def _sample(self, name: str, sampler: Gibbs | McSat, atoms: Ids, component: Ids) -> None:
         """A second sampler's result replaces the first's where its error is smaller."""
-        result = estimate(sampler, component, self.sweeps)
+        result = estimate(sampler, component, self.sweeps, self._advance_to)
         self._is_unsettled[atoms] = ~result.is_settled(component)
         errors = np.bincount(component, result.error), np.bincount(component, self._error[atoms])
         better = (errors[0] < errors[1])[component]
@@ -112,7 +118,7 @@ class Inference:
         self.method[atoms], self.converged[atoms] = name, self._error[atoms] <= TOLERATED_ERROR
 
     def _anneal(self, part: Network, atoms: Ids, component: Ids) -> None:
-        best = McSat(part, component, self.random).anneal(self.sweeps)
+        best = McSat(part, component, self.random).anneal(self.sweeps, self._advance_to)
         (self.value[atoms], self.converged[atoms]), self.method[atoms] = best, "annealing"
 
     @torch.no_grad()

@@ -6,6 +6,7 @@ Metropolis-Hastings steps that repair what they break, so the distribution is ex
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from refactor_kg.data.answers import Ids
 from refactor_kg.logic import walk_kernels
 from refactor_kg.logic.atoms import Floats, Mask, distinct_rows
 from refactor_kg.logic.network import Network, UnsatisfiableError
-from refactor_kg.logic.sampling import affordable_sweeps
+from refactor_kg.logic.sampling import Chains, affordable_sweeps
 from refactor_kg.logic.satisfiability import satisfying_world
 from refactor_kg.ops.hypergraph import FACT
 
@@ -43,12 +44,14 @@ class McSat:
             )
         return total.T / len(coldness)
 
-    def anneal(self, sweeps: int | None) -> tuple[Mask, Mask]:
+    def anneal(self, sweeps: int | None, advance_to: Callable[[float], None]) -> tuple[Mask, Mask]:
         """The best world that a chain freezes into, and per atom whether another found as good."""
         network, cost = self._network, np.abs(self._network.cost)
         soft = cost[np.isfinite(cost)] if np.isfinite(cost).any() else np.ones(1)
         length = sweeps or min(2048, affordable_sweeps(self))
-        self.run(np.geomspace(0.1 / soft.max(), 20 / soft.min(), length))
+        Chains(self, length, advance_to).run(
+            np.geomspace(0.1 / soft.max(), 20 / soft.min(), length)
+        )
         truth = self.run(np.full(1, 1e6 / soft.min())) > 0
         starts = network.block_ptr[np.flatnonzero(np.diff(self._component, prepend=-1))]
         costs, owner = network.costs_of_worlds(truth, starts), self._component[network.block]

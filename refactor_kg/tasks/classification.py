@@ -13,11 +13,13 @@ from torch_geometric.utils import segment
 
 from refactor_kg.data import Fact, FactTable, KnowledgeGraph
 from refactor_kg.data.answers import AnswerIndex, distinct_facts
+from refactor_kg.data.fact_table import Queries
 from refactor_kg.errors import InputError
 from refactor_kg.models.triple_scorer import TripleScorer
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.inputs import GraphLike, as_facts, as_graph
 from refactor_kg.training import score_blocks
+from refactor_kg.training.slow_work import reporting_if_slow
 from refactor_kg.training.thresholds import Thresholds
 
 if TYPE_CHECKING:
@@ -94,14 +96,21 @@ def _clues(fitted: Fitted, facts: FactTable) -> tuple[Tensor, Tensor]:
     Each slot is asked for in turn. Answers that are missing together share one query's probability,
     so the fact has its highest.
     """
-    slots = [torch.zeros(0, 4)]
-    for block, scores in score_blocks(fitted.scorer, facts.queries()):
-        missing, probability = fitted.missing(block, scores)
-        answer = block.answer[:, None]
-        score, chance = missing.gather(1, answer), probability.gather(1, answer)
-        share = score - missing.logsumexp(1, keepdim=True)
-        log_chance = chance.clamp(min=_LEAST_PROBABILITY).log()
-        slots.append(torch.cat([score, share, log_chance, chance], 1).cpu())
+    slots, done = [torch.zeros(0, 4)], 0
+    with reporting_if_slow("Classifying") as advance_to:
+        for block, scores in score_blocks(fitted.scorer, facts.queries()):
+            slots.append(_slot_clues(fitted, block, scores))
+            advance_to((done := done + len(block)) / len(facts.member))
     clues, chance = torch.cat(slots).split([3, 1], 1)
     by_fact = [clues[facts.ptr[:-1]], clues[facts.ptr[1:] - 1], segment(clues, facts.ptr, "mean")]
     return torch.cat(by_fact, 1), segment(chance, facts.ptr, "max")[:, 0]
+
+
+def _slot_clues(fitted: Fitted, queries: Queries, scores: Tensor) -> Tensor:
+    """`[queries, 4]`: the answer's score, log-share, log-probability and probability."""
+    missing, probability = fitted.missing(queries, scores)
+    answer = queries.answer[:, None]
+    score, chance = missing.gather(1, answer), probability.gather(1, answer)
+    share = score - missing.logsumexp(1, keepdim=True)
+    log_chance = chance.clamp(min=_LEAST_PROBABILITY).log()
+    return torch.cat([score, share, log_chance, chance], 1).cpu()

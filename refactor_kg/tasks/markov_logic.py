@@ -40,6 +40,7 @@ from refactor_kg.tasks.markov_logic_inputs import (
     read_text,
 )
 from refactor_kg.tasks.markov_logic_results import as_data, as_explanation, as_frame
+from refactor_kg.training.slow_work import reporting_if_slow
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -208,9 +209,10 @@ class MarkovLogicNetwork:
                     "it with a period to make it hard, or learn the weights with fit."
                 )
         network = ground(world, formulas)
-        inference = Inference(network.with_prior(world.prior), seed, sweeps)
         try:
-            solve(inference)
+            with reporting_if_slow("Sampling") as advance_to:
+                inference = Inference(network.with_prior(world.prior), seed, sweeps, advance_to)
+                solve(inference)
         except UnsatisfiableError as error:
             edges = torch.from_numpy(conflicting_edges(network, error.atom))
             raise conflict(world, formulas, network.edges[edges]) from None

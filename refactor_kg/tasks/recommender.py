@@ -28,6 +28,7 @@ from refactor_kg.tasks.shop import Recommendation, Shop
 from refactor_kg.training import History, deadline_after
 from refactor_kg.training.interrupts import graceful_interrupts
 from refactor_kg.training.progress import logger
+from refactor_kg.training.slow_work import reporting_if_slow
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -117,7 +118,11 @@ class Recommender:
             raise InputError(f"history= is one user's, but the users are {quote(user)}.")
         names = as_names(user) if is_list else [None if user is None else as_name(user)]  # type: ignore[arg-type]
         profiles = [(name, shop.profile(name, history)) for name in names]
-        rows = [row for name, profile in profiles for row in shop.best(name, profile, k, paths)]
+        rows: list[Recommendation] = []
+        with reporting_if_slow("Recommending") as advance_to:
+            for done, (name, profile) in enumerate(profiles, 1):
+                rows += shop.best(name, profile, k, paths)
+                advance_to(done / len(profiles))
         frame = pd.DataFrame(rows, columns=list(Recommendation._fields)).astype({"score": float})
         return frame.drop(columns=["user"] * (not is_list) + ["path"] * (not paths))
 
