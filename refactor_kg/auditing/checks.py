@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from refactor_kg.auditing.company import Company
-from refactor_kg.auditing.findings import Findings, Words, oddness
-from refactor_kg.auditing.nearness import find_near
+from refactor_kg.auditing.findings import Findings, oddness, rivals, tally
+from refactor_kg.auditing.link_checks import LinkChecks
 from refactor_kg.auditing.pair_checks import PairChecks
+from refactor_kg.auditing.words import Words
 from refactor_kg.data import KnowledgeGraph
 from refactor_kg.data.answers import Ids
 from refactor_kg.ops import Adjacency
-from refactor_kg.rules.links import MAX_POSITIONS, Links, Steps
+from refactor_kg.rules.links import MAX_POSITIONS
 from refactor_kg.rules.table import distinct_rows
 
-_LAST_RESORT = 1e-6  # The oddness of what is common, and is told only for want of anything else.
+_WIDE_LOOP_SWAY = 0.6  # The learned odds are too low, because the fact's other links look right.
 
 
 def run_checks(graph: KnowledgeGraph, words: Words) -> list[Findings]:
-    return [*PairChecks(graph, words), *_Checks(graph, words)]
+    """What is worth telling. The rest goes at once, since it would fill the memory."""
+    kinds: list[Callable[..., Iterable[Findings]]] = [PairChecks, _Checks]
+    if graph.arity.max() <= MAX_POSITIONS:  # Or links would miss some neighbours.
+        kinds.append(LinkChecks)
+    return [found.where(found.oddness > 0) for kind in kinds for found in kind(graph, words)]
 
 
 class _Checks:
@@ -34,13 +37,11 @@ class _Checks:
         self.slot_fact = graph.table.slot_facts()[0].numpy()
 
     def __iter__(self) -> Iterator[Findings]:
-        yield self._repeated()
+        yield from self._repeated()
         yield from self._second_answers()
         yield self._odd_roles()
-        if self.adjacency.max_arity <= MAX_POSITIONS:  # Or links would miss some neighbours.
-            yield self._strangers()
 
-    def _repeated(self) -> Findings:
+    def _repeated(self) -> Iterator[Findings]:
         """Irreflexivity."""
         first, _, count = distinct_rows([self.slot_fact, self.member])
         fact = np.unique(self.slot_fact[first[count > 1]])
@@ -53,7 +54,10 @@ class _Checks:
                 return f"{name} never joins an entity to itself elsewhere"
             return f"only {alike:,} of {total:,} facts of {name} join an entity to itself"
 
-        return Findings(fact, oddness(alike, total, weight=100), [relation, alike, total], text)
+        found = Findings(fact, oddness(alike, total, weight=100), [relation, alike, total], text)
+        is_wide = self.graph.arity.numpy()[relation] > 2
+        yield found.where(~is_wide)
+        yield found.where(is_wide)._replace(sway=_WIDE_LOOP_SWAY)
 
     def _second_answers(self) -> Iterator[Findings]:
         """A slot that the fact's other entities usually determine."""
@@ -65,12 +69,10 @@ class _Checks:
                 yield self._rivals(fact.numpy(), position, np.delete(rows, position, 1))
 
     def _rivals(self, fact: Ids, position: int, given: Ids) -> Findings:
-        role, index = self.role[self.adjacency.ptr[fact] + position], np.arange(len(fact))
+        role = self.role[self.adjacency.ptr[fact] + position]
         first, query, answers = distinct_rows([role, *given.T])
-        last = np.zeros_like(first)
-        np.maximum.at(last, query, index)
-        rival = fact[np.where(first[query] == index, last[query], first[query])]
-        total, alike = _tally(role[first], answers > 1, role)
+        rival = fact[rivals(query, first, fact)]
+        total, alike = tally(role[first], answers > 1, role)
 
         def text(role: int, rival: int, alike: int, total: int) -> str:
             fillers, name = self.words.role(role)
@@ -103,30 +105,3 @@ class _Checks:
         # Many facts in one role vouch for each other.
         odd = oddness(alike, np.minimum(total, company.size[held])) / count[entry] * (other >= 0)
         return Findings(self.slot_fact, odd, [self.member, self.role, held, alike, total], text)
-
-    def _strangers(self) -> Findings:
-        """Entities with nothing else in common. One without other facts can't be blamed for it."""
-        graph, steps = self.graph, Steps(self.graph.arity)
-        origin, pairs = steps.split(graph.table)
-        fact, step, ends = origin.numpy(), pairs.relation.numpy(), pairs.member.view(-1, 2).numpy()
-        is_near = find_near(Links.of(graph.table, graph.num_nodes, steps), ends, fact)
-        total, near = _tally(step, is_near, step)
-
-        def text(one: int, other: int, relation: int, near: int, total: int) -> str:
-            return (
-                f"{self.words.entity(one)} and {self.words.entity(other)} share no other fact and "
-                f"no neighbour; {near:,} of {total:,} such pairs in "
-                f"{self.words.relations[relation]} do"
-            )
-
-        is_stranger = ~is_near & (self.adjacency.degree[ends].min(1) > 1)
-        odd = np.maximum(oddness(total - near, total, weight=2), _LAST_RESORT) * is_stranger
-        return Findings(
-            fact, odd, [*ends.T, self.relation[fact], near, total], text, is_absence=True
-        )
-
-
-def _tally(group: Ids, is_so: NDArray[Any], asked: Ids) -> tuple[Ids, Ids]:
-    """For each group asked about: its size, and how many of its members are so."""
-    size = np.bincount(group)
-    return size[asked], np.bincount(group[is_so], minlength=len(size))[asked]

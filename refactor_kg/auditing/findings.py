@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from refactor_kg.data import KnowledgeGraph
 from refactor_kg.data.answers import Ids
-from refactor_kg.data.fact_table import offsets
-from refactor_kg.data.syntax import write_name
 
 NOTHING_ODD = "no single check fails"
 
@@ -21,7 +18,13 @@ class Findings(NamedTuple):
     oddness: NDArray[np.floating]  # Only a finding above 0 is worth telling.
     columns: list[NDArray[Any]]  # What `text` takes, for each finding.
     text: Callable[..., str]
-    is_absence: bool = False  # Whether it is about facts that the graph lacks.
+    # The share of the oddness that adds to the learned log-odds, since a small graph has too few
+    # facts to teach what a broken axiom says. With 0, it is a place to look but no conflict.
+    sway: float = 0.2
+
+    def where(self, kept: NDArray[np.bool_]) -> Findings:
+        fact, odd, *columns = (values[kept] for values in (self.fact, self.oddness, *self.columns))
+        return self._replace(fact=fact, oddness=odd, columns=columns)
 
 
 def oddness(alike: Ids, total: Ids, weight: float = 1.0) -> NDArray[np.floating]:
@@ -29,7 +32,21 @@ def oddness(alike: Ids, total: Ids, weight: float = 1.0) -> NDArray[np.floating]
     return np.where(2 * alike < total, np.log(weight * total.clip(1) / alike.clip(1)), 0)
 
 
-def greatest_oddness(findings: list[Findings], num_facts: int) -> NDArray[np.float64]:
+def tally(group: Ids, is_so: NDArray[Any], asked: Ids) -> tuple[Ids, Ids]:
+    """For each group asked about: its size, and how many of its members are so."""
+    size = np.bincount(group)
+    return size[asked], np.bincount(group[is_so], minlength=len(size))[asked]
+
+
+def rivals(group: Ids, first: Ids, kind: Ids) -> Ids:
+    """For each row, one of its group that is of another kind, if there is any. `first` has each
+    group's first row."""
+    is_unlike_first, other = kind != kind[first[group]], first.copy()
+    np.maximum.at(other, group[is_unlike_first], np.flatnonzero(is_unlike_first))
+    return np.where(is_unlike_first, first[group], other[group])
+
+
+def greatest_oddness(findings: Iterable[Findings], num_facts: int) -> NDArray[np.float64]:
     most = np.zeros(num_facts)
     for found in findings:
         np.maximum.at(most, found.fact, found.oddness)
@@ -39,31 +56,8 @@ def greatest_oddness(findings: list[Findings], num_facts: int) -> NDArray[np.flo
 def oddest_reasons(findings: list[Findings], num_facts: int) -> list[str]:
     """For each fact, the text of its oddest finding."""
     most, reasons = greatest_oddness(findings, num_facts), [NOTHING_ODD] * num_facts
-    for fact, odd, columns, text, _ in reversed(findings):
-        chosen = np.flatnonzero((odd == most[fact]) & (odd > 0))
-        for index, *values in zip(*(ids[chosen].tolist() for ids in (fact, *columns)), strict=True):
+    for found in reversed(findings):
+        fact, _, columns, text, _ = found.where(found.oddness == most[found.fact])
+        for index, *values in zip(*(map(int, ids) for ids in (fact, *columns)), strict=True):
             reasons[index] = text(*values)
     return reasons
-
-
-class Words:
-    """A graph's names, written as in a fact's text."""
-
-    def __init__(self, graph: KnowledgeGraph) -> None:
-        self.facts, self._entities = graph.facts(), graph.entities
-        self.relations = [write_name(name) for name in graph.relations]
-        self._arity, self._first_role = graph.arity.tolist(), offsets(graph.arity).tolist()
-        self._role_relation = np.arange(len(self._arity)).repeat(self._arity).tolist()
-
-    def entity(self, entity: int) -> str:
-        return write_name(self._entities[entity])
-
-    def role(self, role: int) -> tuple[str, str]:
-        """What its fillers are called, and its relation."""
-        relation = self._role_relation[role]
-        position = role - self._first_role[relation]
-        is_triple = self._arity[relation] == 2
-        fillers = (
-            ("subjects", "objects")[position] if is_triple else f"entities in slot {position + 1}"
-        )
-        return fillers, self.relations[relation]

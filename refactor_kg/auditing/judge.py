@@ -43,9 +43,12 @@ class Judges(nn.Module):
 
 
 def log_odds(clues: Tensor, cases: Cases, generator: torch.Generator, deadline: float) -> Tensor:
-    """For each real fact: how much likelier its clues are for a corruption than for a true one."""
+    """For each real fact: how much likelier its clues are for a corruption than for a true one.
+
+    It standardises `clues` in place.
+    """
     sample, relation, judge = clues[cases.examples], cases.facts.relation, cases.fold % _JUDGES
-    clues = (clues - sample.mean(0)).div_(sample.std(0, correction=0).clamp(min=0.1))
+    clues.sub_(sample.mean(0)).div_(sample.std(0, correction=0).clamp(min=0.1))
     judges = Judges(clues.size(1), int(relation.max()) + 1, generator)
     _train(judges, clues, cases, generator, deadline)
     odds = []

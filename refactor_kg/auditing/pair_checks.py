@@ -9,7 +9,8 @@ import numpy as np
 import torch
 
 from refactor_kg.auditing.company import Company
-from refactor_kg.auditing.findings import Findings, Words, oddness
+from refactor_kg.auditing.findings import Findings, oddness
+from refactor_kg.auditing.words import Words
 from refactor_kg.data import Fact, KnowledgeGraph
 from refactor_kg.rules.table import distinct_rows
 
@@ -31,7 +32,7 @@ class PairChecks:
         self.total, self.is_forward = self.company.size[self.step], self.step % 2 == 0
 
     def __iter__(self) -> Iterator[Findings]:
-        return iter((self._reversed(), self._conflicting(), self._unaccompanied()))
+        return (check() for check in (self._reversed, self._conflicting, self._unaccompanied))
 
     def _reversed(self) -> Findings:
         has_reverse = (self.company.beside(self.step ^ 1) >= 0) & self.is_forward
@@ -74,7 +75,8 @@ class PairChecks:
             )
 
         odd = oddness(self.total - both, self.total, weight=2) * is_alone
-        return Findings(self.fact, odd, [self.fact, self.step, usual, both, self.total], text, True)
+        columns = [self.fact, self.step, usual, both, self.total]
+        return Findings(self.fact, odd, columns, text, sway=0)
 
     def _are_also(self, step: int) -> str:
         return f"are also in {self.words.relations[step // 2]}{' reversed' * (step % 2)}"

@@ -50,7 +50,10 @@ class Surroundings:
 
 
 def weighed(
-    describe: Callable[[FactTable, Tensor], Description], cases: Cases, deadline: float
+    describe: Callable[[FactTable, Tensor], Description],
+    cases: Cases,
+    deadline: float,
+    advance_to: Callable[[float], None],
 ) -> Tensor:
     """`[cases, clues]`: the measures, and what a regression makes of the hashed features.
 
@@ -58,12 +61,15 @@ def weighed(
     """
     size = max(_SLOTS_AT_ONCE * len(cases) // len(cases.facts.member), len(cases) // _MOST_BLOCKS)
     regression, clues = FoldRegression(len(cases.examples)), []
-    for block in cases.examples.split(size):
+    learned, described = cases.examples.split(size), torch.arange(len(cases)).split(size)
+    for done, block in enumerate(learned):
+        advance_to(done / (len(learned) + len(described)))
         features, _ = describe(cases.facts[block], cases.hidden[block])
         regression.learn(features, block >= cases.num_real, cases.fold[block])
         if time.monotonic() > deadline:
             break
-    for block in torch.arange(len(cases)).split(size):
+    for done, block in enumerate(described, len(learned)):
+        advance_to(done / (len(learned) + len(described)))
         features, measures = describe(cases.facts[block], cases.hidden[block])
         clues.append(torch.cat([regression(features, cases.fold[block]), measures], 1))
     return torch.cat(clues)

@@ -18,8 +18,8 @@ from refactor_kg.auditing.surroundings import Surroundings, weighed
 from refactor_kg.data import KnowledgeGraph
 from refactor_kg.training.evidence import Evidence
 from refactor_kg.training.progress import logger
+from refactor_kg.training.slow_work import reporting_if_slow
 
-_CONFLICT_WEIGHT = 0.2  # A small graph has too few facts to teach how much a broken axiom says.
 _CORRUPTIONS_PER_FACT, _CORRUPTIONS = 3, (4000, 300_000)
 # On smaller graphs these learn too little to help; on larger ones they take too long.
 _EMBEDDING_SLOTS, _NETWORK_SLOTS = range(2000, MOST_QUERIES // 3), range(2000, 50_000)
@@ -40,11 +40,13 @@ def suspicion(
     evidence = Evidence(graph.table, graph.num_nodes, graph.arity)
     count = min(max(_CORRUPTIONS_PER_FACT * graph.num_facts, _CORRUPTIONS[0]), _CORRUPTIONS[1])
     cases = Cases.of(evidence, count, generator)
-    conflicts = [found for found in findings if not found.is_absence]
+    conflicts = [found for found in findings if found.sway]
     odds = torch.from_numpy(greatest_oddness(conflicts, graph.num_facts))
     if cases.can_teach:
         clues = _clues(HeldOut(graph, cases, seed, device), evidence, deadline, with_network)
-        learned = log_odds(clues, cases, generator, deadline) + _CONFLICT_WEIGHT * odds
+        swaying = (found._replace(oddness=found.sway * found.oddness) for found in conflicts)
+        learned = torch.from_numpy(greatest_oddness(swaying, graph.num_facts))
+        learned += log_odds(clues, cases, generator, deadline)
         # What a little-known entity lacks is no evidence, so only a conflict counts against it.
         capped = -(-learned).logaddexp(-odds)  # A minimum that makes no ties.
         odds = capped.where(_is_about_rare_entity(evidence), learned)
@@ -68,8 +70,10 @@ def _clues(held_out: HeldOut, evidence: Evidence, deadline: float, with_network:
     logger.info(
         "Comparing %d facts with %d corruptions", cases.num_real, len(cases) - cases.num_real
     )
-    start, kinds = time.monotonic(), (surroundings.roles, surroundings.paths)
-    clues = [weighed(describe, cases, _after(0.1, deadline)) for describe in kinds]
+    start, clues = time.monotonic(), []
+    for kind, describe in (("roles", surroundings.roles), ("paths", surroundings.paths)):
+        with reporting_if_slow(f"Comparing {kind}") as advance_to:
+            clues.append(weighed(describe, cases, _after(0.1, deadline), advance_to))
     seconds = time.monotonic() - start
     for predictor, sizes, cost in [
         (held_out.embeddings, _EMBEDDING_SLOTS, _EMBEDDING_COST),

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from refactor_kg.auditing.checks import run_checks
-from refactor_kg.auditing.findings import Words, oddest_reasons
+from refactor_kg.auditing.findings import oddest_reasons
 from refactor_kg.auditing.suspicion import suspicion
+from refactor_kg.auditing.words import Words
 from refactor_kg.data import KnowledgeGraph
 from refactor_kg.data.names import quote
 from refactor_kg.errors import InputError, UnknownNameError
@@ -50,11 +51,11 @@ def audit(
     if not graph.num_facts:
         raise InputError("The graph has no facts to audit.")
     findings = run_checks(graph, words := Words(graph))
-    reasons = oddest_reasons(findings, graph.num_facts)
     if isinstance(chosen, str):
         scores = suspicion(graph, findings, seed, device, deadline, chosen != "quick")
     else:
         scores = _energy(chosen, graph, seed, device, deadline)
+    reasons = oddest_reasons(findings, graph.num_facts)  # Last, when the clues' memory is free.
     columns = {"suspicion": scores.double().numpy(), "reason": reasons}
     frame = pd.DataFrame({"fact": pd.Series(words.facts, dtype=object), **columns})
     return frame.sort_values("suspicion", ascending=False, kind="stable", ignore_index=True)

@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 
 import refactor_kg as rk
 from refactor_kg.auditing.checks import run_checks
-from refactor_kg.auditing.findings import NOTHING_ODD, Words, oddest_reasons
+from refactor_kg.auditing.findings import NOTHING_ODD, oddest_reasons
+from refactor_kg.auditing.words import Words
 
 N, NAME, FACT = r"(\d+)", r"(\w+)", r"(\w+\([^)]*\))"
-FILLERS = r"(subjects|objects|entities in slot \d)"
+FILLERS = r"(subjects|objects|entities at position \d)"
 ARITY = {"p": 2, "q": 2, "r": 2, "wide": 3, "tag": 1}
 
 
@@ -26,7 +27,7 @@ def pairs(facts, relation, backwards=False):
 
 
 def slot(fillers):
-    return int(fillers[-1]) - 1 if "slot" in fillers else int(fillers == "objects")
+    return int(fillers[-1]) if "position" in fillers else int(fillers == "objects")
 
 
 def loop(facts, fact, alike, total, relation):
@@ -66,10 +67,14 @@ def missing(facts, fact, partner, *counts):
 
 def second_answer(facts, fact, rival, alike, total, owners, relation, fillers):
     def rest(row):
+        if "position" in owners:
+            return row[slot(owners)]
         return row[: slot(fillers)] + row[slot(fillers) + 1 :]
 
-    rival, answers = rk.Fact.parse(rival), Counter(map(rest, rows(facts, relation)))
-    assert rival in facts and rival != fact and rival.relation == fact.relation == relation
+    answered = {(rest(row), row[slot(fillers)]) for row in rows(facts, relation)}
+    rival, answers = rk.Fact.parse(rival), Counter(query for query, _ in answered)
+    assert rival in facts and rival.relation == fact.relation == relation
+    assert rival.entities[slot(fillers)] != fact.entities[slot(fillers)]
     assert rest(rival.entities) == rest(fact.entities) and owners != fillers
     assert (sum(count > 1 for count in answers.values()), len(answers)) == (alike, total)
 
@@ -81,11 +86,11 @@ def roles(facts, fact, alike, total, fillers, relation, others, other, entity):
     assert (len(both), len(own)) == (alike, total)
 
 
-def strangers(facts, fact, one, other, near, total, relation):
+def strangers(facts, fact, one, other, or_neighbour, near, total, relation):
     def are_near(a, b, without):
         rest = [f.entities for f in facts if f != without]
         around = [{name for row in rest if end in row for name in row} for end in (a, b)]
-        return a == b or bool(around[0] & around[1])
+        return a == b or bool(around[0] & (around[1] if or_neighbour else {b}))
 
     own = [f for f in facts if f.relation == relation]
     assert relation == fact.relation and total == len(own) and not are_near(one, other, fact)
@@ -107,7 +112,7 @@ ORACLES = {
     rf"{FACT} is missing, though {ALSO}": missing,
     rf"conflicts with {FACT}: only {N} of {N} (.+) of {NAME} have several {FILLERS}": second_answer,
     rf"only {N} of {N} {FILLERS} of {NAME} are also {FILLERS} of {NAME}, as {NAME} is": roles,
-    rf"{NAME} and {NAME} share no other fact and no neighbour; {SUCH_PAIRS}": strangers,
+    rf"{NAME} and {NAME} share no other fact( and no neighbour|); {SUCH_PAIRS}": strangers,
 }
 
 
@@ -150,3 +155,16 @@ def test_every_kind_of_reason_is_given_and_true():
     facts += [rk.Fact("r", f"c{i}", f"c{i + 1}") for i in range(12)]
     odd = "p a0 a0, r c0 c0, r c1 c1, p b1 a1, r c3 c2, r c5 c4, r a2 b2, p a3 b4"
     assert verify(facts + [rk.Fact(*text.split()) for text in odd.split(",")]) == set(ORACLES)
+
+
+def test_a_wide_fact_is_checked_two_positions_at_a_time():
+    facts = [rk.Fact("wide", f"a{i}", f"b{i}", f"c{j}") for i in range(9) for j in range(9)]
+    odd = [rk.Fact("wide", "a0", "b1", "new"), rk.Fact("wide", "a2", "b2", "new")]
+    graph = rk.KnowledgeGraph.from_facts(facts + odd)
+    checks = run_checks(graph, Words(graph))
+    reasons = [oddest_reasons([found], graph.num_facts)[len(facts)] for found in checks]
+    assert "a0 and b1 share no other fact; 82 of 83 such pairs in wide do" in reasons
+    assert (
+        "conflicts with wide(a0, b0, c0): only 1 of 9 entities at position 0 of wide have several "
+        "entities at position 1"
+    ) in reasons

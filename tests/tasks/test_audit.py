@@ -67,6 +67,14 @@ def test_all_clues_together_find_type_correct_errors_among_wide_facts(monkeypatc
     assert false <= set(report["fact"][: len(report) // 10])
 
 
+def test_a_wide_fact_that_repeats_an_entity_comes_first():
+    draw, people = random.Random(0), [f"p{i}" for i in range(40)]
+    facts = [rk.Fact("met", *draw.sample(people, 3)) for _ in range(150)]
+    loop = rk.Fact("met", *facts[0].entities[:2], facts[0].entities[0])
+    first = rk.audit([*facts, loop]).iloc[0]
+    assert first["fact"] == loop and first["suspicion"] > 0.9
+
+
 def test_neuran_gives_its_energy():
     method = rk.models.NeuRAN(channels=16, epochs=5)
     report = rk.audit(GRAPH, method)
