@@ -135,3 +135,21 @@ def test_kprn_never_trains_on_a_path_that_takes_the_interaction_itself():
         assert (np.isin(ends, scorer.profile(user).owned) == is_positive).all()
         assert not np.isin(paths.nodes[:, 0], ends[is_positive]).any()
         assert all(user not in row[:n] for row, n in zip(paths.nodes, paths.steps, strict=True))
+
+
+@pytest.mark.parametrize("depth", [1, 2, 4])
+def test_walks_weigh_the_same_when_their_last_step_is_taken_backwards(depth):
+    scorer = rk.Recommender(rk.models.Affinity(depth=depth)).fit(*random_shop(1))._shop.scorer
+    items = np.arange(scorer.graph.num_items)
+    for walks in scorer._walks:
+        for end in items:
+            forwards = walks.from_items(np.array([end]))[:, items]
+            assert walks.between(items, end)[0] == pytest.approx(forwards, abs=1e-6)
+
+
+def test_kprn_refuses_a_large_shop_unless_its_training_is_bounded(monkeypatch):
+    monkeypatch.setattr("refactor_kg.models.recommending.kprn._MOST_FACTS_UNBOUNDED", 10)
+    with pytest.raises(rk.RefactorKGError, match="max_minutes or steps"):
+        rk.Recommender("kprn").fit(*random_shop(0))
+    assert rk.Recommender("kprn").fit(*random_shop(0), max_minutes=1e-4).history
+    assert rk.Recommender(rk.models.KPRN(steps=1)).fit(*random_shop(0)).history

@@ -44,6 +44,7 @@ from refactor_kg.training.progress import reporting
 from refactor_kg.training.shortlist import Shortlist
 
 _CLOCK_SHARE = 0.7  # Of `max_minutes`; the rest is for the vectors of all interactions.
+_LEAST_EXAMPLES, _MOST_SCORES = 500, 10**8  # To fit the mix on. Each example scores every item.
 
 
 @dataclass(frozen=True)
@@ -151,8 +152,10 @@ class AffinityScorer(ItemScorer):
 
     def _path(self, profile: Profile, item: int) -> Path | None:
         """From the user's item whose summands the score would miss most."""
-        from_item = [walks.from_items(np.array([item])) for walks in self._walks]
-        walked = np.stack([mass[:, profile.owned].sum(0) for mass in from_item])
+        by_length, from_item = zip(
+            *(w.between(profile.owned, item) for w in self._walks), strict=True
+        )
+        walked = np.stack([weights.sum(0) for weights in by_length])
         cosines = self._cosines(self.vectors[torch.from_numpy(profile.owned)], self.vectors[item])
         summands = _damping(profile) * torch.cat([torch.from_numpy(walked), cosines.cpu()]).T
         total, mix = summands.sum(0), self.mix.cpu()
@@ -163,18 +166,20 @@ class AffinityScorer(ItemScorer):
         start, kind = int(profile.owned[best]), int(losses[best, :2].argmax())
         if losses[best, kind] <= 0:
             return Path([start, item], [RESEMBLES])
-        return self._walks[kind].path(start, item, from_item[kind])
+        steps = 1 + int(by_length[kind][:, int(best)].argmax())
+        return self._walks[kind].path(start, item, steps, from_item[kind])
 
     def _fit_mix(self, withheld: FactTable, seed: int, deadline: float) -> History:
         history, generator = History(), torch.Generator().manual_seed(seed)
-        examples = []
+        examples, count = [], max(_LEAST_EXAMPLES, _MOST_SCORES // self.graph.num_items)
+        pairs = withheld.rows()[:count].tolist()
         with reporting("Weighing the paths") as reporter:
-            for user, item in withheld.rows().tolist():
+            for user, item in pairs:
                 if stop_requested() or time.monotonic() > deadline:
                     history.stopped_by = "interrupt" if stop_requested() else "max_minutes"
                     break
                 examples.append(self._example(self.profile(user), item, generator))
-                reporter.advance_to(len(examples) / len(withheld))
+                reporter.advance_to(len(examples) / len(pairs))
         if examples:
             terms, log_count = map(torch.stack, zip(*examples, strict=True))
             mix, history.validation_mrr = likeliest_mix(terms, log_count)

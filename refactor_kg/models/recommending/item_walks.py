@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from refactor_kg.data.answers import Ids
 from refactor_kg.models.recommending.scorer import Path
+from refactor_kg.ops.threads import compiled
 from refactor_kg.ops.walks import Edges
 
 Floats = NDArray[np.float32]
@@ -36,10 +39,18 @@ class ItemWalks:
         """`[steps, entities]`: the summed weight of the walks of 1, 2, … steps."""
         return self.edges.spread(self.weight, items, self.steps, self.num_items)[1:]
 
-    def path(self, start: int, end: int, from_end: Floats) -> Path:
-        """Of the length that weighs most, take at each step the edge that carries most."""
+    def between(self, starts: Ids, end: int) -> tuple[Floats, Floats]:
+        """`[steps, starts]`: the weight of their walks to `end`; and all but the last row of
+        `from_items` for `end`. That step would reach most of a graph, so the starts take it."""
+        edges, first_inner = self.edges, self.num_items if self.steps > 1 else 0
+        mass = edges.spread(self.weight, np.array([end]), self.steps - 1, self.num_items)
+        longest = _step_from(starts, edges.ptr, edges.target, self.weight, mass[-1], first_inner)
+        return np.vstack([mass[1:, starts], longest]), mass[1:]
+
+    def path(self, start: int, end: int, steps: int, from_end: Floats) -> Path:
+        """Take at each step the edge that carries most."""
         nodes, types = path = Path([start], [])
-        for remaining in range(int(from_end[:, start].argmax()), -1, -1):
+        for remaining in reversed(range(steps)):
             span = self.edges.leaving(nodes[-1])
             target = self.edges.target[span]
             if remaining:
@@ -61,6 +72,18 @@ class ItemWalks:
         matrix = sparse.csr_array(arrays, (self.num_items, len(self.edges.ptr) - 1)).T.tocsr()
         matrix.sum_duplicates()  # Two relations to one entity don't make it a shared one.
         return matrix.minimum(1)
+
+
+@compiled
+def _step_from(
+    starts: Ids, ptr: Ids, target: Any, weight: Floats, mass: Floats, first_inner: int
+) -> Floats:
+    total = np.zeros(len(starts), np.float32)
+    for place, node in enumerate(starts):
+        for edge in range(ptr[node], ptr[node + 1]):
+            if target[edge] >= first_inner:
+                total[place] += weight[edge] * mass[target[edge]]
+    return total
 
 
 def relevance_of(facts: Edges, interactions: Edges, num_items: int, num_relations: int) -> Floats:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -16,15 +17,17 @@ from torch_geometric.utils import scatter
 from refactor_kg.data import FactTable
 from refactor_kg.data.answers import Ids
 from refactor_kg.data.interaction_graph import HAS, InteractionGraph
+from refactor_kg.errors import LimitError
 from refactor_kg.models.recommending.path_reader import PathReader
 from refactor_kg.models.recommending.scorer import UNRANKED, ItemMethod, ItemScorer, Path, Profile
 from refactor_kg.ops.walks import Paths, PathSampler
-from refactor_kg.training import Plan, Trainable
+from refactor_kg.training import History, Plan, Split, Trainable
 
 _MIN_STEPS, _STEPS_PER_ROOT_INTERACTION = 100, 4
 _HIDDEN_SHARE, _MOST_HIDDEN = 0.25, 8  # Of a user's items, which then share one walk.
 _ITEMS_AT_ONCE = 1024
 _MOST_NODES = 10
+_MOST_FACTS_UNBOUNDED = 2_000_000  # With the interactions. The default steps take an hour there.
 _NEGLIGIBLE = 1e-3  # A path below this share of the pathless term is no reason for a score.
 _DOUBT_PER_INTERACTION = 0.1  # How far each lets the network lower a path's term.
 
@@ -110,6 +113,18 @@ class PathNetwork(ItemScorer, Trainable):
             nodes, types = paths.nodes[row, : steps + 1], paths.types[row, :steps]
             best[paths.owner[row]] = Path(nodes.tolist(), types.tolist())
         return best
+
+    def trained(
+        self, split: Split, seed: int, deadline: float, adapting: bool
+    ) -> AbstractContextManager[History]:
+        is_unbounded = self.method.steps is None and deadline == math.inf
+        if is_unbounded and len(split.final) > _MOST_FACTS_UNBOUNDED:
+            raise LimitError(
+                f"kprn visits every interaction and fact for each user, so it would train for "
+                f"hours on {len(split.final):,} of them. Above {_MOST_FACTS_UNBOUNDED:,}, give it "
+                "max_minutes or steps, or use the method affinity."
+            )
+        return super().trained(split, seed, deadline, adapting)
 
     def plan(self, facts: FactTable) -> Plan:
         by_size = round(_STEPS_PER_ROOT_INTERACTION * math.sqrt((facts.relation == HAS).sum()))
