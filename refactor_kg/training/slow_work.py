@@ -20,9 +20,7 @@ def reporting_if_slow(title: str) -> Iterator[Callable[[float], None]]:
         def advance_to(progress: float) -> None:
             if time.monotonic() >= quiet_until:
                 reporter().advance_to(progress)
-                reporter().status(f"{progress:.0%} done")
 
         yield advance_to
         if reporter.cache_info().currsize:
             reporter().advance_to(1.0)
-            reporter().status("done")

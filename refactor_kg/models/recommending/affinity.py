@@ -41,10 +41,11 @@ from refactor_kg.ops.walks import Edges
 from refactor_kg.training import History, Split
 from refactor_kg.training.interrupts import stop_requested
 from refactor_kg.training.progress import reporting
+from refactor_kg.training.records import affordable_queries
 from refactor_kg.training.shortlist import Shortlist
+from refactor_kg.training.slow_work import reporting_if_slow
 
 _CLOCK_SHARE = 0.7  # Of `max_minutes`; the rest is for the vectors of all interactions.
-_LEAST_EXAMPLES, _MOST_SCORES = 500, 10**8  # To fit the mix on. Each example scores every item.
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,8 @@ class AffinityScorer(ItemScorer):
         self.relevance.copy_(torch.from_numpy(relevance))
         self.__dict__.pop("_walks", None)
         neighbours = vstack([walks.neighbours() for walks in self._walks], "csr")
-        self.vectors.copy_(item_vectors(neighbours, self.ranks, seed))
+        with reporting_if_slow("Comparing the items") as advance_to:
+            self.vectors.copy_(item_vectors(neighbours, self.ranks, seed, advance_to))
 
     def _terms(self, profile: Profile, width: int) -> Tensor:
         """`[width, 6]`, for the first entities."""
@@ -171,8 +173,8 @@ class AffinityScorer(ItemScorer):
 
     def _fit_mix(self, withheld: FactTable, seed: int, deadline: float) -> History:
         history, generator = History(), torch.Generator().manual_seed(seed)
-        examples, count = [], max(_LEAST_EXAMPLES, _MOST_SCORES // self.graph.num_items)
-        pairs = withheld.rows()[:count].tolist()
+        pairs = withheld.rows()[: affordable_queries(len(withheld), self.graph.num_items)].tolist()
+        examples = []
         with reporting("Weighing the paths") as reporter:
             for user, item in pairs:
                 if stop_requested() or time.monotonic() > deadline:

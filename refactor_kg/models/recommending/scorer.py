@@ -16,6 +16,7 @@ from refactor_kg.data.interaction_graph import HAS, InteractionGraph
 from refactor_kg.errors import InputError
 from refactor_kg.ops.walks import Edges
 from refactor_kg.training import Method, Scorer, Split
+from refactor_kg.training.records import affordable_queries
 
 NEW_USER = -1
 RESEMBLES = -1  # The type of a step between two items that no fact joins.
@@ -52,7 +53,8 @@ class ItemSplit(Split):
         return cls(facts[is_kept], facts[withheld], facts)
 
     def validation(self, generator: torch.Generator) -> tuple[Queries, AnswerIndex]:
-        item_slots = self.valid.ptr[:-1][:_VALIDATION_QUERIES] + 1  # They are in random order.
+        count = affordable_queries(_VALIDATION_QUERIES, int(self.final.member.max()) + 1)
+        item_slots = self.valid.ptr[:-1][:count] + 1  # They are in random order.
         return self.valid.queries(item_slots), AnswerIndex(self.final)
 
 
