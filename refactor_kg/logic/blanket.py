@@ -43,13 +43,15 @@ def ground_rules(
             formula, literals = grounder.instance(batch, row), batch.literals[row]
             effects[formula] += effect
             unknown[formula].update((literals[literals != NO_LITERAL] // 2).tolist())
-    fact = world.fact(atom)
-    for formula, effect in effects.items():
-        named = [Fact(a.relation, *map(str, a.terms)) for a in formula.atoms if not a.variables]
-        others = {other: _probability(world, other, probability) for other in named}
-        others |= {
-            world.fact(other): float(probability[other]) for other in sorted(unknown[formula])
+    named = [_facts_in(formula) for formula in effects]
+    distinct, fact = set().union(*named), world.fact(atom)
+    number, place = (world.find(table, distinct) for table in (Table.UNKNOWN, Table.TRUE))
+    for (formula, effect), facts in zip(effects.items(), named, strict=True):
+        others = {
+            f: float(probability[number[f]] if number[f] >= 0 else place[f] >= 0) for f in facts
         }
+        for other in sorted(unknown[formula].difference(map(number.get, facts))):  # Under EXIST
+            others[world.fact(other)] = float(probability[other])
         del others[fact]
         yield GroundRule(formula, effect, others)
 
@@ -67,6 +69,5 @@ def conjunction_effects(literals: Ids, atom: int, probability: Floats) -> Floats
         return torch.autograd.grad(cost[2 * atom, 0] - cost[2 * atom + 1, 0], gate)[0].numpy()
 
 
-def _probability(world: World, fact: Fact, probability: Floats) -> float:
-    atom = world.find(Table.UNKNOWN, fact)
-    return float(probability[atom] if atom >= 0 else world.find(Table.TRUE, fact) >= 0)
+def _facts_in(formula: Formula) -> list[Fact]:
+    return [Fact(a.relation, *map(str, a.terms)) for a in formula.atoms if not a.variables]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from enum import IntEnum
 
 import numpy as np
@@ -76,11 +77,21 @@ class World:
         name = list(self.atoms)[place]
         return self.facts(name, self.atoms[name].unknown[[atom - self.predicate_ptr[place]]])[0]
 
-    def find(self, table: Table, fact: Fact) -> int:
-        """The fact's place in a table, or -1. In `UNKNOWN`, that is the atom's number."""
-        pairs = zip(self.program.predicates[fact.relation].types, fact.entities, strict=True)
-        terms = tuple(self.ids[kind].get(name or "", NOT_IN_DOMAIN) for kind, name in pairs)
-        return int(self.matcher.find(self.pattern(table, fact.relation, terms)))
+    def find(self, table: Table, facts: Iterable[Fact]) -> dict[Fact, int]:
+        """Each fact's place in a table, or -1. In `UNKNOWN`, that is the atom's number."""
+        by_predicate, places = defaultdict(list), dict[Fact, int]()
+        for fact in facts:
+            by_predicate[fact.relation].append(fact)
+        for name, own in by_predicate.items():
+            columns = {
+                Var(i): torch.tensor(
+                    [self.ids[kind].get(f.entities[i] or "", NOT_IN_DOMAIN) for f in own]
+                )
+                for i, kind in enumerate(self.program.predicates[name].types)
+            }
+            found = self.matcher.find(self.pattern(table, name, tuple(columns)), columns)
+            places.update(zip(own, found.tolist(), strict=True))
+        return places
 
     def num_groundings(self, types: Collection[str]) -> float:
         return math.prod(float(len(self.domains[kind])) for kind in types)

@@ -13,7 +13,8 @@ from refactor_kg.data import FactLike, KnowledgeGraph
 from refactor_kg.data.names import as_names, quote
 from refactor_kg.data.reading import as_path, read_lines
 from refactor_kg.errors import InputError
-from refactor_kg.logic.evidence import Evidence, graph_evidence, parse_evidence
+from refactor_kg.logic.db_text import parse_evidence
+from refactor_kg.logic.evidence import Evidence, graph_evidence
 from refactor_kg.logic.program import Program
 from refactor_kg.tasks.inputs import GraphLike, as_graph
 

@@ -99,9 +99,9 @@ def as_frame(world: World, inference: Inference, column: str, dtype: type) -> pd
 def as_explanation(
     fact: Fact, world: World, network: Network, inference: Inference, notes: list[str]
 ) -> Explanation:
-    atom = world.find(Table.UNKNOWN, fact)
+    atom = world.find(Table.UNKNOWN, [fact])[fact]
     if atom < 0:
-        is_true = world.find(Table.TRUE, fact) >= 0
+        is_true = world.find(Table.TRUE, [fact])[fact] >= 0
         return Explanation(fact, is_true, notes=[*notes, "Its exactly-one argument settles it."])
     edge_type = network.edges.relation[network.edges.slot_facts()[0]]
     rules, probabilities = [], {}

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import refactor_kg as rk
 from refactor_kg.errors import InputError
 from refactor_kg.logic import And, Atom, Equals, Exists, Formula, Iff, Implies, Not, Or, Variable
-from refactor_kg.logic.evidence import parse_evidence
+from refactor_kg.logic.db_text import parse_evidence
 
 MLN = rk.MarkovLogicNetwork
 HEAD = "P(t)\nR(t, t)\nS(u)\n"
