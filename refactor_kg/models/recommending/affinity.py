@@ -41,7 +41,9 @@ from refactor_kg.ops.walks import Edges
 from refactor_kg.training import History, Split
 from refactor_kg.training.interrupts import stop_requested
 from refactor_kg.training.progress import reporting
+from refactor_kg.training.records import affordable_queries
 from refactor_kg.training.shortlist import Shortlist
+from refactor_kg.training.slow_work import reporting_if_slow
 
 _CLOCK_SHARE = 0.7  # Of `max_minutes`; the rest is for the vectors of all interactions.
 
@@ -132,7 +134,8 @@ class AffinityScorer(ItemScorer):
         self.relevance.copy_(torch.from_numpy(relevance))
         self.__dict__.pop("_walks", None)
         neighbours = vstack([walks.neighbours() for walks in self._walks], "csr")
-        self.vectors.copy_(item_vectors(neighbours, self.ranks, seed))
+        with reporting_if_slow("Comparing the items") as advance_to:
+            self.vectors.copy_(item_vectors(neighbours, self.ranks, seed, advance_to))
 
     def _terms(self, profile: Profile, width: int) -> Tensor:
         """`[width, 6]`, for the first entities."""
@@ -151,8 +154,10 @@ class AffinityScorer(ItemScorer):
 
     def _path(self, profile: Profile, item: int) -> Path | None:
         """From the user's item whose summands the score would miss most."""
-        from_item = [walks.from_items(np.array([item])) for walks in self._walks]
-        walked = np.stack([mass[:, profile.owned].sum(0) for mass in from_item])
+        by_length, from_item = zip(
+            *(w.between(profile.owned, item) for w in self._walks), strict=True
+        )
+        walked = np.stack([weights.sum(0) for weights in by_length])
         cosines = self._cosines(self.vectors[torch.from_numpy(profile.owned)], self.vectors[item])
         summands = _damping(profile) * torch.cat([torch.from_numpy(walked), cosines.cpu()]).T
         total, mix = summands.sum(0), self.mix.cpu()
@@ -163,18 +168,20 @@ class AffinityScorer(ItemScorer):
         start, kind = int(profile.owned[best]), int(losses[best, :2].argmax())
         if losses[best, kind] <= 0:
             return Path([start, item], [RESEMBLES])
-        return self._walks[kind].path(start, item, from_item[kind])
+        steps = 1 + int(by_length[kind][:, int(best)].argmax())
+        return self._walks[kind].path(start, item, steps, from_item[kind])
 
     def _fit_mix(self, withheld: FactTable, seed: int, deadline: float) -> History:
         history, generator = History(), torch.Generator().manual_seed(seed)
+        pairs = withheld.rows()[: affordable_queries(len(withheld), self.graph.num_items)].tolist()
         examples = []
         with reporting("Weighing the paths") as reporter:
-            for user, item in withheld.rows().tolist():
+            for user, item in pairs:
                 if stop_requested() or time.monotonic() > deadline:
                     history.stopped_by = "interrupt" if stop_requested() else "max_minutes"
                     break
                 examples.append(self._example(self.profile(user), item, generator))
-                reporter.advance_to(len(examples) / len(withheld))
+                reporter.advance_to(len(examples) / len(pairs))
         if examples:
             terms, log_count = map(torch.stack, zip(*examples, strict=True))
             mix, history.validation_mrr = likeliest_mix(terms, log_count)
