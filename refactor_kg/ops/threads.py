@@ -3,20 +3,20 @@
 import os
 import threading
 from collections.abc import Callable
-from types import FunctionType
 from typing import Any
 
 import numba
 import numpy as np
 import torch
 
+from refactor_kg.ops.kernel_cache import cached_kernel
+
 _OPTIONS = {
-    "cache": True,
     "nogil": True,
-    "fastmath": {"contract", "reassoc"},  # Sums may be reordered, but NaN must come through.
+    # Sums may be reordered, but NaN must come through. A set's `repr` would vary between runs.
+    "fastmath": {"contract": True, "reassoc": True},
     "error_model": "numpy",  # A division that can raise keeps Numba from dropping reference counts.
 }
-compiled = numba.njit(**_OPTIONS)
 
 # Once glibc has freed a block this large, it keeps freed memory for reuse. Until then it returns
 # each step's tensors to the system, and faulting them in again takes a third of the step.
@@ -40,11 +40,14 @@ def available_threads() -> int:
     return 1 if _forked else min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
 
 
+def compiled(kernel: Callable[..., Any], **options: Any) -> Any:
+    """Compile a function on first use. `options` are Numba's, besides or in place of the usual."""
+    return cached_kernel(kernel, **_OPTIONS | options)
+
+
 def threaded(kernel: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function whose `prange` loops run on `available_threads()` threads."""
-    twin = FunctionType(kernel.__code__, kernel.__globals__)
-    twin.__qualname__ += "_parallel"  # Numba's cache tells functions apart by name, not by flags.
-    serial, parallel = compiled(kernel), numba.njit(parallel=True, **_OPTIONS)(twin)
+    serial, parallel = compiled(kernel), compiled(kernel, parallel=True)
 
     def run(*arguments: Any) -> Any:
         threads = available_threads()
