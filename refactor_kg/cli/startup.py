@@ -1,0 +1,32 @@
+"""Importing torch and PyG without the garbage collector's help."""
+
+import gc
+import sys
+from collections.abc import Callable
+from functools import wraps
+from importlib import import_module
+from typing import Any
+
+_HEAVY = "refactor_kg.tasks"
+
+
+def with_quick_start(command: Callable[..., None]) -> Callable[..., None]:
+    """Import the library when `command` runs, and so not for `--help`."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        if _HEAVY not in sys.modules and gc.isenabled():
+            _import_for_good()
+        command(**arguments)
+
+    return run
+
+
+def _import_for_good() -> None:
+    """Modules are never garbage, yet searching them as they load and at exit takes seconds."""
+    gc.disable()
+    try:
+        import_module(_HEAVY)
+    finally:
+        gc.freeze()
+        gc.enable()
