@@ -12,7 +12,9 @@ def needs_extra(extra: str, package: str, purpose: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
+        # The project isn't on PyPI, so no command may name it.
         raise MissingExtraError(
-            f"{purpose} needs {package}. In a clone of refactor_kg, install it with: "
-            f'pip install ".[{extra}]"'
+            f"{purpose} needs {package}, which can't be imported ({error}). Install it with: "
+            f"pip install --upgrade {package}\n"
+            f'Or, in a clone of refactor_kg: pip install ".[{extra}]"'
         ) from error
