@@ -1,32 +1,64 @@
 PYTHON ?= python3
-BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-
-.PHONY: install demo test lint
-
-install: .venv/installed
-
-demo: .venv/installed
-	$(BIN)/refactor-kg demo
+VENV ?= .venv
+PINS ?= constraints.txt
+COMMA := ,
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint $(PINS)
 
 # Two workers with spinning threads would starve each other on two cores.
-test: .venv/installed-dev
-	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n 2 --dist loadfile
+PYTEST_OPTIONS ?= -n 2 --dist loadfile
+PYTEST := OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q $(PYTEST_OPTIONS)
 
-lint: .venv/installed-dev
+.PHONY: install demo test lint docs tutorials test-installs test-oldest test-scatter
+
+install: $(VENV)/installed
+
+demo: $(VENV)/installed
+	$(BIN)/refactor-kg demo
+
+test: $(VENV)/installed-test
+	$(PYTEST)
+
+lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+docs: $(VENV)/installed-docs
+	$(BIN)/python -m zensical build --clean --strict
 
-.venv/installed: setup.cfg constraints.txt | $(BIN)/python
-	$(INSTALL) .
+tutorials: $(VENV)/installed-docs
+	OMP_NUM_THREADS=1 $(BIN)/python -m docs_tools.refresh
+
+test-installs: $(VENV)/installed-dev
+	$(BIN)/python tests/distribution/try_installs.py $(PYTHON)
+
+test-oldest: build/oldest.txt
+	$(MAKE) test VENV=.venv-oldest PINS=$<
+
+test-scatter:
+	$(MAKE) .venv-scatter/built-scatter test VENV=.venv-scatter
+
+# Every lower bound of setup.cfg, as a pin.
+build/oldest.txt: setup.cfg
+	mkdir -p build
+	grep -oE '[a-z0-9-]+>=[0-9.]+' $< | sed 's/>=/==/' | sort -u > $@
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: setup.cfg $(PINS) | $(BIN)/python
+	$(INSTALL) --editable .
 	touch $@
 
-# One extra, as in `make .venv/installed-text`.
-.venv/installed-%: setup.cfg constraints.txt | $(BIN)/python
-	$(INSTALL) ".[$*]"
-	touch $@ .venv/installed
+# Extras, as in `make .venv/installed-text` or `make .venv/installed-dev,text`.
+$(VENV)/installed-%: setup.cfg $(PINS) | $(BIN)/python
+	$(INSTALL) --editable ".[$*]"
+	touch $@ $(VENV)/installed $(addprefix $(VENV)/installed-,$(subst $(COMMA), ,$*))
+
+# Its build imports torch, so it can't be isolated. PyG would ignore one that fails to import.
+$(VENV)/built-scatter: $(PINS) | $(VENV)/installed-test
+	$(INSTALL) --no-build-isolation --editable ".[scatter]"
+	$(BIN)/python -c "import torch_scatter"
+	touch $@
