@@ -34,6 +34,5 @@ class Slots(NamedTuple):
         ptr = cumsum(scatter(torch.ones_like(edge), edge, dim_size=hyperedge_type.size(0)))
         return cls(member[order], edge, checked_ids(hyperedge_type, "type", num_types)[edge], ptr)
 
-    @property
-    def position(self) -> Tensor:
+    def position(self) -> Tensor:  # Torch 2.6 can't compile a NamedTuple's properties.
         return torch.arange(self.edge.size(0), device=self.edge.device) - self.ptr[self.edge]

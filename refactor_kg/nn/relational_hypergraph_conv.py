@@ -75,7 +75,7 @@ class RelationalHypergraphConv(FusedMessagePassing):
     ) -> Tensor:
         check_states(x, self.in_channels)
         slots = Slots.of(hyperedge_index, hyperedge_type, x.size(0), self.num_relations)
-        role, weight = slots.kind * self.max_arity + slots.position, self.weight.flatten(0, 1)
+        role, weight = slots.kind * self.max_arity + slots.position(), self.weight.flatten(0, 1)
         sizes = x.size(0), weight.size(0), self.max_arity
         graph = Hypergraph.from_slots(slots.member, slots.ptr, role, *sizes)
         gate = self.masked_hyperedge_gate(hyperedge_weight, hyperedge_index, hyperedge_type, x)

@@ -67,14 +67,16 @@ def pass_messages(
 def _check_shapes(
     graph: Hypergraph, x: Tensor, weight: Tensor, gate: Tensor | None, offset: Tensor | None
 ) -> None:
-    if x.dim() != 2 or x.size(0) != graph.num_nodes:
-        raise ValueError(f"x must be [{graph.num_nodes}, channels], got {list(x.shape)}")
+    # Torch 2.6 can't compile a NamedTuple's properties.
+    num_nodes, num_facts = graph.node_ptr.size(0) - 1, graph.ptr.size(0) - 1
+    if x.dim() != 2 or x.size(0) != num_nodes:
+        raise ValueError(f"x must be [{num_nodes}, channels], got {list(x.shape)}")
     channels = x.size(1)
     if weight.shape != (graph.num_weights, channels):
         expected = [graph.num_weights, channels]
         raise ValueError(f"weight must be {expected}, got {list(weight.shape)}")
-    if gate is not None and gate.shape != (graph.num_facts,):
-        raise ValueError(f"gate must be [{graph.num_facts}], got {list(gate.shape)}")
+    if gate is not None and gate.shape != (num_facts,):
+        raise ValueError(f"gate must be [{num_facts}], got {list(gate.shape)}")
     if offset is not None and (offset.shape[1:] != (channels,) or offset.size(0) < graph.max_arity):
         expected_shape = f"[at least {graph.max_arity}, {channels}]"
         raise ValueError(f"offset must be {expected_shape}, got {list(offset.shape)}")

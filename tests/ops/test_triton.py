@@ -141,6 +141,8 @@ def test_the_kernels_compile_for_an_h100(
     def compile_only(kernel, run, *arguments, grid, warmup):
         binaries.append(run(kernel, *arguments, grid=grid, warmup=True).asm)
 
+    if not hasattr(triton.runtime.driver, "_active"):
+        pytest.skip("this Triton's driver can't be replaced in the same way")
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(triton.runtime.driver, "_active", driver)
     launch = partialmethod(compile_only, triton.JITFunction.run)
