@@ -17,6 +17,7 @@ from refactor_kg.cli import (
     recommendation,
 )
 from refactor_kg.cli.output import printable
+from refactor_kg.cli.startup import with_quick_start
 from refactor_kg.errors import RefactorKGError
 
 app = typer.Typer(
@@ -40,7 +41,7 @@ for command in (
     querying.query,
     recommendation.recommend,
 ):
-    app.command()(command)
+    app.command()(with_quick_start(command))
 
 _FLAGS = {
     'layout="nary"': "--layout nary",

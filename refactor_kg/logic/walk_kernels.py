@@ -1,8 +1,8 @@
 """Walks over the worlds that violate no binding edge."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,7 +12,7 @@ Array = NDArray[Any]
 
 # For functions that allocate nothing. Counting references to `Walk`'s arrays would be most of
 # a move's time.
-_uncounted = numba.njit(cache=True, nogil=True, forceinline=True, error_model="numpy", _nrt=False)
+_uncounted = partial(compiled, fastmath=False, forceinline=True, _nrt=False)
 
 _STRAY = 0.05  # The chance that a first repair is any block, which lets a walk reach every world.
 

@@ -5,16 +5,19 @@ from torch import Tensor
 from torch_geometric.utils import scatter
 
 from refactor_kg.ops.hypergraph import Hypergraph
+from refactor_kg.ops.segments import suits_segments, sum_segments
 
 
 def pass_messages(
     graph: Hypergraph, x: Tensor, weight: Tensor, gate: Tensor | None, offset: Tensor | None
 ) -> Tensor:
     ptr, (member, weight_id) = graph.ptr.long(), graph.slots.long().unbind(1)
-    fact = torch.repeat_interleave(ptr.diff(), output_size=member.size(0))
+    by_node = suits_segments(x)
+    slot = member.argsort(stable=True) if by_node else torch.arange(member.size(0), device=x.device)
+    fact = torch.repeat_interleave(ptr.diff(), output_size=member.size(0))[slot]
     start, arity = ptr[fact], ptr.diff()[fact]
-    position = torch.arange(member.size(0), device=ptr.device) - start
-    messages = weight.index_select(0, weight_id)
+    position = slot - start
+    messages = weight.index_select(0, weight_id[slot])
     for shift in range(1, graph.max_arity):
         other = (position + shift) % arity
         factor = x.index_select(0, member[start + other])
@@ -23,4 +26,6 @@ def pass_messages(
         messages = messages * torch.where((shift < arity)[:, None], factor, 1)
     if gate is not None:
         messages = messages * gate[fact, None]
+    if by_node:
+        return sum_segments(messages, member[slot], graph.num_nodes)
     return scatter(messages, member, dim=0, dim_size=graph.num_nodes)
