@@ -18,6 +18,7 @@ from refactor_kg.cli import (
 )
 from refactor_kg.cli.groups import with_groups_spread
 from refactor_kg.cli.output import printable
+from refactor_kg.cli.startup import with_quick_start
 from refactor_kg.errors import RefactorKGError
 
 app = typer.Typer(
@@ -41,7 +42,7 @@ for command in (
     querying.query,
     recommendation.recommend,
 ):
-    app.command()(with_groups_spread(command))
+    app.command()(with_groups_spread(with_quick_start(command)))
 
 _FLAGS = {
     'layout="nary"': "--layout nary",
