@@ -46,7 +46,7 @@ class EntityEncoder(nn.Module):
         half as many of each neighbour."""
         graph, device = evidence.adjacency, self.weight.device
         near = sample_surroundings(graph, entity, most, hidden, generator, device)
-        lost = evidence.facts[hidden].member
+        lost = evidence.facts[hidden.unique()].member
         degree = evidence.degree(None).index_add_(0, lost, -torch.ones(len(lost)))
         kind = degree if self.projection is None else None  # It is all that the farthest send.
         far = sample_surroundings(graph, near.entity, most // 2, hidden, generator, device, kind)

@@ -53,7 +53,7 @@ def test_sampling_gives_no_answer_away(as_if_large):
 
 @torch.no_grad()
 def test_from_all_their_facts_the_encoder_gives_entities_their_exact_states(model):
-    network, hidden = model._fitted.scorer.network, torch.tensor([1, 7, 20])
+    network, hidden = model._fitted.scorer.network, torch.tensor([1, 7, 20, 7])  # Asked both ways.
     gate = torch.ones(model.graph.num_facts).index_fill(0, hidden, 0)
     entity = torch.cat([model.graph.table[hidden].member, torch.arange(9)])
     states = network.encoder.estimate(network.evidence, entity, hidden, 999, torch.Generator())
