@@ -52,6 +52,8 @@ _FLAGS = {
     "encoding=": "--encoding NAME",
     "quoted=True": "--quoted",
     "quoted=False": "--unquoted",
+    "relation=": "--relation NAME",
+    "max_minutes=": "--max-minutes M",
     "target=": "--target VARIABLE",
     "adapt=True": "leave out --no-adapt",
 }

@@ -105,6 +105,7 @@ def complete(
     exclude: Annotated[
         list[Path] | None, Option(help="A file of facts not to list; repeatable.")
     ] = None,
+    max_minutes: Annotated[float | None, Option(help="List the best found by then.")] = None,
     device: options.Device = "cpu",
     *,
     report: output.Report,
@@ -113,7 +114,8 @@ def complete(
     """List the likeliest missing facts of the whole graph."""
     report.check([source, *(exclude or [])], or_rdf=True)
     excluded = [files.read(path) for path in exclude or []]
-    report.show(options.load_predictor(source, device).complete(k, relation, excluded))
+    model = options.load_predictor(source, device)
+    report.show(model.complete(k, relation, excluded, max_minutes))
 
 
 def evaluate(

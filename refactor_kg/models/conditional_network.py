@@ -225,7 +225,7 @@ class ConditionalNetwork(Trainable):
 
     def _expand(self, queries: Queries, evidence: Evidence, visible: Tensor | None) -> Frontier:
         condition = self._role(queries).unique(return_inverse=True)[1]
-        limits = len(self.layers), self.method.max_pairs, self.method.max_facts
+        limits: Any = len(self.layers), self.method.max_pairs, self.method.max_facts
         return expand_frontier(evidence.adjacency, queries.given, condition, *limits, visible)
 
     def _pair_scores(

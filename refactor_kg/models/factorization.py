@@ -1,4 +1,4 @@
-"""DistMult and ComplEx with N3, reciprocal roles and all entities as candidates."""
+"""DistMult and ComplEx with N3 and reciprocal roles."""
 
 from __future__ import annotations
 
@@ -25,6 +25,8 @@ from refactor_kg.training.rivals import Rivals
 
 INITIAL_SCALE, _WIDE_INITIAL_SCALE = 1e-3, 0.3
 _MIN_STEPS, _EPOCHS, _CHECKS, _PATIENCE = 400, 60, 30, 6
+_MOST_EXACT_WORK = 75 * 10**6  # Entities × facts, which an epoch over all entities costs.
+_USUAL_N3, _MOST_N3, _N3_PER_ENTITY = 0.02, 0.1, 0.3
 
 
 @dataclass(frozen=True)
@@ -33,27 +35,41 @@ class DistMult(Method):
 
     Args:
         channels: Real numbers per vector.
-        n3: The weight of the N3 regulariser.
+        n3: The weight of the N3 regulariser. None means 0.02; with a sampled softmax on triples,
+            up to 0.1, the more the fewer facts an entity has.
         learning_rate: AdaGrad's.
         batch_size: Distinct queries per step, each with all of its answers. On a graph with other
             facts than triples: facts per step.
         epochs: The most passes over the facts. By default 60, or 400 steps if that is more.
-            On a graph with other facts, the steps grow with the root of their number.
+            With a sampled softmax, the steps grow with the root of the number of facts.
+        sampled: Whether the softmax on triples is over a sample of the entities. By default, if
+            entities × facts exceed 75 million. On other facts it always is.
     """
 
     name: ClassVar[str] = "distmult"
 
     channels: int = 256
-    n3: float = 0.01
+    n3: float | None = 0.01
     learning_rate: float = 0.1
     batch_size: int = 256
     epochs: int | None = None
+    sampled: bool | None = None
 
     def __post_init__(self) -> None:
         self._require_count("channels", "batch_size", "epochs")
         self._require_number("learning_rate")
-        self._require_number("n3", zero_allowed=True)
+        if self.n3 is not None:
+            self._require_number("n3", zero_allowed=True)
         require_whole_parts(self.channels, self.name)
+        if not isinstance(self.sampled, bool | None):
+            raise InputError(f"sampled must be True, False or None, not {self.sampled!r}.")
+
+    def n3_for(self, graph: KnowledgeGraph, is_sampled: bool) -> float:
+        """An entity is penalised once per fact, so a sparse graph needs a greater weight."""
+        if self.n3 is not None:
+            return self.n3
+        wanted = _N3_PER_ENTITY * graph.num_nodes / graph.num_facts if is_sampled else 0
+        return min(max(wanted, _USUAL_N3), _MOST_N3)
 
     def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer:
         return (Embeddings if (graph.arity == 2).all() else WideDistMult)(self, graph)
@@ -78,6 +94,12 @@ class Embeddings(EntityVectors):
             INITIAL_SCALE * torch.randn(2 * len(graph.relations), method.channels)
         )
 
+    @property
+    def is_sparse(self) -> bool:
+        if self.method.sampled is not None:
+            return self.method.sampled
+        return super().is_sparse or self.num_entities * self.graph.num_facts > _MOST_EXACT_WORK
+
     def forward(self, queries: Queries) -> Tensor:
         source, edge_type = source_and_type(queries)
         return (
@@ -87,27 +109,28 @@ class Embeddings(EntityVectors):
     def plan(self, facts: FactTable) -> Plan:
         groups = QueryGroups(facts, self.method.batch_size)
         plan = embedding_plan(groups, self.method.epochs)
-        if self.method.epochs or not self.evidence.is_large:
+        if self.method.epochs or not self.is_sparse:
             return plan
         return replace(plan, steps=min(plan.steps, sampled_steps(len(groups.count))), checks=10)
 
     def optimizer(self) -> torch.optim.Optimizer:
-        return adagrad(self, self.method.learning_rate, self.evidence.is_large)
+        return adagrad(self, self.method.learning_rate, self.is_sparse)
 
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
         groups = QueryGroups(facts.to(self.device), self.method.batch_size)
         # An entity comes as the answer of each of its slots, and as the source of each group.
         mentions = torch.cat([groups.source, groups.target]).bincount(minlength=self.num_entities)
         mentions = mentions.cpu() / groups.num_batches
+        n3 = self.method.n3_for(self.graph, self.is_sparse)
         for batch in passes(lambda: groups.one_pass(generator), generator):
             x, log_chance = self.entity, None
-            if self.evidence.is_large:
+            if self.is_sparse:
                 source, edge_type, group, target = batch
                 rivals = Rivals.around(torch.cat([source, target]), mentions, generator)
                 x, log_chance = self.rows(rivals.entity), rivals.log_chance.to(x)
                 batch = rivals.columns(source), edge_type, group, rivals.columns(target)
             yield shared_factorization_loss(
-                self.factorization, x, self.role, self.method.n3, batch, generator, log_chance
+                self.factorization, x, self.role, n3, batch, generator, log_chance
             )
 
 
@@ -130,10 +153,11 @@ class WideDistMult(Multilinear):
         """N3 with the power of the product, arity + 1. A lower one would drive all to zero."""
         arity = facts.arity.repeat_interleave(facts.arity)
         role = self.role.index_select(0, facts.slot_roles(self.first_role))
-        return self.method.n3 * (_power_sum(role, arity) + arity * _power_sum(x, arity)).mean()
+        n3 = self.method.n3_for(self.graph, is_sampled=False)
+        return n3 * (_power_sum(role, arity) + arity * _power_sum(x, arity)).mean()
 
     def optimizer(self) -> torch.optim.Optimizer:
-        return adagrad(self, self.method.learning_rate, self.evidence.is_large)
+        return adagrad(self, self.method.learning_rate, self.is_sparse)
 
 
 def _power_sum(x: Tensor, arity: Tensor) -> Tensor:

@@ -24,8 +24,7 @@ from refactor_kg.training import History, Method, Reasons, Scorer, Split, Traina
 from refactor_kg.training.forecast import training_seconds
 from refactor_kg.training.progress import announce, duration
 
-_MOST_EMBEDDING_WORK = 15 * 10**7  # Entities × slots, which an epoch of it costs.
-_MOST_RAM_ENTITIES = 100_000
+_MOST_EMBEDDED_ENTITIES = 100_000  # A kilobyte each, and several copies while training.
 _PRIOR_MIX = (0.7, 0.25, 0.25)  # The network, the rules, the embeddings.
 _FACTS_WORTH_A_FORECAST = 10_000
 _RULES_COST = 1.5  # The network's time with the rules', which can't be tried before mining.
@@ -38,9 +37,9 @@ class Hybrid(Method):
     """A weighted sum of its parts' scores, with weights fitted on withheld facts.
 
     Args:
-        embeddings: Used on graphs of triples whose entities × facts are below 75 million, and only
-            for the entities that they were trained on. None leaves out all embeddings.
-        ram: Takes their place on other graphs, of up to 100,000 entities and 16 to a fact.
+        embeddings: Used on graphs of up to 100,000 entities, and only for the entities that they
+            were trained on. None leaves out all embeddings.
+        ram: Takes their place if some facts aren't triples, with up to 16 entities to a fact.
     """
 
     name: ClassVar[str] = "hybrid"
@@ -48,7 +47,7 @@ class Hybrid(Method):
 
     network: Conditional = field(default_factory=Conditional)
     rules: Rules = field(default_factory=Rules)
-    embeddings: ComplEx | None = field(default_factory=lambda: ComplEx(channels=256, n3=0.02))
+    embeddings: ComplEx | None = field(default_factory=lambda: ComplEx(channels=256, n3=None))
     ram: RAM | None = field(default_factory=RAM)
 
     def __post_init__(self) -> None:
@@ -63,11 +62,11 @@ class Hybrid(Method):
         return replace(self, network=self.network.suited_to(graph))
 
     def embeddings_for(self, graph: KnowledgeGraph) -> Method | None:
-        is_small = graph.num_nodes * 2 * graph.num_facts <= _MOST_EMBEDDING_WORK
-        if self.embeddings is None or (is_small and (graph.arity == 2).all()):
+        if self.embeddings is None or graph.num_nodes > _MOST_EMBEDDED_ENTITIES:
+            return None
+        if (graph.arity == 2).all():
             return self.embeddings
-        suits_ram = graph.num_nodes <= _MOST_RAM_ENTITIES and (graph.arity <= MAX_ARITY).all()
-        return self.ram if suits_ram else None
+        return self.ram if (graph.arity <= MAX_ARITY).all() else None
 
     def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer:
         return Mixture(self, graph, seed)

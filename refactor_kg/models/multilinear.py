@@ -48,9 +48,14 @@ class EntityVectors(Trainable):
         old_id = source.graph.entities.ids(self.graph.entities).to(self.device)
         self.entity.data = source.entity.data[old_id] * (old_id >= 0)[:, None]
 
+    @property
+    def is_sparse(self) -> bool:
+        """Whether a training step updates only the rows that it reads."""
+        return self.evidence.is_large
+
     def rows(self, entity: Tensor) -> Tensor:
-        """For a training step, which on a large graph updates only the rows that it reads."""
-        if self.evidence.is_large:
+        """For a training step."""
+        if self.is_sparse:
             return embedding(entity.to(self.device), self.entity, sparse=True)
         return self.entity.index_select(0, entity.to(self.device))
 
@@ -92,7 +97,7 @@ class Multilinear(EntityVectors):
         return Plan(steps, _CHECKS, per_pass, warm_up=0.02, cool_down=0.7)
 
     def optimizer(self) -> torch.optim.Optimizer:
-        if self.evidence.is_large:
+        if self.is_sparse:
             return RowAdam(self.parameters(), self.schedule.learning_rate)
         return torch.optim.Adam(self.parameters(), self.schedule.learning_rate, fused=True)
 

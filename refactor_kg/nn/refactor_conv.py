@@ -81,7 +81,7 @@ class ReFactorConv(FusedMessagePassing):
         edge_weight: Tensor | None = None,
         squares: Tensor | None = None,
         priority: Tensor | None = None,
-        num_nodes: int | None = None,
+        graph_size: int | None = None,
     ) -> Tensor:
         """Take one step.
 
@@ -91,14 +91,14 @@ class ReFactorConv(FusedMessagePassing):
             squares: `[nodes, channels]`. AdaGrad's sum of squared gradients, which this step adds
                 to in place. Without it the sum starts at 0.
             priority: `[nodes]`. Sample each graph's nodes of highest priority, not random ones.
-            num_nodes: The size of a graph of which `x` has only the edges' ends and the sample.
+            graph_size: The size of a graph of which `x` has only the edges' ends and the sample.
         """
         x = self._checked_states(x, batch, squares, priority)
         edges = checked_edges(edge_index, edge_type, 2, x.size(0), self.num_relations)
-        if num_nodes is not None and (batch is not None or self.num_samples is None):
-            raise ValueError("num_nodes is for one graph and a layer with num_samples")
+        if graph_size is not None and (batch is not None or self.num_samples is None):
+            raise ValueError("graph_size is for one graph and a layer with num_samples")
         gate = self.masked_gate(edge_weight, edge_type.size(0), x)
-        return self._step(x, self._gradient(x, *edges, batch, gate, priority, num_nodes), squares)
+        return self._step(x, self._gradient(x, *edges, batch, gate, priority, graph_size), squares)
 
     def query(self, head: Tensor, edge_type: Tensor) -> Tensor:
         """The vectors whose dot product with a tail's state is the edge's score."""
@@ -121,7 +121,7 @@ class ReFactorConv(FusedMessagePassing):
         batch: Tensor | None,
         gate: Tensor | None,
         priority: Tensor | None,
-        num_nodes: int | None,
+        graph_size: int | None,
     ) -> Tensor:
         weight, (head, tail) = self.relation.weight, edge_index
         edge_weight = x.new_ones(head.size(0)) if gate is None else gate.to(x.dtype)
@@ -134,7 +134,7 @@ class ReFactorConv(FusedMessagePassing):
         query_weight = weight.index_select(0, query_type)
         query = self.factorization.multiply(x.index_select(0, query_head), query_weight)
         mean, count, gradient, pull = self._softmax(
-            x, query, query_head, query_of_edge, tail, edge_weight, batch, priority, num_nodes
+            x, query, query_head, query_of_edge, tail, edge_weight, batch, priority, graph_size
         )
         to_head = self.factorization.multiply(mean, self.factorization.conjugate(query_weight))
         gradient = gradient.index_add(0, query_head, to_head * count[:, None])
@@ -157,17 +157,17 @@ class ReFactorConv(FusedMessagePassing):
         edge_weight: Tensor,
         batch: Tensor | None,
         priority: Tensor | None,
-        num_nodes: int | None = None,
+        graph_size: int | None = None,
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Each query's expected answer and weight; the global term; each edge's weight."""
         node_ptr = _graph_ptr(batch, x)
         query_ptr = torch.searchsorted(query_node, node_ptr)
         key, key_ptr, sample, pull = x, node_ptr, None, edge_weight
-        if self.num_samples is not None and (num_nodes or x.size(0)) > self.num_samples:
+        if self.num_samples is not None and (graph_size or x.size(0)) > self.num_samples:
             sample, key_ptr = _sample(node_ptr, batch, x.size(0), self.num_samples, priority)
             key = x.index_select(0, sample)
             graph = torch.searchsorted(node_ptr, query_node[query_of_edge], right=True) - 1
-            size = node_ptr.diff() if num_nodes is None else node_ptr.new_full((1,), num_nodes)
+            size = node_ptr.diff() if graph_size is None else node_ptr.new_full((1,), num_nodes)
             scale = (size.to(x.dtype) / key_ptr.diff())[graph]
             others = log_normaliser(query, key, query_ptr, key_ptr)[query_of_edge] + scale.log()
             score = (query.index_select(0, query_of_edge) * x.index_select(0, tail)).sum(1)

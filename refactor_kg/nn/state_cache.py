@@ -76,7 +76,7 @@ class StateCache(nn.Module):
             edge_type,
             squares=squares,
             priority=priority,
-            num_nodes=len(self.x),
+            graph_size=len(self.x),
         )
         self.x.index_copy_(0, nodes, x.detach().to(self.x))
         self.squares.index_copy_(0, nodes, squares)

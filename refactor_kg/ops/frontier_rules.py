@@ -6,8 +6,6 @@ sums don't depend on the order of the facts.
 
 Scores fall into *buckets*, the top bits of their logarithms. A budget takes each bucket that still
 fits, best first. Equal scores thus stay or go together, and ids never break a tie.
-
-Numba's cache doesn't notice changes to this file: delete `__pycache__` after editing it.
 """
 
 from typing import Any, NamedTuple

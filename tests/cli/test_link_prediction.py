@@ -50,8 +50,9 @@ def test_commands_agree_with_the_library(capsys):
 
 
 def test_complete_and_explain(folder, capsys):
+    unhurried = "--max-minutes", 60
     assert run("complete", "new.rkg", "-k", 4, "-o", "found.tsv") == 0
-    assert run("complete", "new.rkg", "-k", 2, "--exclude", "found.tsv", "--json") == 0
+    assert run("complete", "new.rkg", "-k", 2, "--exclude", "found.tsv", "--json", *unhurried) == 0
     expected = list(rk.load("new.rkg").complete(k=6)["fact"])
     assert rk.read_facts("found.tsv").facts() == expected[:4]
     assert [row["fact"] for row in json.loads(capsys.readouterr().out)] == list(

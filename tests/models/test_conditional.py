@@ -122,6 +122,20 @@ def test_an_entity_without_facts_is_offered_answers_of_the_right_kind(world):
     assert model.predict("citizen_of(hermit, ?)", k=1)["entity"][0].endswith("Republic")
 
 
+def test_a_large_graph_gets_wider_budgets_unless_they_are_given():
+    small, large = (
+        rk.KnowledgeGraph.from_facts([rk.Fact("next", str(i), str(i + 1)) for i in range(count)])
+        for count in (100, 50_001)
+    )
+    suited = [Conditional().suited_to(small), Conditional().suited_to(large)]
+    suited += [
+        Conditional(max_pairs=7, max_facts=None).suited_to(large),
+        suited[0].suited_to(large),
+    ]
+    budgets = [(method.max_pairs, method.max_facts) for method in suited]
+    assert budgets == [(512, 2048), (2048, 8192), (7, None), (512, 2048)]
+
+
 def test_the_depth_suits_the_graph_and_survives_transfer_and_saving(tmp_path):
     chain = rk.KnowledgeGraph.from_facts([(i, "next", i + 1) for i in range(30)])
     clique = rk.KnowledgeGraph.from_facts([(i, "next", j) for i in range(30) for j in range(i)])

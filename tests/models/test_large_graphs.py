@@ -104,6 +104,7 @@ def test_a_forecast_is_shown_first_and_changes_no_weight(monkeypatch, caplog):
     )
     plain = rk.LinkPredictor(method).fit(GRAPH)._fitted.scorer.state_dict()
     monkeypatch.setattr(models.hybrid, "_FACTS_WORTH_A_FORECAST", 0)
+    caplog.clear()
     with caplog.at_level(logging.INFO, "refactor_kg"):
         shown = rk.LinkPredictor(method).fit(GRAPH)._fitted.scorer.state_dict()
     assert caplog.messages[0].startswith("Training takes about")

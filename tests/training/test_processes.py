@@ -47,7 +47,8 @@ def test_two_processes_train_the_model_that_one_does(pair):
     for name, expected in alone(pair).items():
         first, second = (found["together"][name] for found in pair)
         assert torch.equal(first["scores"], second["scores"]), name
-        assert first["trained"] == first["steps"] == expected["steps"] > 0, name
+        assert first["steps"] == expected["steps"] > 0, name
+        assert first["trained"] == (0 if name == "neuran" else first["steps"]), name  # It sifts.
         assert first["losses"] == pytest.approx(expected["losses"], rel=1e-4), name
         assert first["mrr"] == second["mrr"] == pytest.approx(expected["mrr"], abs=1e-3), name
         assert_close(first["scores"], expected["scores"], atol=0.01, rtol=0.01)

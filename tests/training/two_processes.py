@@ -25,6 +25,7 @@ JOBS = {
     "hypermln": (models.HyperMLN(models.RAM(8, epochs=5), RULES), GRAPH),
     "rules, n-ary": (models.Rules(max_length=2), GRAPH + TRIPS),
     "refactor": (models.ReFactor(2, channels=16, steps=8), GRAPH),
+    "complex, sampled": (models.ComplEx(8, epochs=3, sampled=True), GRAPH),
     "neuran": (models.NeuRAN(channels=8, epochs=3), GRAPH),
     "query2box": (models.Query2Box(16, 8, batch_size=15, steps=12), GRAPH),
     "one query a step": (models.Conditional(2, batch_size=1, steps=6), GRAPH),
