@@ -5,7 +5,8 @@ from pathlib import Path
 from sklearn.metrics import accuracy_score, precision_score, recall_score, roc_auc_score
 
 import refactor_kg as rk
-from benchmarks.common import data_parser, print_table, read_splits
+from benchmarks.common import print_table, read_splits
+from benchmarks.trained import fitted, models_parser
 
 
 def row(title: str, model: rk.LinkPredictor, folder: Path) -> list[object]:
@@ -19,19 +20,15 @@ def row(title: str, model: rk.LinkPredictor, folder: Path) -> list[object]:
 
 def rows(name: str, folder: Path, models: Path | None) -> list[list[object]]:
     train, valid, _ = read_splits(folder)
-    path = models and models / f"CoDEx-S-{name}.rkg"
-    model = rk.load(path) if path and path.exists() else rk.LinkPredictor(name).fit(train, valid)
-    if path:
-        model.save(path)
+    model = fitted(name, "CoDEx-S", models, train, valid)
     before = [row(f"`{name}`, not calibrated", model, folder)] if name == rk.DEFAULT_METHOD else []
     model.calibrate(valid, folder / "valid_negatives.txt")
     return [row(f"`{name}`", model, folder), *before]
 
 
 def main() -> None:
-    parser = data_parser(__doc__)
+    parser = models_parser(__doc__)
     parser.add_argument("--methods", nargs="+", default=["hybrid", "transe", "transh", "neuran"])
-    parser.add_argument("--models", type=Path, help="a folder in which to keep and find models")
     options = parser.parse_args()
     folder = options.data / "transductive" / "CoDEx-S"
     table = (line for name in options.methods for line in rows(name, folder, options.models))

@@ -14,7 +14,8 @@ import torch
 from torch import Tensor
 
 import refactor_kg as rk
-from benchmarks.common import data_parser, print_table, read_splits
+from benchmarks.common import print_table, read_splits
+from benchmarks.trained import fitted, models_parser
 from refactor_kg.logic import And, Atom, Formula, Or, Term, Variable
 from refactor_kg.queries.planning import plan
 from refactor_kg.queries.search import Search
@@ -93,18 +94,6 @@ def by_model(model: rk.LinkPredictor, beam: int | None, case: Case) -> Tensor:
     return LogicalQuery(model._fitted, str(case.formula), beam=beam).scores()
 
 
-def fitted(method: str, folder: Path | None, *splits: rk.KnowledgeGraph) -> rk.LinkPredictor:
-    path = folder and folder / f"{method}-FB15k-237.rkg"
-    if path and path.exists():
-        return rk.load(path)
-    start = time.process_time()
-    model = rk.LinkPredictor(method).fit(*splits)
-    print(f"Fitted {method} in {time.process_time() - start:.0f} CPU seconds.", flush=True)
-    if path:
-        model.save(path)
-    return model
-
-
 def two_hop_cost(model: rk.LinkPredictor, cases: list[Case], beam: int | None) -> list[object]:
     """Whole `query` calls, against a `predict` call for the first hop of each."""
     asked = [case for case in cases if case.structure == "2p"][:_TIMED_QUERIES]
@@ -123,12 +112,11 @@ def two_hop_cost(model: rk.LinkPredictor, cases: list[Case], beam: int | None) -
 
 
 def main() -> None:
-    parser = data_parser(__doc__)
+    parser = models_parser(__doc__)
     parser.add_argument("--methods", nargs="+", default=[rk.DEFAULT_METHOD, "query2box"])
     parser.add_argument("--split", choices=["valid", "test"], default="test")
     parser.add_argument("--most", type=int, help="how many queries of each structure")
     parser.add_argument("--beam", type=int)
-    parser.add_argument("--models", type=Path, help="a folder in which to keep and find models")
     options = parser.parse_args()
     train, valid, _ = read_splits(options.data / "transductive" / "FB15k-237")
     graph = train
@@ -136,7 +124,9 @@ def main() -> None:
         graph += train.with_table(train.encode(valid, skip_unknown=True))
     path = options.data / "queries" / "FB15k-237" / f"{options.split}.jsonl"
     cases = read_cases(path, graph, options.most)
-    models = {name: fitted(name, options.models, train, valid) for name in options.methods}
+    models = {
+        name: fitted(name, "FB15k-237", options.models, train, valid) for name in options.methods
+    }
     for name, model in models.items():
         if model.method.transfers and graph is not train:
             models[name] = model.transfer(graph, adapt=False)

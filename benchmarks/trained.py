@@ -1,6 +1,8 @@
-"""Models for GraIL's splits, kept in a folder so that several tables can share one training."""
+"""Models kept in a folder so that several tables can share one training."""
 
 import argparse
+import sys
+import time
 from pathlib import Path
 
 import refactor_kg as rk
@@ -9,12 +11,31 @@ from benchmarks.common import data_parser
 SPLITS = [f"{graph}_v{version}" for graph in ("fb237", "WN18RR", "nell") for version in (1, 2)]
 
 
-def grail_parser(description: str | None, splits: list[str]) -> argparse.ArgumentParser:
+def models_parser(description: str | None) -> argparse.ArgumentParser:
     parser = data_parser(description)
+    parser.add_argument("--models", type=Path, help="a folder in which to keep and find models")
+    return parser
+
+
+def fitted(
+    method: str, graph_name: str, folder: Path | None, *splits: rk.KnowledgeGraph
+) -> rk.LinkPredictor:
+    path = folder and folder / f"{method}-{graph_name}.rkg"
+    if path and path.exists():
+        return rk.load(path)
+    start = time.process_time()
+    model = rk.LinkPredictor(method).fit(*splits)
+    print(f"Fitted {method} in {time.process_time() - start:.0f} CPU seconds.", file=sys.stderr)
+    if path:
+        model.save(path)
+    return model
+
+
+def grail_parser(description: str | None, splits: list[str]) -> argparse.ArgumentParser:
+    parser = models_parser(description)
     parser.add_argument("--method", default=rk.DEFAULT_METHOD)
     parser.add_argument("--splits", nargs="+", default=splits)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--models", type=Path, help="a folder in which to keep and find models")
     return parser
 
 
