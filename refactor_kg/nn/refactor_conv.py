@@ -167,7 +167,7 @@ class ReFactorConv(FusedMessagePassing):
             sample, key_ptr = _sample(node_ptr, batch, x.size(0), self.num_samples, priority)
             key = x.index_select(0, sample)
             graph = torch.searchsorted(node_ptr, query_node[query_of_edge], right=True) - 1
-            size = node_ptr.diff() if graph_size is None else node_ptr.new_full((1,), num_nodes)
+            size = node_ptr.diff() if graph_size is None else node_ptr.new_full((1,), graph_size)
             scale = (size.to(x.dtype) / key_ptr.diff())[graph]
             others = log_normaliser(query, key, query_ptr, key_ptr)[query_of_edge] + scale.log()
             score = (query.index_select(0, query_of_edge) * x.index_select(0, tail)).sum(1)
