@@ -17,6 +17,7 @@ _JITTER = 0.4  # Noise on the standardised clues, so that a judge can't learn fa
 _JUDGES, _CHANNELS, _BATCH_SIZE, _RATE = 4, 64, 256, 0.02
 _STEPS_PER_ROOT_FACT, _STEPS = 8, (150, 4000)
 _DECAY_FACTS = 5000  # The weight decay is 1 up to this many facts, and then falls.
+_FEW_EXAMPLES = 8  # With this many facts of a relation, a judge may double a fact's odds.
 
 
 class Judges(nn.Module):
@@ -57,6 +58,18 @@ def log_odds(clues: Tensor, cases: Cases, generator: torch.Generator, deadline: 
             logits = judges(clues[block].expand(_JUDGES, -1, -1), relation[block][None])
             odds.append(logits.gather(0, judge[block][None])[0])
     return torch.cat(odds)
+
+
+def most_log_odds(cases: Cases) -> Tensor:
+    """For each real fact: the highest log-odds that its judge has enough examples to claim.
+
+    A judge that saw a relation's corruptions but hardly any of its facts learns that the relation
+    itself is a mistake, and is sure of it.
+    """
+    relation, judge = cases.facts.relation[: cases.num_real], cases.fold[: cases.num_real] % _JUDGES
+    unseen = relation * _JUDGES + judge
+    seen = relation.bincount()[relation] - unseen.bincount()[unseen]
+    return (seen / _FEW_EXAMPLES).square().log1p()
 
 
 @torch.enable_grad()

@@ -13,7 +13,7 @@ from refactor_kg.auditing.cases import Cases
 from refactor_kg.auditing.embeddings import MOST_QUERIES
 from refactor_kg.auditing.findings import Findings, greatest_oddness
 from refactor_kg.auditing.held_out import HeldOut
-from refactor_kg.auditing.judge import WRONG_SHARE, log_odds
+from refactor_kg.auditing.judge import WRONG_SHARE, log_odds, most_log_odds
 from refactor_kg.auditing.surroundings import Surroundings, weighed
 from refactor_kg.data import KnowledgeGraph
 from refactor_kg.training.evidence import Evidence
@@ -48,8 +48,8 @@ def suspicion(
         learned = torch.from_numpy(greatest_oddness(swaying, graph.num_facts))
         learned += log_odds(clues, cases, generator, deadline)
         # What a little-known entity lacks is no evidence, so only a conflict counts against it.
-        capped = -(-learned).logaddexp(-odds)  # A minimum that makes no ties.
-        odds = capped.where(_is_about_rare_entity(evidence), learned)
+        most = odds + most_log_odds(cases).where(~_is_about_rare_entity(evidence), 0)
+        odds = -(-learned).logaddexp(-most)  # A minimum that makes no ties.
     return (odds + math.log(WRONG_SHARE / (1 - WRONG_SHARE))).sigmoid()
 
 

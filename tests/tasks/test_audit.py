@@ -48,6 +48,28 @@ def test_a_rare_entity_is_not_suspicious_for_being_rare(report):
     assert by_text(report)["suspicion"][RARE].max() <= 0.05
 
 
+def test_true_facts_of_a_rare_relation_stay_far_below_a_real_error():
+    true = rk.datasets.generate_world(50).graph.split(0.1, seed=0)[0].facts()
+    loop = rk.Fact("parent_of", "Mei Mameton", "Mei Mameton")
+    report = rk.audit([*true, loop], seed=1)
+    rare = report[report["fact"].map(lambda fact: fact.relation == "city_of")]
+    assert len(rare) == 2 and rare["suspicion"].max() < 0.06
+    assert report["fact"][0] == loop and report["suspicion"][0] > 0.9
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_relation_is_not_suspicious_for_being_rare(count):
+    rare = [f"admires(c{i}, c{i + 10})" for i in range(count)]
+    suspicions = by_text(rk.audit([*FAMILIES, *rare], seed=count))["suspicion"]
+    assert suspicions[rare].max() < 0.1
+
+
+def test_a_broken_axiom_still_counts_in_a_rare_relation():
+    rare = [f"admires(c{i}, c{i + 10})" for i in range(4)]
+    first = rk.audit([*FAMILIES, *rare, "admires(m0, m0)"]).iloc[0]
+    assert str(first["fact"]) == "admires(m0, m0)" and first["suspicion"] > 0.5
+
+
 def test_the_seed_decides_the_result(report):
     state = torch.get_rng_state()
     assert rk.audit(GRAPH).equals(report) and not rk.audit(GRAPH, seed=1).equals(report)
