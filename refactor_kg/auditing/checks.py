@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from refactor_kg.auditing.company import Company
-from refactor_kg.auditing.findings import Findings, oddness, rivals, tally
+from refactor_kg.auditing.findings import Findings, exceptions, oddness, rivals, tally
 from refactor_kg.auditing.link_checks import LinkChecks
 from refactor_kg.auditing.pair_checks import PairChecks
 from refactor_kg.auditing.words import Words
@@ -54,7 +54,9 @@ class _Checks:
                 return f"{name} never joins an entity to itself elsewhere"
             return f"only {alike:,} of {total:,} facts of {name} join an entity to itself"
 
-        found = Findings(fact, oddness(alike, total, weight=100), [relation, alike, total], text)
+        # A loop is odd in itself, so a bare majority of other facts is enough.
+        odd = np.log(100 * total / alike) * (2 * alike < total)
+        found = Findings(fact, odd, [relation, alike, total], text)
         is_wide = self.graph.arity.numpy()[relation] > 2
         yield found.where(~is_wide)
         yield found.where(is_wide)._replace(sway=_WIDE_LOOP_SWAY)
@@ -85,15 +87,18 @@ class _Checks:
                 f"have several {fillers}"
             )
 
-        odd = oddness(alike, total, weight=2) * (answers[query] > 1)
+        # Few queries may have several answers, and yet hold most of the facts.
+        odd = oddness(alike, total, weight=2) * exceptions(role, answers[query] > 1)
         return Findings(fact, odd, [role, rival, alike, total], text)
 
     def _odd_roles(self) -> Findings:
         """Domain and range: the entity also has a role that hardly goes with this one."""
         first, entry, count = distinct_rows([self.member, self.role])
         company = Company(self.member[first], self.role[first], self.adjacency.num_roles)
-        other, alike = (values[entry] for values in company.oddest())
-        held, total = company.kind[other], company.size[self.role]
+        size, entities = company.size, np.count_nonzero(self.adjacency.degree)
+        oddest = company.oddest(lambda role, held: size[role] * size[held] / entities)
+        other, alike = (values[entry] for values in oddest)
+        held, total = company.kind[other], size[self.role]
 
         def text(entity: int, role: int, held: int, alike: int, total: int) -> str:
             (fillers, name), (others, other_name) = map(self.words.role, (role, held))
@@ -103,5 +108,5 @@ class _Checks:
             )
 
         # Many facts in one role vouch for each other.
-        odd = oddness(alike, np.minimum(total, company.size[held])) / count[entry] * (other >= 0)
+        odd = oddness(alike, np.minimum(total, size[held])) / count[entry] * (other >= 0)
         return Findings(self.slot_fact, odd, [self.member, self.role, held, alike, total], text)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
+from refactor_kg.auditing.support import are_exclusive
 from refactor_kg.data.arrays import Array, Ids
 from refactor_kg.ops.threads import compiled
 
@@ -23,11 +26,20 @@ class Company:
         self._together = np.zeros((num_kinds, len(self._common)), np.int32)
         _count(self._ptr, kind, self._column[kind], self._together)
 
-    def oddest(self) -> tuple[Ids, Ids]:
-        """For each entry: the owner's other entry whose kind least often goes with it, or -1;
-        and how many owners have both kinds."""
+    def oddest(self, by_chance: Callable[[Ids, Ids], Array]) -> tuple[Ids, Ids]:
+        """For each entry: of the owner's entries whose kinds avoid its own, the one that least
+        often goes with it, or -1; and how many owners have both kinds.
+
+        `by_chance` tells how many owners would have both of two unrelated kinds.
+        """
+        kind, place = self._together.nonzero()
+        companion, alike = self._common[place], self._together[kind, place]
+        rarer = np.minimum(self.size[kind], self.size[companion])
+        is_odd = are_exclusive(alike, rarer, by_chance(kind, companion))
+        share = np.full(self._together.shape, np.inf, np.float32)
+        share[kind[is_odd], place[is_odd]] = (alike / rarer)[is_odd]
         column = self._column[self.kind]
-        other = _oddest(self._ptr, self.kind, column, self._together, self.size)
+        other = _oddest(self._ptr, self.kind, column, share)
         return other, self._together[self.kind, column[other]]
 
     def usual(self) -> tuple[Ids, Ids]:
@@ -51,13 +63,12 @@ def _count(ptr: Array, kind: Array, column: Array, together: Array) -> None:
 
 
 @compiled
-def _oddest(ptr: Array, kind: Array, column: Array, together: Array, size: Array) -> Array:
+def _oddest(ptr: Array, kind: Array, column: Array, shares: Array) -> Array:
     found, least = np.full(len(kind), -1), np.full(len(kind), np.inf)
     for owner in range(len(ptr) - 1):
         for other in range(ptr[owner], ptr[owner + 1]):
             for entry in range(ptr[owner], ptr[owner + 1] if column[other] >= 0 else 0):
-                rarer = min(size[kind[entry]], size[kind[other]])
-                share = together[kind[entry], column[other]] / rarer
-                if entry != other and share < least[entry]:
+                share = shares[kind[entry], column[other]]
+                if share < least[entry]:
                     found[entry], least[entry] = other, share
     return found

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from refactor_kg.auditing.support import is_minority
 from refactor_kg.data.arrays import Ids
 
 NOTHING_ODD = "no single check fails"
@@ -29,13 +30,19 @@ class Findings(NamedTuple):
 
 def oddness(alike: Ids, total: Ids, weight: float = 1.0) -> NDArray[np.floating]:
     """When `alike` of `total` do as this one does. `weight` favours the more specific checks."""
-    return np.where(2 * alike < total, np.log(weight * total.clip(1) / alike.clip(1)), 0)
+    return np.where(is_minority(alike, total), np.log(weight * total.clip(1) / alike.clip(1)), 0)
 
 
 def tally(group: Ids, is_so: NDArray[Any], asked: Ids) -> tuple[Ids, Ids]:
     """For each group asked about: its size, and how many of its members are so."""
     size = np.bincount(group)
     return size[asked], np.bincount(group[is_so], minlength=len(size))[asked]
+
+
+def exceptions(group: Ids, is_so: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The rows that are so, where those are a minority of their group."""
+    total, alike = tally(group, is_so, group)
+    return is_so & is_minority(alike, total)
 
 
 def rivals(group: Ids, first: Ids, kind: Ids) -> Ids:

@@ -7,14 +7,12 @@ from functools import cache
 
 import numpy as np
 
-from refactor_kg.auditing.findings import Findings, oddness, rivals, tally
+from refactor_kg.auditing.findings import Findings, exceptions, oddness, rivals, tally
 from refactor_kg.auditing.nearness import find_near
 from refactor_kg.auditing.words import Words
 from refactor_kg.data import KnowledgeGraph
 from refactor_kg.rules.links import Links, Steps
 from refactor_kg.rules.table import distinct_rows
-
-_LAST_RESORT = 1e-6  # The oddness of what is common, and is told only for want of anything else.
 
 
 class LinkChecks:
@@ -55,8 +53,7 @@ class LinkChecks:
                 f"{having:,} of {total:,} such pairs in {self.words.relations[relation]} do"
             )
 
-        least = _LAST_RESORT * (weight + having / total)
-        odd = np.maximum(oddness(total - having, total, weight), least) * (~has_it & self.can_lack)
+        odd = oddness(total - having, total, weight) * (~has_it & self.can_lack)
         return Findings(self.fact, odd, [*self.ends.T, self.relation, having, total], text, sway=0)
 
     def _second_partners(self, side: int) -> Findings:
@@ -79,5 +76,5 @@ class LinkChecks:
 
         # Facts that agree on the partner vouch for each other.
         _, link, count = distinct_rows([query, partner])
-        odd = oddness(alike, total) * has_several / count[link]
+        odd = oddness(alike, total) * exceptions(step, has_several) / count[link]
         return Findings(fact, odd, [step, fact[rival], alike, total], text)

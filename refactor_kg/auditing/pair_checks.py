@@ -7,11 +7,13 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
+from scipy.sparse import csc_array
 
 from refactor_kg.auditing.company import Company
 from refactor_kg.auditing.findings import Findings, oddness
 from refactor_kg.auditing.words import Words
 from refactor_kg.data import Fact, KnowledgeGraph
+from refactor_kg.data.arrays import Array, Ids
 from refactor_kg.rules.table import distinct_rows
 
 
@@ -28,6 +30,8 @@ class PairChecks:
         order = np.lexsort((step, pair))
         self.words, self.fact, self.step = words, fact[order], step[order]
         self.relations = graph.relations
+        shape = graph.num_nodes, 2 * len(graph.relations)
+        self.leaving = csc_array((np.ones(len(step)), (ends.ravel(), step)), shape)  # Counts.
         self.company = Company(pair[order], self.step, 2 * len(graph.relations))
         self.total, self.is_forward = self.company.size[self.step], self.step % 2 == 0
 
@@ -50,7 +54,7 @@ class PairChecks:
         return Findings(self.fact, odd, [self.step, alike, self.total], text)
 
     def _conflicting(self) -> Findings:
-        other, alike = self.company.oddest()
+        other, alike = self.company.oddest(self._shared_by_chance)
         is_rival = (other >= 0) & self.is_forward & (self.step[other] != self.step ^ 1)
 
         def text(step: int, rival: int, way: int, alike: int, total: int) -> str:
@@ -62,6 +66,17 @@ class PairChecks:
         odd = oddness(alike, np.minimum(self.total, self.total[other]), weight=8) * is_rival
         columns = [self.step, self.fact[other], self.step[other], alike, self.total]
         return Findings(self.fact, odd, columns, text)
+
+    def _shared_by_chance(self, step: Ids, other: Ids) -> Array:
+        """The pairs that two steps would share, if each dealt its ends to its starts at random."""
+        size = self.company.size
+        same_start, same_end = (self._same_start(step ^ way, other ^ way) for way in (0, 1))
+        return same_start * same_end / (size[step] * size[other])
+
+    def _same_start(self, step: Ids, other: Ids) -> Array:
+        """In how many ways an entry of `step` and one of `other` leave the same entity."""
+        others, column = np.unique(other, return_inverse=True)
+        return (self.leaving.T @ self.leaving[:, others]).toarray()[step, column]
 
     def _unaccompanied(self) -> Findings:
         usual, both = (values[self.step] for values in self.company.usual())

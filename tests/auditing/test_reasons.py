@@ -1,8 +1,10 @@
 """Every reason is read back from its text, and counted again by brute force."""
 
+import random
 import re
 from collections import Counter
 from itertools import combinations
+from math import comb
 
 import pytest
 from hypothesis import given, settings
@@ -30,6 +32,10 @@ def slot(fillers):
     return int(fillers[-1]) if "position" in fillers else int(fillers == "objects")
 
 
+def is_minority(alike, total):
+    return 20 * sum(comb(total, heads) for heads in range(alike + 1)) < 2**total
+
+
 def loop(facts, fact, alike, total, relation):
     loops = [row for row in rows(facts, relation) if len(set(row)) < len(row)]
     assert relation == fact.relation and fact.entities in loops
@@ -44,6 +50,7 @@ def shared_pairs(facts, fact, alike, total, relation, other, backwards):
     """Returns whether the fact's pair is one of them."""
     both = pairs(facts, relation) & pairs(facts, other, bool(backwards))
     assert (relation, len(both), len(pairs(facts, relation))) == (fact.relation, alike, total)
+    assert is_minority(alike if fact.entities in both else total - alike, total)
     return fact.entities in both
 
 
@@ -77,13 +84,14 @@ def second_answer(facts, fact, rival, alike, total, owners, relation, fillers):
     assert rival.entities[slot(fillers)] != fact.entities[slot(fillers)]
     assert rest(rival.entities) == rest(fact.entities) and owners != fillers
     assert (sum(count > 1 for count in answers.values()), len(answers)) == (alike, total)
+    assert is_minority(alike, total)
 
 
 def roles(facts, fact, alike, total, fillers, relation, others, other, entity):
     own = {row[slot(fillers)] for row in rows(facts, relation)}
     both = own & {row[slot(others)] for row in rows(facts, relation if other == "it" else other)}
     assert (relation, entity) == (fact.relation, fact.entities[slot(fillers)]) and entity in both
-    assert (len(both), len(own)) == (alike, total)
+    assert (len(both), len(own)) == (alike, total) and is_minority(alike, total)
 
 
 def strangers(facts, fact, one, other, or_neighbour, near, total, relation):
@@ -94,6 +102,7 @@ def strangers(facts, fact, one, other, or_neighbour, near, total, relation):
 
     own = [f for f in facts if f.relation == relation]
     assert relation == fact.relation and total == len(own) and not are_near(one, other, fact)
+    assert is_minority(total - near, total)
     assert near in {
         sum(are_near(f.entities[i], f.entities[j], f) for f in own)
         for i, j in combinations(range(len(fact.entities)), 2)
@@ -132,11 +141,11 @@ def verify(facts):
 
 @st.composite
 def graphs(draw):
-    random, size = draw(st.randoms(use_true_random=True)), draw(st.integers(2, 40))
-    relations = random.choices(
-        draw(st.sampled_from(["p", "pqr", [*ARITY]])), k=draw(st.integers(1, 50))
+    dice, size = draw(st.randoms(use_true_random=True)), draw(st.integers(2, 60))
+    relations = dice.choices(
+        draw(st.sampled_from(["p", "pqr", [*ARITY]])), k=draw(st.integers(1, 90))
     )
-    return [rk.Fact(r, *(f"e{random.randrange(size)}" for _ in range(ARITY[r]))) for r in relations]
+    return [rk.Fact(r, *(f"e{dice.randrange(size)}" for _ in range(ARITY[r]))) for r in relations]
 
 
 @settings(max_examples=100)
@@ -151,8 +160,8 @@ def test_one_fact_has_no_reason(relations):
 
 
 def test_every_kind_of_reason_is_given_and_true():
-    facts = [rk.Fact(r, f"a{i}", f"b{i}") for i in range(12) for r in "pq"]
-    facts += [rk.Fact("r", f"c{i}", f"c{i + 1}") for i in range(12)]
+    facts = [rk.Fact(r, f"a{i}", f"b{i}") for i in range(40) for r in "pq"]
+    facts += [rk.Fact("r", f"c{i}", f"c{i + 1}") for i in range(40)]
     odd = "p a0 a0, r c0 c0, r c1 c1, p b1 a1, r c3 c2, r c5 c4, r a2 b2, p a3 b4"
     assert verify(facts + [rk.Fact(*text.split()) for text in odd.split(",")]) == set(ORACLES)
 
@@ -168,3 +177,50 @@ def test_a_wide_fact_is_checked_two_positions_at_a_time():
         "conflicts with wide(a0, b0, c0): only 1 of 9 entities at position 0 of wide have several "
         "entities at position 1"
     ) in reasons
+
+
+def reasons_of(facts):
+    """Every check's reasons, even those that another would outweigh."""
+    graph = rk.KnowledgeGraph.from_facts(facts)
+    checks = run_checks(graph, Words(graph))
+    return {r for found in checks for r in oddest_reasons([found], graph.num_facts)} - {NOTHING_ODD}
+
+
+def conflicts_of(facts):
+    return {r for r in reasons_of(facts) if re.fullmatch(rf"conflicts with .*: only {ALSO}", r)}
+
+
+@pytest.mark.parametrize(("people", "cities"), [(12, 4), (45, 3), (60, 60), (300, 10)])
+def test_relations_drawn_independently_seldom_conflict(people, cities):
+    def drawn(dice):
+        return [
+            rk.Fact(relation, f"p{i}", f"c{dice.randrange(cities)}")
+            for i in range(people)
+            for relation in ("born_in", "lives_in")
+        ]
+
+    assert sum(bool(conflicts_of(drawn(random.Random(seed)))) for seed in range(40)) <= 1
+
+
+def test_birthplace_and_home_do_not_conflict_in_a_small_world():
+    assert not conflicts_of(rk.datasets.generate_world(50).graph.split(0.1, seed=0)[0].facts())
+
+
+@pytest.mark.parametrize(("people", "is_enough"), [(9, False), (45, True)])
+def test_relations_that_avoid_each_other_conflict_given_enough_facts(people, is_enough):
+    facts = [rk.Fact("likes", f"p{i}", f"c{i % 3}") for i in range(people)]
+    facts += [rk.Fact("hates", f"p{i}", f"c{(i + 1) % 3}") for i in range(1, people)]
+    found = conflicts_of([*facts, rk.Fact("hates", "p0", "c0")])
+    reason = f"conflicts with likes(p0, c0): only 1 of {people} pairs in hates are also in likes"
+    assert reason in found if is_enough else not found
+
+
+def test_roles_that_overlap_by_chance_are_no_reason():
+    facts = [rk.Fact("tall", f"p{i}") for i in range(0, 120, 3)]
+    facts += [rk.Fact("rich", f"p{i}") for i in range(0, 120, 4)]
+    assert not reasons_of(facts + [rk.Fact("person", f"p{i}") for i in range(120)])
+
+
+def test_a_second_answer_is_no_conflict_where_most_facts_have_one():
+    facts = [rk.Fact("speaks", f"p{i}", "english" if i > 20 else f"l{i}") for i in range(100)]
+    assert not reasons_of(facts)
