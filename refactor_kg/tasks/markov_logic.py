@@ -67,8 +67,8 @@ class MarkovLogicNetwork:
         return cls(parse_program(text, "The network"))
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        """As an `.mln` file in UTF-8 that reads back the same. `str()` gives its text."""
-        write_atomically(as_path(path), str(self).encode())
+        """As an `.mln` file in UTF-8 that reads back the same, with its weights exact."""
+        write_atomically(as_path(path), write_program(self.program).encode())
 
     @property
     def formulas(self) -> list[Formula]:
@@ -187,7 +187,12 @@ class MarkovLogicNetwork:
         return as_explanation(fact, world, network, inference, notes)
 
     def __str__(self) -> str:
-        return write_program(self.program)
+        """The text that `write` saves, but with weights rounded to six significant digits."""
+        formulas = tuple(
+            f if f.weight is None else replace(f, weight=float(f"{f.weight:.6g}"))
+            for f in self.program.formulas
+        )
+        return write_program(replace(self.program, formulas=formulas))
 
     def __repr__(self) -> str:
         sizes = len(self.program.predicates), len(self.program.formulas)

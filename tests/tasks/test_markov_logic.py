@@ -112,6 +112,15 @@ def test_other_constants_stay_in_their_database(text):
     assert "{" not in str(mln)
 
 
+def test_printing_rounds_weights_and_a_file_keeps_them(tmp_path):
+    weights = [math.pi, -1e-9 / 3, 1.5]
+    mln = MLN.parse(HEAD + "".join(f"{w!r} On(x)\n" for w in weights) + "Lit(x).\nLit(A)")
+    printed = ["3.14159 On(x)", "-3.33333e-10 On(x)", "1.5 On(x)", "Lit(x).", "Lit(A)"]
+    assert str(mln).splitlines()[-5:] == printed
+    mln.write(tmp_path / "saved.mln")
+    assert MLN.read(tmp_path / "saved.mln").weights[:3] == mln.weights[:3] == weights
+
+
 def test_a_prior_keeps_an_unbroken_rule_finite():
     mln, world = MLN.parse(f"{HEAD}On(x)"), ["On(A)", "On(B)"]
     with pytest.warns(UserWarning, match="l2=1"):
