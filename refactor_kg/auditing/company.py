@@ -35,7 +35,7 @@ class Company:
         kind, place = self._together.nonzero()
         companion, alike = self._common[place], self._together[kind, place]
         rarer = np.minimum(self.size[kind], self.size[companion])
-        is_odd = are_exclusive(alike, rarer, by_chance(kind, companion))
+        is_odd = are_exclusive(alike.astype(np.int64), rarer, by_chance(kind, companion))
         share = np.full(self._together.shape, np.inf, np.float32)
         share[kind[is_odd], place[is_odd]] = (alike / rarer)[is_odd]
         column = self._column[self.kind]

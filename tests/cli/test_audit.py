@@ -30,6 +30,14 @@ def test_people_get_twenty_rows_in_which_names_stay_text(path, capsys):
     assert "never joins an entity to itself" in table and "\x1b" not in table
 
 
+def test_a_narrow_terminal_gets_whole_reasons(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    relation = "is_followed_by_" * 8
+    rows = [f"n{i}\t{relation}\tn{i + 1}" for i in range(30)] + [f"n3\t{relation}\tn3"]
+    (path := tmp_path / "long.tsv").write_text("\n".join(rows))
+    assert f"  {relation} never joins an entity to itself elsewhere\n" in run(capsys, path)[1]
+
+
 def test_programs_get_every_fact(path, capsys):
     _, text, _ = run(capsys, path, "--json", "-o", saved := path.with_name("report.tsv"))
     facts = [rk.Fact.parse(row["fact"]) for row in json.loads(text)]
