@@ -43,8 +43,8 @@ def measure(
     model.predict("r1(e1, ?)")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     return (
-        f"{method.name}, {graph.num_facts:,} facts: fit {fitted - start:.1f} CPU s ({waited:.0f} s), "
-        f"predict {time.process_time() - fitted:.2f} s, peak {peak:.1f} GB, "
+        f"{method.name}, {graph.num_facts:,} facts: fit {fitted - start:.1f} CPU s "
+        f"({waited:.0f} s), predict {time.process_time() - fitted:.2f} s, peak {peak:.1f} GB, "
         f"{model.history.checks[-1][0]} steps, validation MRR {model.history.validation_mrr:.3f}"
     )
 

@@ -20,6 +20,10 @@ SAME_STEPS = {
     "`complex`": ComplEx(epochs=2),
     "`ram`": RAM(epochs=3),
 }
+LARGER_STEPS = {
+    "`conditional`": Conditional(steps=40),
+    "`rules`, with mining": Rules(epochs=1, max_examples=3000),
+}
 
 
 def train(method: Method, graph: rk.KnowledgeGraph) -> None:
@@ -59,10 +63,15 @@ def main() -> None:
         Conditional(steps=40, batch_size=64 * count),
     )
     rows = [
-        [name, *compare(*pair, graph, is_first, options.repeats)] for name, pair in cases.items()
+        ["fb237_v1", name, *compare(*pair, graph, is_first, options.repeats)]
+        for name, pair in cases.items()
     ]
+    for name in ("WN18RR", "FB15k-237"):
+        graph = rk.read_facts(options.data / "transductive" / name / "train.txt")
+        for title, method in LARGER_STEPS.items():
+            rows.append([name, title, *compare(method, method, graph, is_first, options.repeats)])
     if is_first:
-        print_table(["Training", "One process", f"{count} processes", "Rate"], rows)
+        print_table(["Graph", "Training", "One process", f"{count} processes", "Rate"], rows)
 
 
 if __name__ == "__main__":

@@ -43,7 +43,8 @@ class Chains:
         self._sampler, self._planned, self._advance_to, self._done = sampler, planned, advance_to, 0
 
     def run(self, coldness: Floats) -> Floats:
-        size, means = max(_SWEEPS_AT_ONCE, int(BUDGET / self._sampler.work)), 0.0
+        size = max(_SWEEPS_AT_ONCE, int(BUDGET / self._sampler.work))
+        means: Floats | float = 0.0
         for piece in np.split(coldness, range(size, len(coldness), size)):
             means += self._sampler.run(piece) * (len(piece) / len(coldness))
             self._done += len(piece)

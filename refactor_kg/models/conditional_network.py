@@ -225,7 +225,9 @@ class ConditionalNetwork(Trainable):
 
     def _expand(self, queries: Queries, evidence: Evidence, visible: Tensor | None) -> Frontier:
         condition = self._role(queries).unique(return_inverse=True)[1]
-        limits: Any = len(self.layers), self.method.max_pairs, self.method.max_facts
+        most_pairs, most_facts = self.method.max_pairs, self.method.max_facts
+        assert most_pairs != "auto" and most_facts != "auto", "the method must suit the graph"
+        limits = len(self.layers), most_pairs, most_facts
         return expand_frontier(evidence.adjacency, queries.given, condition, *limits, visible)
 
     def _pair_scores(

@@ -123,7 +123,8 @@ class Embeddings(EntityVectors):
         mentions = mentions.cpu() / groups.num_batches
         n3 = self.method.n3_for(self.graph, self.is_sparse)
         for batch in passes(lambda: groups.one_pass(generator), generator):
-            x, log_chance = self.entity, None
+            x: Tensor = self.entity
+            log_chance = None
             if self.is_sparse:
                 source, edge_type, group, target = batch
                 rivals = Rivals.around(torch.cat([source, target]), mentions, generator)

@@ -6,7 +6,7 @@ import math
 import time
 from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 
 import torch
@@ -50,8 +50,13 @@ class Trainable(Scorer):
         """Tensors outside `state_dict` that training changes. A checkpoint refills them."""
         return []
 
-    @contextmanager
     def trained(
+        self, split: Split, seed: int, deadline: float, adapting: bool
+    ) -> AbstractContextManager[History]:
+        return self._trained(split, seed, deadline, adapting)
+
+    @contextmanager
+    def _trained(
         self, split: Split, seed: int, deadline: float, adapting: bool
     ) -> Iterator[History]:
         with reporting(f"{'Adapting' if adapting else 'Training'} the {self.title}") as reporter:
