@@ -4,17 +4,24 @@
 from pathlib import Path
 from tempfile import mkdtemp
 
+import pandas as pd
+
 import refactor_kg as rk
 
 folder = Path(mkdtemp(prefix="own_csv_", dir="."))
 path = folder / "facts.csv"
 recorded, missing = rk.datasets.generate_world(100).graph.split(0.1, seed=0)
-rk.write_facts(recorded, path)
+recorded.to_pandas().to_csv(path, sep=";", header=["Who", "Property", "Value"], index=False)
 
 # %%
-graph = rk.read_facts(path)
+graph = rk.read_facts(path, columns=["Who", "Property", "Value"])
 print(graph)
 print(graph.to_pandas().tail(3))
+
+# %%
+table = pd.read_csv(path, sep=";", dtype=str, keep_default_na=False, na_values=[""]).dropna()
+table["Property"] = table["Property"].str.lower()
+graph = rk.KnowledgeGraph.from_pandas(table, columns=["Who", "Property", "Value"])
 
 # %%
 train, test = graph.split(0.05, seed=0)

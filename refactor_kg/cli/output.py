@@ -1,6 +1,7 @@
 """Results as tables, JSON and files, in all of which names stay text."""
 
 import json
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,6 +45,7 @@ class Report:
         records = frame.to_dict("records")
         if self.path:
             _write_table(self.path, records, list(frame.columns))
+            logging.getLogger("refactor_kg").info("Saved %s: %s rows", self.path, f"{len(frame):,}")
         if self.as_json:
             print_json(records)
         if self.is_for_people:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from refactor_kg.errors import InputError
 
-_OTHER_DATA_FILES = (".txt", ".json", ".gz", ".db")
 _RESULT_HEADERS = (
     "fact query entity score probability",
     "fact probability",
@@ -24,13 +23,10 @@ _RESULT_HEADERS = (
 
 def check_file(path: Path, inputs: Iterable[Path | None]) -> None:
     """For a model, a page or a network."""
-    from refactor_kg.data.writing import GRAPH_FORMATS
+    from refactor_kg.data.saving import check_is_no_data
 
     _check_path(path, inputs)
-    if path.exists() and path.suffix.lower() in (*GRAPH_FORMATS, *_OTHER_DATA_FILES):
-        raise InputError(
-            f"{path} looks like a file of facts, and would be lost. Choose another name."
-        )
+    check_is_no_data(path)
 
 
 def check_table(path: Path, inputs: Iterable[Path | None], or_rdf: bool, overwrite: bool) -> None:

@@ -27,13 +27,17 @@ def check_column_order(facts: Rows) -> None:
         raise _misplaced(facts, "first", "(1, 0, 2)")
     if _holds_the_relations(last, middle, first, facts.texts):
         raise _misplaced(facts, "last", "(0, 2, 1)")
-    relations, heads = int(middle.sum()), int(first.sum())
-    if relations >= max(_MANY_RELATIONS, len(facts) / 20, 4 * heads):
-        warnings.warn(
-            f"These facts have {relations:,} relations and far fewer heads. If each row starts "
-            'with its relation, pass layout="nary"; if not, columns=(0, 1, 2).',
-            stacklevel=6,
-        )
+    relations = int(middle.sum())
+    for column, kind, place, remedy in (
+        (first, "heads", "starts", 'layout="nary"'),
+        (last, "tails", "ends", "columns=(0, 2, 1)"),
+    ):
+        if relations >= max(_MANY_RELATIONS, len(facts) / 20, 4 * int(column.sum())):
+            warnings.warn(
+                f"These facts have {relations:,} relations and far fewer {kind}. If each row "
+                f"{place} with its relation, pass {remedy}; if not, columns=(0, 1, 2).",
+                stacklevel=6,
+            )
 
 
 def _holds_the_relations(column: Tensor, middle: Tensor, other: Tensor, texts: list[str]) -> bool:

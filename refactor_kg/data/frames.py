@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from refactor_kg.data.column_order import check_column_order
 from refactor_kg.data.header import (
     HEAD_WORDS,
     NAME_THE_COLUMNS,
@@ -39,10 +40,13 @@ def facts_in_frame(frame: pd.DataFrame, layout: Layout, file: str | None = None)
         texts = [column_texts(frame.iloc[:, position]) for position in positions]
     rows = Rows.collect(enumerate(zip(*texts, strict=True)), f"{file}, row" if file else FRAME_ROW)
     rows = without_blank_rows(rows, frame)
-    if not (layout.under(labels) or layout.positions or layout.is_nary or columns.is_text):
+    is_stated = layout.under(labels) or layout.positions or layout.is_nary or columns.is_text
+    if not is_stated:
         _refuse_header_below_labels(rows, frame, layout)
-    picked = Columns(None, is_ragged=columns.is_ragged, is_text=columns.is_text)
-    return facts_in_columns(rows, picked)
+    facts = facts_in_columns(rows, Columns(None, columns.is_ragged, columns.is_text))
+    if not is_stated:
+        check_column_order(facts)
+    return facts
 
 
 def check_frame(frame: object) -> None:

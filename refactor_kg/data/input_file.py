@@ -21,6 +21,12 @@ _UNSUPPORTED = {
     "a spreadsheet. Save the sheet as CSV UTF-8": (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"),
     "this form of RDF. Convert it to Turtle": (".nq", ".n3", ".trig", ".rdf", ".owl", ".jsonld"),
     "an archive. Unpack it first": (".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z"),
+    "this graph format. Read it with networkx, and use from_networkx": (
+        ".graphml",
+        ".gexf",
+        ".gml",
+    ),
+    "a model as data. Check the order of the arguments": (".rkg",),
 }
 
 

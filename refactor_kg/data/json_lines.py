@@ -63,8 +63,8 @@ def _decoded(line: str) -> Any:
         return _DECODER.decode(line)
     except json.JSONDecodeError as error:
         raise InputError(
-            f"invalid JSON at column {error.pos + 1} ({error.msg}). Each line must hold one "
-            "whole object or array."
+            f"invalid JSON at column {error.pos + 1} ({error.msg}). The file must be JSON Lines, "
+            "with one whole object or array on each line."
         ) from None
     except RecursionError:
         raise InputError("the JSON is nested too deeply.") from None

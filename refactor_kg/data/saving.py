@@ -5,12 +5,23 @@ import shutil
 import uuid
 from pathlib import Path
 
+from refactor_kg.data.files import JSON_LINES, PARQUET, RDF
 from refactor_kg.errors import InputError
+
+_DATA_FILES = (".tsv", ".csv", ".txt", ".gz", ".db", *JSON_LINES, *PARQUET, *RDF)
 
 
 def check_writable(path: Path) -> None:
     """Fail now, and not after the work whose result is to go there."""
     _write_beside(path, b"").unlink()
+
+
+def check_is_no_data(path: Path) -> None:
+    """Before a model or a page replaces it."""
+    if path.suffix.lower() in _DATA_FILES and path.exists():
+        raise InputError(
+            f"{path} looks like a file of facts, and would be lost. Choose another name."
+        )
 
 
 def write_atomically(path: Path, content: bytes) -> None:

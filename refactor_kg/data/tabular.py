@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import re
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-
-import torch
 
 from refactor_kg.data.column_order import check_column_order
 from refactor_kg.data.fact import fact_names
@@ -14,6 +12,7 @@ from refactor_kg.data.header import NAME_THE_COLUMNS, Columns, Layout
 from refactor_kg.data.interning import EMPTY
 from refactor_kg.data.names import quote
 from refactor_kg.data.rows import NumberedRow, Rows
+from refactor_kg.data.stray_rows import TOTALS, are_totals, starts_like_a_header
 from refactor_kg.errors import InputError
 
 TOP_ROWS = 50  # How far down a header may stand.
@@ -23,11 +22,7 @@ _LACKS_A_CELL = (
     "aren't separated by tabs, commas or semicolons, pass sep=; or pass columns= or "
     'layout="nary" if the table is laid out in another way.'
 )
-_HEADER_LIKE = (
-    re.compile(r"(head|subject|source|src|from|start|entity|node)[ _]?(1|id|name|entity|node)?"),
-    re.compile(r"(relation|predicate|relationship|edge)[ _]?(id|name|type|label)?"),
-    re.compile(r"(tail|object|target|dst|to|end|entity|node)[ _]?(2|id|name|entity|node)?"),
-)
+_WIDE_TABLE = "A table with a column for each property goes through KnowledgeGraph.from_table."
 
 
 @contextmanager
@@ -81,9 +76,13 @@ def facts_in_columns(rows: Rows, columns: Columns) -> Rows:
             f"has more than {columns.width} cells, and no header names the others. Put double "
             f"quotes around a name that holds the separator; or pass {NAME_THE_COLUMNS}, such as "
             'columns=(0, 1, 2), to ignore the others; or layout="nary" if each row is a relation '
-            "and then its entities.",
+            f"and then its entities. {_WIDE_TABLE}",
         )
     facts = rows.pick(columns.positions) if columns.positions else rows
+    if len(facts) > 1 and not (columns.is_ragged or columns.is_text):
+        relation, head, *others = facts.cells(last := len(facts) - 1)
+        if are_totals(head, [relation, *others]):
+            raise InputError(f"{rows.where(last)}: {quote(rows.cells(last))} {TOTALS}")
     is_blank = facts.column(0) == EMPTY
     rows.refuse(is_blank if columns.is_ragged else facts.has_empty_cell(), _LACKS_A_CELL)
     if columns.is_ragged:
@@ -137,25 +136,21 @@ def columns_without_header(rows: Rows, layout: Layout) -> Columns:
 
 
 def _facts_without_header(rows: Rows, layout: Layout) -> Rows:
-    if not layout.is_stated and _starts_like_a_header(rows):
-        raise InputError(
-            f"{rows.where(0)}: {quote(rows.cells(0))} may be a header or a fact. Pass "
-            f"{NAME_THE_COLUMNS}: its names if it is a header, or columns=(0, 1, 2) if it isn't."
+    if not layout.names and starts_like_a_header(rows):
+        first = f"{rows.where(0)}: {quote(rows.cells(0))}"
+        if not layout.positions:
+            raise InputError(
+                f"{first} may be a header or a fact. Pass {NAME_THE_COLUMNS}: its names if it is "
+                f"a header, or columns=(0, 1, 2) if it isn't. {_WIDE_TABLE}"
+            )
+        warnings.warn(
+            f"{first} is read as a fact. If it is a header, pass its names in columns=.",
+            stacklevel=5,
         )
     facts = facts_in_columns(rows, columns_without_header(rows, layout))
     if not layout.is_stated and not layout.is_nary:
         check_column_order(facts)
     return facts
-
-
-def _starts_like_a_header(rows: Rows) -> bool:
-    """Whether the first row has two of a header's words, and no other row shares a name with it."""
-    words = [cell.casefold() for cell in rows.cells(0)]
-    hits = sum(any(map(role.fullmatch, words)) for role in _HEADER_LIKE)
-    if len(rows) < 2 or (hits < 2 and words not in (["h", "r", "t"], ["s", "p", "o"])):
-        return False
-    first, rest = rows.code.tensor_split([int(rows.ptr[1])])
-    return not torch.isin(rest, first).any()
 
 
 def _parsed(texts: Rows) -> Iterator[NumberedRow]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import operator
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from hashlib import blake2b
@@ -37,7 +38,9 @@ class Vocabulary:
         self._ids = dict(zip(self._names, count()))
         if len(self._ids) < len(self._names):
             repeated = next(name for i, name in enumerate(self._names) if self._ids[name] != i)
-            raise InputError(f"The {kind} {quote(repeated)} is listed twice.")
+            raise InputError(
+                f"The {kind} {quote(repeated)} is listed twice. Spaces around a name don't count."
+            )
 
     def __len__(self) -> int:
         return len(self._names)
@@ -136,10 +139,12 @@ class Vocabulary:
 def _nearest(name: str, names: Sequence[str]) -> list[str]:
     wanted = name.casefold()[:_COMPARED_CHARACTERS]
     folded = [other.casefold()[:_COMPARED_CHARACTERS] for other in names]
-    shortlist = {folded[i]: names[i] for i in _shortlist(wanted, folded)}
+    shortlist = defaultdict(list)  # Names that differ only in case are equally near.
+    for place in _shortlist(wanted, folded):
+        shortlist[folded[place]].append(names[place])
     close = difflib.get_close_matches(wanted, shortlist)
     containing = [other for other in shortlist if wanted in other]
-    return [shortlist[other] for other in close or containing[:3]]
+    return [near for other in close or containing[:3] for near in shortlist[other][:3]]
 
 
 def _shortlist(wanted: str, names: Sequence[str]) -> list[int]:

@@ -13,6 +13,7 @@ import pandas as pd
 from refactor_kg.data.frames import COLLECTIONS, FRAME_ROW, check_frame, column_texts
 from refactor_kg.data.names import as_name, clean, quote
 from refactor_kg.data.rows import NumberedRow, Rows
+from refactor_kg.data.stray_rows import TOTALS, are_totals
 from refactor_kg.errors import InputError
 
 _IDENTIFIER_LABEL = re.compile(r"(?i:(^|[\W_])(id|key|ref|code|zip|postcode|sku)s?)$|[a-z]I[dD]$")
@@ -30,9 +31,12 @@ def facts_in_wide_table(
     frame = _checked(frame, key, measurements, bins)
     keys = [clean(text) for text in column_texts(frame[key])]
     key_set = set(keys) - {""}
+    texts = {label: _cell_texts(frame[label]) for label in frame.columns.drop([key])}
+    last = len(keys) - 1
+    if last > 0 and are_totals(keys[last], [c for t in texts.values() for c in t[t.index == last]]):
+        raise InputError(f"{FRAME_ROW} {last}: {quote(keys[last])} {TOTALS}")
     columns: dict[Hashable, pd.Series] = {}
-    for label in frame.columns.drop([key]):
-        cells = _cell_texts(frame[label])
+    for label, cells in texts.items():
         if measurements is None:
             values = _likely_measurements(cells, key_set)
         else:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from refactor_kg.data import Fact
 from refactor_kg.data.files import as_path
-from refactor_kg.data.saving import write_atomically
+from refactor_kg.data.saving import check_is_no_data, write_atomically
 from refactor_kg.explain.reasons import Grounding, Part, RuleContribution, by_damage
 
 if TYPE_CHECKING:
@@ -122,6 +122,7 @@ class Explanation:
         """Write one self-contained page. `labels` maps entities and relations to names to show."""
         from refactor_kg.explain.page import render
 
+        check_is_no_data(as_path(path))
         write_atomically(as_path(path), render(self, labels or {}, whole_page=True).encode())
 
     def _repr_html_(self) -> str:

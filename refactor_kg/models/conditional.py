@@ -13,7 +13,7 @@ from refactor_kg.training import Method, Scorer
 _DEPTHS = 3, 6
 _WALKS_TO_REACH = 400  # The default depth is the number of hops that gives this many walks.
 _BUDGETS = {"max_pairs": 512, "max_facts": 2048}
-_WIDER, _FACTS_FOR_WIDER = 4, 50_000  # On fewer facts, the usual budgets already reach enough.
+_WIDER, _TRIPLES_FOR_WIDER = 4, 50_000  # On fewer, the usual budgets already reach enough.
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Conditional(Method):
         depth: Layers, each one hop. By default 3 to 6: the sparser the graph, the more.
         channels: The width of the states. 32 and 64 have the fastest kernels.
         max_pairs: The most entities that a query gives a state; None for no limit. By default 512,
-            or 2,048 if the training graph has over 50,000 facts.
+            or 2,048 if the training graph has over 50,000 triples.
         max_facts: The most facts that a query looks at; None for no limit. By default 2,048 or
             8,192, likewise.
         dropout: The share of facts hidden in each training step, besides the batch's own.
@@ -56,7 +56,7 @@ class Conditional(Method):
         self._require_number("dropout", zero_allowed=True, below=1)
 
     def suited_to(self, graph: KnowledgeGraph) -> Conditional:
-        times = _WIDER if graph.num_facts > _FACTS_FOR_WIDER else 1
+        times = _WIDER if int((graph.table.arity == 2).sum()) > _TRIPLES_FOR_WIDER else 1
         budgets = {name: times * n for name, n in _BUDGETS.items() if getattr(self, name) == "auto"}
         return replace(self, depth=self.depth or _depth_for(graph), **budgets)
 

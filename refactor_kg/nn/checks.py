@@ -13,6 +13,8 @@ from refactor_kg.ops.hypergraph import check_range
 
 def check_states(x: Tensor, channels: int | None) -> None:
     """`channels=None` admits any width, and a vector."""
+    if x is None:
+        raise TypeError("x must be a tensor, got None; a graph without features needs embeddings")
     if not isinstance(x, Tensor):
         raise TypeError(
             f"x must be one tensor for all nodes, got a {type(x).__name__}; "

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+import warnings
 from collections.abc import Iterator
 
 import torch
@@ -12,6 +13,7 @@ from torch import Tensor
 from refactor_kg.data import Fact, FactTable, KnowledgeGraph
 from refactor_kg.data.answers import AnswerIndex
 from refactor_kg.data.fact_table import Queries
+from refactor_kg.data.names import quote_some
 from refactor_kg.errors import LimitError
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.prediction import check_count
@@ -29,9 +31,7 @@ def complete(
     graph = fitted.graph
     chosen = None if relation is None else graph.relations.index(relation)
     best, chances = graph.table[torch.arange(0)], torch.zeros(0)
-    excluded = AnswerIndex(
-        FactTable.cat([best, *(graph.encode(g, skip_unknown=True) for g in exclude)])
-    )
+    excluded = AnswerIndex(FactTable.cat([best, *(_encoded(graph, other) for other in exclude)]))
     start = time.monotonic()
     with reporting("Completing") as reporter:
         for block, scores, progress in _scored(fitted, chosen, deadline):
@@ -46,6 +46,16 @@ def complete(
                 max(progress, (time.monotonic() - start) / max(deadline - start, 1e-9))
             )
     return list(zip(graph.with_table(best).facts(), chances.tolist(), strict=True))
+
+
+def _encoded(graph: KnowledgeGraph, excluded: KnowledgeGraph) -> FactTable:
+    names = (graph.relations, excluded.relations), (graph.entities, excluded.entities)
+    if unknown := [name for own, theirs in names for name in theirs if name not in own]:
+        warnings.warn(
+            f"The facts to exclude have names that the graph lacks: {quote_some(unknown)}.",
+            stacklevel=5,
+        )
+    return graph.encode(excluded, skip_unknown=True)
 
 
 def _likeliest(

@@ -64,7 +64,10 @@ def encode_queries(graph: KnowledgeGraph, queries: list[Fact]) -> Queries:
     for query in queries:
         relations.append(graph.relations.index(query.relation))
         if len(query.entities) != (arity := arities[relations[-1]]):
-            raise InputError(f"{query}: {quote(query.relation)} has {arity} entities per fact.")
+            hint = " A name with a comma needs double quotes." * (len(query.entities) > arity)
+            raise InputError(
+                f"{query}: {quote(query.relation)} has {arity} entities per fact.{hint}"
+            )
         if query.entities.count(None) != 1:
             raise InputError(
                 f"{query}: a query needs exactly one open slot: ? in text, None in a tuple."

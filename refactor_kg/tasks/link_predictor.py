@@ -247,7 +247,7 @@ class LinkPredictor:
         """Write one file with the weights, the names and the graph. A failure harms no old file."""
         fitted = self._fitted
         settings = {
-            "kind": "link_predictor",
+            "kind": model_file.LINK_PREDICTOR,
             "method": fitted.method.name,
             "options": self.method.options(),
             "fitted_options": fitted.method.options(),

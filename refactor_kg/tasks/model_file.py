@@ -16,7 +16,7 @@ from torch import Tensor
 
 from refactor_kg.data import FactTable, KnowledgeGraph, Vocabulary
 from refactor_kg.data.fact_table import offsets
-from refactor_kg.data.saving import write_atomically
+from refactor_kg.data.saving import check_is_no_data, write_atomically
 from refactor_kg.errors import ModelFileError, RefactorKGError
 
 FORMAT_VERSION = 1
@@ -33,6 +33,8 @@ Tensors = dict[str, Tensor]
 
 def write_model_file(path: Path, settings: dict[str, Any], groups: dict[str, Tensors]) -> None:
     """Write JSON `settings`, and named groups of named tensors."""
+    if settings["kind"] != CHECKPOINT:  # It has checked what it replaces.
+        check_is_no_data(path)
     tensors = {
         f"{group}/{name}": tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
         for group, members in groups.items()

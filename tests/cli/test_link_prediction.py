@@ -136,7 +136,7 @@ def test_exact_outputs_read_back(name):
         (["fit", "train.csv", "-o", "train.csv"], "would be lost"),
         (["fit", "train.csv", "-o", "test.csv"], "would be lost"),
         (["fit", "absent.csv", "-o", "x.rkg"], "absent.csv"),
-        (["fit", "model.rkg", "-o", "x.rkg"], "--encoding"),
+        (["fit", "model.rkg", "-o", "x.rkg"], "a model as data"),
         (["fit", "train.csv", "-o", "x.rkg", "--set", "dept=2"], "NAME=VALUE"),
         (["predict", "train.csv", "born_in(ada, ?)"], "isn't a refactor_kg model"),
         (["predict", "new.rkg", "born_in(adda, ?)"], "Did you mean 'ada'"),

@@ -101,3 +101,19 @@ def test_numbers_that_may_be_keys_are_settled_by_measurements():
 def test_faulty_wide_tables_are_refused(columns, message):
     with pytest.raises(InputError, match=message):
         KnowledgeGraph.from_table(pd.DataFrame(columns), key="id")
+
+
+def test_a_frame_with_its_relations_last_is_refused():
+    frame = pd.DataFrame([(f"p{i}", f"p{i + 1}", "knows") for i in range(9)])
+    with pytest.raises(InputError, match="last column"):
+        KnowledgeGraph.from_pandas(frame)
+    assert list(KnowledgeGraph.from_pandas(frame, columns=(0, 2, 1)).relations) == ["knows"]
+
+
+def test_a_wide_table_with_a_row_of_totals_is_refused():
+    frame = pd.DataFrame(
+        {"firm": ["A", "B", "Total"], "staff": [1, 2, 3], "seat": ["x", "y", None]}
+    )
+    with pytest.raises(InputError, match="totals"):
+        KnowledgeGraph.from_table(frame, "firm")
+    assert "seat(Total, z)" in texts(KnowledgeGraph.from_table(frame.fillna("z"), "firm"))

@@ -25,6 +25,32 @@ def read(tmp_path):
     return read
 
 
+MANY = "".join(f"w{i};grape;g{i % 3}\nw{i};colour;c{i % 2}\n" for i in range(15))
+
+
+def test_a_header_in_unknown_words_is_no_silent_fact(read):
+    with pytest.raises(InputError, match=r"may be a header.*from_table"):
+        read("Wein;Eigenschaft;Wert\n" + MANY)
+    assert read("Wein;Eigenschaft;Wert\n" + MANY, columns=["Wein", "Eigenschaft", "Wert"]) == read(
+        MANY
+    )
+    with pytest.warns(UserWarning, match="is read as a fact"):
+        assert len(read("Wein;Eigenschaft;Wert\n" + MANY, columns=(0, 1, 2))) == 31
+    assert len(read("a;b;c\n" + MANY + "d;e;f\n")) == 32  # The first is not the only loner.
+
+
+def test_a_row_of_totals_is_refused_but_a_firm_called_total_is_not(read):
+    with pytest.raises(InputError, match=r"line 31.*totals"):
+        read(MANY + "Total;30;1.234,5\n")
+    assert read(MANY + "Total;founded;1924\n")[-1] == Fact("founded", "Total", "1924")
+    assert read(MANY + "2024;total;17\n")[-1] == Fact("total", "2024", "17")
+
+
+def test_few_tails_beside_many_relations_get_a_warning(read):
+    with pytest.warns(UserWarning, match=r"columns=\(0, 2, 1\)"):
+        read("".join(f"w{i};g{i % 20};{'grape' if i % 2 else 'colour'}\n" for i in range(60)))
+
+
 SAVED_FORMS = {
     "clean": CLEAN,
     "byte order mark": "\ufeff" + CLEAN,

@@ -65,3 +65,8 @@ def test_another_vocabulary_counts_as_its_names(vocabulary, other):
     assert [longer.index(name) for name in longer] == list(range(len(longer)))
     assert torch.equal(vocabulary.ids(Vocabulary(other, "entity")), vocabulary.ids(other))
     assert vocabulary == NAMES
+
+
+def test_every_spelling_of_a_near_name_is_suggested():
+    with pytest.raises(UnknownNameError, match="'région' or 'Région'"):
+        Vocabulary(["région", "Région", "grape"], "relation").index("region")

@@ -109,3 +109,23 @@ def test_a_forecast_is_shown_first_and_changes_no_weight(monkeypatch, caplog):
         shown = rk.LinkPredictor(method).fit(GRAPH)._fitted.scorer.state_dict()
     assert caplog.messages[0].startswith("Training takes about")
     assert_close(shown, plain, atol=0, rtol=0)
+
+
+def test_a_misspelt_fact_to_exclude_gets_a_warning(model):
+    first, *others = (fact := model.graph.facts()[0]).entities
+    with pytest.warns(UserWarning, match="that the graph lacks"):
+        model.complete(1, fact.relation, [rk.Fact(fact.relation, first + "x", *others)])
+
+
+def test_a_sampled_complex_ranks_about_as_well_as_the_exact_one(monkeypatch):
+    monkeypatch.setattr("refactor_kg.training.rivals._UNIFORM_DRAWS", 24)
+    train, test = rk.datasets.generate_world(100).graph.split(0.1, seed=0)
+    exact, sampled = (
+        rk.LinkPredictor(models.ComplEx(32, None, batch_size=32, epochs=15, sampled=choice))
+        .fit(train)
+        .evaluate(test)
+        .mrr
+        for choice in (False, True)
+    )
+    assert sampled != exact
+    assert sampled > 0.85 * exact > 0.3

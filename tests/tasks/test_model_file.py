@@ -104,3 +104,13 @@ def test_saving_keeps_links_and_permissions(model, path):
     model.save(link)
     assert link.is_symlink()
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_neither_a_model_nor_a_page_replaces_a_file_of_facts(tmp_path):
+    graph = rk.datasets.generate_world(12).graph
+    model = rk.LinkPredictor(rk.models.Conditional(2, steps=1)).fit(graph)
+    (path := tmp_path / "facts.csv").write_text("theirs")
+    for write in (model.save, model.explain(graph.facts()[0]).to_html):
+        with pytest.raises(rk.RefactorKGError, match="would be lost"):
+            write(path)
+    assert path.read_text() == "theirs"
