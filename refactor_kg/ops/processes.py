@@ -10,6 +10,7 @@ import logging
 import math
 import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -23,6 +24,7 @@ from torch import Tensor
 from refactor_kg.errors import InputError, RefactorKGError
 
 _TIMEOUT_VARIABLE, _TIMEOUT_SECONDS = "REFACTOR_KG_TIMEOUT_SECONDS", 900
+_SETTLING_SECONDS = 0.1
 
 _group: ContextVar[Any] = ContextVar("group", default=None)
 
@@ -98,6 +100,8 @@ def _join(later: ExitStack) -> Any:
             "unset WORLD_SIZE to work alone."
         ) from error
     later.callback(dist.destroy_process_group, group)
+    # Gloo's threads need the GIL to free the last tensor, and torch 2.6 holds it to join them.
+    later.callback(time.sleep, _SETTLING_SECONDS)
     return group
 
 
