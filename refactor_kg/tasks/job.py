@@ -23,7 +23,7 @@ def job_of(fitted: Fitted) -> Job:
         "graph": graph_digest(fitted.graph),
         "set of validation facts": graph_digest(fitted.valid),
         "method": fitted.method.name,
-        "choice of hyper-parameters": json.dumps(fitted.method.options(), sort_keys=True),
+        "choice of hyper-parameters": json.loads(json.dumps(fitted.method.options())),
         "seed": fitted.seed,
     }
 
@@ -48,7 +48,14 @@ def digest(tensors: Tensors) -> str:
 
 
 def differences(one: Job, other: Job) -> str:
-    return " and ".join(name for name in other if one.get(name) != other[name])
+    return " and ".join(name for name in other if not _agree(one.get(name), other[name]))
+
+
+def _agree(old: Any, new: Any) -> bool:
+    """An option that a later release added doesn't count."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return all(name in new and _agree(value, new[name]) for name, value in old.items())
+    return bool(old == new)
 
 
 def require_same_everywhere(job: Job) -> None:
