@@ -187,4 +187,6 @@ def _save(model: "LinkPredictor", path: Path, as_json: bool) -> None:
     }
     if as_json:
         output.print_json(summary)
+    if history and history.validation_mrr is not None:
+        logger.info("Validation MRR: %.3f", history.validation_mrr)
     logger.info("Saved %s: %s", path, model)

@@ -170,6 +170,8 @@ class Mixture(Scorer):
                 histories.append(history)
             self.evidence = self.network.evidence
             self.embedded.fill_(self.embeddings is not None)
+            if len(split.train) >= _FACTS_WORTH_A_FORECAST:
+                announce("Mixing the parts, and calibrating.")
             history.validation_mrr = self._fit_mix(split, seed)
             yield history.cut_short_like(histories)
         self.evidence = self.network.evidence

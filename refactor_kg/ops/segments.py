@@ -10,8 +10,11 @@ from torch_geometric.utils import segment
 
 def suits_segments(x: Tensor) -> bool:
     """Without torch-scatter, `segment` is slower than `scatter` in half precision."""
-    is_usable = x.is_floating_point() and not (x.is_meta or torch.compiler.is_compiling())
-    return torch_geometric.typing.WITH_TORCH_SCATTER and is_usable
+    if not torch_geometric.typing.WITH_TORCH_SCATTER or torch.compiler.is_compiling():
+        return False
+    # A build on a machine without CUDA has no kernels for it.
+    has_kernels = x.is_cpu or (x.is_cuda and torch.ops.torch_scatter.cuda_version() != -1)
+    return has_kernels and x.is_floating_point()
 
 
 def sum_segments(messages: Tensor, node: Tensor, num_nodes: int) -> Tensor:

@@ -7,6 +7,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import torch
 
@@ -97,13 +98,14 @@ def _train(
     checkpoint: Checkpoint | None,
     source: Fitted | None = None,
 ) -> History:
+    split = replace(split, seconds=-processes.highest(time.monotonic() - deadline))
     if deadline < math.inf:
         deadline -= _CALIBRATING_SHARE * (deadline - time.monotonic())
     training = fitted.scorer.trained(split, fitted.seed, deadline, adapting=source is not None)
     with graceful_interrupts(), _resumable(fitted, source, checkpoint), training as history:
         if history.stopped_by == "interrupt":
             logger.warning("Interrupted: keeping the best model so far. Ctrl-C again aborts.")
-        fitted.calibration.fit(fitted.scorer, split.valid, fitted.seed)
+        fitted.calibration.fit(fitted.scorer, split, fitted.seed, _times_missing(split))
     return history
 
 
@@ -126,6 +128,12 @@ def _withhold(graph: KnowledgeGraph, seed: int) -> Split:
     _require_facts(graph)
     kept, withheld = graph.split(min(_WITHHELD_SHARE, _MOST_WITHHELD / graph.num_facts), seed)
     return Split(kept.table, withheld.table, graph.table)
+
+
+def _times_missing(split: Split) -> float:
+    """A smaller share of a large graph is withheld, but it is no more complete for that."""
+    is_withheld = len(split.final) > len(split.train)
+    return max(1, _WITHHELD_SHARE * len(split.final) / _MOST_WITHHELD) if is_withheld else 1
 
 
 def given_split(graph: KnowledgeGraph, valid: KnowledgeGraph, seed: int) -> Split:

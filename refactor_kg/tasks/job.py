@@ -51,10 +51,10 @@ def differences(one: Job, other: Job) -> str:
     return " and ".join(name for name in other if not _agree(one.get(name), other[name]))
 
 
-def _agree(old: Any, new: Any) -> bool:
-    """An option that a later release added doesn't count."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        return all(name in new and _agree(value, new[name]) for name, value in old.items())
+def _agree(old: Any, new: Any, name: str = "") -> bool:
+    """An option that a later release added doesn't count. `arguments` are the user's own."""
+    if isinstance(old, dict) and isinstance(new, dict) and name != "arguments":
+        return all(key in new and _agree(value, new[key], key) for key, value in old.items())
     return bool(old == new)
 
 

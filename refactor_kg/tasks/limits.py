@@ -18,7 +18,10 @@ MAX_RELATIONS, MAX_FACTS = 100_000, 100_000_000
 _BYTES_PER_SLOT, _BYTES_PER_ENTITY = 100, 400  # The least that a method's indexes and scores take.
 _COPIES_OF_WEIGHTS = 2  # The best so far, and the optimiser's state.
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
-_ADVICE = "Use a part of the graph, a narrower model, or a machine with more memory."
+_ADVICE = (
+    "Use a part of the graph or a narrower model, or give it more memory: a container's limit and "
+    "`ulimit -v` count too."
+)
 
 
 def require_within_limits(graph: KnowledgeGraph) -> None:
@@ -30,8 +33,8 @@ def require_within_limits(graph: KnowledgeGraph) -> None:
     for what, (count, limit) in counts.items():
         if count > limit:
             raise LimitError(
-                f"The graph has {count:,} {what}, over the limit of {limit:,}. Use a part of it, "
-                "or check that its columns were read in the right order."
+                f"The model would have {count:,} {what}, over the limit of {limit:,}. Use a "
+                "part of the graph, or check that its columns were read in the right order."
             )
 
 
@@ -44,7 +47,7 @@ def require_memory(scorer: Scorer) -> None:
     if needed > (left := memory_left()):
         raise LimitError(
             f"Training on {graph.num_facts:,} facts about {len(graph.entities):,} entities needs "
-            f"at least {needed / 1e9:.1f} GB more memory, but only {left / 1e9:.1f} GB are left. "
+            f"at least {needed / 1e6:,.0f} MB more memory, but only {left / 1e6:,.0f} MB are left. "
             + _ADVICE
         )
 

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
 from refactor_kg.data.answers import AnswerIndex
-from refactor_kg.data.fact_table import FactTable, Queries
+from refactor_kg.data.fact_table import Queries
 from refactor_kg.training.gaps import EXPECTED_SHARE, Gaps, distinct_queries, triple_queries
 from refactor_kg.training.ranking import score_blocks
-from refactor_kg.training.records import affordable_queries
+from refactor_kg.training.records import Split, affordable_queries
 from refactor_kg.training.scorer import Scorer
 from refactor_kg.training.shortlist import Shortlist, minimise
 
@@ -21,6 +21,7 @@ _QUERIES_PER_GROUP, _FITTED_ANSWERS = 800, 3
 # The logarithm of the scores' scale; a weight for each of `_clues`, the best share and the best
 # score; and `_withheld_share`. They stand where too few facts are withheld to move them.
 _PRIOR = (0.0, -1.5, 1.0, -1.0, 0.5, 0.5, 0.0, 0.0, 0.0, 0.0)
+_BIASES = [1, 3]  # Of a query with answers, and of one without.
 _LEAST_WITHHELD_SHARE = 1 / 3
 
 
@@ -61,12 +62,15 @@ class Calibration(nn.Module):
         clues = _clues(gaps, queries, gaps.evidence.known.count(queries))
         return clues @ self.coefficients[1 : 1 + clues.size(1)].to(clues)
 
-    def fit(self, scorer: Scorer, withheld: FactTable, seed: int) -> None:
-        """Fit to the best answers of queries that withheld facts answer, and of all others."""
+    def fit(self, scorer: Scorer, split: Split, seed: int, times_missing: float) -> None:
+        """Fit to the best answers of queries that withheld facts answer, and of all others.
+
+        Each withheld fact stands for `times_missing` that the graph lacks.
+        """
         generator, gaps = torch.Generator().manual_seed(seed), Gaps(scorer.evidence)
-        known, truth = scorer.evidence.known, AnswerIndex(withheld)
+        known, truth = scorer.evidence.known, AnswerIndex(split.valid)
         lists, clues, labels, weights = [], [], [], []
-        for queries, weight in _population(gaps, withheld, truth, generator):
+        for queries, weight in _population(gaps, split, truth, generator):
             for block, scores in score_blocks(scorer, queries):
                 lists.append(Shortlist.of([scores], known.answers(block), generator))
                 block = block.to("cpu")
@@ -76,6 +80,7 @@ class Calibration(nn.Module):
                 weights.append(torch.full((len(block), 1), weight))
         if lists:
             self._solve(Shortlist.cat(lists), *map(torch.cat, (clues, labels, weights)))
+            self.coefficients[_BIASES] += math.log(times_missing)
 
     def _solve(self, candidates: Shortlist, clues: Tensor, label: Tensor, weight: Tensor) -> None:
         usable = candidates.log_count[:, 0].isfinite()
@@ -127,16 +132,16 @@ def _query_term(
 
 
 def _population(
-    gaps: Gaps, withheld: FactTable, truth: AnswerIndex, generator: torch.Generator
+    gaps: Gaps, split: Split, truth: AnswerIndex, generator: torch.Generator
 ) -> Iterator[tuple[Queries, float]]:
     """Samples of every query that could be asked, each with the number that one stands for."""
-    size = affordable_queries(_QUERIES_PER_GROUP, gaps.evidence.num_entities)
+    size = affordable_queries(_QUERIES_PER_GROUP, gaps.evidence.num_entities, split.seconds)
 
     def sample(queries: Queries) -> tuple[Queries, float]:
         chosen = torch.randperm(len(queries), generator=generator)[:size]
         return queries[chosen], len(queries) / max(1, len(chosen))
 
-    asked = withheld.queries()
+    asked = split.valid.queries()
     yield sample(asked[distinct_queries(asked)])
     parts = gaps.parts(generator)
     for queries in (gaps.answered(parts[0]), gaps.expected(parts[0])):

@@ -243,6 +243,9 @@ class _Run:
     @torch.no_grad()
     def _restore(self, state: State) -> None:
         self.now = _Standing(**state["standing"])
+        if self.now.top is not None:  # Under another time limit, the sample had another size.
+            shared = min(len(self.now.top), len(self.queries))
+            self.now.top, self.queries = self.now.top[:shared], self.queries[:shared]
         self.history = History(**state["history"])
         self.history.checks = [(step, loss, mrr) for step, loss, mrr in self.history.checks]
         if self.history.checks:  # They have left the scorer observing these facts.

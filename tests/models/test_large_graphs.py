@@ -129,3 +129,31 @@ def test_a_sampled_complex_ranks_about_as_well_as_the_exact_one(monkeypatch):
     )
     assert sampled != exact
     assert sampled > 0.85 * exact > 0.3
+
+
+def test_probabilities_make_up_for_a_smaller_share_of_withheld_facts(monkeypatch):
+    graph = rk.datasets.generate_world(300).graph.split(0.1, seed=0)[0]
+
+    def expected_finds():
+        model = rk.LinkPredictor(models.Rules(1)).fit(graph)
+        return model.complete(k=1000)["probability"].sum()
+
+    usual = expected_finds()
+    monkeypatch.setattr("refactor_kg.tasks.fitting._MOST_WITHHELD", graph.num_facts // 50)
+    scaled = expected_finds()
+    monkeypatch.setattr("refactor_kg.tasks.fitting._times_missing", lambda _: 1)
+    assert 2 * expected_finds() < scaled < 1.3 * usual
+
+
+def test_a_run_resumes_under_a_time_limit_that_shrinks_its_validation(tmp_path, monkeypatch):
+    method, path = models.DistMult(8, batch_size=32, epochs=6), tmp_path / "run.ckpt"
+    with monkeypatch.context() as patch:
+        patch.setattr("refactor_kg.training.loop.stop_and_clock", lambda _: (next(stops), 0))
+        patch.setattr("refactor_kg.tasks.fitting.was_interrupted", lambda: True)
+        stops = iter([False] * 30 + [True])
+        first = rk.LinkPredictor(method).fit(GRAPH, checkpoint=path).history
+    monkeypatch.setattr("refactor_kg.training.records._ENTITIES_PER_SECOND", 0)
+    monkeypatch.setattr("refactor_kg.training.records._LEAST_SHARE", 0.005)
+    second = rk.LinkPredictor(method).fit(GRAPH, max_minutes=60, checkpoint=path).history
+    assert second.checks[0] == first.checks[0]
+    assert len(second.checks) > len(first.checks)

@@ -28,7 +28,7 @@ def test_a_containers_limit_refuses_weights_that_wouldnt_fit(tmp_path, monkeypat
     cap.write_text("max\n")
     assert limits.memory_left() > 10**8
     cap.write_text(f"{psutil.Process().memory_info().rss + 10**7}\n")
-    with pytest.raises(LimitError, match="GB more memory"):
+    with pytest.raises(LimitError, match="MB more memory"):
         rk.LinkPredictor(models.DistMult(channels=10**5)).fit(GRAPH)
 
 

@@ -13,6 +13,7 @@ from refactor_kg import models
 from refactor_kg.cli import main
 from refactor_kg.errors import InputError
 from refactor_kg.tasks import model_file
+from refactor_kg.tasks.job import differences
 from refactor_kg.training import loop, passes
 from refactor_kg.training.course import Course
 
@@ -264,3 +265,11 @@ def test_the_commands_remove_it_only_once_the_model_is_saved(path, monkeypatch, 
 def test_training_from_samples_resumes_too(name, path, as_if_large):
     as_if_large()
     assert_survives_kills(lambda kept: fit(kept, QUICK[name]), path, 5 if name == "hybrid" else 2)
+
+
+def test_only_an_option_that_the_checkpoint_never_had_may_differ():
+    old = {"options": {"part": {"depth": 2}, "arguments": {}}}
+    added = {"part": {"depth": 2, "new": 1}, "arguments": {}}
+    assert not differences(old, {"options": added})
+    for change in ({"part": {"depth": 3}}, {"part": None}, {"arguments": {"margin": 2}}):
+        assert differences(old, {"options": added | change}) == "options"
