@@ -39,6 +39,7 @@ def as_if_large(monkeypatch):
 
     def switch():
         monkeypatch.setattr("refactor_kg.training.evidence._MOST_DENSE_ENTITIES", 0)
+        monkeypatch.setattr("refactor_kg.models.multilinear._MOST_DENSE_ROWS", 0)
         monkeypatch.setattr("refactor_kg.training.gaps._SLOTS_AT_ONCE", 300)
         monkeypatch.setattr("refactor_kg.training.rivals._UNIFORM_DRAWS", 24)
         monkeypatch.setattr("refactor_kg.training.rivals._POPULAR_DRAWS", 8)

@@ -98,7 +98,7 @@ class Embeddings(EntityVectors):
     def is_sparse(self) -> bool:
         if self.method.sampled is not None:
             return self.method.sampled
-        return super().is_sparse or self.num_entities * self.graph.num_facts > _MOST_EXACT_WORK
+        return self.evidence.is_large or self.num_entities * self.graph.num_facts > _MOST_EXACT_WORK
 
     def forward(self, queries: Queries) -> Tensor:
         source, edge_type = source_and_type(queries)

@@ -24,6 +24,7 @@ from refactor_kg.training.row_optimizers import RowAdam
 
 _STRANGER_SHARE = 0.2  # How often training takes an entity of one fact for a stranger.
 _MIN_STEPS, _STEPS_PER_ROOT_FACT, _CHECKS = 300, 30, 5
+_MOST_DENSE_ROWS = 100_000  # Adam learns less well if it skips rows, so it does so only beyond.
 
 
 class Schedule(Protocol):
@@ -51,7 +52,7 @@ class EntityVectors(Trainable):
     @property
     def is_sparse(self) -> bool:
         """Whether a training step updates only the rows that it reads."""
-        return self.evidence.is_large
+        return self.num_entities > _MOST_DENSE_ROWS
 
     def rows(self, entity: Tensor) -> Tensor:
         """For a training step."""

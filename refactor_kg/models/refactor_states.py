@@ -16,11 +16,7 @@ from refactor_kg.explain import Part
 from refactor_kg.models.attribution import as_paths, gate_levels
 from refactor_kg.models.edges import source_and_type
 from refactor_kg.models.features import FeatureProjection, match_features, random_signs, scramble
-from refactor_kg.training import (
-    Reasons,
-    Scorer,
-    Trainable,
-)
+from refactor_kg.training import Reasons, Scorer, Trainable
 
 if TYPE_CHECKING:
     from refactor_kg.models.refactor import ReFactor

@@ -18,19 +18,12 @@ from refactor_kg.data import KnowledgeGraph
 from refactor_kg.data.fact_table import FactTable
 from refactor_kg.models import factorization
 from refactor_kg.models.edges import QueryGroups, directed_edges
-from refactor_kg.models.features import (
-    new_draw,
-)
+from refactor_kg.models.features import new_draw
 from refactor_kg.models.multilinear import sampled_steps
 from refactor_kg.models.refactor_states import States
 from refactor_kg.nn import StateCache
 from refactor_kg.ops import processes
-from refactor_kg.training import (
-    History,
-    Plan,
-    Split,
-    passes,
-)
+from refactor_kg.training import History, Plan, Split, passes
 from refactor_kg.training.progress import logger
 from refactor_kg.training.rivals import Rivals
 
