@@ -27,7 +27,7 @@ from refactor_kg.training.progress import announce, duration
 _MOST_EMBEDDED_ENTITIES = 100_000  # A kilobyte each, and several copies while training.
 _PRIOR_MIX = (0.7, 0.25, 0.25)  # The network, the rules, the embeddings.
 _FACTS_WORTH_A_FORECAST = 10_000
-_RULES_COST = 1.5  # The network's time with the rules', which can't be tried before mining.
+_RULES_COST = 1.3  # The network's time with the rules', which can't be tried before mining.
 _CLOCK_SHARES = {"rules": 0.2, "embeddings": 0.25}  # Of `max_minutes`; the network has the rest,
 _CLOSING_SHARE = 0.2  # but for this, in which to mix, calibrate and put withheld facts back.
 

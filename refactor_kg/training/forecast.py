@@ -11,16 +11,18 @@ from refactor_kg.training.loop import Trainable
 from refactor_kg.training.records import Split
 
 _TRIAL_STEPS = 5
-_OVERHEAD = 1.3  # The optimiser and validation, beside the losses and their gradients.
 
 
 @torch.enable_grad()
 def training_seconds(scorer: Trainable, split: Split) -> float:
-    """For a scorer whose `losses` keep no state. The first step, which compiles, isn't counted."""
+    """For a scorer whose `losses` keep no state. The first step, which compiles, isn't counted.
+
+    The next are still slow, by about as much as the optimiser and validation add later.
+    """
     scorer.evidence, times = scorer.evidence.of(split.train), []
     for loss in islice(scorer.losses(split.train, torch.Generator()), _TRIAL_STEPS):
         loss.backward()
         scorer.zero_grad()
         times.append(time.monotonic())
     step = float(torch.tensor(times, dtype=torch.float64).diff().median())
-    return _OVERHEAD * step * scorer.plan(split.train).steps
+    return step * scorer.plan(split.train).steps
