@@ -38,6 +38,7 @@ def check_column_order(facts: Rows) -> None:
                 f"{place} with its relation, pass {remedy}; if not, columns=(0, 1, 2).",
                 stacklevel=6,
             )
+            return
 
 
 def _holds_the_relations(column: Tensor, middle: Tensor, other: Tensor, texts: list[str]) -> bool:

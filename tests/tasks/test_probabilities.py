@@ -55,6 +55,7 @@ def test_complete_agrees_with_predict_for_the_slot_with_fewest_answers(hybrid):
     assert list(found["probability"]) == pytest.approx(list(best["probability"]), abs=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:The facts to exclude")
 def test_complete_leaves_out_what_it_is_told_to(hybrid):
     found = list(hybrid.complete(k=10)["fact"])
     assert set(hybrid.complete(k=5, exclude=[*found[:5], "r(unknown, names)"])["fact"]) == set(
