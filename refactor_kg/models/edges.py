@@ -37,9 +37,12 @@ class QueryGroups:
         self.target, self.start = target[order], offsets(self.count)[:-1]
         self.num_batches = math.ceil(len(keys) / batch_size)
 
-    def one_pass(
-        self, generator: torch.Generator
-    ) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
+    def mentions(self, num_entities: int) -> Tensor:
+        """How often a batch has each entity on average, as a group's source or an edge's target."""
+        ends = torch.cat([self.source, self.target]).cpu()
+        return ends.bincount(minlength=num_entities) / self.num_batches
+
+    def one_pass(self, generator: torch.Generator) -> Iterator[tuple[Tensor, ...]]:
         """Shuffled batches: each group's source and type, and each edge's group and target."""
         order = torch.randperm(len(self.count), generator=generator).to(self.count.device)
         for groups in order.tensor_split(self.num_batches):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
@@ -25,6 +25,7 @@ from refactor_kg.training.rivals import Rivals
 
 INITIAL_SCALE, _WIDE_INITIAL_SCALE = 1e-3, 0.3
 _MIN_STEPS, _EPOCHS, _CHECKS, _PATIENCE = 400, 60, 30, 6
+_SAMPLED_CHECKS = 10
 _MOST_EXACT_WORK = 75 * 10**6  # Entities × facts, which an epoch over all entities costs.
 _USUAL_N3, _MOST_N3, _N3_PER_ENTITY = 0.02, 0.1, 0.3
 
@@ -42,8 +43,8 @@ class DistMult(Method):
             facts than triples: facts per step.
         epochs: The most passes over the facts. By default 60, or 400 steps if that is more.
             With a sampled softmax, the steps grow with the root of the number of facts.
-        sampled: Whether the softmax on triples is over a sample of the entities. By default, if
-            entities × facts exceed 75 million. On other facts it always is.
+        sampled: Whether the softmax on triples is over a sample of the entities. By default, on
+            a large graph or if entities × facts exceed 75 million. On other facts it always is.
     """
 
     name: ClassVar[str] = "distmult"
@@ -108,28 +109,21 @@ class Embeddings(EntityVectors):
 
     def plan(self, facts: FactTable) -> Plan:
         groups = QueryGroups(facts, self.method.batch_size)
-        plan = embedding_plan(groups, self.method.epochs)
-        if self.method.epochs or not self.is_sparse:
-            return plan
-        return replace(plan, steps=min(plan.steps, sampled_steps(len(groups.count))), checks=10)
+        return embedding_plan(groups, self.method.epochs, self.is_sparse)
 
     def optimizer(self) -> torch.optim.Optimizer:
         return adagrad(self, self.method.learning_rate, self.is_sparse)
 
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
         groups = QueryGroups(facts.to(self.device), self.method.batch_size)
-        # An entity comes as the answer of each of its slots, and as the source of each group.
-        mentions = torch.cat([groups.source, groups.target]).bincount(minlength=self.num_entities)
-        mentions = mentions.cpu() / groups.num_batches
+        mentions = groups.mentions(self.num_entities)
         n3 = self.method.n3_for(self.graph, self.is_sparse)
         for batch in passes(lambda: groups.one_pass(generator), generator):
             x: Tensor = self.entity
             log_chance = None
             if self.is_sparse:
-                source, edge_type, group, target = batch
-                rivals = Rivals.around(torch.cat([source, target]), mentions, generator)
+                rivals, batch = among_rivals(batch, mentions, generator)
                 x, log_chance = self.rows(rivals.entity), rivals.log_chance.to(x)
-                batch = rivals.columns(source), edge_type, group, rivals.columns(target)
             yield shared_factorization_loss(
                 self.factorization, x, self.role, n3, batch, generator, log_chance
             )
@@ -215,10 +209,22 @@ def shared_factorization_loss(
     return share.of_sum(factorization_loss(factorization, x, weight, n3, *own, log_chance))
 
 
-def embedding_plan(groups: QueryGroups, epochs: int | None) -> Plan:
+def among_rivals(
+    batch: tuple[Tensor, ...], mentions: Tensor, generator: torch.Generator
+) -> tuple[Rivals, tuple[Tensor, ...]]:
+    """A batch's rivals, and the batch with its entities as their places among them."""
+    source, edge_type, group, target = batch
+    rivals = Rivals.around(torch.cat([source, target]), mentions, generator)
+    return rivals, (rivals.columns(source), edge_type, group, rivals.columns(target))
+
+
+def embedding_plan(groups: QueryGroups, epochs: int | None, is_sampled: bool) -> Plan:
     batches = groups.num_batches
     steps = epochs * batches if epochs else max(_MIN_STEPS, _EPOCHS * batches)
-    return Plan(steps, min(_CHECKS, steps // batches), batches, None if epochs else _PATIENCE)
+    checks = min(_CHECKS, steps // batches)
+    if is_sampled and not epochs:
+        steps, checks = min(steps, sampled_steps(len(groups.count))), _SAMPLED_CHECKS
+    return Plan(steps, checks, batches, None if epochs else _PATIENCE)
 
 
 class _SparseAdagrad(torch.optim.Adagrad):

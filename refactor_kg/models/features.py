@@ -8,11 +8,6 @@ from torch import Tensor, nn
 from refactor_kg.errors import InputError
 
 
-def new_draw(generator: torch.Generator) -> int:
-    """A seed for a further random choice."""
-    return int(torch.randint(2**62, (), generator=generator))
-
-
 def scramble(keys: Tensor, salt: Tensor | int) -> Tensor:
     """Pseudo-random int64s that depend only on each key and the salt (SplitMix64's mixer).
 

@@ -14,10 +14,10 @@ from torch_geometric.nn import kge
 from refactor_kg.data import FactTable, KnowledgeGraph
 from refactor_kg.data.names import quote
 from refactor_kg.errors import InputError, UnknownNameError
-from refactor_kg.models.features import new_draw
 from refactor_kg.models.triple_scorer import TripleMethod, TripleScorer
 from refactor_kg.training import Scorer
 from refactor_kg.training.method import seeded
+from refactor_kg.training.sharing import new_draw
 
 
 @dataclass(frozen=True)

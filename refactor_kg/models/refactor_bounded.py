@@ -18,21 +18,13 @@ from torch.nn.utils import parameters_to_vector
 from refactor_kg.data import KnowledgeGraph
 from refactor_kg.data.fact_table import FactTable, Queries
 from refactor_kg.models.edges import directed_edges, source_and_type
-from refactor_kg.models.features import (
-    new_draw,
-    scramble,
-)
+from refactor_kg.models.features import scramble
 from refactor_kg.models.refactor_states import States
 from refactor_kg.nn import StateCache
-from refactor_kg.training import (
-    History,
-    Plan,
-    Split,
-    own_share,
-    whole_passes,
-)
+from refactor_kg.training import History, Plan, Split, own_share, whole_passes
 from refactor_kg.training.progress import logger
 from refactor_kg.training.rivals import Rivals
+from refactor_kg.training.sharing import new_draw
 
 if TYPE_CHECKING:
     from refactor_kg.models.refactor import ReFactor

@@ -6,7 +6,6 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -18,14 +17,13 @@ from refactor_kg.data import KnowledgeGraph
 from refactor_kg.data.fact_table import FactTable
 from refactor_kg.models import factorization
 from refactor_kg.models.edges import QueryGroups, directed_edges
-from refactor_kg.models.features import new_draw
 from refactor_kg.models.multilinear import sampled_steps
 from refactor_kg.models.refactor_states import States
 from refactor_kg.nn import StateCache
 from refactor_kg.ops import processes
 from refactor_kg.training import History, Plan, Split, passes
 from refactor_kg.training.progress import logger
-from refactor_kg.training.rivals import Rivals
+from refactor_kg.training.sharing import new_draw
 
 if TYPE_CHECKING:
     from refactor_kg.models.refactor import ReFactor
@@ -52,10 +50,7 @@ class UnboundedStates(States):
         return super().trained(split, seed, deadline, adapting)
 
     def plan(self, facts: FactTable) -> Plan:
-        groups = self._groups(facts)
-        plan = factorization.embedding_plan(groups, None)
-        if self.is_sparse:
-            plan = replace(plan, steps=min(plan.steps, sampled_steps(len(groups.count))), checks=10)
+        plan = factorization.embedding_plan(self._groups(facts), None, self.is_sparse)
         if self.method.steps is None:
             return plan
         return Plan(self.method.steps, plan.checks, plan.steps_per_pass)
@@ -65,15 +60,12 @@ class UnboundedStates(States):
 
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
         groups, conv = self._groups(facts), self.conv
-        ends = torch.cat([groups.source, groups.target]).cpu()
-        rate = ends.bincount(minlength=self.num_entities) / groups.num_batches
+        mentions = groups.mentions(self.num_entities)
         for batch in passes(lambda: groups.one_pass(generator), generator):
             x, log_chance, own = self._cache.x, None, batch  # As it was: the step is simultaneous.
             if self.is_sparse:
-                source, edge_type, group, target = batch
-                rivals = Rivals.around(torch.cat([source, target]), rate, generator)
+                rivals, own = factorization.among_rivals(batch, mentions, generator)
                 x, log_chance = x[rivals.entity], rivals.log_chance.to(x)
-                own = rivals.columns(source), edge_type, group, rivals.columns(target)
             self._advance(batch, generator)
             self.passes += 1 / groups.num_batches
             yield factorization.shared_factorization_loss(

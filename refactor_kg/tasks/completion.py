@@ -49,8 +49,10 @@ def complete(
 
 
 def _encoded(graph: KnowledgeGraph, excluded: KnowledgeGraph) -> FactTable:
-    names = (graph.relations, excluded.relations), (graph.entities, excluded.entities)
-    if unknown := [name for own, theirs in names for name in theirs if name not in own]:
+    unknown: list[str] = []
+    for own, theirs in (graph.relations, excluded.relations), (graph.entities, excluded.entities):
+        unknown += theirs.names((own.ids(theirs) < 0).nonzero().flatten())
+    if unknown:
         warnings.warn(
             f"The facts to exclude have names that the graph lacks: {quote_some(unknown)}.",
             stacklevel=5,

@@ -37,9 +37,14 @@ def own_share(size: int, generator: torch.Generator) -> Share:
     return Share(slice(start, max(stop, start + 1)), (stop - start) / size)
 
 
+def new_draw(generator: torch.Generator) -> int:
+    """A seed for a further random choice."""
+    return int(torch.randint(2**62, (), generator=generator))
+
+
 def own_generator(generator: torch.Generator) -> torch.Generator:
     """For draws that depend on this process's rows, and would put the shared one out of step."""
-    return torch.Generator().manual_seed(int(torch.randint(2**62, (), generator=generator)))
+    return torch.Generator().manual_seed(new_draw(generator))
 
 
 def pool_gradients(weights: list[Tensor], loss: Tensor) -> Tensor:

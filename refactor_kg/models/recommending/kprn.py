@@ -22,6 +22,7 @@ from refactor_kg.models.recommending.path_reader import PathReader
 from refactor_kg.models.recommending.scorer import UNRANKED, ItemMethod, ItemScorer, Path, Profile
 from refactor_kg.ops.walks import Paths, PathSampler
 from refactor_kg.training import History, Plan, Split, Trainable
+from refactor_kg.training.sharing import new_draw
 
 _MIN_STEPS, _STEPS_PER_ROOT_INTERACTION = 100, 4
 _HIDDEN_SHARE, _MOST_HIDDEN = 0.25, 8  # Of a user's items, which then share one walk.
@@ -137,7 +138,7 @@ class PathNetwork(ItemScorer, Trainable):
 
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
         self.observe(facts)
-        random = np.random.default_rng(int(torch.randint(2**62, (), generator=generator)))
+        random = np.random.default_rng(new_draw(generator))
         examples = self._examples(random)
         while True:
             batch, users = [], []
