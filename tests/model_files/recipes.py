@@ -113,9 +113,17 @@ METHODS = {
 }
 NARY = {name: METHODS[name] for name in ("hybrid", "distmult", "ram", "hype")}
 NARY["hypermln"] = models.HyperMLN(RAM, RULES, rounds=1)
+NARY_DEFAULTS = "hybrid", "conditional", "rules", "distmult", "ram", "hypermln"
+DEFAULTS = *NARY_DEFAULTS, "refactor", "complex", "transe", "transh", "neuran", "pyg", "hype"
+DEFAULTS += ("query2box",)
 RECIPES = {
     **{f"{name}.rkg": partial(fit, method) for name, method in METHODS.items()},
     **{f"{name}-nary.rkg": partial(fit, method, nary=True) for name, method in NARY.items()},
+    **{f"{name}-default.rkg": partial(fit, name) for name in DEFAULTS},
+    **{f"{name}-default-nary.rkg": partial(fit, name, nary=True) for name in NARY_DEFAULTS},
+    **{f"{name}-default.rkg": partial(recommender, name) for name in ("affinity", "kprn")},
+    "complex-sampled.rkg": partial(fit, models.ComplEx(8, n3=None, epochs=5, sampled=True)),
+    "hybrid-triples-to-nary.rkg": lambda: fit(HYBRID).transfer(graph(nary=True)),
     "hybrid-features.rkg": partial(with_features, HYBRID),
     "refactor-features.rkg": partial(with_features, METHODS["refactor"]),
     "hybrid-thresholds.rkg": with_thresholds,
