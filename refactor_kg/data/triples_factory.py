@@ -12,7 +12,7 @@ from torch import Tensor
 from refactor_kg.data.extras import needs_extra
 from refactor_kg.data.names import quote
 from refactor_kg.data.numbering import NumberedFacts, without_duplicates
-from refactor_kg.data.pyg import edge_table
+from refactor_kg.data.pyg import edge_table, id_count
 from refactor_kg.data.validation import as_ids
 from refactor_kg.data.vocabulary import Vocabulary
 from refactor_kg.errors import InputError
@@ -28,7 +28,9 @@ def facts_in_factory(factory: Any) -> NumberedFacts:
         )
     head, relation, tail = (as_ids(ids, "mapped_triples") for ids in factory.mapped_triples.T)
     entity_ids = getattr(factory, "entity_to_id", None) or _numbers(factory.num_entities)
-    relation_ids = getattr(factory, "relation_to_id", None) or _numbers(factory.real_num_relations)
+    # With inverse triples, `to_core_triples_factory` doubles even `real_num_relations`.
+    num_relations = id_count(relation) if factory.create_inverse_triples else factory.num_relations
+    relation_ids = getattr(factory, "relation_to_id", None) or _numbers(num_relations)
     (head, tail), entities = _without_gaps(torch.stack([head, tail]), entity_ids, "entity")
     relation, relations = _without_gaps(relation, relation_ids, "relation")
     table = without_duplicates(edge_table(head, relation, tail))
