@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from torch.nn.functional import cross_entropy, softplus
 from torch.testing import assert_close
 
+from refactor_kg import read_facts
 from refactor_kg.nn import ReFactorConv, StateCache
 from refactor_kg.ops import softmax
 
@@ -106,6 +107,30 @@ def test_a_graph_without_edges_is_unchanged(factorization, nodes):
     out = conv(x.requires_grad_(), none, none[0])
     assert_close(out, x)
     assert torch.autograd.grad(out.sum(), x)[0].isfinite().all()
+
+
+def assert_a_stack_is_stable(num_nodes, edge_index, edge_type):
+    """With the settings that docs/layers.md shows."""
+    torch.manual_seed(0)
+    start = torch.randn(num_nodes, 32)
+    conv = ReFactorConv(32, int(edge_type.max()) + 1, step_size=0.1, optimizer="adagrad")
+    x, weight = start, conv.requires_grad_(False).relation.weight
+    for _ in range(8):
+        x = conv(x, edge_index, edge_type)
+    assert (x - start).abs().max() <= 8 * 0.1 + 1e-5
+    sample = edge_index[:, ::8], edge_type[::8]
+    before, after = (factorization_loss("distmult", s, weight, *sample, 0) for s in (start, x))
+    assert after < before
+
+
+def test_a_stack_is_stable_at_a_hub():
+    tail = torch.arange(1, 1000)
+    assert_a_stack_is_stable(1000, torch.stack([torch.zeros_like(tail), tail]), tail % 2)
+
+
+def test_a_stack_is_stable_on_codex(real_data):
+    data = read_facts(real_data / "transductive/CoDEx-S/train.txt").to_pyg()
+    assert_a_stack_is_stable(data.num_nodes, data.edge_index, data.edge_type)
 
 
 def test_the_cache_restarts_after_depth_passes():
