@@ -53,7 +53,7 @@ class Formula:
 
     @staticmethod
     def parse_mln(text: str) -> Formula:
-        """From Alchemy's spelling, where a bare name in lower case is a variable too."""
+        """From Alchemy's spelling, where a lower-case name is a variable unless others have `?`."""
         from refactor_kg.logic.parsing import parse_formula
 
         return parse_formula(text, mln=True)
@@ -64,9 +64,9 @@ class Formula:
         return Spelling().write(self)
 
     def to_mln(self) -> str:
-        from refactor_kg.logic.printing import MlnSpelling
+        from refactor_kg.logic.printing import MlnSpelling, needs_marks
 
-        return MlnSpelling().write(self)
+        return MlnSpelling(needs_marks([self])).write(self)
 
     @property
     def parts(self) -> tuple[Formula, ...]:

@@ -2,15 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
+from itertools import chain
 from typing import Any
 
 from refactor_kg.data.names import quote
 from refactor_kg.errors import InputError
+from refactor_kg.logic.bare_names import BareNames, marked_variables
 from refactor_kg.logic.formula import Exists
-from refactor_kg.logic.parsing import FormulaReader, name_of, read_domain, tokens_by_type
-from refactor_kg.logic.printing import mln_constant, mln_name
+from refactor_kg.logic.parsing import (
+    UNAMBIGUOUS,
+    FormulaReader,
+    name_of,
+    read_domain,
+    tokens_by_type,
+)
+from refactor_kg.logic.printing import mln_constant, mln_name, needs_marks
 from refactor_kg.logic.program import HARD, Predicate, Program, WeightedFormula, typed
-from refactor_kg.logic.statements import Statement, lines_without_comments, statements
+from refactor_kg.logic.statements import (
+    STAR_IN_FORMULA,
+    Statement,
+    lines_without_comments,
+    statements,
+)
 
 MAX_WEIGHT = 1e9
 
@@ -18,16 +32,20 @@ MAX_WEIGHT = 1e9
 def parse_program(text: str, source: str) -> Program:
     predicates: dict[str, Predicate] = {}
     domains: dict[str, tuple[str, ...]] = {}
-    formulas: list[tuple[Statement, list[Any]]] = []
+    formulas: list[tuple[Statement, Any]] = []
     for statement in statements(lines_without_comments(text, source), source):
-        children: list[Any] = statement.parse("mln_statement").children
+        tree = statement.parse("mln_statement")
+        children: list[Any] = tree.children
         kind = getattr(children[0], "data", None) if len(children) == 1 else None
         if kind == "domain":
             name, constants = read_domain(children[0], statement)
             domains[name] = tuple(dict.fromkeys([*domains.get(name, ()), *constants]))
+        elif "STAR" in tokens_by_type(children):
+            if not _declare(children[1], statement, predicates, closed=True):
+                raise statement.error(STAR_IN_FORMULA)
         elif kind != "atom" or not _declare(children[0], statement, predicates):
-            formulas.append((statement, children))
-    weighted = tuple(_weighted(*formula, predicates) for formula in formulas)
+            formulas.append((statement, tree))
+    weighted = _read_formulas(formulas, predicates, domains)
     if not predicates:
         raise InputError(f"{source} declares no predicate, such as Friends(person, person).")
     return Program(predicates, weighted, domains)
@@ -39,16 +57,20 @@ def write_program(program: Program) -> str:
         for kind, constants in program.domains.items()
     ]
     declarations = [_declaration(*item) for item in program.predicates.items()]
-    sections = domains, declarations, list(map(str, program.formulas))
+    declared = set(chain.from_iterable(program.domains.values()))
+    marks = needs_marks((weighted.formula for weighted in program.formulas), declared)
+    sections = domains, declarations, [weighted.written(marks) for weighted in program.formulas]
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
 def _declaration(name: str, predicate: Predicate) -> str:
     types = (mln_name(t) + "!" * (i in predicate.exclusive) for i, t in enumerate(predicate.types))
-    return f"{mln_name(name)}({', '.join(types)})"
+    return f"{'*' * predicate.closed}{mln_name(name)}({', '.join(types)})"
 
 
-def _declare(atom: Any, statement: Statement, predicates: dict[str, Predicate]) -> bool:
+def _declare(
+    atom: Any, statement: Statement, predicates: dict[str, Predicate], closed: bool = False
+) -> bool:
     """Whether a lone atom is a declaration. After one, it is a formula without a weight."""
     name, *arguments = atom.children
     name = name_of(name, statement)
@@ -61,7 +83,7 @@ def _declare(atom: Any, statement: Statement, predicates: dict[str, Predicate]) 
             exclusive.append(len(types) - 1)
         else:
             types.append(name_of(token, statement))
-    predicate = Predicate(tuple(types), tuple(exclusive))
+    predicate = Predicate(tuple(types), tuple(exclusive), closed)
     if predicates.setdefault(name, predicate) == predicate:
         return True
     known_types = {kind for known in predicates.values() for kind in known.types}
@@ -71,8 +93,28 @@ def _declare(atom: Any, statement: Statement, predicates: dict[str, Predicate]) 
     return False
 
 
+def _read_formulas(
+    formulas: list[tuple[Statement, Any]],
+    predicates: dict[str, Predicate],
+    domains: dict[str, tuple[str, ...]],
+) -> tuple[WeightedFormula, ...]:
+    marked = [marked_variables(tree) for _, tree in formulas]
+    in_file, declared = set[str]().union(*marked), set[str]().union(*domains.values())
+    constants = {kind: set(names) for kind, names in domains.items()}
+    return tuple(
+        _weighted(
+            statement, tree.children, BareNames(here, in_file, declared), predicates, constants
+        )
+        for (statement, tree), here in zip(formulas, marked, strict=True)
+    )
+
+
 def _weighted(
-    statement: Statement, children: list[Any], predicates: dict[str, Predicate]
+    statement: Statement,
+    children: list[Any],
+    bare: BareNames,
+    predicates: dict[str, Predicate],
+    constants: Mapping[str, Collection[str]],
 ) -> WeightedFormula:
     tokens = tokens_by_type(children)
     weight = HARD if "PERIOD" in tokens else None
@@ -82,14 +124,22 @@ def _weighted(
             raise statement.error(problem, tokens["PERIOD"])
         if abs(weight := float(tokens["WEIGHT"])) > MAX_WEIGHT:
             raise statement.error(f"a weight is at most {MAX_WEIGHT:g}; a final period means hard")
-    reader = FormulaReader(statement, mln=True)
+    reader = FormulaReader(statement, bare)
     formula = reader.read(children["WEIGHT" in tokens])
     try:
-        typed(formula, predicates)
+        _, types = typed(formula, predicates)
     except InputError as error:
         raise statement.error(str(error)) from None
     bound = {v for part in formula.walk() if isinstance(part, Exists) for v in part.bound}
     if bound.intersection(reader.per_constant):
         raise statement.error("a variable of EXIST can't be a + variable")
+    for variable in formula.variables:
+        kind = types[variable]
+        is_bare = variable in reader.bare_variables and variable not in reader.per_constant
+        if is_bare and variable.name in constants.get(kind, ()):
+            problem = (
+                f"{quote(variable.name)} is ambiguous, because {quote(kind)} has this constant"
+            )
+            raise statement.error(f"{problem}; {UNAMBIGUOUS}")
     per_constant = tuple(v for v in formula.variables if v in reader.per_constant)
     return WeightedFormula(formula, weight, per_constant)

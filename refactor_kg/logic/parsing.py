@@ -10,6 +10,7 @@ from refactor_kg.data.fact import MAX_ARITY
 from refactor_kg.data.names import clean, quote
 from refactor_kg.data.syntax import parse, read_name
 from refactor_kg.errors import InputError
+from refactor_kg.logic.bare_names import BareNames, marked_variables
 from refactor_kg.logic.formula import (
     And,
     Atom,
@@ -27,6 +28,7 @@ from refactor_kg.logic.statements import Statement
 
 MAX_DEPTH = 64
 MAX_RANGE = 1_000_000
+UNAMBIGUOUS = "write every variable with a ?, and this name in double quotes if it is a constant"
 
 _CONNECTIVES: dict[str, Callable[..., Formula]] = {
     "equivalence": Iff,
@@ -40,8 +42,10 @@ def parse_formula(text: str, mln: bool) -> Formula:
     if not isinstance(text, str):
         raise InputError(f"Expected a formula's text, not {quote(text)}.")
     statement = Statement(text, "The formula", 1)
-    reader = FormulaReader(statement, mln)
-    formula = reader.read(statement.parse("mln_formula" if mln else "formula").children[0])
+    tree = statement.parse("mln_formula" if mln else "formula").children[0]
+    marked = marked_variables(tree)
+    reader = FormulaReader(statement, BareNames(marked, marked) if mln else None)
+    formula = reader.read(tree)
     if reader.per_constant:
         raise statement.error("a + variable belongs in a Markov logic network, beside a weight")
     return formula
@@ -51,8 +55,8 @@ def parse_query(text: str) -> Formula:
     """A formula in the library's spelling, with advice that suits a query if it can't be read."""
     if not isinstance(text, str):
         raise InputError(f"Expected a query's text, not {quote(text)}.")
-    tree = parse(text, "query")
-    return FormulaReader(Statement(text, "The query", 1), mln=False).read(tree.children[0])
+    tree = parse(text, "query").children[0]
+    return FormulaReader(Statement(text, "The query", 1)).read(tree)
 
 
 def name_of(token: Any, statement: Statement) -> str:
@@ -67,11 +71,12 @@ def tokens_by_type(children: list[Any]) -> dict[str, Any]:
 
 
 class FormulaReader:
-    """Reads one formula, and notes its `+` variables."""
+    """Reads one formula, and notes its `+` variables. Without `bare`, bare names are constants."""
 
-    def __init__(self, statement: Statement, mln: bool) -> None:
-        self.statement, self.mln = statement, mln
+    def __init__(self, statement: Statement, bare: BareNames | None = None) -> None:
+        self.statement, self.bare = statement, bare
         self.per_constant: list[Variable] = []
+        self.bare_variables: set[Variable] = set()
 
     def read(self, tree: Any, depth: int = 0) -> Formula:
         if depth > MAX_DEPTH:
@@ -104,14 +109,24 @@ class FormulaReader:
         return Atom(name_of(relation, self.statement), *terms)
 
     def _term(self, token: Any) -> Term:
-        is_bare_variable = self.mln and token.type == "WORD" and token[0].islower()
-        if token.type != "VARIABLE" and not is_bare_variable:
+        if token.type != "VARIABLE" and not self._is_bare_variable(token):
             return name_of(token, self.statement)
         try:
-            return Variable(token.removeprefix("?"))
+            variable = Variable(token.removeprefix("?"))
         except InputError:
             problem = f"{quote(str(token))} can't be a variable; a constant like it needs quotes"
             raise self.statement.error(problem, token) from None
+        if token.type == "WORD":
+            self.bare_variables.add(variable)
+        return variable
+
+    def _is_bare_variable(self, token: Any) -> bool:
+        if self.bare is None or token.type != "WORD" or not token[0].islower():
+            return False
+        if self.bare.is_ambiguous(str(token)):
+            problem = f"{quote(str(token))} is ambiguous, because other variables have a ?"
+            raise self.statement.error(f"{problem}; {UNAMBIGUOUS}", token)
+        return self.bare.are_variables
 
     def _variable(self, token: Any) -> Variable:
         if not isinstance(term := self._term(token), Variable):

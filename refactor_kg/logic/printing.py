@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from refactor_kg.data.syntax import in_quotes, write_name
 from refactor_kg.logic.formula import (
@@ -31,6 +31,22 @@ def mln_name(name: str) -> str:
 
 def mln_constant(name: str) -> str:
     return name if _PLAIN_WORD.fullmatch(name) and not name[0].islower() else in_quotes(name)
+
+
+def is_plain_variable(name: str) -> bool:
+    """Whether Alchemy's spelling can write it without `?`."""
+    return name[0].islower() and bool(_PLAIN_WORD.fullmatch(name))
+
+
+def needs_marks(formulas: Iterable[Formula], constants: Collection[str] = ()) -> bool:
+    """Whether some variable needs a `?`. Then all do, because bare names become constants."""
+    parts = (part for formula in formulas for part in formula.walk())
+    names = {
+        variable.name
+        for part in parts
+        for variable in (part.bound if isinstance(part, Exists) else part.variables)
+    }
+    return any(name in constants or not is_plain_variable(name) for name in names)
 
 
 class Spelling:
@@ -68,8 +84,8 @@ class Spelling:
 class MlnSpelling(Spelling):
     conjunction, disjunction = "^", "v"
 
-    def __init__(self, per_constant: Collection[Variable] = ()) -> None:
-        self.per_constant = per_constant
+    def __init__(self, marks: bool, per_constant: Collection[Variable] = ()) -> None:
+        self.marks, self.per_constant = marks, per_constant
 
     def relation(self, name: str) -> str:
         return mln_name(name)
@@ -80,5 +96,4 @@ class MlnSpelling(Spelling):
     def bare_term(self, term: Term) -> str:
         if not isinstance(term, Variable):
             return mln_constant(term)
-        is_plain = term.name[0].islower() and _PLAIN_WORD.fullmatch(term.name)
-        return term.name if is_plain else str(term)
+        return str(term) if self.marks else term.name

@@ -11,7 +11,7 @@ from itertools import count, product
 from refactor_kg.data.names import quote
 from refactor_kg.errors import InputError, UnknownNameError
 from refactor_kg.logic.formula import Atom, Equals, Exists, Formula, Variable
-from refactor_kg.logic.printing import MlnSpelling
+from refactor_kg.logic.printing import MlnSpelling, needs_marks
 
 HARD = math.inf
 MAX_FORMULAS = 100_000
@@ -21,6 +21,7 @@ MAX_FORMULAS = 100_000
 class Predicate:
     types: tuple[str, ...]
     exclusive: tuple[int, ...] = ()  # The `!` positions: one value for each choice of the others.
+    closed: bool = False  # Declared with `*`: its unstated atoms are always false.
 
     @property
     def keys(self) -> list[int]:
@@ -34,7 +35,11 @@ class WeightedFormula:
     per_constant: tuple[Variable, ...] = ()  # The `+` variables.
 
     def __str__(self) -> str:
-        text = MlnSpelling(self.per_constant).write(self.formula)
+        return self.written(needs_marks([self.formula]))
+
+    def written(self, marks: bool) -> str:
+        """As a line of an `.mln` file; `marks` puts `?` before the variables."""
+        text = MlnSpelling(marks, self.per_constant).write(self.formula)
         if self.weight is None:
             return text
         return f"{text}." if self.weight == HARD else f"{float(self.weight)!r} {text}"

@@ -21,13 +21,15 @@ _CONTINUATION = re.compile(r"\s*(?:[\^&|){},]|<?=>|v\s+[^\s=])")
 # A predicate and its bracket, as opposed to a bracket after a weight, `v` or `EXIST y`.
 _OPEN_ATOM = r"\b(?!v\b)[^\W\d]\w*\("
 
+STAR_IN_FORMULA = "the * prefix belongs to a declaration; write a formula once for each sign"
+
 # Looked for only in a statement that doesn't parse, to say why.
 _CAUSES = {
     r"(?i)\bforall\s": "FORALL isn't supported; free variables are universal already",
     r"(?i)\bexists?\s*[!=]": "counting quantifiers aren't supported; declare an argument with !",
     r"^\s*#": "directives such as #include aren't supported; a comment starts with //",
     r"^\s*---": "several databases in one file (---) aren't supported; pass a list of files",
-    r"\*\s*\w+\s*\(": "the * prefix isn't supported; write the formula once for each sign",
+    r"\*\s*\w+\s*\(": STAR_IN_FORMULA,
     r"^\s*-?(?:log|exp)\s*\(|^\s*[\d.]+[*/]": "computed weights aren't supported; write a number",
     r"^\s*-?\d+,\d+\s": "decimal commas aren't supported; write the number with a point",
     r"->|:-|<-|&&|\|\||~|[¬∧∨→⇒↔⇔]|\)\s*(?:V|(?i:and|or))\s|(?i:\bnot)\s+\w+\(": (

@@ -35,6 +35,7 @@ from refactor_kg.tasks.markov_logic_inputs import (
     Query,
     as_databases,
     as_evidence,
+    as_open_query,
     as_query,
     check_sampling,
     read_text,
@@ -170,7 +171,7 @@ class MarkovLogicNetwork:
         predicate = self.program.predicate(name)
         if problem := misfit(name, len(entities), self.program.predicates):
             raise InputError(f"In {fact}, {problem}.")
-        names = as_query([name] if query is None else query, self.program)
+        names = as_open_query([name] if query is None else query, self.program)
         stated = as_evidence(evidence, self.program, self.encoding)
         domains = Numbering(self.program, stated).domains
         for kind, entity in zip(predicate.types, entities, strict=True):
@@ -199,7 +200,7 @@ class MarkovLogicNetwork:
         return "MarkovLogicNetwork(predicates={}, formulas={})".format(*sizes)
 
     def _world(self, evidence: Database, query: Query) -> World:
-        names = as_query(query, self.program)
+        names = as_open_query(query, self.program)
         return World(self.program, as_evidence(evidence, self.program, self.encoding), names)
 
     def _solve(

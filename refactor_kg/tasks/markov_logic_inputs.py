@@ -94,6 +94,18 @@ def as_query(query: Query, program: Program) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def as_open_query(query: Query, program: Program) -> list[str]:
+    """The predicates to infer, whose unstated atoms are unknown."""
+    names = as_query(query, program)
+    for name in names:
+        if program.predicates[name].closed:
+            raise InputError(
+                f"{quote(name)} is declared with *, so its unstated atoms are false. Name other "
+                "predicates in query, or remove the *."
+            )
+    return names
+
+
 def check_sampling(seed: int, sweeps: int | None) -> None:
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"seed must be a whole number from 0, not {quote(seed)}.")

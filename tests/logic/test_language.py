@@ -5,9 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import refactor_kg as rk
+from refactor_kg.data.names import clean
 from refactor_kg.errors import InputError
 from refactor_kg.logic import And, Atom, Equals, Exists, Formula, Iff, Implies, Not, Or, Variable
 from refactor_kg.logic.db_text import parse_evidence
+from refactor_kg.logic.program import Predicate, Program, WeightedFormula
 
 MLN = rk.MarkovLogicNetwork
 HEAD = "P(t)\nR(t, t)\nS(u)\n"
@@ -49,9 +51,48 @@ def test_any_name_survives_a_file(tmp_path, relation, constant):
 
 
 def test_precedence_and_variables():
-    found = Formula.parse_mln("!a(x) ^ b(X) v c(v) => EXIST y d(y) <=> e(?Y)")
-    assert found == Formula.parse("(((!a(?x)) & b(X)) | c(?v)) => (EXIST ?y (d(?y) <=> e(?Y)))")
-    assert found.variables == tuple(map(Variable, "xvY"))
+    found = Formula.parse_mln("!a(x) ^ b(X) v c(v) => EXIST y d(y) <=> e(z)")
+    assert found == Formula.parse("(((!a(?x)) & b(X)) | c(?v)) => (EXIST ?y (d(?y) <=> e(?z)))")
+    assert found.variables == tuple(map(Variable, "xvz"))
+
+
+@pytest.mark.parametrize("domain", ["hue = {red, yellow}", ""])
+def test_bare_names_are_constants_beside_marked_variables(domain):
+    rule = "color(?c, yellow) => banana(?c)"
+    mln = MLN.parse(f"{domain}\ncolor(thing, hue)\nbanana(thing)\n3 {rule}")
+    assert mln.formulas == [Formula.parse(rule)] == [Formula.parse_mln(rule)]
+    found = mln.infer(["color(A, red)", "color(B, yellow)"], "banana")
+    assert dict(zip(map(str, found.fact), found.probability, strict=True)) == pytest.approx(
+        {"banana(A)": 0.5, "banana(B)": 1 / (1 + math.exp(-3))}
+    )
+
+
+def test_a_mined_rule_s_unused_argument_leaves_bare_variables_alone():
+    mln = MLN.parse(HEAD + "1 R(x, ?_1) => P(x)")
+    assert mln.formulas == [Formula.parse("R(?x, ?_1) => P(?x)")]
+
+
+def test_a_constant_of_another_type_leaves_a_variable_alone():
+    assert MLN.parse(f"u = {{x}}\n{HEAD}1 P(x)").formulas == [Formula.parse("P(?x)")]
+
+
+@given(st.lists(st.tuples(variables, terms), min_size=1, max_size=3), st.lists(names, unique=True))
+def test_a_written_network_reads_back(arguments, constants):
+    weighted = tuple(WeightedFormula(Atom("R", *pair), 1.0) for pair in arguments)
+    program = Program({"R": Predicate(("t", "t"))}, weighted)
+    program = program.with_constants({"t": list(map(clean, constants))})
+    assert MLN.parse(str(MLN(program))).program == program
+
+
+def test_a_star_declares_a_closed_world():
+    mln = MLN.parse("*R(t, t)\nP(t)\n2 R(x, y) => P(y)")
+    assert str(mln).startswith("*R(t, t)\nP(t)\n")
+    found = mln.infer(["R(A, B)"], "P")
+    assert sorted(found.probability) == pytest.approx([0.5, 1 / (1 + math.exp(-2))])
+    with pytest.raises(InputError, match=r"'R' is declared with \*"):
+        mln.infer(["R(A, B)"], "P,R")
+    with pytest.raises(InputError, match=r"'R' is declared with \*"):
+        mln.explain("R(B, A)", ["R(A, B)"])
 
 
 def test_a_file_as_people_write_it():
@@ -86,6 +127,14 @@ def test_a_file_as_people_write_it():
         ("1 Rain() => P(x)", "without arguments"),
         ("1 P(x), P(y)", "need an operator"),
         ("1 *P(x)", r"\* prefix"),
+        ("*P(x)", r"\* prefix"),
+        ("*P(t)", "declared twice"),
+        ("1 R(?x, y)", "'y' is ambiguous"),
+        ("1 R(?who, ?other) => P(who)", "'who' is ambiguous"),
+        ("1 R(?X, other)", "'other' is ambiguous"),
+        ("1 P(who)\n1 P(?x)", "line 4, column 5: 'who' is ambiguous"),
+        ("1 EXIST other R(?x, other)", "expected a variable"),
+        ("t = {ann, bob}\n1 R(x, bob)", "'bob' is ambiguous"),
         ("1,5 P(x)", "decimal commas"),
         ("log(2) P(x)", "computed weights"),
         ('#include "a.mln"', "#include"),
