@@ -132,6 +132,7 @@ class KnowledgeGraph(Data):
         data: Data | HeteroData,
         entities: Iterable[str] | Mapping[str, Iterable[str]] | None = None,
         relations: Iterable[str] | Mapping[tuple[str, str, str], str] | None = None,
+        mask: str | None = None,
     ) -> KnowledgeGraph:
         """From `edge_index` and `edge_type`, the hyperedge tensors, or a `HeteroData`.
 
@@ -139,11 +140,13 @@ class KnowledgeGraph(Data):
             entities: The nodes' names by id; for `HeteroData`, such a list by node type. By
                 default they are those that `to_pyg` left, or numbers: "7", or "paper:7".
             relations: The names by `edge_type`; for `HeteroData`, a name by edge type.
+            mask: Read the edges that this attribute marks, such as "test_mask". By default,
+                those that `train_mask`, `val_mask` and `test_mask` leave for training.
         """
         if isinstance(data, HeteroData):
-            facts, x = hetero.facts_in_hetero_data(data, entities, relations)
+            facts, x = hetero.facts_in_hetero_data(data, entities, relations, mask)
         else:
-            facts, x = pyg.facts_in_data(data, entities, relations)
+            facts, x = pyg.facts_in_data(data, entities, relations, mask)
         return cls.from_ids(*facts, x)
 
     @classmethod

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
+from refactor_kg.data.edge_masks import in_split
 from refactor_kg.data.fact_table import FactTable
 from refactor_kg.data.names import as_name, quote, quote_some
 from refactor_kg.data.numbering import NumberedFacts, without_duplicates
@@ -23,7 +24,7 @@ EdgeType = tuple[str, str, str]
 
 
 def facts_in_hetero_data(
-    data: HeteroData, entities: Any, relations: Any
+    data: HeteroData, entities: Any, relations: Any, mask: str | None
 ) -> tuple[NumberedFacts, Tensor | None]:
     if not data.edge_types:
         raise InputError("The HeteroData has no edge types.")
@@ -44,7 +45,8 @@ def facts_in_hetero_data(
             for end, ids in zip(kind[::2], edges[kind], strict=True)
         )
         tables.append(edge_table(head, torch.full_like(head, names.index(relation_of[kind])), tail))
-    table = without_duplicates(FactTable.cat(tables))
+    stores = [(data[kind], len(edges[kind][0])) for kind in kinds]
+    table = without_duplicates(in_split(FactTable.cat(tables), stores, mask))
     all_nodes = Vocabulary(chain.from_iterable(nodes.values()), "entity")
     facts = NumberedFacts(table, all_nodes, names, torch.full((len(names),), 2))
     return facts, _features(data, nodes)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,8 @@ from torch import Tensor
 from torch_geometric.data import Batch, Data
 from torch_geometric.data.hypergraph_data import HyperGraphData as PyGHypergraph
 
-from refactor_kg.data.fact_table import FactTable, offsets
+from refactor_kg.data.edge_masks import in_split
+from refactor_kg.data.fact_table import FactTable
 from refactor_kg.data.names import quote
 from refactor_kg.data.numbering import (
     PLAIN_RELATION,
@@ -19,18 +20,10 @@ from refactor_kg.data.numbering import (
     first_occurrences,
     without_duplicates,
 )
+from refactor_kg.data.pyg_data import HypergraphData, TripleData, hyperedge_index, hyperedge_table
 from refactor_kg.data.validation import as_features, as_ids
 from refactor_kg.data.vocabulary import Vocabulary
 from refactor_kg.errors import InputError
-
-
-class HypergraphData(Data):
-    """A `Data` whose `hyperedge_index` (node, hyperedge) is shifted row by row in a batch."""
-
-    def __inc__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
-        if key == "hyperedge_index":
-            return value.new_tensor([[self.num_nodes], [len(self.hyperedge_type)]])
-        return super().__inc__(key, value, *args, **kwargs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +41,14 @@ def to_pyg(table: FactTable, names: Names, x: Tensor | None) -> Data:
     nodes = {"x": x, "num_nodes": num_nodes, "entity_id": entity_id, "names": names}
     if (names.arity == 2).all():
         edge_index = torch.stack([table.member[0::2], table.member[1::2]])
-        return Data(edge_index=edge_index, edge_type=relation, **nodes)
-    index = torch.stack([table.member, table.slot_facts()[0]])
-    return HypergraphData(hyperedge_index=index, hyperedge_type=relation, **nodes)
+        count = torch.ones_like(relation, dtype=torch.int32)
+        return TripleData(edge_index=edge_index, edge_type=relation, edge_count=count, **nodes)
+    return HypergraphData(hyperedge_index=hyperedge_index(table), hyperedge_type=relation, **nodes)
 
 
-def facts_in_data(data: Data, entities: Any, relations: Any) -> tuple[NumberedFacts, Tensor | None]:
+def facts_in_data(
+    data: Data, entities: Any, relations: Any, mask: str | None
+) -> tuple[NumberedFacts, Tensor | None]:
     if not isinstance(data, Data) or "fact_type" in data:
         raise InputError(f"Expected a PyG Data or HeteroData, not {quote(data)}.")
     if isinstance(data, Batch) and entities is None and "entity_id" in data:
@@ -65,12 +60,13 @@ def facts_in_data(data: Data, entities: Any, relations: Any) -> tuple[NumberedFa
         entities = names.entities.names(data.entity_id)
     table = _table(data)
     if relations is None:
-        relations = names.relations if names else _numbered_relations(data, table)
+        relations = _relation_names(data, table, names)
     entities = node_names(entities, data, id_count(table.member))
     relations = _by_id(relations, "relation")
     as_ids(table.member, "The nodes' ids", len(entities))
     as_ids(table.relation, "The edges' types", len(relations))
     arity = _arity(table, relations, names)
+    table = in_split(table, [(data.to_dict(), len(table))], mask, len(entities))
     facts = NumberedFacts(without_duplicates(table), entities, relations, arity)
     return facts, as_features(data.x, len(entities))
 
@@ -117,9 +113,7 @@ def _table(data: Data) -> FactTable:
 
 def _hyperedges(data: Data, kind: str) -> FactTable:
     member, fact = index_rows(data[f"{kind}_index"], f"{kind}_index")
-    relation = _types(data, f"{kind}_type", id_count(fact))
-    arity = fact.bincount(minlength=len(relation))
-    return FactTable(relation, offsets(arity), member[fact.argsort(stable=True)])
+    return hyperedge_table(member, fact, _types(data, f"{kind}_type", id_count(fact)))
 
 
 def _types(data: Data, key: str, num_edges: int) -> Tensor:
@@ -131,10 +125,10 @@ def _types(data: Data, key: str, num_edges: int) -> Tensor:
     return types
 
 
-def _numbered_relations(data: Data, table: FactTable) -> list[str]:
+def _relation_names(data: Data, table: FactTable, names: Names | None) -> Iterable[str]:
     if "edge_type" not in data and "hyperedge_type" not in data:
         return [PLAIN_RELATION]
-    return [str(i) for i in range(id_count(table.relation))]
+    return names.relations if names else [str(i) for i in range(id_count(table.relation))]
 
 
 def _arity(table: FactTable, relations: Vocabulary, names: Names | None) -> Tensor:

@@ -13,7 +13,7 @@ from torch_geometric.data import Data
 
 from refactor_kg.data import Fact
 from refactor_kg.data.arrays import Ids
-from refactor_kg.data.pyg import HypergraphData
+from refactor_kg.data.pyg_data import HypergraphData, hyperedge_index
 from refactor_kg.explain import Explanation, Grounding, Part, RuleContribution
 from refactor_kg.logic.blanket import ground_rules
 from refactor_kg.logic.inference import Inference
@@ -63,7 +63,7 @@ def as_data(world: World, network: Network) -> Data:
     edges, dtype = network.edges, torch.get_default_dtype()
     return HypergraphData(
         num_nodes=2 * world.num_atoms,
-        hyperedge_index=torch.stack([edges.member, edges.slot_facts()[0]]),
+        hyperedge_index=hyperedge_index(edges),
         hyperedge_type=edges.relation,
         hyperedge_weight=torch.tensor(network.count, dtype=dtype),
         formula_weight=torch.tensor(network.weight, dtype=dtype),

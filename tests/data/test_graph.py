@@ -121,7 +121,7 @@ def test_from_facts_refuses_what_is_not_a_list_of_facts(facts):
 
 def test_triples_become_edges():
     data = graph_of("r(a, b)", "s(c, a)").to_pyg()
-    assert type(data) is Data
+    assert isinstance(data, Data)
     assert (data.edge_index.tolist(), data.edge_type.tolist()) == ([[0, 2], [1, 0]], [0, 1])
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from torch_geometric import EdgeIndex
 from torch_geometric.data import Batch, Data, HeteroData
 from torch_geometric.data.hypergraph_data import HyperGraphData
+from torch_geometric.loader import RandomNodeLoader
 from torch_geometric.transforms import RemoveIsolatedNodes, ToUndirected
 
 from refactor_kg.data import Fact, KnowledgeGraph
@@ -67,6 +68,128 @@ def test_names_follow_nodes_through_pyg_transforms():
     assert KnowledgeGraph.from_pyg(batch[1]).num_facts == 3
     with pytest.raises(InputError, match="to_data_list"):
         KnowledgeGraph.from_pyg(batch)
+
+
+def facts_of(data, **options):
+    return KnowledgeGraph.from_pyg(data, **options).facts()
+
+
+def facts_among(graph, names):
+    return [fact for fact in graph.facts() if set(fact.entities) <= set(names)]
+
+
+@st.composite
+def subsets(draw, size):
+    """Some ids in any order, and how PyG is told of them: as they are, or as a mask."""
+    ids = draw(st.permutations(range(size)))[: draw(st.integers(0, size))]
+    if draw(st.booleans()):
+        return ids, torch.tensor(ids, dtype=torch.long)
+    return sorted(ids), torch.tensor([i in ids for i in range(size)], dtype=torch.bool)
+
+
+@given(graphs(), st.data())
+def test_a_subgraph_has_the_facts_among_its_nodes(graph, choices):
+    ids, subset = choices.draw(subsets(graph.num_nodes))
+    names, data = [graph.entities[i] for i in ids], graph.to_pyg()
+    data.edge_place = torch.arange(graph.num_facts)
+    part = data.subgraph(subset)
+    back = KnowledgeGraph.from_pyg(part)
+    assert back.entities == names
+    assert back.facts() == facts_among(graph, names)
+    assert back.facts() == [graph.facts()[i] for i in part.edge_place]
+    assert graph.x is None or torch.equal(back.x, graph.x[ids])
+    assert facts_of(data) == graph.facts()
+
+
+@given(graphs(), st.data())
+def test_an_edge_subgraph_has_the_chosen_facts(graph, choices):
+    data = graph.to_pyg()
+    ids, subset = choices.draw(subsets(data.num_edges))
+    back = KnowledgeGraph.from_pyg(data.edge_subgraph(subset))
+    assert back.facts() == [graph.facts()[i] for i in ids]
+    assert back.entities == graph.entities
+
+
+@given(graphs())
+def test_a_loader_s_parts_keep_their_facts_through_a_batch(graph):
+    torch.manual_seed(0)
+    parts = list(RandomNodeLoader(graph.to_pyg(), num_parts=2, shuffle=True))
+    batch = Batch.from_data_list(parts)
+    expected = [facts_among(graph, graph.entities.names(part.entity_id)) for part in parts]
+    assert list(map(facts_of, batch.to_data_list())) == expected
+    names = {"entities": graph.entities.names(batch.entity_id), "relations": graph.relations}
+    assert facts_of(batch, **names) == [fact for facts in expected for fact in facts]
+
+
+@given(graphs())
+def test_coalescing_keeps_every_fact(graph):
+    data = graph.to_pyg()
+    twice = data.edge_subgraph(torch.arange(data.num_edges).repeat(2))
+    assert set(facts_of(twice.coalesce())) == set(graph.facts())
+    assert "edge_index" not in data or twice.coalesce().num_edges == graph.num_facts
+
+
+@given(st.lists(st.tuples(*map(st.sampled_from, ["rst", "abcd", "abcd"])), min_size=1, max_size=4))
+def test_to_undirected_adds_only_mirrors_or_refuses(triples):
+    graph = KnowledgeGraph.from_facts([Fact(*triple) for triple in triples])
+    both_ways = [Fact(r, *ends) for r, h, t in set(triples) for ends in [(h, t), (t, h)]]
+    pairs = [fact.entities for fact in both_ways]
+    merged = {fact.relation for fact in both_ways if pairs.count(fact.entities) > 1}
+    data = graph.to_pyg().clone()
+    if merged <= {graph.relations[0]}:
+        assert set(facts_of(ToUndirected()(data))) == set(both_ways)
+    else:
+        with pytest.raises(InputError, match="add up their edge_type"):
+            ToUndirected()(data)
+    assert facts_of(data) == graph.facts()
+    del data.edge_type
+    assert set(facts_of(ToUndirected()(data))) == {Fact("edge", *pair) for pair in pairs}
+
+
+def with_masks(store):
+    store.edge_index = edges((0, 1), (1, 2), (2, 3))
+    store.val_mask, store.test_mask = torch.eye(3, dtype=torch.bool)[1:]
+    return store
+
+
+def test_held_out_edges_are_read_only_on_request():
+    data = with_masks(Data(edge_type=torch.tensor([0, 0, 1]), num_nodes=4))
+    with pytest.warns(UserWarning, match="Left out 2 edges"):
+        train = KnowledgeGraph.from_pyg(data)
+    assert (texts(train), train.num_nodes, train.relations) == ({"0(0, 1)"}, 4, ["0", "1"])
+    test = [Fact("1", "2", "3")]
+    assert facts_of(data, mask="test_mask") == facts_of(data.edge_subgraph(data.test_mask)) == test
+    with pytest.raises(InputError, match="mask must name"):
+        facts_of(data, mask="test")
+
+
+def test_held_out_hyperedges_are_left_out():
+    data = KnowledgeGraph.from_facts(["r(a, b, c)", "s(b)"]).to_pyg()
+    data.train_mask = torch.tensor([0, 1])
+    with pytest.warns(UserWarning, match="Left out 1"):
+        assert facts_of(data) == [Fact("s", "b")]
+
+
+def test_held_out_edges_of_hetero_data_are_left_out():
+    data = HeteroData()
+    with_masks(data["u", "likes", "v"])
+    data["u", "knows", "u"].edge_index = edges((0, 1))
+    data["u"].test_mask = torch.ones(3, dtype=torch.bool)
+    with pytest.warns(UserWarning, match="Left out 2 edges"):
+        assert texts(KnowledgeGraph.from_pyg(data)) == {"knows(u:0, u:1)", "likes(u:0, v:1)"}
+    assert facts_of(data, mask="val_mask") == [Fact("likes", "u:1", "v:2")]
+
+
+def test_masks_of_nodes_are_told_from_those_of_edges():
+    mask = torch.tensor([True, False, False])
+    assert len(facts_of(Data(edge_index=edges((0, 1), (1, 2)), test_mask=mask))) == 2
+    ring = edges((0, 1), (1, 2), (2, 0))
+    with pytest.raises(InputError, match="edge_test_mask"):
+        facts_of(Data(edge_index=ring, test_mask=mask))
+    with pytest.warns(UserWarning, match="Left out 1"):
+        assert len(facts_of(Data(edge_index=ring, edge_test_mask=mask))) == 2
+    with pytest.raises(InputError, match="one truth value"):
+        facts_of(Data(edge_index=ring, edge_test_mask=mask[:2]))
 
 
 def test_plain_data_gets_numbers_or_the_given_names():
@@ -201,6 +324,15 @@ def test_pykeen_both_ways():
     assert texts(KnowledgeGraph.from_pykeen(gaps)) == {"r(a, b)"}
     unlabelled = triples.CoreTriplesFactory(torch.tensor([[1, 0, 0]]), 3, 1)
     assert texts(KnowledgeGraph.from_pykeen(unlabelled)) == {"0(1, 0)"}
+
+
+@pytest.mark.parametrize("inverse", [False, True])
+def test_a_core_factory_has_no_inverse_relations(inverse):
+    pytest.importorskip("pykeen.triples")
+    graph = KnowledgeGraph.from_facts(["s(b, a)", "r(a, c)"])
+    core = graph.to_pykeen(create_inverse_triples=inverse).to_core_triples_factory()
+    back = KnowledgeGraph.from_pykeen(core)
+    assert (texts(back), back.relations) == ({"0(0, 1)", "1(1, 2)"}, ["0", "1"])
 
 
 def test_pykeen_refusals(monkeypatch):
