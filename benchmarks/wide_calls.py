@@ -118,10 +118,17 @@ CALLS: dict[str, Callable[[Workload], Call | str]] = {  # Text is the code of a 
     "command rules": lambda w: command("rules", saved(w)),
     "command query": lambda w: command("query", saved(w), w.two_hops),
     "command infer": lambda w: command(
-        "infer", w.mln_file, w.databases[1], "-q", ",".join(QUERY), "-o", w.folder / "found.tsv"
+        "infer",
+        w.mln_file,
+        w.databases[1],
+        "-q",
+        ",".join(QUERY),
+        "-o",
+        w.folder / "found.tsv",
+        "--overwrite",
     ),
     "command audit": lambda w: command(
-        "audit", w.facts_file, "--max-minutes", 0.001, "-o", w.folder / "report.csv"
+        "audit", w.facts_file, "--max-minutes", 0.001, "-o", w.folder / "report.csv", "--overwrite"
     ),
     "command recommend": lambda w: command("recommend", saved(w, "affinity"), w.users[0]),
     "start-up, --help": lambda _: program("--help"),

@@ -1,8 +1,14 @@
 """The errors that users can cause. Each message says what is wrong and what to do about it."""
 
+from refactor_kg.terminal import printable
+
 
 class RefactorKGError(Exception):
     """Base class of every error caused by a user's input."""
+
+    def __str__(self) -> str:
+        """A message may hold a file's name, or another library's quote of its content."""
+        return printable(super().__str__(), keep="\n")
 
 
 class InputError(RefactorKGError, ValueError):

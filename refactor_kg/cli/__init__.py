@@ -17,9 +17,9 @@ from refactor_kg.cli import (
     recommendation,
 )
 from refactor_kg.cli.groups import with_groups_spread
-from refactor_kg.cli.output import printable
 from refactor_kg.cli.startup import with_quick_start
 from refactor_kg.errors import RefactorKGError
+from refactor_kg.terminal import printable
 
 app = typer.Typer(
     help="Find a knowledge graph's missing facts.",
@@ -47,6 +47,8 @@ for command in (
 _FLAGS = {
     'layout="nary"': "--layout nary",
     "columns=": "--columns A,B,...",
+    "keep=": '--keep "CONDITION"',
+    "overwrite=True": "--overwrite",
     "history=": "--has ITEM",
     "sep=": "--sep CHARACTER",
     "encoding=": "--encoding NAME",

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 import refactor_kg as rk
 from refactor_kg.cli import options, output
-from refactor_kg.cli.overwriting import check_file
+from refactor_kg.cli.overwriting import check_is_no_input, check_output
 from refactor_kg.cli.settings import configured_method
 from refactor_kg.errors import InputError
 
@@ -37,18 +37,19 @@ def fit(
     seed: options.Seed = 0,
     max_minutes: options.MaxMinutes = None,
     checkpoint: CheckpointPath = None,
+    overwrite: options.Overwrite = False,
     device: options.Device = "cpu",
     as_json: options.AsJson = False,
     *,
     files: options.FileFormat,
 ) -> None:
     """Train a model on a graph. Ctrl-C keeps the best model so far."""
-    with _training(model_path, [*facts, valid], checkpoint) as (is_first, kept):
+    with _training(model_path, [*facts, valid], checkpoint, overwrite) as (is_first, kept):
         configured = configured_method(method, settings or [])
         model = rk.LinkPredictor(configured, seed, _own_device(device))
         model.fit(files.read(*facts), valid and files.read(valid), max_minutes, kept)
         if is_first:
-            _save(model, model_path, as_json)
+            _save(model, model_path, overwrite, as_json)
 
 
 def transfer(
@@ -58,18 +59,21 @@ def transfer(
     adapt: Annotated[bool, Option(help="Train on the new graph's facts too.")] = True,
     max_minutes: options.MaxMinutes = None,
     checkpoint: CheckpointPath = None,
+    overwrite: options.Overwrite = False,
     device: options.Device = "cpu",
     as_json: options.AsJson = False,
     *,
     files: options.FileFormat,
 ) -> None:
     """Move a model to another graph, whose entities may all be new."""
-    with _training(model_path, facts, checkpoint) as (is_first, kept):
+    if checkpoint:
+        check_is_no_input(checkpoint, [source])
+    with _training(model_path, facts, checkpoint, overwrite) as (is_first, kept):
         graph = files.read(*facts)
         model = options.load_predictor(source, _own_device(device))
         model = model.transfer(graph, adapt, max_minutes, kept)
         if is_first:
-            _save(model, model_path, as_json)
+            _save(model, model_path, overwrite, as_json)
 
 
 def predict(
@@ -153,17 +157,21 @@ def evaluate(
 
 @contextmanager
 def _training(
-    model_path: Path, inputs: Iterable[Path | None], checkpoint: Path | None
+    model_path: Path, inputs: Sequence[Path | None], checkpoint: Path | None, overwrite: bool
 ) -> Iterator[tuple[bool, "rk.Checkpoint | None"]]:
     """Whether this process is the one to write; and the checkpoint, which outlasts saving."""
+    from refactor_kg.tasks.model_file import LINK_PREDICTOR, output_kind
+
     if checkpoint and checkpoint.resolve() == model_path.resolve():
         raise InputError("The checkpoint is removed in the end, so it can't be the output too.")
+    if checkpoint:
+        check_is_no_input(checkpoint, inputs)
     with (
         rk.together() as is_first,
-        rk.Checkpoint(checkpoint) if checkpoint else nullcontext() as kept,
+        rk.Checkpoint(checkpoint, overwrite=overwrite) if checkpoint else nullcontext() as kept,
     ):
         if is_first:
-            check_file(model_path, inputs)
+            check_output(model_path, output_kind(LINK_PREDICTOR), inputs, overwrite)
         yield is_first, kept
 
 
@@ -173,8 +181,8 @@ def _own_device(device: str) -> str:
     return f"cuda:{rank}" if device == "cuda" and rank else device
 
 
-def _save(model: "LinkPredictor", path: Path, as_json: bool) -> None:
-    model.save(path)
+def _save(model: "LinkPredictor", path: Path, overwrite: bool, as_json: bool) -> None:
+    model.save(path, overwrite)
     graph, history = model.graph, model.history
     summary = {
         "model": path,

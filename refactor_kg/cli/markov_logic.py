@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import refactor_kg as rk
 from refactor_kg.cli import options, output
-from refactor_kg.cli.overwriting import check_file
+from refactor_kg.cli.overwriting import check_distinct, check_output
 from refactor_kg.errors import InputError
 
 logger = logging.getLogger("refactor_kg")
@@ -43,6 +43,8 @@ def infer(
     report: output.Report,
 ) -> None:
     """Infer probabilities in a Markov logic network, learn its weights, or explain a fact."""
+    from refactor_kg.data.outputs import NETWORK, PAGE
+
     mistakes = {
         "Give EVIDENCE to infer from, or --train to learn from.": not evidence and not train,
         "Name the predicates to infer with --query.": evidence and not (query or explain),
@@ -53,26 +55,26 @@ def infer(
         "--explain goes with neither --most-probable nor --output.": explain
         and (most_probable or report.path),
         "--most-probable takes no --method.": most_probable and method != "auto",
-        "Give each output its own file.": save and save in (html, report.path),
     }
     for message in (message for message, is_made in mistakes.items() if is_made):
         raise InputError(message)
     inputs = [network, evidence, *(train or [])]
-    for path in filter(None, (save, html)):
-        check_file(path, inputs)
+    check_distinct(save, html, report.path)
+    check_output(save, NETWORK.kind, inputs, report.overwrite)
+    check_output(html, PAGE.kind, inputs, report.overwrite)
     report.check(inputs)
     mln = rk.MarkovLogicNetwork.read(network, encoding)
     if train:
         mln.fit(train, train_query or None, l2)
     if save:
-        mln.write(save)
+        mln.write(save, report.overwrite)
         logger.info("Saved %s: %r", save, mln)
     if evidence is None:
         _print_network(mln, report.as_json)
     elif explain:
         explanation = mln.explain(explain, evidence, query or None, method, seed, sweeps)
         if html:
-            explanation.to_html(html)
+            explanation.to_html(html, overwrite=report.overwrite)
         output.print_explanation(explanation, report.as_json)
     elif most_probable:
         report.show(mln.most_probable(evidence, query or [], seed, sweeps))

@@ -20,6 +20,9 @@ FactPaths = Annotated[
 ]
 ModelOutput = Annotated[Path, Option("--output", "-o", help="The model file to write.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Let an output replace any file that is no input.")
+]
 MaxMinutes = Annotated[float | None, Option(help="Stop training by then.")]
 Device = Annotated[str, Option(help="Where to compute.")]
 Settings = Annotated[
@@ -53,10 +56,10 @@ class FileFormat:
 
         return read_facts(*paths, layout=self.layout, **self._options())
 
-    def read_pairs(self, path: Path) -> Interactions:
+    def read_pairs(self, path: Path, keep: str | None) -> Interactions:
         from refactor_kg.data.interactions import read_interactions
 
-        return read_interactions(path, **self._options())
+        return read_interactions(path, keep=keep, **self._options())
 
     @property
     def separator(self) -> str | None:

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from refactor_kg.cli.options import AsJson
-from refactor_kg.cli.overwriting import check_table
+from refactor_kg.cli.options import AsJson, Overwrite
+from refactor_kg.cli.overwriting import check_output
+from refactor_kg.terminal import printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,9 +29,7 @@ class Report:
         Path | None,
         Option("--output", "-o", help="Write a .tsv, .csv, .jsonl or .parquet file instead."),
     ] = None
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace that file, even if it is no earlier result.")
-    ] = False
+    overwrite: Overwrite = False
     as_json: AsJson = False
 
     @property
@@ -38,25 +37,24 @@ class Report:
         return not (self.path or self.as_json)
 
     def check(self, inputs: Iterable[Path | None], or_rdf: bool = False) -> None:
+        from refactor_kg.data import writing
+
         if self.path:
-            check_table(self.path, inputs, or_rdf, self.overwrite)
+            writing.check_format(
+                self.path, writing.GRAPH_FORMATS if or_rdf else writing.TABLE_FORMATS
+            )
+            kind = writing.table_kind(self.path, writing.RESULTS)
+            check_output(self.path, kind, inputs, self.overwrite)
 
     def show(self, frame: "pd.DataFrame") -> None:
         records = frame.to_dict("records")
         if self.path:
-            _write_table(self.path, records, list(frame.columns))
+            _write_table(self.path, records, list(frame.columns), self.overwrite)
             logging.getLogger("refactor_kg").info("Saved %s: %s rows", self.path, f"{len(frame):,}")
         if self.as_json:
             print_json(records)
         if self.is_for_people:
             print_table(records, list(frame))
-
-
-def printable(text: str, keep: str = "") -> str:
-    """With control characters spelled out, so that a name can't command the terminal."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in text)
 
 
 def print_explanation(explanation: "Explanation", as_json: bool) -> None:
@@ -90,10 +88,15 @@ def _cell(value: Any) -> str:
     return f"{value:.3f}" if isinstance(value, float) else printable(str(value))
 
 
-def _write_table(path: Path, records: Sequence[Record], columns: Sequence[str]) -> None:
+def _write_table(
+    path: Path, records: Sequence[Record], columns: Sequence[str], overwrite: bool
+) -> None:
     from refactor_kg.data import KnowledgeGraph, files, writing
 
     if files.format_suffix(path) in files.RDF:
-        writing.write_facts(KnowledgeGraph.from_facts(row["fact"] for row in records), path)
+        writing.write_facts(
+            KnowledgeGraph.from_facts(row["fact"] for row in records), path, overwrite
+        )
     else:
-        writing.write_table(path, columns, [[row[name] for name in columns] for row in records])
+        rows = [[row[name] for name in columns] for row in records]
+        writing.write_table(path, columns, rows, writing.RESULTS, overwrite)

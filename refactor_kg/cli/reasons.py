@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import refactor_kg as rk
 from refactor_kg.cli import options, output
-from refactor_kg.cli.overwriting import check_file
+from refactor_kg.cli.overwriting import check_distinct, check_output
 from refactor_kg.errors import InputError
 
 logger = logging.getLogger("refactor_kg")
@@ -24,18 +24,20 @@ def explain(
     ] = None,
     position: Annotated[int, Option(help="The slot that was asked for, from 0.")] = -1,
     device: options.Device = "cpu",
+    overwrite: options.Overwrite = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Show the rules, paths and facts behind a prediction."""
+    from refactor_kg.data.outputs import PAGE
+
     if labels and not html:
         raise InputError("--labels needs --html.")
-    if html:
-        check_file(html, [source, labels])
+    check_output(html, PAGE.kind, [source, labels], overwrite)
     model = options.load_predictor(source, device)
     names = _read_labels(labels, model.graph) if labels else None
     explanation = model.explain(fact, position)
     if html:
-        explanation.to_html(html, names)
+        explanation.to_html(html, names, overwrite)
     output.print_explanation(explanation, as_json)
 
 
@@ -53,20 +55,22 @@ def rules(
     report: output.Report,
 ) -> None:
     """List a model's rules, heaviest first; export them; or add and remove some."""
+    from refactor_kg.data.outputs import NETWORK
+    from refactor_kg.tasks.model_file import LINK_PREDICTOR, output_kind
+
     if bool(add or remove) != bool(save):
         raise InputError("--add and --remove go with --save, which names the changed model's file.")
-    if save:
-        check_file(save, [])
-    if mln:
-        check_file(mln, [source])
+    check_distinct(save, mln, report.path)
+    check_output(save, output_kind(LINK_PREDICTOR), [], report.overwrite)
+    check_output(mln, NETWORK.kind, [source], report.overwrite)
     report.check([source])
     model = options.load_predictor(source)
     if save:
         model = model.with_rules(add or (), remove or ())
-        model.save(save)
+        model.save(save, report.overwrite)
         logger.info("Saved %s: %s", save, model)
     if mln:
-        model.to_mln(k, relation).write(mln)
+        model.to_mln(k, relation).write(mln, report.overwrite)
     if not (report.is_for_people and (save or mln)):
         report.show(model.top_rules(k or (None if report.path else 20), relation))
 

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 import refactor_kg as rk
 from refactor_kg.cli import options, output
-from refactor_kg.cli.overwriting import check_file
+from refactor_kg.cli.overwriting import check_distinct, check_output
 from refactor_kg.cli.settings import configured_method
 from refactor_kg.errors import InputError
 
@@ -40,6 +40,12 @@ def recommend(
         list[str] | None, Option(help="An item of the named user, or else a new one; repeatable.")
     ] = None,
     paths: Annotated[bool, Option(help="Show each item's path.")] = True,
+    name_users: Annotated[
+        bool, Option("--name-users", help="Let paths name other users, and so what they have.")
+    ] = False,
+    keep: Annotated[
+        str | None, Option(help='The rows that count: "rating>=4", "liked=yes", "2>0" or all.')
+    ] = None,
     save: Annotated[Path | None, Option(help="The model file to write.")] = None,
     items: Annotated[
         Path | None, Option(help="The items without interactions: one to a line, or a table.")
@@ -78,36 +84,36 @@ def recommend(
     if graph_key and (graph_columns or not graph):
         raise InputError("--graph-key goes with --graph, and without --graph-columns.")
     inputs = [source, items, *(graph or [])]
-    if save:
-        check_file(save, inputs)
+    check_distinct(save, report.path)
+    check_output(save, model_file.output_kind(model_file.RECOMMENDER), inputs, report.overwrite)
     report.check(inputs)
-    if save and report.path and save.resolve() == report.path.resolve():
-        raise InputError(f"--save and --output both name {save}. Choose two files.")
     if model_file.looks_like_one(source):
-        if graph or items or method or settings:
+        if graph or items or method or settings or keep:
             raise InputError(
-                f"{source} is trained already. --graph, --items, --method and --set go with a "
-                "file of interactions."
+                f"{source} is trained already. --graph, --items, --keep, --method and --set go "
+                "with a file of interactions."
             )
         model = recommender.load(source, device)
     else:
         name = method or rk.DEFAULT_RECOMMENDER
         chosen = configured_method(name, settings or [], RECOMMENDERS)
         model = recommender.Recommender(chosen, seed, device)
-        pairs = options.FileFormat("triples", columns, sep, encoding, quoted).read_pairs(source)
+        pairs = options.FileFormat("triples", columns, sep, encoding, quoted).read_pairs(
+            source, keep
+        )
         files = options.FileFormat("triples", graph_columns, graph_sep, encoding, quoted)
         facts = _read_graph(files, graph, graph_key, pairs) if graph else None
         listed = read_items(items, encoding, graph_key) if items else None
         model.fit(pairs, facts, listed, max_minutes)
     if save:
-        model.save(save)
+        model.save(save, report.overwrite)
         logger.info("Saved %s: %s", save, model)
     if has:
         if users and users[0] in model.items and users[0] not in model.users:
             raise InputError(f"{users[0]!r} is an item, not a user. {_REPEAT_HAS}")
-        frame = model.recommend(users[0] if users else None, k, has, paths)
+        frame = model.recommend(users[0] if users else None, k, has, paths, name_users)
     elif users or not (report.is_for_people and save):
-        frame = model.recommend(users or list(model.users), k, paths=paths)
+        frame = model.recommend(users or list(model.users), k, paths=paths, name_users=name_users)
     else:
         return
     report.show(frame)

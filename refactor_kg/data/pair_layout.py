@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -15,6 +15,7 @@ from refactor_kg.data.header import Columns, Layout, header_word
 from refactor_kg.data.names import as_name, quote
 from refactor_kg.data.rows import Rows
 from refactor_kg.data.tabular import below_header, columns_without_header, find_header, top_rows
+from refactor_kg.data.verdicts import FurtherColumn, counted_rows, refuse_verdicts
 from refactor_kg.errors import InputError
 
 _ADVICE = "columns=(user, item)"
@@ -29,7 +30,6 @@ USER_WORD, ITEM_WORD = (
 _VAGUE_WORD = re.compile(
     r"name|title|(?:.*[ _.-])?id|e-?mail|person|account|student|course|(?:col|column|field)[ _]?\d"
 )
-_VERDICT = re.compile(r"rating|label|liked?|stars|score|clicked")
 
 
 @dataclass(frozen=True)
@@ -81,37 +81,41 @@ class PairLayout(Layout):
             return (1, 0) if ITEM_WORD.fullmatch(first) or USER_WORD.fullmatch(second) else (0, 1)
         if not columns or not columns.positions or max(columns.positions) >= len(labels):
             raise InputError(f"can't tell the user and item among {quote(labels)}. Pass {_ADVICE}.")
-        self.warn_of_verdicts(labels)
         return columns.positions
 
-    def warn_of_verdicts(self, header: Sequence[str]) -> None:
-        ignored = [cell for cell in header if _VERDICT.fullmatch(header_word(cell))]
-        if ignored and not self.is_stated:
-            warnings.warn(
-                f"The column {quote(ignored[0])} is ignored: every row counts as an item that its "
-                f"user wants. Remove any other rows, and pass {_ADVICE} to silence this.",
-                stacklevel=2,
-            )
 
-
-def pairs_in_table(rows: Rows, layout: PairLayout) -> Rows:
+def pairs_in_table(rows: Rows, layout: PairLayout, keep: str | None) -> Rows:
     if not len(rows):
         return rows
     top = top_rows(rows)
     if found := find_header(top, layout, rows.place):
         header, columns = found
         _check_title(rows, header, layout)
-        layout.warn_of_verdicts(top[header][1])
         rows = below_header(rows, header)
+        labels = [cell or f"Unnamed: {at}" for at, cell in enumerate(top[header][1])]
+        further = _further_columns(rows, columns, labels)
     else:
         columns = _unheaded_columns(rows, layout)
+        further = _further_columns(rows, columns, [""] * max(len(cells) for _, cells in top))
+        if keep is None:
+            refuse_verdicts(rows, further)
+        elif columns.width:  # `keep` accounts for further cells, but only for the usual number.
+            columns = replace(columns, width=max(2, int(rows.width.median())))
     rows.refuse(
         rows.width > (columns.width or rows.width),
         f"has more than {columns.width} cells, and no header names the others. Put double quotes "
         f"around a name that holds the separator, or pass {_ADVICE}, such as columns=(0, 1).",
     )
     rows.refuse(rows.width < 2, "has one cell. Complete or remove it, or pass the right sep=.")
-    return rows.pick(columns.positions or ())
+    return counted_rows(rows.pick(columns.positions or ()), further, keep)
+
+
+def _further_columns(rows: Rows, columns: Columns, labels: Sequence[str]) -> list[FurtherColumn]:
+    def cells(position: int, step: int) -> list[str]:
+        return [rows.texts[code] for code in rows.column(position)[::step].tolist()]
+
+    others = (at for at in range(len(labels)) if at not in (columns.positions or ()))
+    return [FurtherColumn(at, labels[at], partial(cells, at)) for at in others if len(rows)]
 
 
 def _check_title(rows: Rows, header: int, layout: PairLayout) -> None:

@@ -34,10 +34,10 @@ def parquet_frame(content: bytes, source: str) -> pd.DataFrame:
         raise InputError(f"{source}: can't read the file as Parquet: {error}") from None
 
 
-def parquet_bytes(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> bytes:
+def parquet_bytes(columns: Sequence[str], rows: Sequence[Sequence[Any]], remark: bytes) -> bytes:
     arrays = [_array([row[i] for row in rows]) for i in range(len(columns))]
     buffer = io.BytesIO()
-    pq.write_table(pa.table(arrays, names=list(columns)), buffer)
+    pq.write_table(pa.table(arrays, names=list(columns), metadata={"refactor_kg": remark}), buffer)
     return buffer.getvalue()
 
 

@@ -17,45 +17,56 @@ from typing import Any
 
 import numpy as np
 
-from refactor_kg.data.files import PARQUET, RDF, as_path, format_suffix, is_gzipped
+from refactor_kg.data.files import PARQUET, RDF, as_path, format_suffix, is_gzipped, read_content
 from refactor_kg.data.graph import KnowledgeGraph
 from refactor_kg.data.named_facts import named_columns
 from refactor_kg.data.names import quote, quote_some
-from refactor_kg.data.saving import write_atomically
+from refactor_kg.data.outputs import OutputKind, Seal
 from refactor_kg.errors import InputError
 
 TABLE_FORMATS = (".tsv", ".csv", ".jsonl", *PARQUET)
 GRAPH_FORMATS = (*TABLE_FORMATS, *RDF)
+FACTS, RESULTS = Seal("a file of facts"), Seal("a table of results")
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _BREAKS_A_LINE = re.compile("[\r\n\0]")
 
 
-def write_facts(graph: KnowledgeGraph, path: str | os.PathLike[str]) -> None:
+def write_facts(
+    graph: KnowledgeGraph, path: str | os.PathLike[str], overwrite: bool = False
+) -> None:
     """Write the facts for `read_facts`: `.tsv`, `.csv`, `.jsonl`, `.parquet`, `.nt` or `.ttl`,
-    and then `.gz` if wanted. Features and entities without facts aren't written."""
+    and then `.gz` if wanted. Features and entities without facts aren't written.
+
+    Without `overwrite`, it replaces only a Parquet file that it wrote itself.
+    """
     if not isinstance(graph, KnowledgeGraph):
         raise InputError(f"Expected a KnowledgeGraph and then a path, not {quote(graph)}.")
     path = as_path(path)
     suffix = check_format(path, GRAPH_FORMATS)
+    table_kind(path, FACTS).check(path, overwrite)
     if suffix in RDF:
         from refactor_kg.data.rdf import rdf_bytes
 
-        _write(path, rdf_bytes(graph, suffix))
+        _write(path, rdf_bytes(graph, suffix), FACTS, overwrite)
         return
     if suffix in (".tsv", ".csv"):
         _check_cells([*graph.entities, *graph.relations], suffix)
     columns = named_columns(graph, lambda names: np.array(names, object))
-    write_table(path, list(columns), zip(*columns.values(), strict=True))
+    write_table(path, list(columns), zip(*columns.values(), strict=True), FACTS, overwrite)
 
 
-def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def write_table(
+    path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]], seal: Seal, overwrite: bool
+) -> None:
     """Exact, except that `.csv` is for spreadsheets, where no name may be a formula."""
     suffix = check_format(path, TABLE_FORMATS)
     if suffix in PARQUET:
         from refactor_kg.data.parquet import parquet_bytes
 
-        _write(path, parquet_bytes(columns, list(rows)))
+        _write(
+            path, seal.filled_in(parquet_bytes(columns, list(rows), seal.blank)), seal, overwrite
+        )
         return
     content = io.BytesIO()
     text = io.TextIOWrapper(content, "utf-8-sig" if suffix == ".csv" else "utf-8", newline="")
@@ -67,7 +78,14 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]
     else:
         csv.writer(text).writerows(chain([columns], (map(_inert, row) for row in rows)))
     text.flush()
-    _write(path, content.getvalue())
+    _write(path, content.getvalue(), seal, overwrite)
+
+
+def table_kind(path: Path, seal: Seal) -> OutputKind:
+    """Only Parquet is sealed. The other formats stay plain, and so look like anyone's."""
+    if format_suffix(path) not in PARQUET:
+        return OutputKind(seal.kind)
+    return OutputKind(seal.kind, lambda file: seal.is_intact(read_content(file)))
 
 
 def json_value(value: Any) -> Any:
@@ -88,8 +106,9 @@ def check_format(path: Path, formats: Collection[str]) -> str:
     return suffix
 
 
-def _write(path: Path, content: bytes) -> None:
-    write_atomically(path, gzip.compress(content, 6, mtime=0) if is_gzipped(path) else content)
+def _write(path: Path, content: bytes, seal: Seal, overwrite: bool) -> None:
+    packed = gzip.compress(content, 6, mtime=0) if is_gzipped(path) else content
+    table_kind(path, seal).write(path, packed, overwrite)
 
 
 def _check_cells(names: Sequence[str], suffix: str) -> None:

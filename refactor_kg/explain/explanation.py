@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from refactor_kg.data import Fact
 from refactor_kg.data.files import as_path
-from refactor_kg.data.saving import check_is_no_data, write_atomically
+from refactor_kg.data.outputs import PAGE
 from refactor_kg.explain.reasons import Grounding, Part, RuleContribution, by_damage
 
 if TYPE_CHECKING:
@@ -117,13 +117,18 @@ class Explanation:
         return evidence_graph(self)
 
     def to_html(
-        self, path: str | os.PathLike[str], labels: Mapping[str, str] | None = None
+        self,
+        path: str | os.PathLike[str],
+        labels: Mapping[str, str] | None = None,
+        overwrite: bool = False,
     ) -> None:
-        """Write one self-contained page. `labels` maps entities and relations to names to show."""
+        """Write one self-contained page. `labels` maps entities and relations to names to show.
+
+        Without `overwrite`, it replaces only an earlier page that nobody has edited.
+        """
         from refactor_kg.explain.page import render
 
-        check_is_no_data(as_path(path))
-        write_atomically(as_path(path), render(self, labels or {}, whole_page=True).encode())
+        PAGE.write(as_path(path), render(self, labels or {}, whole_page=True), overwrite)
 
     def _repr_html_(self) -> str:
         from refactor_kg.explain.page import render

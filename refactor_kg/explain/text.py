@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from refactor_kg.data import Fact
 from refactor_kg.data.syntax import write_name
 from refactor_kg.explain.reasons import Grounding, Part, RuleContribution
+from refactor_kg.terminal import printable
 
 if TYPE_CHECKING:
     from refactor_kg.explain.explanation import Explanation
@@ -32,7 +33,7 @@ def describe(explanation: Explanation) -> str:
             f"Entities: {_confidences(explanation.entity_confidence)}",
             f"Relations: {_confidences(explanation.relation_confidence)}",
         ]
-    return "\n".join(lines)
+    return "\n".join(map(printable, lines))
 
 
 def sections(explanation: Explanation) -> list[tuple[str, Sequence[RuleContribution | Part]]]:

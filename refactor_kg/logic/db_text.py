@@ -10,6 +10,7 @@ from refactor_kg.logic.evidence import UNSTATED, Evidence
 from refactor_kg.logic.parsing import name_of, read_domain, tokens_by_type
 from refactor_kg.logic.program import Program, misfit
 from refactor_kg.logic.statements import Statement, lines_without_comments, statements
+from refactor_kg.terminal import printable
 
 # Nearly every line is like this, and the grammar takes 50 times as long over it.
 _PLAIN_ATOM = re.compile(r"\s*(!?)([A-Za-z]\w*)\(\s*(\w+(?:\s*,\s*\w+)*)\s*\)\s*", re.ASCII)
@@ -28,7 +29,7 @@ def parse_evidence(text: str, source: str, program: Program) -> Evidence:
     for statement in statements(lines, source):
         _add_statement(evidence, statement, program)
     if not evidence.atoms and not evidence.domains:
-        warnings.warn(f"{source} holds no evidence.", stacklevel=4)
+        warnings.warn(f"{printable(source)} holds no evidence.", stacklevel=4)
     return evidence
 
 

@@ -6,6 +6,7 @@ import json
 import math
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,14 +15,16 @@ from torch import Tensor
 
 from refactor_kg.data.files import as_path
 from refactor_kg.data.names import quote
-from refactor_kg.data.saving import check_writable
 from refactor_kg.errors import InputError, ModelFileError
 from refactor_kg.ops import processes
 from refactor_kg.tasks import model_file
 from refactor_kg.tasks.job import Job, differences, first_bytes
 from refactor_kg.tasks.model_file import CHECKPOINT, Tensors
+from refactor_kg.terminal import printable
 from refactor_kg.training.journal import Journal, State
 from refactor_kg.training.progress import logger
+
+_OUTPUT = replace(model_file.output_kind(CHECKPOINT), option="Checkpoint(path, overwrite=True)")
 
 
 class Checkpoint:
@@ -32,13 +35,19 @@ class Checkpoint:
 
     Args:
         every_seconds: By default at least 5, and so many that writing takes 2% of the time.
+        overwrite: Whether it may replace a file that is no checkpoint.
     """
 
-    def __init__(self, path: str | os.PathLike[str], every_seconds: float | None = None) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        every_seconds: float | None = None,
+        overwrite: bool = False,
+    ) -> None:
         is_number = isinstance(every_seconds, int | float) and 0 <= every_seconds < math.inf
         if not (every_seconds is None or is_number):
             raise InputError(f"every_seconds must be 0 or more, not {quote(every_seconds)}.")
-        self.path, self.every_seconds = as_path(path), every_seconds
+        self.path, self.every_seconds, self.overwrite = as_path(path), every_seconds, overwrite
         self._depth, self._is_spent, self._has_warned = 0, False, False
         self._stamp: tuple[int, ...] | None = None  # Of the file as this run last saw it.
 
@@ -57,15 +66,15 @@ class Checkpoint:
         self._is_spent = False
         if processes.rank():
             return Journal(_from_first([]))
-        check_writable(self.path)
+        _OUTPUT.check(self.path, self.overwrite)
         self._stamp = _stamp(self.path)
-        entries = self._read(job) if self._stamp and self.path.stat().st_size else []
+        entries = self._read(job) if _OUTPUT.is_at(self.path) else []
         return Journal(_from_first(entries), lambda new: self._write(job, new), self.every_seconds)
 
     def close(self, interrupted: bool) -> None:
         self._is_spent = not interrupted and processes.rank() == 0
         if interrupted and self.path.exists():
-            logger.warning("Run the same job again to resume from %s.", self.path)
+            logger.warning("Run the same job again to resume from %s.", printable(str(self.path)))
 
     def _read(self, job: Job) -> list[State]:
         try:
@@ -82,7 +91,7 @@ class Checkpoint:
                 f"The checkpoint {self.path} belongs to a run with another {changed}. Repeat that "
                 "run to resume it, or choose another path, or delete it to start afresh."
             )
-        logger.info("Resuming from %s.", self.path)
+        logger.info("Resuming from %s.", printable(str(self.path)))
         return entries
 
     def _write(self, job: Job, entries: list[State]) -> None:
@@ -92,7 +101,7 @@ class Checkpoint:
         try:
             if _stamp(self.path) not in (None, self._stamp):
                 raise InputError(f"Something else has written {self.path}.")
-            model_file.write_model_file(self.path, settings, {"state": tensors})
+            model_file.write_model_file(self.path, settings, {"state": tensors}, overwrite=True)
             self._stamp = _stamp(self.path)
         except InputError as error:
             if not self._has_warned:

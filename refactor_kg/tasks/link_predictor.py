@@ -243,8 +243,11 @@ class LinkPredictor:
         records = rule_editing.rule_records(self._fitted, k, relation)
         return MarkovLogicNetwork(rule_editing.as_program(self._fitted, records))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file with the weights, the names and the graph. A failure harms no old file."""
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write one file with the weights, the names and the graph. A failure harms no old file.
+
+        Without `overwrite`, it replaces only another link predictor's file.
+        """
         fitted = self._fitted
         settings = {
             "kind": model_file.LINK_PREDICTOR,
@@ -259,7 +262,7 @@ class LinkPredictor:
             groups["thresholds"] = fitted.thresholds._asdict()
         if fitted.valid is not None:
             groups["valid"] = model_file.pack_graph(fitted.valid)
-        model_file.write_model_file(as_path(path), settings, groups)
+        model_file.write_model_file(as_path(path), settings, groups, overwrite)
 
     def __repr__(self) -> str:
         state = "not fitted" if self._state is None else repr(self.graph)

@@ -17,7 +17,7 @@ from refactor_kg.data import FactLike, Vocabulary, as_fact
 from refactor_kg.data.fact import fact_names
 from refactor_kg.data.files import as_path
 from refactor_kg.data.names import quote
-from refactor_kg.data.saving import write_atomically
+from refactor_kg.data.outputs import NETWORK
 from refactor_kg.errors import InputError, NotFittedError
 from refactor_kg.explain import Explanation
 from refactor_kg.logic import Formula
@@ -66,9 +66,12 @@ class MarkovLogicNetwork:
     def parse(cls, text: str) -> Self:
         return cls(parse_program(text, "The network"))
 
-    def write(self, path: str | os.PathLike[str]) -> None:
-        """As an `.mln` file in UTF-8 that reads back the same, with its weights exact."""
-        write_atomically(as_path(path), write_program(self.program).encode())
+    def write(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """As an `.mln` file in UTF-8 that reads back the same, with its weights exact.
+
+        Without `overwrite`, it replaces only a network that it wrote and nobody has edited.
+        """
+        NETWORK.write(as_path(path), write_program(self.program), overwrite)
 
     @property
     def formulas(self) -> list[Formula]:

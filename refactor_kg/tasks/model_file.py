@@ -16,7 +16,7 @@ from torch import Tensor
 
 from refactor_kg.data import FactTable, KnowledgeGraph, Vocabulary
 from refactor_kg.data.fact_table import offsets
-from refactor_kg.data.saving import check_is_no_data, write_atomically
+from refactor_kg.data.outputs import OutputKind
 from refactor_kg.errors import ModelFileError, RefactorKGError
 
 FORMAT_VERSION = 1
@@ -31,10 +31,14 @@ _USES = {
 Tensors = dict[str, Tensor]
 
 
-def write_model_file(path: Path, settings: dict[str, Any], groups: dict[str, Tensors]) -> None:
+def output_kind(kind: str) -> OutputKind:
+    return OutputKind(_USES[kind][0], lambda path: kind_of(path) == kind)
+
+
+def write_model_file(
+    path: Path, settings: dict[str, Any], groups: dict[str, Tensors], overwrite: bool
+) -> None:
     """Write JSON `settings`, and named groups of named tensors."""
-    if settings["kind"] != CHECKPOINT:  # It has checked what it replaces.
-        check_is_no_data(path)
     tensors = {
         f"{group}/{name}": tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
         for group, members in groups.items()
@@ -42,7 +46,8 @@ def write_model_file(path: Path, settings: dict[str, Any], groups: dict[str, Ten
     }
     header = {"format": FORMAT_VERSION, "settings": settings}
     header["checksum"] = _checksum(settings, tensors)
-    write_atomically(path, safetensors.torch.save(tensors, {_KEY: json.dumps(header)}))
+    content = safetensors.torch.save(tensors, {_KEY: json.dumps(header)})
+    output_kind(settings["kind"]).write(path, content, overwrite)
 
 
 @contextmanager

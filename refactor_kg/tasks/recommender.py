@@ -16,6 +16,7 @@ from refactor_kg.data.files import as_path
 from refactor_kg.data.interaction_graph import InteractionGraph
 from refactor_kg.data.interactions import Interactions, read_interactions
 from refactor_kg.data.names import as_name, as_names, quote
+from refactor_kg.data.verdicts import ALL
 from refactor_kg.errors import InputError, NotFittedError
 from refactor_kg.models import Method, method_named
 from refactor_kg.models.recommending import RECOMMENDERS, ItemMethod
@@ -73,6 +74,7 @@ class Recommender:
         graph: GraphLike | None = None,
         items: Iterable[str] | None = None,
         max_minutes: float | None = None,
+        keep: str | None = None,
     ) -> Self:
         """Train from scratch. Ctrl-C ends training and keeps the best model so far.
 
@@ -82,9 +84,10 @@ class Recommender:
                 item, see `KnowledgeGraph.from_table`.
             items: Further items, which have no interactions. By default they are the graph's
                 entities that have the same relations as the known items.
+            keep: Which rows count, if there are ratings or dislikes: `"rating>=4"`, or `"all"`.
         """
         deadline = deadline_after(max_minutes)
-        if not len(pairs := read_interactions(interactions)):
+        if not len(pairs := read_interactions(interactions, keep=keep)):
             raise InputError("Training needs at least one interaction, but there are none.")
         joined = InteractionGraph.join(pairs, _item_facts(graph, pairs), items)
         scorer = self._built(joined)
@@ -102,6 +105,7 @@ class Recommender:
         k: int = 10,
         history: Iterable[str] | None = None,
         paths: bool = True,
+        name_users: bool = False,
     ) -> pd.DataFrame:
         """The `k` best items that the user lacks: `item, score, path`; for a list, `user` too.
 
@@ -109,6 +113,7 @@ class Recommender:
             history: Items that the user has, besides any that `fit` saw. For a new user, give it
                 without `user`. The model doesn't change.
             paths: False leaves the column `path` out, which is several times faster.
+            name_users: True lets a path name other users, and so tell what they have.
         """
         import pandas as pd
 
@@ -121,17 +126,20 @@ class Recommender:
         rows: list[Recommendation] = []
         with reporting_if_slow("Recommending") as advance_to:
             for done, (name, profile) in enumerate(profiles, 1):
-                rows += shop.best(name, profile, k, paths)
+                rows += shop.best(name, profile, k, paths, name_users)
                 advance_to(done / len(profiles))
         frame = pd.DataFrame(rows, columns=list(Recommendation._fields)).astype({"score": float})
         return frame.drop(columns=["user"] * (not is_list) + ["path"] * (not paths))
 
     def scores(self, pairs: Any) -> Tensor:
         """`[pairs]`, for (user, item) pairs in any form that `fit` takes. Higher is better."""
-        return self._shop.scores(read_interactions(pairs))
+        return self._shop.scores(read_interactions(pairs, keep=ALL))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file with the weights, the interactions and the graph."""
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write one file with the weights, the interactions and the graph.
+
+        Without `overwrite`, it replaces only another recommender's file.
+        """
         scorer, graph = self._shop.scorer, self._shop.graph
         settings = {
             "kind": model_file.RECOMMENDER,
@@ -141,7 +149,7 @@ class Recommender:
             "sizes": [graph.num_items, graph.first_user],
         }
         groups = {"weights": scorer.state_dict(), "graph": model_file.pack_graph(graph)}
-        model_file.write_model_file(as_path(path), settings, groups)
+        model_file.write_model_file(as_path(path), settings, groups, overwrite)
 
     def __repr__(self) -> str:
         state = "not fitted"

@@ -65,14 +65,14 @@ class Shop:
 
     @torch.no_grad()
     def best(
-        self, user: str | None, profile: Profile, k: int, with_paths: bool
+        self, user: str | None, profile: Profile, k: int, with_paths: bool, name_users: bool
     ) -> Iterator[Recommendation]:
         k = min(k, self.graph.num_items - len(profile.owned))
         scores = self.scorer.ranking_scores(profile, k).cpu().numpy()
         items = self._top(scores, k)
         paths = self.scorer.paths(profile, items) if with_paths else [None] * k
         for item, score, path in zip(items.tolist(), scores[items].tolist(), paths, strict=True):
-            text = self._sentence(user, item, path) if with_paths else None
+            text = self._sentence(user, item, path, name_users) if with_paths else None
             yield Recommendation(user, self.items[item], score, text)
 
     @torch.no_grad()
@@ -105,7 +105,7 @@ class Shop:
         codes, inverse = pairs.rows.column(column).unique(return_inverse=True)
         return torch.tensor([names.index(pairs.rows.texts[c]) for c in codes.tolist()])[inverse]
 
-    def _sentence(self, user: str | None, item: int, path: Path | None) -> str:
+    def _sentence(self, user: str | None, item: int, path: Path | None, name_users: bool) -> str:
         who = "The user" if user is None else _titled(_shown(user), "User")
         if path is None:
             count = int(self.scorer.interactions.degree[item])
@@ -113,22 +113,24 @@ class Shop:
             return f"No path adds to this score. {owners} {_shown(self.items[item])}."
         steps = zip(pairwise(path.nodes), path.types, strict=True)
         first = f"{who} has {_shown(self.items[path.nodes[0]])}"
-        return sentence([first, *(self._clause(*ends, kind) for ends, kind in steps)])
+        return sentence([first, *(self._clause(*ends, kind, name_users) for ends, kind in steps)])
 
-    def _clause(self, source: int, target: int, edge_type: int) -> str:
+    def _clause(self, source: int, target: int, edge_type: int, name_users: bool) -> str:
         ends = [_shown(self.graph.entity_name(end)) for end in (source, target)]
         if edge_type == RESEMBLES:
             return f"{ends[0]} resembles {ends[1]} in its users and facts"
         relation, is_forward = divmod(edge_type, 2)
         head, tail = ends if is_forward else ends[::-1]
         if relation == HAS:
-            return f"{_titled(head, 'user')} has {tail}{'' if is_forward else ' too'}"
-        return clause(head, self.graph.relation_name(relation), tail)
+            unnamed = "that user" if is_forward else "another user"
+            who = _titled(head, "user") if name_users else unnamed
+            return f"{who} has {tail}{'' if is_forward else ' too'}"
+        return clause(head, _shown(self.graph.relation_name(relation)), tail)
 
 
 def _shown(name: str) -> str:
-    """Commas part a path's clauses, so a name that has one is quoted."""
-    return in_quotes(name) if "," in name else name
+    """Quoted if it has a control character, or a comma, which parts a path's clauses."""
+    return name if name.isprintable() and "," not in name else in_quotes(name)
 
 
 def _titled(user: str, title: str) -> str:

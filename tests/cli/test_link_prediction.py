@@ -185,7 +185,7 @@ def test_the_demo_says_that_its_data_is_generated_and_finds_hidden_facts(capsys)
 
 
 @pytest.mark.parametrize("name", ["mine.tsv", "mine.csv", "mine.jsonl.gz", "mine.parquet"])
-def test_a_table_replaces_only_an_earlier_result(name, folder, capsys):
+def test_every_table_command_overwrites_on_request(name, folder, capsys):
     rk.write_facts(rk.KnowledgeGraph.from_facts(["r(a, b)"]), name)
     predict = "predict", "new.rkg", "born_in(ada, ?)", "-o", name
     assert run(*predict) == 1
@@ -193,6 +193,6 @@ def test_a_table_replaces_only_an_earlier_result(name, folder, capsys):
     assert rk.read_facts(name).facts() == [rk.Fact("r", "a", "b")]
     assert run(*predict, "--overwrite") == 0
     for command in (["complete"], ["rules"], ["query", "lives_in(ada, ?y)"]):
-        assert run(command[0], "new.rkg", *command[1:], "-k", 2, "-o", name) == 0
-    assert run(*predict) == 0
+        assert run(command[0], "new.rkg", *command[1:], "-k", 2, "-o", name, "--overwrite") == 0
+    assert run(*predict, "--overwrite") == 0
     assert rk.read_facts(name).num_facts == 10

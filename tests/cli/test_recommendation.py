@@ -30,7 +30,7 @@ def test_a_saved_model_answers_like_python(capsys):
     expected = rk.Recommender().fit("likes.csv", "films.tsv").recommend(["ann"])
     assert records == expected.to_dict("records")
     assert {row["item"]: row["path"] for row in records[:2]} == {
-        "Up": "User ann has Alien, user bob has Alien too, and user bob has Up.",
+        "Up": "User ann has Alien, another user has Alien too, and that user has Up.",
         "Legend": "User ann has Alien, Alien is directed by Scott, "
         "and Legend is directed by Scott.",
     }
@@ -98,6 +98,23 @@ def test_a_catalogue_may_be_json_lines(capsys, folder):
     assert "Alien is by Scott, and Legend is by Scott" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("line", ["recommend shop.model", "recommend shop.model --has Up"])
-def test_a_command_can_be_repeated(line):
-    assert run(line, "-o", "out.tsv") == run(line, "-o", "out.tsv") == 0
+def test_a_table_like_a_result_is_still_the_users(folder):
+    (folder / "ratings.csv").write_text(mine := "user,item,score\nann,Up,5\n")
+    assert run("recommend shop.model --no-paths -o ratings.csv") == 1
+    assert (folder / "ratings.csv").read_text() == mine
+
+
+def test_other_users_are_named_on_request(capsys):
+    assert run("recommend shop.model ann") == run("recommend shop.model --has Alien --json") == 0
+    assert "bob" not in capsys.readouterr().out
+    assert run("recommend shop.model ann --name-users") == 0
+    assert "user bob has Alien too, and user bob has Up." in capsys.readouterr().out
+
+
+def test_ratings_need_keep(capsys, folder):
+    (folder / "u.data").write_text("1\t7\t5\t881250949\n2\t7\t4\t891717742\n2\t8\t1\t878887116\n")
+    assert run("recommend u.data --save rated.rkg") == 1
+    message = capsys.readouterr().err
+    assert 'keep="2>=4"' in message and "--keep" in message
+    assert run("recommend u.data --save rated.rkg --keep 2>=4") == 0
+    assert list(rk.load("rated.rkg").items) == ["7"]

@@ -43,9 +43,9 @@ def test_any_names_come_back(tmp_path, name, facts):
     graph = KnowledgeGraph.from_facts(facts)
     if name == "f.tsv" and set("\r\n\0") & set("".join([*graph.entities, *graph.relations])):
         with pytest.raises(InputError, match="jsonl"):
-            write_facts(graph, tmp_path / name)
+            write_facts(graph, tmp_path / name, overwrite=True)
         return
-    write_facts(graph, tmp_path / name)
+    write_facts(graph, tmp_path / name, overwrite=True)
     assert read_facts(tmp_path / name).facts() == graph.facts()
 
 
@@ -73,7 +73,7 @@ def test_a_csv_has_no_formulas_and_says_so(tmp_path):
 def test_a_refused_write_keeps_the_old_file(tmp_path, name, cause):
     (tmp_path / name).write_text("old")
     with pytest.raises(InputError, match=cause):
-        write_facts(KnowledgeGraph.from_facts(["r(a, b, c)"]), tmp_path / name)
+        write_facts(KnowledgeGraph.from_facts(["r(a, b, c)"]), tmp_path / name, overwrite=True)
     assert (tmp_path / name).read_text() == "old"
 
 

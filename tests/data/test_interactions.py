@@ -59,11 +59,6 @@ def test_columns_pick_by_name_or_position(write):
     assert pairs_in(write("x,1,ann\n"), columns=(2, 0)) == [["ann", "x"]]
 
 
-def test_ignored_ratings_are_pointed_out(write):
-    with pytest.warns(UserWarning, match="'rating' is ignored"):
-        assert pairs_in(write("user,item,rating\nann,x,0\n")) == [["ann", "x"]]
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -72,7 +67,7 @@ def test_ignored_ratings_are_pointed_out(write):
         ("user,item\nann,x\nbob\n", "line 3.*one cell"),
         ("user,item\nann,x\n,y\n", "line 3.*lacks its user"),
         ("user,item\nann,Up, Up\n", "line 2.*more than 2 cells"),
-        ("1,2,5\n1,3,4\n", r"line 1.*columns=\(0, 1\)"),
+        ("1,2,500\n1,3,40\n", r"line 1.*columns=\(0, 1\)"),
         ("person,item\nann,x\n", "may be a header"),
         ("name,title\nann,x\n", "may be a header"),
         ("who,what\n1,2\n1,3\n", "may be a header"),

@@ -83,11 +83,11 @@ def test_a_failed_save_leaves_the_old_file_and_no_litter(model, path, monkeypatc
     path.write_bytes(b"old")
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(rk.RefactorKGError, match="No space"):
-        model.save(path)
+        model.save(path, overwrite=True)
     assert (path.read_bytes(), list(path.parent.iterdir())) == (b"old", [path])
 
 
-def test_a_killed_save_leaves_the_old_file(path):
+def test_a_killed_save_leaves_the_old_file_and_the_next_tidies_up(model, path):
     old = path.read_bytes()
     program = (
         "import os, sys, refactor_kg as rk; os.fsync = lambda _: os._exit(9);"
@@ -96,6 +96,8 @@ def test_a_killed_save_leaves_the_old_file(path):
     )
     assert subprocess.run([sys.executable, "-c", program, path]).returncode == 9
     assert path.read_bytes() == old
+    model.save(path)
+    assert list(path.parent.iterdir()) == [path]
 
 
 def test_saving_keeps_links_and_permissions(model, path):

@@ -49,6 +49,21 @@ def test_a_new_user_needs_no_training_and_changes_nothing(shop):
     assert "zoe" not in shop.users
 
 
+def test_no_path_names_another_user(shop):
+    plain, named = (shop.recommend("fan0", k=30, name_users=flag) for flag in (False, True))
+    assert plain["score"].equals(named["score"])
+    assert set(plain["path"].str.findall(r"fan\d+").sum()) == {"fan0"}
+
+
+def test_fit_takes_the_rows_that_count_and_scores_takes_all():
+    frame = pd.DataFrame({"user": ["a", "a", "b"], "item": ["x", "y", "y"], "rating": [5, 1, 4]})
+    with pytest.raises(InputError, match="rating>=4"):
+        rk.Recommender().fit(frame)
+    shop = rk.Recommender().fit(frame, keep="rating>=4")
+    assert list(shop.recommend("a")["item"]) == ["y"]
+    assert shop.scores(frame).shape == (3,)
+
+
 def test_a_user_without_items_gets_the_most_popular_ones(shop):
     counts = pd.Series([item for _, item in PAIRS]).value_counts()
     assert list(counts[shop.recommend(history=[], k=5)["item"]]) == list(counts[:5])

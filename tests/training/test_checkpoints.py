@@ -198,13 +198,14 @@ def test_any_other_file_is_refused_and_kept(path, kind):
     whole = path.read_bytes()
     {
         "facts": lambda: path.write_text("ada\tknows\tbob\n"),
-        "model": lambda: fit().save(path),
+        "model": lambda: fit().save(path, overwrite=True),
         "pickle": lambda: torch.save({"step": 1}, path),
         "truncated": lambda: path.write_bytes(whole[:-9]),
         "flipped": lambda: path.write_bytes(whole[:-1] + bytes([whole[-1] ^ 1])),
     }[kind]()
     before = path.read_bytes()
-    with pytest.raises(rk.RefactorKGError, match="Can't resume"):
+    message = "Can't resume" if kind == "flipped" else r"Checkpoint\(path, overwrite=True"
+    with pytest.raises(rk.RefactorKGError, match=message):
         fit(path)
     assert path.read_bytes() == before
 
@@ -236,10 +237,10 @@ def test_the_commands_remove_it_only_once_the_model_is_saved(path, monkeypatch, 
             main([*arguments, "--checkpoint", path.name])
         return stop.value.code
 
-    def full_disk(target, *rest):
+    def full_disk(target, *rest, **options):
         if target.suffix == ".rkg":
             raise InputError("No space left.")
-        write(target, *rest)
+        write(target, *rest, **options)
 
     monkeypatch.chdir(path.parent)
     rk.write_facts(GRAPH, "old.tsv")
