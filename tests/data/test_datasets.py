@@ -1,15 +1,18 @@
 import io
+import sys
 import tarfile
 import threading
 import zipfile
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 from urllib.parse import unquote
 
 import pytest
 
 import refactor_kg as rk
 from refactor_kg.data import Fact, datasets
-from refactor_kg.data.datasets import dataset
+from refactor_kg.data.datasets import dataset, download
 from refactor_kg.data.datasets.checksums import CHECKSUMS, checksum
 from refactor_kg.errors import InputError, UnknownNameError
 
@@ -24,9 +27,20 @@ class Handler(BaseHTTPRequestHandler):
         folder, name = unquote(self.path).split("/")[-2:]
         body = self.server.files.get(name, f"a\tr\t{folder}/{name}\n".encode())
         fault = self.server.fault
-        body = {"page": b"\n<html>Sign in</html>", "empty": b""}.get(fault, body)
-        self.send_response(404 if fault == "absent" else 200)
-        self.send_header("Content-Length", str(len(body) + (fault == "cut")))
+        body = {"page": b"\n<html>Sign in</html>", "empty": b"", "half": body + b"a\tr"}.get(
+            fault, body
+        )
+        if self.server.busy:
+            self.send_response(429)
+            if (retry_after := self.server.busy.pop(0)) is not None:
+                self.send_header("Retry-After", retry_after)
+        else:
+            self.send_response(404 if fault == "absent" else 200)
+        if fault in ("chunks", "cut chunks"):
+            self.send_header("Transfer-Encoding", "chunked")
+            body = b"%x\r\n%s\r\n" % (len(body), body) + b"0\r\n\r\n" * (fault == "chunks")
+        elif fault != "no length":
+            self.send_header("Content-Length", str(len(body) + (fault == "cut")))
         self.end_headers()
         self.wfile.write(body)
 
@@ -37,7 +51,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture(autouse=True)
 def server(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.files, server.fault = [], {}, None
+        server.requests, server.files, server.fault, server.busy = [], {}, None, []
         monkeypatch.setattr(datasets.Dataset, "url", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
@@ -84,12 +98,82 @@ def test_each_file_is_downloaded_once(tmp_path, server, checksums, name, argumen
     assert len(server.requests) == len(files_in(tmp_path))
 
 
-@pytest.mark.parametrize("fault", ["absent", "cut", "page", "empty"])
+@pytest.mark.parametrize(
+    "fault", ["absent", "cut", "cut chunks", "no length", "half", "page", "empty"]
+)
 def test_a_failed_download_leaves_nothing(tmp_path, server, checksums, fault):
     server.fault = fault
     with pytest.raises(InputError, match=r"downloading http.*fb237_v1/train\.txt failed"):
         datasets.GraIL(tmp_path, "fb237_v1")
     assert not files_in(tmp_path)
+
+
+def test_chunks_or_a_checksum_show_that_a_download_is_whole(tmp_path, server, checksums):
+    server.fault = "chunks"
+    assert datasets.InGram(tmp_path, "FB-25").train.num_facts == 1
+    server.fault, server.files["entity2text.txt"] = "no length", b"a\tfirst"
+    checksums["Descriptions"] = {"WN18RR.tsv": checksum(b"a\tfirst")}
+    assert datasets.Descriptions(tmp_path, "WN18RR").texts == {"a": "first"}
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds slept, on a clock that stands at 1000."""
+    slept = []
+    monkeypatch.setattr(download, "time", SimpleNamespace(sleep=slept.append, time=lambda: 1000))
+    return slept
+
+
+def test_a_busy_server_is_asked_again_when_it_says(tmp_path, server, checksums, waits):
+    server.busy = ["7", formatdate(1030, usegmt=True), None, "soon"]
+    assert datasets.ILPC(tmp_path).train.num_facts == 1
+    assert waits == [7, 30, 8, 16]
+
+
+@pytest.mark.parametrize(
+    ("busy", "slept", "cause"), [(["1"] * 9, [1] * 4, "429"), (["3600"], [], "wait 60 minutes")]
+)
+def test_waiting_for_a_busy_server_is_bounded(tmp_path, server, waits, busy, slept, cause):
+    server.busy = list(busy)
+    with pytest.raises(InputError, match=cause):
+        datasets.ILPC(tmp_path)
+    assert (waits, len(server.requests), files_in(tmp_path)) == (slept, len(slept) + 1, [])
+
+
+@pytest.mark.parametrize(
+    "first",
+    [("head", "relation", "tail"), ("Q5", "P31", "Q7"), ("#a", "r", "b"), ('"a', "r", 'b"')],
+)
+def test_every_line_is_a_fact(tmp_path, server, checksums, first):
+    rows = [first, *((f"{n}", "r", f"{n + 1}") for n in range(30))]
+    server.files["train.txt"] = "\r\n".join(map("\t".join, rows)).encode()
+    assert datasets.InGram(tmp_path, "WK-75").train.facts() == [Fact(r, h, t) for h, r, t in rows]
+    assert datasets.NAry(tmp_path, "JF17K").train.facts() == [Fact(*row) for row in rows]
+
+
+def test_the_name_that_windows_reserves_is_read_but_not_written(tmp_path, server, checksums):
+    facts = datasets.NAry(tmp_path, "WP-IND").aux.facts()
+    assert files_in(tmp_path) == ["auxiliary.txt", "test.txt", "train.txt", "valid.txt"]
+    if sys.platform != "win32":
+        (tmp_path / "WP-IND/auxiliary.txt").rename(tmp_path / "WP-IND/aux.txt")
+    assert datasets.NAry(tmp_path, "WP-IND").aux.facts() == facts
+    assert len(server.requests) == 4
+
+
+def test_only_four_files_have_no_checksum():
+    sides = [f"{name}{side}" for name in datasets.GraIL.names for side in ("", "_ind")]
+    splits = [f"{name}/{s}" for name, some in datasets.ExpressGNN.splits.items() for s in some]
+    needed = {
+        "GraIL": (sides, dataset.SPLITS),
+        "InGram": (datasets.InGram.names, (*dataset.SPLITS, "msg.txt")),
+        "Transductive": (datasets.Transductive.names, dataset.SPLITS),
+        "NAry": (datasets.NAry.names, dataset.SPLITS),
+        "ExpressGNN": (splits, ("predicates", "rules", "facts", "queries")),
+    }
+    lacking = set()
+    for name, (folders, files) in needed.items():
+        lacking |= {f"{folder}/{file}" for folder in folders for file in files} - {*CHECKSUMS[name]}
+    assert lacking == {f"FB-{new}/train.txt" for new in (25, 50, 75, 100)}
 
 
 def test_a_download_with_another_checksum_is_refused(tmp_path):
@@ -195,9 +279,9 @@ def test_the_checksums_are_those_of_the_real_files(real_data):
     folders = {"GraIL": "grail", "InGram": "ingram", "ILPC": "ilpc-small", "Descriptions": "text"}
     folders |= {"Smokers": "mln", "ExpressGNN": "mln"}
     for name, files in CHECKSUMS.items():
-        for file, expected in files.items():
-            path = real_data / folders.get(name, name.lower()) / file
-            assert checksum(path.read_bytes()) == expected
+        paths = {file: real_data / folders.get(name, name.lower()) / file for file in files}
+        found = {file: checksum(path.read_bytes()) for file, path in paths.items() if path.exists()}
+        assert found and found.items() <= files.items()  # The benchmarks use only some splits.
 
 
 def test_a_folder_that_has_the_files_is_read(real_data, server):
@@ -206,5 +290,6 @@ def test_a_folder_that_has_the_files_is_read(real_data, server):
     assert [graph.num_facts for graph in graphs] == [4245, 489, 492, 1993, 206, 205]
     auto = datasets.NAry(real_data / "nary", "FB-AUTO")
     assert (auto.train + auto.valid + auto.test).num_facts == 6778 + 2255 + 2180
+    assert datasets.NAry(real_data / "nary", "JF-IND").aux.num_facts > 0
     assert datasets.LastFM(real_data / "lastfm").interactions.shape == (21173, 2)
     assert not server.requests

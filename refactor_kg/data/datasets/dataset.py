@@ -6,7 +6,6 @@ import io
 import os
 import tarfile
 import urllib.parse
-import urllib.request
 import warnings
 import zipfile
 import zlib
@@ -15,10 +14,11 @@ from http.client import HTTPException
 from pathlib import Path, PurePosixPath
 
 from refactor_kg.data.datasets.checksums import CHECKSUMS, checksum
-from refactor_kg.data.files import as_path, read_content
+from refactor_kg.data.datasets.download import download
+from refactor_kg.data.datasets.published import published_graph
+from refactor_kg.data.files import as_path, read_content, read_lines
 from refactor_kg.data.graph import KnowledgeGraph
 from refactor_kg.data.names import quote
-from refactor_kg.data.reading import read_facts
 from refactor_kg.data.saving import write_atomically
 from refactor_kg.errors import InputError, UnknownNameError
 
@@ -26,7 +26,7 @@ SPLITS = ("train.txt", "valid.txt", "test.txt")
 
 Convert = Callable[[bytes], bytes]
 
-_TIMEOUT_SECONDS = 60
+_PORTABLE_NAMES = {"aux.txt": "auxiliary.txt"}  # Windows reserves "aux", with any extension.
 _BROKEN_TRANSFER = (OSError, HTTPException, EOFError, zlib.error)
 _OTHER_CONTENT = (tarfile.TarError, zipfile.BadZipFile, ValueError, LookupError)
 
@@ -55,13 +55,18 @@ class Dataset:
     def _graph(
         self, file: str, address: str, convert: Convert | None = None, layout: str = "triples"
     ) -> KnowledgeGraph:
-        return read_facts(self._file(file, address, convert), layout=layout, sep="\t")
+        path = self._file(file, address, convert, layout)
+        return published_graph(read_lines(path, "utf-8"), path, layout)
 
-    def _file(self, file: str, address: str, convert: Convert | None = None) -> Path:
+    def _file(
+        self, file: str, address: str, convert: Convert | None = None, layout: str | None = None
+    ) -> Path:
         """The path of a file under `root`. If it is missing, it is made from `address`."""
         path, expected = self.root / file, CHECKSUMS.get(type(self).__name__, {}).get(file)
         if not path.is_file():
-            write_atomically(path, self._obtain(path, address, convert, expected))
+            path = path.with_name(_PORTABLE_NAMES.get(path.name, path.name))
+        if not path.is_file():
+            write_atomically(path, self._obtain(path, address, convert, expected, layout))
         elif expected and checksum(read_content(path)) != expected:
             warnings.warn(
                 f"{path} differs from the published file, so results won't compare with others'. "
@@ -71,28 +76,31 @@ class Dataset:
         return path
 
     def _obtain(
-        self, path: Path, address: str, convert: Convert | None, expected: str | None
+        self,
+        path: Path,
+        address: str,
+        convert: Convert | None,
+        expected: str | None,
+        layout: str | None,
     ) -> bytes:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            content = self._download(address)
+            content = self._download(address, has_checksum=expected is not None)
             content = convert(content) if convert else _unpacked(content, address, path.name)
             if expected and checksum(content) != expected:
                 raise ValueError("what arrived doesn't have the expected checksum")
+            if layout and not expected:  # A mirror's own copy may end in the middle of a fact.
+                published_graph(content.decode().split("\n"), path, layout)
         except (*_BROKEN_TRANSFER, *_OTHER_CONTENT) as error:
             raise InputError(
-                f"{path} is missing, and downloading {self._url(address)} failed: {error}. Try "
-                "again, or put the file there yourself."
+                f"{path} is missing, and downloading {self._url(address)} failed: "
+                f"{str(error).rstrip('.')}. Try again, or put the file there yourself."
             ) from error
         return content
 
-    def _download(self, address: str) -> bytes:
+    def _download(self, address: str, has_checksum: bool) -> bytes:
         if self._last_download[0] != address:
-            with urllib.request.urlopen(self._url(address), timeout=_TIMEOUT_SECONDS) as response:
-                content = response.read()  # Unlike read(size), this notices a body that ends early.
-            if content.lstrip()[:1] in (b"", b"<"):
-                raise ValueError("what arrived is empty or a web page")
-            self._last_download = address, content
+            self._last_download = address, download(self._url(address), has_checksum)
         return self._last_download[1]
 
     def _url(self, address: str) -> str:

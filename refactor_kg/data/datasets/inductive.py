@@ -6,7 +6,7 @@ import os
 
 from refactor_kg.data.datasets.dataset import SPLITS, Dataset
 
-_GRAIL = "kkteru/grail/master/data"
+_GRAIL = "kkteru/grail/2a3dffa719518e7e6250e355a2fb37cd932de91e/data"
 _INGRAM = "bdi-lab/InGram/1082e0871b0b449e1a915a7ff33bf0fffbb3eb68/data"
 _ILPC = "pykeen/ilpc2022/35a5d5e1f785ada7a964597bea221eb81a595622/data/small"
 

@@ -30,7 +30,8 @@ class LastFM(Dataset):
 
     def _linked_plays(self, plays: bytes) -> bytes:
         """Only the artists that the graph knows, however often they were played."""
-        entity = dict(_rows(self._download(f"{_LINKS}/item_index2entity_id.txt")))
+        links = self._download(f"{_LINKS}/item_index2entity_id.txt", has_checksum=True)
+        entity = dict(_rows(links))  # The result's checksum covers them.
         pairs = ((user, artist) for user, artist, _ in _rows(plays)[1:] if artist in entity)
         lines = {b"user%s\te%s\n" % (user, entity[artist]) for user, artist in pairs}
         return b"".join([b"user\titem\n", *sorted(lines)])

@@ -13,8 +13,8 @@ from refactor_kg.errors import InputError
 _CONVE = "TimDettmers/ConvE"
 _ARCHIVES = {
     "UMLS": f"{_CONVE}/master/umls.tar.gz",
-    "Kinship": f"{_CONVE}/9e77da660b877aa5e584e2b35bb4a5beafcbb421/kinship.tar.gz",
-    "WN18RR": f"{_CONVE}/86eb7dcbbea5f1074529db70654517713030ba62/WN18RR.tar.gz",
+    "Kinship": f"{_CONVE}/87a1f4d23272d467d5b82a26aa9de0b38670c011/kinship.tar.gz",
+    "WN18RR": f"{_CONVE}/bc288dd3ae305a9ebd4a216b7629d5f3531aab45/WN18RR.tar.gz",
     "FB15k-237": f"{_CONVE}/9e3ad48b3f7bdf1f512dca1723b77bce500508e1/FB15k-237.tar.gz",
 }
 _CODEX = "tsafavi/codex/e805ea2f512d7f0f8e44f213bc4db51dac0de118/data/triples/codex-s"
