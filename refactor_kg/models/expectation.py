@@ -74,9 +74,7 @@ class Rounds(Trainable):
 def beliefs(embeddings: Trainable, network: GroundRules) -> Tensor:
     """Each hidden fact's share of its query, times the answers that the query would then have."""
     hidden, evidence = network.hidden, network.evidence
-    gaps, slot = Gaps(evidence), torch.zeros(len(evidence.arity), dtype=torch.long)
-    for relation in hidden.relation.unique().tolist():
-        slot[relation] = gaps.surest_slot(relation)
+    slot = Gaps(evidence).surest_slots
     queries = hidden.queries(hidden.ptr[:-1] + slot[hidden.relation])
     shares = [
         (scores.gather(1, block.answer[:, None])[:, 0] - scores.logsumexp(1)).exp().cpu()

@@ -96,10 +96,7 @@ def _queries(fitted: Fitted, about: Tensor, relation: int | None) -> Queries:
     Each relation is asked for one slot. Asked for a slot with many answers, a model nearly always
     expects one more, and would press its probability on the least bad candidate.
     """
-    gaps, count = fitted.gaps, len(fitted.graph.relations)
-    slot = torch.zeros(count, dtype=torch.long)
-    for number in range(count) if relation is None else [relation]:
-        slot[number] = gaps.surest_slot(number)
+    gaps, slot = fitted.gaps, fitted.gaps.surest_slots
     groups = gaps.answered(about, relation), gaps.expected(about, relation)
     asked = [group[group.position == slot[group.relation]] for group in groups]
     facts = FactTable.cat([group.answered_by(torch.zeros_like(group.position)) for group in asked])
