@@ -1,5 +1,7 @@
 import logging
+from types import SimpleNamespace
 
+import numba
 import numpy as np
 import pytest
 
@@ -14,8 +16,27 @@ def test_only_slow_work_shows_progress(quiet_seconds, lines, monkeypatch, caplog
     monkeypatch.setattr(slow_work, "_QUIET_SECONDS", quiet_seconds)
     monkeypatch.setattr(progress, "_FIRST_ESTIMATE_SECONDS", -1)
     with caplog.at_level(logging.INFO), slow_work.reporting_if_slow("Waiting") as advance_to:
+        advance_to(0.1)
         advance_to(0.25)
     assert caplog.messages == lines
+
+
+@pytest.mark.parametrize("slow_step", [1, 2])
+@pytest.mark.parametrize("resumed_at", [0, 500])
+def test_the_time_left_ignores_compiling_and_earlier_runs(
+    slow_step, resumed_at, monkeypatch, caplog
+):
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(progress, "time", clock)
+    with caplog.at_level(logging.INFO, "refactor_kg"), progress.reporting("Work") as reporter:
+        for step in range(1, 21):
+            clock.now += 3
+            if step == slow_step:
+                clock.now += numba.njit(lambda: 30)()
+            reporter.advance_to((resumed_at + step) / 1000)
+    assert [line.partition(", ")[2] for line in caplog.messages] == [
+        f"about {25 if resumed_at else 50} minutes left"
+    ]
 
 
 def test_a_slow_sampler_reports_between_pieces_and_gives_the_mean_of_all_sweeps():
