@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 
 import psutil
 import torch
 
 from refactor_kg.data import KnowledgeGraph
 from refactor_kg.errors import LimitError
+from refactor_kg.tasks.control_groups import memory_limits
 from refactor_kg.training import Scorer
 
 MAX_ENTITIES = 2**24  # Ranking counts rivals in float32.
 MAX_RELATIONS, MAX_FACTS = 100_000, 100_000_000
 _BYTES_PER_SLOT, _BYTES_PER_ENTITY = 100, 400  # The least that a method's indexes and scores take.
 _COPIES_OF_WEIGHTS = 2  # The best so far, and the optimiser's state.
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _ADVICE = (
     "Use a part of the graph or a narrower model, or give it more memory: a container's limit and "
     "`ulimit -v` count too."
@@ -56,9 +55,7 @@ def memory_left() -> int:
     """For this process: of the machine's, its container's, and its own address space."""
     process = psutil.Process()
     used = process.memory_info()
-    left = [psutil.virtual_memory().total - used.rss]
-    with suppress(OSError, ValueError):  # There is no container, or it says "max".
-        left.append(int(_CONTAINER_LIMIT.read_text()) - used.rss)
+    left = [limit - used.rss for limit in (psutil.virtual_memory().total, *memory_limits())]
     if psutil.LINUX and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
         left.append(cap - used.vms)
     return max(0, min(left))

@@ -7,7 +7,7 @@ import torch
 import refactor_kg as rk
 from refactor_kg import models
 from refactor_kg.errors import LimitError
-from refactor_kg.tasks import limits
+from refactor_kg.tasks import control_groups, limits
 from refactor_kg.training import loop
 
 GRAPH = rk.datasets.generate_world(20).graph
@@ -23,9 +23,61 @@ def test_a_graph_past_a_limit_is_refused_by_fit_and_transfer(what, monkeypatch):
     assert len(model.predict((GRAPH.entities[0], "born_in", None), k=1)) == 1
 
 
+V1 = "40 36 0:36 {} /sys/fs/cgroup/memory rw shared:9 - cgroup cgroup rw,memory\n"
+V2 = "46 36 0:42 / /sys/fs/cgroup{} rw - cgroup2 cgroup2 rw\n"
+
+
+def fake_system(root, monkeypatch, groups, mounts, caps):
+    files = {f"sys/fs/cgroup/{name}": f"{cap}\n" for name, cap in caps.items()}
+    files["proc/self/mountinfo"] = "27 1 8:1 / / rw - ext4 /dev/sda1 rw\n" + mounts
+    for name, text in (files | {"proc/self/cgroup": groups}).items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    monkeypatch.setattr(control_groups, "_ROOT", root)
+
+
+@pytest.mark.parametrize(
+    ("groups", "mounts", "caps", "expected"),
+    [
+        (
+            "0::/jobs/a:1/step\n",
+            V2.format(""),
+            {"jobs/a:1/step/memory.max": "max", "jobs/memory.max": 7, "jobs/b/memory.max": 1},
+            [7],
+        ),
+        (
+            "5:cpu:/other\n4:memory:/jobs/a\n0::/\n",
+            V1.format("/") + V2.format("/unified"),
+            {
+                "memory/jobs/a/memory.limit_in_bytes": 9,
+                "memory/jobs/memory.limit_in_bytes": 7,
+                "memory/other/memory.limit_in_bytes": 1,
+            },
+            [9, 7],
+        ),
+        (
+            "4:cpu,memory:/docker/a/inner\n",
+            V1.format("/docker/a"),
+            {"memory/inner/memory.limit_in_bytes": 5, "memory/memory.limit_in_bytes": 7},
+            [5, 7],
+        ),
+        ("4:memory:/b\n", V1.format("/a"), {"memory/memory.limit_in_bytes": 1}, []),
+    ],
+    ids=["nested v2", "v1 beside v2", "v1 in a container", "another's group"],
+)
+def test_the_groups_above_a_process_limit_it(groups, mounts, caps, expected, tmp_path, monkeypatch):
+    fake_system(tmp_path, monkeypatch, groups, mounts, caps)
+    assert list(control_groups.memory_limits()) == expected
+
+
+def test_a_system_without_control_groups_has_no_such_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(control_groups, "_ROOT", tmp_path)
+    assert not list(control_groups.memory_limits())
+
+
 def test_a_containers_limit_refuses_weights_that_wouldnt_fit(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "_CONTAINER_LIMIT", cap := tmp_path / "memory.max")
-    cap.write_text("max\n")
+    fake_system(tmp_path, monkeypatch, "0::/\n", V2.format(""), {"memory.max": "max"})
+    cap = tmp_path / "sys/fs/cgroup/memory.max"
     assert limits.memory_left() > 10**8
     cap.write_text(f"{psutil.Process().memory_info().rss + 10**7}\n")
     with pytest.raises(LimitError, match="MB more memory"):
