@@ -1,4 +1,4 @@
-"""A device named "mock", which computes on the CPU but refuses what CUDA refuses.
+"""A device named "mock", which computes on the CPU but refuses what CUDA or MPS refuses.
 
 Importing this registers it for good, so give it its own process: `pytest -p tests.mock_device`.
 It shows where tensors are, and nothing about CUDA's kernels, rounding, races or speed.
@@ -13,16 +13,21 @@ from operator import attrgetter
 import torch
 from torch.utils import backend_registration
 
+_generator = torch.Generator()  # As on CUDA, seeding the CPU's leaves this one alone.
+
 
 class _Backend(backend_registration._DummyBackendModule):
     def get_amp_supported_dtype(self):
         return [torch.float16, torch.bfloat16]
 
     def get_rng_state(self, device=None):
-        return torch.get_rng_state()
+        return _generator.get_state()
 
     def set_rng_state(self, state, device=None):
-        torch.set_rng_state(state)
+        _generator.set_state(state)
+
+    def manual_seed_all(self, seed):
+        _generator.manual_seed(seed)
 
 
 backend_registration._setup_privateuseone_for_python_backend("mock", _Backend())
@@ -42,6 +47,8 @@ class OnMock(torch.Tensor):
     __torch_function__ = torch._C._disabled_torch_function_impl
 
     def __new__(cls, values):
+        if values.dtype in (torch.float64, torch.complex128) and not _is_spared_on_mps():
+            raise TypeError("the mock device has no float64, as MPS has none")
         # To autograd, a sparse gradient looks dense: a wrapper can't have another layout.
         place = () if values.is_sparse else (values.stride(), values.storage_offset())
         tensor = cls._make_wrapper_subclass(
@@ -75,6 +82,19 @@ class OnMock(torch.Tensor):
             if torch._C._current_graph_task_id() >= 0:  # An error in a backward pass aborts Python.
                 print(traceback.format_exc()[:2000], file=sys.__stderr__)
             raise
+
+
+def _is_spared_on_mps():
+    modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
+    return "refactor_kg.ops.frontier_torch" in modules
+
+
+def _drawn(operator, *args, **kwargs):
+    with torch.random.fork_rng(devices=[]):
+        torch.set_rng_state(_generator.get_state())
+        result = operator(*args, **kwargs)
+        _generator.set_state(torch.get_rng_state())
+    return result
 
 
 def _mapped(function, value):
@@ -113,6 +133,8 @@ def _run(operator, *args, **kwargs):
     _count(name, args, kwargs)
     if name == "_copy_from":
         return wrapped(plain[1].copy_(plain[0]))
+    if torch.Tag.nondeterministic_seeded in operator.tags:
+        return _mapped(wrapped, _drawn(operator, *plain, **options))
     return _mapped(wrapped, operator(*plain, **options))
 
 

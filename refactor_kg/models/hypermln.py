@@ -53,8 +53,12 @@ class HyperMLN(Method):
     def __post_init__(self) -> None:
         from refactor_kg.models import method_from  # The registry lists this class too.
 
+        is_from_file = isinstance(self.embeddings, dict) and "method" in self.embeddings
+        if not (is_from_file or isinstance(self.embeddings, Method | str)):
+            raise InputError(f"embeddings must be a method or its name, not {self.embeddings!r}.")
         object.__setattr__(self, "embeddings", method_from(self.embeddings))
         self._require_part("rules", Rules)
+        self._require_flag("learn_weights")
         self._require_count("rounds", at_least=0)
         self._require_number("min_confidence", "missing", below=1)
 

@@ -59,7 +59,7 @@ class OwnLossScorer(TripleScorer):
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
         for batch in self.batches(facts, generator):
             # PyG draws its corruptions from the global generator.
-            with seeded(new_draw(generator)):
+            with seeded(new_draw(generator), self.device):
                 loss = self.module.train().loss(*batch.to(self.device))
             self.module.eval()
             yield loss

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import torch
 from torch import Tensor, nn
@@ -41,6 +41,12 @@ class UnboundedStates(States):
         super().__init__(method, graph, seed, scale=factorization.INITIAL_SCALE)
         nn.init.normal_(self.conv.relation.weight, std=self.scale)
         self.register_buffer("passes", torch.zeros((), dtype=torch.float64))
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """`passes` stays on the host: its small increments need float64, which MPS lacks."""
+        return super()._apply(
+            lambda tensor: tensor if tensor is self.passes else fn(tensor), recurse
+        )
 
     def trained(
         self, split: Split, seed: int, deadline: float, adapting: bool

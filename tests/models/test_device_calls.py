@@ -46,11 +46,12 @@ def test_this_file_passes_on_the_mock_device():
         lambda there, here: there.index_put((there,), here),
         lambda there, here: here[0].add_(there[0]),
         lambda there, here: there.numpy(),
+        lambda there, here: there.double(),
         lambda there, here: there @ there,
         lambda there, here: torch.rand(2, device=DEVICE, generator=torch.Generator()),
     ],
 )
-def test_the_mock_device_refuses_what_cuda_does(mistake):
+def test_the_mock_device_refuses_what_cuda_or_mps_does(mistake):
     here = torch.arange(3)
     assert (here.to(DEVICE)[here] + here[1]).tolist() == [1, 2, 3]
     with pytest.raises((RuntimeError, TypeError), match=r"mock|CUDA"):
@@ -110,6 +111,10 @@ def brief(method):
     return dataclasses.replace(method, **changes)
 
 
+def random_state():
+    return torch.get_device_module(DEVICE).get_rng_state()
+
+
 def world(population, is_wide=False):
     graph = rk.datasets.generate_world(20, population=population).graph
     names = list(graph.entities)
@@ -123,7 +128,9 @@ def world(population, is_wide=False):
 )
 def test_a_predictor_answers_as_its_file_does_on_the_cpu(name, is_wide, tmp_path):
     (graph, hidden), path = world(0, is_wide), tmp_path / "model.rkg"
+    before = random_state()
     model = rk.LinkPredictor(brief(QUICK[name]), device=DEVICE).fit(graph)
+    assert torch.equal(random_state(), before)  # So nothing was drawn that the seed doesn't fix.
     model.save(path)
     on_cpu, back = rk.load(path), rk.load(path, device=DEVICE)
     asked, fact = queries(hidden), next(f for f in graph.facts() if len(f.entities) == 2)
@@ -145,6 +152,16 @@ def test_a_predictor_answers_as_its_file_does_on_the_cpu(name, is_wide, tmp_path
         calls.append(lambda m: m.explain(fact).score)
     for call in calls:
         assert_close(call(model), call(on_cpu), **CLOSE)
+
+
+@on_device
+def test_the_seed_alone_decides_what_pyg_draws_on_the_device():
+    (graph, hidden), scores = world(0), []
+    for callers_seed in (1, 2):
+        torch.manual_seed(callers_seed)
+        model = rk.LinkPredictor(brief(QUICK["pyg"]), device=DEVICE).fit(graph)
+        scores.append(model.scores(queries(hidden)))
+    assert_close(*scores, **CLOSE)
 
 
 @on_device

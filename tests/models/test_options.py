@@ -1,0 +1,48 @@
+"""Every option of every method refuses a value of the wrong type, when the method is made."""
+
+import dataclasses
+import math
+
+import pytest
+
+from refactor_kg import models
+from refactor_kg.errors import InputError, UnknownNameError
+
+KINDS = {**models.METHODS, **models.RECOMMENDERS}
+OPTIONS = [(name, field.name) for name, kind in KINDS.items() for field in dataclasses.fields(kind)]
+NAME_A_MODEL = {("neuran", "embedding"), ("pyg", "model"), ("hypermln", "embeddings")}
+TAKE_NONE = {
+    "conditional": "depth max_pairs max_facts steps",
+    "hybrid": "embeddings ram",
+    "rules": "max_length",
+    "refactor": "depth channels step_size n3 global_term learning_rate steps",
+    **dict.fromkeys(["distmult", "complex"], "n3 epochs sampled"),
+    **dict.fromkeys(["transe", "transh", "neuran", "pyg", "ram", "hype"], "epochs"),
+    **dict.fromkeys(["query2box", "kprn"], "steps"),
+}
+
+
+@pytest.mark.parametrize(("name", "option"), OPTIONS)
+def test_a_value_of_the_wrong_type_is_refused(name, option):
+    kind = KINDS[name]
+    default, wrong = getattr(kind(), option), ["8", b"8", [8], -1, math.nan, math.inf]
+    if option in TAKE_NONE.get(name, "").split():
+        kind(**{option: None})
+    else:
+        wrong.append(None)
+    if option not in ("sampled", "learn_weights"):
+        wrong += [True, False]
+    if option != "arguments":
+        wrong.append({"size": 8})
+    if not isinstance(default, float):
+        wrong += [4.0, 4.5]
+    for value in wrong:
+        is_name = value == "8" and (name, option) in NAME_A_MODEL
+        with pytest.raises(UnknownNameError if is_name else InputError):
+            kind(**{option: value})
+            pytest.fail(f"{value!r} was accepted")
+
+
+def test_the_error_names_the_option_and_what_it_takes():
+    with pytest.raises(InputError, match="channels must be an integer, 1 or more, not None"):
+        models.Conditional(channels=None)
