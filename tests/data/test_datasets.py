@@ -151,6 +151,11 @@ def test_every_line_is_a_fact(tmp_path, server, checksums, first):
     assert datasets.NAry(tmp_path, "JF17K").train.facts() == [Fact(*row) for row in rows]
 
 
+def test_the_quotes_around_a_number_are_no_part_of_its_name(tmp_path, server, checksums):
+    server.files["train.txt"] = b'engine\tm\t"3.5"\t"258.0"\n'
+    assert datasets.NAry(tmp_path, "FB-AUTO").train.facts() == [Fact("engine", "m", "3.5", "258.0")]
+
+
 def test_the_name_that_windows_reserves_is_read_but_not_written(tmp_path, server, checksums):
     facts = datasets.NAry(tmp_path, "WP-IND").aux.facts()
     assert files_in(tmp_path) == ["auxiliary.txt", "test.txt", "train.txt", "valid.txt"]

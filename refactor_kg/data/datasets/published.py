@@ -1,5 +1,6 @@
-"""The benchmarks' own format: a fact per line, between tabs, with no header and no quoting."""
+"""The benchmarks' own format: a fact per line, between tabs, with no header."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,11 +9,14 @@ from refactor_kg.data.numbering import number_facts
 from refactor_kg.data.rows import Rows
 from refactor_kg.errors import InputError
 
+_QUOTED = re.compile(r'\A"([^"]+)"\Z')  # As FB-AUTO writes numbers.
+
 
 def published_graph(lines: Iterable[str], path: Path, layout: str) -> KnowledgeGraph:
     """Nothing is guessed, so no fact is taken for a header or a comment."""
     cells = (line.removesuffix("\n").split("\t") for line in lines)
     rows = Rows.collect(enumerate(cells, 1), f"{path}, line").trimmed()
+    rows = rows.with_texts([_QUOTED.sub(r"\1", text) for text in rows.texts])
     if not len(rows):
         raise InputError(f"{path} has no facts. Delete it to download it again.")
     rows.refuse(rows.has_empty_cell(), "has an empty cell.")
