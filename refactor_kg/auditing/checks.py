@@ -14,6 +14,7 @@ from refactor_kg.auditing.pair_checks import PairChecks
 from refactor_kg.auditing.words import Words
 from refactor_kg.data import KnowledgeGraph
 from refactor_kg.data.arrays import Ids
+from refactor_kg.data.loops import is_loop, is_usual_loop
 from refactor_kg.ops import Adjacency
 from refactor_kg.rules.links import MAX_POSITIONS
 from refactor_kg.rules.table import distinct_rows
@@ -43,8 +44,7 @@ class _Checks:
 
     def _repeated(self) -> Iterator[Findings]:
         """Irreflexivity."""
-        first, _, count = distinct_rows([self.slot_fact, self.member])
-        fact = np.unique(self.slot_fact[first[count > 1]])
+        fact = np.flatnonzero(is_loop(self.graph.table) & ~is_usual_loop(self.graph.table))
         relation = self.relation[fact]
         alike, total = np.bincount(relation)[relation], np.bincount(self.relation)[relation]
 

@@ -16,6 +16,7 @@ from refactor_kg.auditing.held_out import HeldOut
 from refactor_kg.auditing.judge import WRONG_SHARE, log_odds, most_log_odds
 from refactor_kg.auditing.surroundings import Surroundings, weighed
 from refactor_kg.data import KnowledgeGraph
+from refactor_kg.data.loops import is_usual_loop
 from refactor_kg.training.evidence import Evidence
 from refactor_kg.training.progress import logger
 from refactor_kg.training.slow_work import reporting_if_slow
@@ -48,7 +49,9 @@ def suspicion(
         learned = torch.from_numpy(greatest_oddness(swaying, graph.num_facts))
         learned += log_odds(clues, cases, generator, deadline)
         # What a little-known entity lacks is no evidence, so only a conflict counts against it.
-        most = odds + most_log_odds(cases).where(~_is_about_rare_entity(evidence), 0)
+        # Likewise for a usual loop, which the judges would take for one of another relation.
+        is_excused = _is_about_rare_entity(evidence) | is_usual_loop(graph.table)
+        most = odds + most_log_odds(cases).where(~is_excused, 0)
         odds = -(-learned).logaddexp(-most)  # A minimum that makes no ties.
     return (odds + math.log(WRONG_SHARE / (1 - WRONG_SHARE))).sigmoid()
 

@@ -210,6 +210,7 @@ class KnowledgeGraph(Data):
         """The facts kept, and the `fraction` withheld. Both graphs have all names and `x`.
 
         No entity or relation loses its last fact while another fact can be withheld instead.
+        Where a relation is stored both ways, a fact and its mirror go together and count as one.
         """
         withheld = choose_withheld(self.table, self.num_nodes, fraction, seed)
         withheld = withheld.to(self.fact_type.device)

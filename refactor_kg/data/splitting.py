@@ -11,6 +11,7 @@ from torch import Tensor
 
 from refactor_kg.data.arrays import Ids
 from refactor_kg.data.fact_table import FactTable
+from refactor_kg.data.mirrors import Units
 from refactor_kg.data.names import quote
 from refactor_kg.errors import InputError
 
@@ -18,17 +19,18 @@ Mask = NDArray[np.bool_]
 
 
 def choose_withheld(table: FactTable, num_entities: int, fraction: float, seed: int) -> Tensor:
-    """A mask over the facts, true for `fraction` of them.
+    """A mask over the facts, true for `fraction` of them. A fact and its mirrors count as one.
 
     Where too few facts can be spared, the names give up their claim to a fact in turn: first the
     entities that are down to one (a star's leaves), then all entities, then the relations.
     """
-    wanted, generator = _count(len(table), fraction), _generator(seed)
-    mentions, withheld = _Mentions(table.to("cpu"), num_entities), np.zeros(len(table), bool)
+    mentions = _Mentions(table.to("cpu"), num_entities)
+    withheld = np.zeros(mentions.num_units, bool)
+    wanted, generator = _count(len(withheld), fraction), _generator(seed)
 
     def withhold_sparing(protected: Mask) -> None:
         while (missing := wanted - int(withheld.sum())) > 0:
-            order = torch.randperm(len(table), generator=generator).numpy()
+            order = torch.randperm(len(withheld), generator=generator).numpy()
             spare = mentions.spare_facts(order, protected, withheld)
             if not len(spare):
                 return
@@ -40,15 +42,21 @@ def choose_withheld(table: FactTable, num_entities: int, fraction: float, seed: 
         has_several = mentions.count(~withheld) > 1
         for protected in (is_relation | has_several, is_relation, np.zeros_like(is_relation)):
             withhold_sparing(protected)
-    return torch.from_numpy(withheld)
+    return torch.from_numpy(withheld[mentions.unit])
 
 
 class _Mentions:
-    """The names in each fact, where relations are numbered after the entities."""
+    """The names in each fact, where relations are numbered after the entities.
+
+    To the methods, a fact with its mirrors is one fact, which mentions each one's relation.
+    """
 
     def __init__(self, table: FactTable, num_entities: int) -> None:
-        self.arity = table.arity.numpy()
-        self.name = torch.cat([table.member, table.relation + num_entities]).numpy()
+        leader = Units.of(table).leader
+        leads = leader == torch.arange(len(table))
+        self.unit, leaders = (leads.cumsum(0) - 1)[leader].numpy(), table[leads]
+        self.arity, self.num_units = leaders.arity.numpy(), len(leaders)
+        self.name = torch.cat([leaders.member, table.relation + num_entities]).numpy()
         self.num_names = int(self.name.max(initial=0)) + 1
 
     def count(self, facts: Mask) -> Ids:
@@ -81,7 +89,7 @@ class _Mentions:
         return ends
 
     def _per_mention(self, per_fact: np.ndarray) -> np.ndarray:
-        return np.concatenate([per_fact.repeat(self.arity), per_fact])
+        return np.concatenate([per_fact.repeat(self.arity), per_fact[self.unit]])
 
 
 def _generator(seed: int) -> torch.Generator:

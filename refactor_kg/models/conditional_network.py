@@ -131,7 +131,7 @@ class ConditionalNetwork(Trainable):
             return order.tensor_split(math.ceil(len(order) / size))
 
         def loss(slots: Tensor) -> Tensor:
-            hidden = evidence.slot_fact[slots]
+            _, hidden = evidence.hidden_together.members(evidence.slot_fact[slots])
             visible = _visible(len(facts), hidden, self.method.dropout, generator)
             share = own_share(len(slots), generator)
             queries = facts.queries(slots[share.rows]).to(self.device)

@@ -140,11 +140,10 @@ class Mixture(Scorer):
             return
         old_id = source.graph.entities.ids(self.graph.entities).to(self.device)
         embedded = source.embedded[old_id] & (old_id >= 0)
-        # A few would hold back all the others. And without shared facts, equal names may be a
-        # coincidence: two graphs that both number their entities.
-        if 2 * embedded.sum() >= self.num_entities and not self.is_new_to(source):
+        is_enough = 2 * embedded.sum() >= self.num_entities  # A few would hold back the others.
+        if is_enough and self.has_all_facts_of(source) and not self.is_new_to(source):
             self.embeddings.transfer_from(source.embeddings, facts, adapting)
-            self.embedded = embedded & ~self._has_lost_facts(source)[old_id]
+            self.embedded = embedded
 
     def extend_from(self, source: Scorer, facts: FactTable) -> None:
         self.transfer_from(source, facts, adapting=False)
@@ -203,13 +202,6 @@ class Mixture(Scorer):
         weights, mrr = fit_mix(self.parts, split, prior, seed, sizes=sorted({2, len(self.parts)}))
         self.mix.copy_(torch.stack([weights[0], weights[-1]]))
         return mrr
-
-    def _has_lost_facts(self, source: Mixture) -> Tensor:
-        """For each of the source's entities. Its embedding would still vouch for such a fact."""
-        old = source.graph.table
-        new_id = self.graph.entities.ids(source.graph.entities)
-        is_kept = self.evidence.known.contains(replace(old, member=new_id[old.member]))
-        return old[~is_kept].member.bincount(minlength=source.num_entities).bool().to(self.device)
 
     def _weights(self, queries: Queries) -> Tensor:
         given = queries.given

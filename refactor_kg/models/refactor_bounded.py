@@ -77,12 +77,14 @@ class BoundedStates(States):
         return torch.optim.Adam(self.parameters(), self.method.learning_rate, betas=(0.9, 0.99))
 
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
+        units = self.evidence.of(facts).hidden_together
         for _ in whole_passes(generator):
             # New random features each time, or the relations would learn to recognise entities.
             draw = new_draw(generator)
             order = torch.randperm(len(facts), generator=generator)
-            num_hidden = math.ceil(_HIDDEN_SHARE * len(facts))
-            hidden, visible = facts[order[:num_hidden]], facts[order[num_hidden:]]
+            _, chosen = units.members(order[: math.ceil(_HIDDEN_SHARE * len(facts))])
+            is_hidden = chosen.bincount(minlength=len(facts))[order] > 0
+            hidden, visible = facts[order[is_hidden]], facts[order[~is_hidden]]
             losses = self._losses_among_rivals if self.is_sparse else self._losses_among_all
             yield from losses(hidden, visible, draw, generator)
 

@@ -46,6 +46,7 @@ class States(Trainable):
         assert isinstance(source, States)
         match_features(self.projection, source.projection)
         self.inherit(source)
+        self.states.zero_()  # They were made from the old graph's facts.
 
     def explain(self, query: Queries, hidden: int) -> Reasons:
         most = _MOST_EXPLAINED // (self.method.channels * (self.method.depth or 1))

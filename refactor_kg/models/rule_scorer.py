@@ -71,8 +71,8 @@ class RuleScorer(Trainable):
     @property
     def engine(self) -> Engine:
         if self._engine is None:
-            budget = self.method.walk_budget
-            self._engine = Engine(self.weights.rows, self._rule_graph(), budget, self._added)
+            graph = self._rule_graph(learning=self._features is not None)
+            self._engine = Engine(self.weights.rows, graph, self.method.walk_budget, self._added)
         return self._engine
 
     def forward(self, queries: Queries) -> Tensor:
@@ -113,6 +113,8 @@ class RuleScorer(Trainable):
     def transfer_from(self, source: Scorer, facts: FactTable, adapting: bool) -> None:
         self.inherit(source)
         self.weights.start_here()
+        if not self.has_all_facts_of(source):  # A rule with constants tells of particular facts.
+            self.weights.keep(np.flatnonzero(self.weights.rows[:, 0] != CONSTANT))
         if adapting and not self.is_new_to(source):  # Its record would count the same facts twice.
             self.weights.keep(np.zeros(0, int))
 
@@ -194,8 +196,9 @@ class RuleScorer(Trainable):
     def _batch_size(self) -> int:
         return min(max(len(self._examples) // 100, _BATCH_SIZES[0]), _BATCH_SIZES[1])
 
-    def _rule_graph(self) -> RuleGraph:
-        return RuleGraph(self.evidence.facts, self.evidence.adjacency, self.graph.arity)
+    def _rule_graph(self, learning: bool) -> RuleGraph:
+        units = self.evidence.hidden_together if learning else None
+        return RuleGraph(self.evidence.facts, self.evidence.adjacency, self.graph.arity, units)
 
     def _posed(self, slots: Tensor) -> tuple[Queries, Tensor]:
         """The queries, each with the fact to hide from it."""
@@ -222,6 +225,8 @@ class RuleScorer(Trainable):
         with super().trained(split, seed, start + seconds, adapting=False) as history:
             pass
         self._features = None
+        if self.evidence.hidden_together.has_mirrors:  # An explanation hides only its own fact.
+            self._engine = None
         return history
 
     def _mine(self, asked: Tensor | None, generator: torch.Generator) -> None:
@@ -229,7 +234,7 @@ class RuleScorer(Trainable):
         usable = torch.arange(len(facts)) if asked is None else asked.nonzero().flatten()
         sample = usable[stratified_sample(facts[usable], method.max_examples, generator)]
         hidden, slots = expand_ranges(facts.ptr[sample], facts.arity[sample])
-        graph = self._rule_graph()
+        graph = self._rule_graph(learning=True)
         length = method.max_length or longest_chain(graph.links, method.walk_budget)
         limits = length, method.walk_budget, method.min_support, method.max_rules
         self.weights.keep(np.flatnonzero(self.weights.rows[:, 0] != USER))

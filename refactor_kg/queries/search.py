@@ -106,7 +106,8 @@ class Search:
 
     def _predicted(self, queries: Queries) -> Iterator[Tensor]:
         for block, scores in score_blocks(self.scorer, queries):
-            yield truth_values(scores, self.known.answers(block)).cpu()
+            truth = truth_values(scores, self.known.answers(block))
+            yield self.scorer.evidence.loop_ban.masked(block, truth, 0).cpu()
 
     def _full(self, value: float) -> Tensor:
         return torch.full((self.scorer.num_entities,), value, dtype=torch.float64)

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from refactor_kg.data.arrays import Ids
 from refactor_kg.data.fact_table import FactTable, Queries, offsets
+from refactor_kg.data.mirrors import Units
 from refactor_kg.ops import Adjacency, processes
 from refactor_kg.ops.matching import BodyMatcher, Pattern
 from refactor_kg.rules import chains, constants, mappings, roles
@@ -24,12 +25,15 @@ _WIDE_RULE_COST = 16  # In chains: those share their walks, but each of these is
 
 
 class RuleGraph:
-    """Facts, indexed for rules."""
+    """Facts, indexed for rules. Hiding one hides its whole unit, for which the leader stands."""
 
-    def __init__(self, facts: FactTable, adjacency: Adjacency, arity: Tensor) -> None:
+    def __init__(
+        self, facts: FactTable, adjacency: Adjacency, arity: Tensor, units: Units | None = None
+    ) -> None:
         self.facts, self.adjacency, self.first_role = facts, adjacency, offsets(arity)
-        self.steps = Steps(arity)
-        self.links = Links.of(facts, adjacency.num_entities, self.steps, distinct=True)
+        self.steps, self.units = Steps(arity), units or Units.singles(len(facts))
+        links = Links.of(facts, adjacency.num_entities, self.steps, distinct=True)
+        self.links = links._replace(fact=self.units.leaders(torch.from_numpy(links.fact)).numpy())
 
     @cached_property
     def matcher(self) -> BodyMatcher:
@@ -53,7 +57,7 @@ class RuleGraph:
         """
         own = slice(processes.rank(), None, processes.count())
         answer, degree = queries.answer.numpy(), self.adjacency.degree
-        starts = self.steps.starts(queries, hidden)
+        starts = self.steps.starts(queries, self.units.leaders(hidden))
         target = answer[starts.query]
         # Each link is asked for from both ends. Walk from the one with fewer neighbours.
         cheaper = 2 * degree[starts.entity] + (starts.step & 1) <= 2 * degree[target]
@@ -61,7 +65,7 @@ class RuleGraph:
         one_way = Starts._make(column[cheaper] for column in starts), target[cheaper]
         with_constants = constants.mine_constants(self.links, starts, target)
         same = chains.same_entity_rules(self.links)
-        asked = self.asked_roles(queries), answer, hidden.numpy()
+        asked = self.asked_roles(queries), answer, hidden.numpy(), self.units
         own_facts, budgets = hidden.unique()[own].contiguous().numpy(), self.steps.shares(budget)
         paths = _pooled(*chains.mine_chains(self.links, *one_way, length, budgets))
         wide, examples = _pooled(*mappings.mine_mappings(self.facts, self.adjacency, own_facts))
@@ -84,7 +88,7 @@ class Engine:
     def __init__(
         self, rules: Ids, graph: RuleGraph, budget: int, added: Sequence[UserRule]
     ) -> None:
-        self.graph, self.roles = graph, roles.Roles(rules, graph.adjacency)
+        self.graph, self.roles = graph, roles.Roles(rules, graph.adjacency, graph.units)
         self._chains = chains.Chains(rules, graph.links, graph.steps.shares(budget))
         self._constants = constants.Constants(rules, graph.links)
         self._mappings = mappings.Mappings(rules, graph.adjacency, graph.first_role)
@@ -92,12 +96,15 @@ class Engine:
 
     def fire(self, queries: Queries, hidden: Tensor) -> Firings:
         """Every rule but the role rules, which `roles` applies."""
-        starts = self.graph.steps.starts(queries, hidden)
+        leaders = self.graph.units.leaders
+        starts = self.graph.steps.starts(queries, leaders(hidden))
         found = [self._chains.fire(starts), self._constants.fire(starts)]
         found.append(self._mappings.fire(queries, hidden))
         for index, rule in self._added.items():
             if rule is not None:
-                query, answer, _ = groundings(self.graph.matcher, rule, queries, hidden)
+                query, answer, body = groundings(self.graph.matcher, rule, queries, hidden)
+                kept = (leaders(body) != leaders(hidden)[query, None]).all(1)
+                query, answer = query[kept], answer[kept]
                 use = 2 * index + (queries.position[query] == 0)
                 found.append(Firings.tally(query.numpy(), answer.numpy(), use.numpy()))
         return Firings.cat(found)

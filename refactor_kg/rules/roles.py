@@ -14,6 +14,7 @@ from torch import Tensor
 
 from refactor_kg.data.arrays import Ids
 from refactor_kg.data.fact_table import expand_ranges
+from refactor_kg.data.mirrors import Units
 from refactor_kg.ops import Adjacency, Hypergraph, pass_messages
 from refactor_kg.ops.adjacency import Holders
 from refactor_kg.ops.matching import expand_ids
@@ -28,22 +29,26 @@ def damped(count: Tensor) -> Tensor:
     return 1 + count.float().log()
 
 
-def held_roles(graph: Adjacency, entity: Ids, hidden: Ids) -> tuple[Ids, Ids, Ids]:
-    """(index, role, number of facts) for each role of each entity, without its hidden fact."""
+def held_roles(graph: Adjacency, entity: Ids, hidden: Ids, units: Units) -> tuple[Ids, Ids, Ids]:
+    """(index, role, number of facts) for each role of each entity, without its hidden unit."""
     first = graph.node_groups[entity]
     index, group = expand_ids(first, graph.node_groups[entity + 1] - first)
     role = graph.group_role[group].astype(np.int64)
     count = (graph.group_ptr[group + 1] - graph.group_ptr[group]).astype(np.int64)
     hiding = np.flatnonzero(hidden[index] >= 0)
-    fact = hidden[index[hiding]]
+    owner, fact = (ids.numpy() for ids in units.members(torch.from_numpy(hidden[index[hiding]])))
+    hiding = hiding[owner]
     slot = graph.ptr[fact] + role[hiding] - graph.role[graph.ptr[fact]]
     inside = (slot >= graph.ptr[fact]) & (slot < graph.ptr[fact + 1])
-    count[hiding[inside]] -= graph.member[slot[inside]] == entity[index[hiding[inside]]]
+    is_own = graph.member[slot[inside]] == entity[index[hiding[inside]]]
+    count -= np.bincount(hiding[inside][is_own], minlength=len(count))
     return index[count > 0], role[count > 0], count[count > 0]
 
 
-def mine_roles(graph: Adjacency, asked: Ids, answer: Ids, hidden: Ids) -> tuple[Ids, Ids]:
-    index, role, _ = held_roles(graph, answer, hidden)
+def mine_roles(
+    graph: Adjacency, asked: Ids, answer: Ids, hidden: Ids, units: Units
+) -> tuple[Ids, Ids]:
+    index, role, _ = held_roles(graph, answer, hidden, units)
     first, _, examples = distinct_rows([asked[index], role])
     return rule_rows(ROLE, asked[index][first], role[first]), examples
 
@@ -51,7 +56,8 @@ def mine_roles(graph: Adjacency, asked: Ids, answer: Ids, hidden: Ids) -> tuple[
 class Roles:
     """`rules` must be sorted."""
 
-    def __init__(self, rules: Ids, graph: Adjacency) -> None:
+    def __init__(self, rules: Ids, graph: Adjacency, units: Units) -> None:
+        self.units = units
         self.graph, self.rule = graph, np.flatnonzero(rules[:, 0] == ROLE)
         self.asked, self.held = rules[self.rule, 1:3].T
         self.keys = self.asked * graph.num_roles + self.held
@@ -97,7 +103,7 @@ class Roles:
 
     def fire(self, asked: Ids, entity: Ids, hidden: Ids) -> Firings:
         """For one candidate per query."""
-        query, role, count = held_roles(self.graph, entity, hidden)
+        query, role, count = held_roles(self.graph, entity, hidden, self.units)
         keys = asked[query] * self.graph.num_roles + role
         start, stop = np.searchsorted(self.keys, [keys, keys + 1])
         kept = stop > start

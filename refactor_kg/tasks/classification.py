@@ -38,6 +38,7 @@ def classify(fitted: Fitted, facts: GraphLike) -> pd.DataFrame:
     if fitted.thresholds is not None:
         chance = fitted.thresholds.probability(clues, table.relation[is_new])
     probability[is_new] = chance.double()
+    probability[fitted.loop_ban.rules_out(table)] = 0
     columns = {"probability": probability.numpy(), "is_true": (probability >= 0.5).numpy()}
     return pd.DataFrame({"fact": pd.Series(listed, dtype=object), **columns})
 

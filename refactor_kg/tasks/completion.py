@@ -64,11 +64,13 @@ def _likeliest(
     fitted: Fitted, queries: Queries, missing: Tensor, excluded: AnswerIndex, k: int
 ) -> tuple[Tensor, Tensor]:
     """Probabilities and entities that include each query's best `k`. Excluded ones have 0."""
-    most = min(k + int(excluded.count(queries).max()), missing.size(1))
+    loops = queries.rows.size(1) - 1
+    most = min(k + loops + int(excluded.count(queries).max()), missing.size(1))
     entity = missing.topk(most, sorted=False).indices
     probability = fitted.probability(queries, missing, entity)
     row = torch.arange(len(queries), device=entity.device).repeat_interleave(most)
-    is_excluded = excluded.contains(queries[row].answered_by(entity.flatten()))
+    facts = queries[row].answered_by(entity.flatten())
+    is_excluded = excluded.contains(facts) | fitted.loop_ban.rules_out(facts)
     return probability.masked_fill_(is_excluded.view_as(entity), 0), entity
 
 

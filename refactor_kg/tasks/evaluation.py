@@ -10,6 +10,7 @@ from torch import Tensor
 
 from refactor_kg.data import KnowledgeGraph, Vocabulary
 from refactor_kg.data.answers import AnswerIndex
+from refactor_kg.data.mirrors import has_mirror_in
 from refactor_kg.data.names import quote, quote_some
 from refactor_kg.data.vocabulary import UNKNOWN
 from refactor_kg.errors import InputError
@@ -38,6 +39,7 @@ class Evaluation:
     negatives: int | None
     unseen_entities: tuple[str, ...]  # Named only by test facts, and ranked as isolated entities.
     num_in_graph: int  # Test facts that the model's graph already has.
+    num_mirrored: int  # Others, whose mirror it has, in a relation that is stored both ways.
 
     @property
     def mrr(self) -> float:
@@ -71,6 +73,11 @@ class Evaluation:
             lines.append(f"Ranked as isolated entities, since only test facts name them: {names}.")
         if self.num_in_graph:
             lines.append(f"{self.num_in_graph:,} of the test facts are in the model's graph too.")
+        if self.num_mirrored:
+            lines.append(
+                f"{self.num_mirrored:,} of the test facts have their mirror in the model's graph, "
+                "which gives them away. KnowledgeGraph.split keeps mirrors together."
+            )
         return "\n".join(lines)
 
     def to_dict(self) -> dict[str, Any]:
@@ -80,6 +87,7 @@ class Evaluation:
             "queries": len(self.ranks),
             "negatives": self.negatives,
             "unseen_entities": list(self.unseen_entities),
+            "mirrored": self.num_mirrored,
             "protocol": self.protocol,
             "by_relation": self.by_relation.to_dict("records"),
             "by_arity": self.by_arity.to_dict("records"),
@@ -115,11 +123,13 @@ def evaluate(
     unseen = _unseen_entities(fitted.graph, test)
     fitted = fitted.with_entities(unseen)
     facts = fitted.graph.encode(test)
-    filtered = AnswerIndex(fitted.true_facts([test, *known]))
+    true = fitted.true_facts([test, *known])
+    filtered = AnswerIndex(true)
     ranks = [
         rank_answers(fitted.scorer, facts.queries(slots), filtered, negatives, seed=chunk)
         for chunk, slots in enumerate(torch.arange(len(facts.member)).split(_QUERIES_AT_ONCE))
     ]
+    is_new = ~fitted.known.contains(facts)
     return Evaluation(
         ranks=torch.cat(ranks),
         relation_ids=facts.relation.repeat_interleave(facts.arity),
@@ -129,7 +139,8 @@ def evaluate(
         num_entities=len(fitted.graph.entities),
         negatives=negatives,
         unseen_entities=tuple(unseen),
-        num_in_graph=int(fitted.known.contains(facts).sum()),
+        num_in_graph=int((~is_new).sum()),
+        num_mirrored=int(has_mirror_in(fitted.graph.table, facts[is_new], true).sum()),
     )
 
 

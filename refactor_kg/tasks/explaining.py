@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import torch
 
 from refactor_kg.data import Fact, FactTable
@@ -33,8 +35,10 @@ def explain(fitted: Fitted, fact: Fact, position: int) -> Explanation:
     scores[0, answer] = reasons.scores[answer]
     others = fitted.known.count(query) - int(hidden >= 0)
     probability = fitted.calibration(scores, query, fitted.gaps, others, query.answer[:, None])
-    rank = 1 + int((scores > scores[0, answer]).sum())
+    rank = 1 + int((fitted.loop_ban.masked(query, scores, -math.inf) > scores[0, answer]).sum())
     notes = [f"It ranks {rank:,} among the missing answers to {asked}.", *reasons.notes]
+    if fitted.loop_ban.rules_out(query.answered_by(query.answer)):
+        probability, notes[0] = torch.zeros(()), "It is ruled out: no such fact repeats an entity."
     if hidden >= 0:
         notes.insert(0, "The graph has this fact, so it is explained as if it were missing.")
     return Explanation(

@@ -12,6 +12,7 @@ from torch import Tensor
 from refactor_kg.data import FactTable, KnowledgeGraph
 from refactor_kg.data.answers import AnswerIndex
 from refactor_kg.data.fact_table import Queries
+from refactor_kg.data.loops import LoopBan
 from refactor_kg.training import Method, Scorer
 from refactor_kg.training.calibration import Calibration
 from refactor_kg.training.gaps import Gaps
@@ -31,6 +32,10 @@ class Fitted:
     @property
     def known(self) -> AnswerIndex:
         return self.scorer.evidence.known
+
+    @property
+    def loop_ban(self) -> LoopBan:
+        return self.scorer.evidence.loop_ban
 
     @cached_property
     def gaps(self) -> Gaps:

@@ -11,8 +11,9 @@ from dataclasses import replace
 
 import torch
 
-from refactor_kg.data import KnowledgeGraph
+from refactor_kg.data import FactTable, KnowledgeGraph
 from refactor_kg.data.answers import AnswerIndex
+from refactor_kg.data.mirrors import has_mirror_in
 from refactor_kg.data.names import quote, quote_some
 from refactor_kg.errors import InputError
 from refactor_kg.models import METHODS, Method
@@ -84,9 +85,10 @@ def transfer(
         scorer.transfer_from(source.scorer, graph.table if split is None else split.train, adapt)
         if split is None:
             scorer.move_to(graph.table, deadline)
-    calibration, valid = copy.deepcopy(source.calibration), _carried_over(source.valid, graph)
+    calibration = copy.deepcopy(source.calibration)
     thresholds = None if adapt else source.thresholds
-    fitted = Fitted(method, source.seed, graph, scorer, calibration, valid, thresholds)
+    # The validation facts stay behind: they may be as private as the old graph.
+    fitted = Fitted(method, source.seed, graph, scorer, calibration, None, thresholds)
     return fitted, None if split is None else _train(fitted, split, deadline, checkpoint, source)
 
 
@@ -137,13 +139,15 @@ def _times_missing(split: Split) -> float:
 
 
 def given_split(graph: KnowledgeGraph, valid: KnowledgeGraph, seed: int) -> Split:
-    """Select on the facts that can be ranked and aren't trained on."""
+    """Select on the facts that can be ranked and aren't trained on, nor mirror one that is."""
     facts = graph.encode(valid, skip_unknown=True)
     facts = facts[~AnswerIndex(graph.table).contains(facts)]
+    facts = facts[~has_mirror_in(graph.table, facts, FactTable.cat([graph.table, facts]))]
     if not len(facts):
         raise InputError(
-            "No validation fact can be used: each is in the training graph, or names an entity or "
-            "relation that it lacks. Leave valid out to withhold a slice of the graph instead."
+            "No validation fact can be used: each is in the training graph, mirrors a fact of it, "
+            "or names an entity or relation that it lacks. Leave valid out to withhold a slice of "
+            "the graph instead."
         )
     return Split(graph.table, facts, graph.table, facts_like(facts, graph.table, seed))
 
@@ -151,10 +155,3 @@ def given_split(graph: KnowledgeGraph, valid: KnowledgeGraph, seed: int) -> Spli
 def _require_facts(graph: KnowledgeGraph) -> None:
     if graph.num_facts < 2:
         raise InputError(f"Training needs at least 2 facts, but the graph has {graph.num_facts}.")
-
-
-def _carried_over(valid: KnowledgeGraph | None, graph: KnowledgeGraph) -> KnowledgeGraph | None:
-    """The validation facts that are about the new graph too. Other names must not travel."""
-    if valid is None or not len(facts := graph.encode(valid, skip_unknown=True)):
-        return None
-    return KnowledgeGraph.from_facts(graph.with_table(facts).facts())

@@ -42,7 +42,7 @@ def best_answers(
         )
     for block, scores in score_blocks(fitted.scorer, encode_queries(fitted.graph, queries)):
         missing = fitted.without_known(block, scores.clone() if include_known else scores)
-        top, entity = _top(scores, k, allowed)
+        top, entity = _top(fitted.loop_ban.masked(block, scores, -math.inf), k, allowed)
         probability = fitted.probability(block, missing, entity)
         probability = probability.where(missing.gather(1, entity) > -math.inf, 1)
         for rows in zip(entity.tolist(), top.tolist(), probability.tolist(), strict=True):

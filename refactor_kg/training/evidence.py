@@ -10,10 +10,13 @@ from torch import Tensor
 
 from refactor_kg.data import FactTable
 from refactor_kg.data.answers import AnswerIndex
+from refactor_kg.data.loops import LoopBan
+from refactor_kg.data.mirrors import Units
 from refactor_kg.ops import Hypergraph
 from refactor_kg.ops.adjacency import Adjacency, Holders
 
 _MOST_DENSE_ENTITIES, _MOST_DENSE_SLOTS = 30_000, 600_000
+_SHOWN_MIRRORS = 10  # One unit in this many.
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +56,16 @@ class Evidence:
     @cached_property
     def known(self) -> AnswerIndex:
         return AnswerIndex(self.facts)
+
+    @cached_property
+    def hidden_together(self) -> Units:
+        """What training hides with a fact that it asks about: its mirrors, or they would be all
+        that a model learns. A few stay in view, to teach it to supply a mirror that is missing."""
+        return Units.of(self.facts).parted(_SHOWN_MIRRORS)
+
+    @cached_property
+    def loop_ban(self) -> LoopBan:
+        return LoopBan(self.facts, len(self.arity))
 
     @cached_property
     def slot_fact(self) -> Tensor:

@@ -125,11 +125,17 @@ class Scorer(nn.Module, ABC):
 
     def is_new_to(self, source: Scorer) -> bool:
         """Whether this graph is other evidence than the source's, and not the same facts again."""
-        shared = self.graph.encode(source.graph, skip_unknown=True)
-        overlap = int(AnswerIndex(self.graph.table).contains(shared).sum())
-        return overlap <= _MOST_OVERLAP * self.graph.num_facts
+        return self._num_facts_shared(source) <= _MOST_OVERLAP * self.graph.num_facts
+
+    def has_all_facts_of(self, source: Scorer) -> bool:
+        """If not, what the source knows of particular entities would give the others away."""
+        return self._num_facts_shared(source) == source.graph.num_facts
 
     def extend_from(self, source: Scorer, facts: FactTable) -> None:
         """Become `source`, over the same facts, with further entities that have none."""
         self.inherit(source)
         self.observe(facts)
+
+    def _num_facts_shared(self, source: Scorer) -> int:
+        shared = self.graph.encode(source.graph, skip_unknown=True)
+        return int(AnswerIndex(self.graph.table).contains(shared).sum())
