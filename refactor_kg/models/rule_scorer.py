@@ -277,6 +277,7 @@ class RuleScorer(Trainable):
             is_hit = firings.entity == queries.answer.numpy()[firings.query]
             np.add.at(hits, firings.use[is_hit], 1.0)
             np.add.at(hits, engine.fire_roles(queries, hidden).use, 1.0)
+            np.add.at(hits, engine.mirror_uses(queries, hidden), 1.0)
             np.add.at(misses, firings.use[~is_known[firings.query, firings.entity]], 1.0)
             is_known[known] = False
             is_counted[batch.numpy()] = 1

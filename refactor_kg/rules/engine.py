@@ -17,7 +17,7 @@ from refactor_kg.ops.matching import BodyMatcher, Pattern
 from refactor_kg.rules import chains, constants, mappings, roles
 from refactor_kg.rules.groundings import groundings
 from refactor_kg.rules.links import Links, Starts, Steps
-from refactor_kg.rules.table import JOIN, USER, Firings, distinct_rows, frequent
+from refactor_kg.rules.table import CHAIN_1, JOIN, USER, Firings, distinct_rows, frequent
 
 UserRule = tuple[Pattern, list[Pattern]] | None  # None where the graph lacks one of its constants.
 
@@ -91,6 +91,10 @@ class Engine:
         self.graph, self.roles = graph, roles.Roles(rules, graph.adjacency, graph.units)
         self._chains = chains.Chains(rules, graph.links, graph.steps.shares(budget))
         self._constants = constants.Constants(rules, graph.links)
+        self._one_atom = np.flatnonzero(rules[:, 0] == CHAIN_1)
+        self._one_atom_keys = (
+            rules[self._one_atom, 1] * graph.steps.count + rules[self._one_atom, 2]
+        )
         self._mappings = mappings.Mappings(rules, graph.adjacency, graph.first_role)
         self._added = {int(i): added[rules[i, 1]] for i in np.flatnonzero(rules[:, 0] == USER)}
 
@@ -108,6 +112,19 @@ class Engine:
                 use = 2 * index + (queries.position[query] == 0)
                 found.append(Firings.tally(query.numpy(), answer.numpy(), use.numpy()))
         return Firings.cat(found)
+
+    def mirror_uses(self, queries: Queries, hidden: Tensor) -> Ids:
+        """The rules of one atom that would give each answer from a mirror hidden with it."""
+        facts, steps = self.graph.facts, self.graph.steps
+        query, mirror = self.graph.units.members(hidden)
+        query, mirror = (ids[mirror != hidden[query]] for ids in (query, mirror))
+        is_reversed = facts.member[facts.ptr[mirror]] != queries.rows[query, 0]
+        head = 2 * steps.first_pair[queries.relation[query]]
+        body = 2 * steps.first_pair[facts.relation[mirror]] + is_reversed
+        keys = (head * steps.count + body).numpy()
+        start, stop = np.searchsorted(self._one_atom_keys, [keys, keys + 1])
+        is_backwards = (queries.position[query] == 0).numpy()
+        return 2 * self._one_atom[start[stop > start]] + is_backwards[stop > start]
 
     def fire_roles(self, queries: Queries, hidden: Tensor) -> Firings:
         """The role rules, for each query's answer alone."""

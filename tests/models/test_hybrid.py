@@ -119,7 +119,8 @@ def test_embeddings_neither_help_nor_harm_a_candidate_that_has_none():
     shares = []
     for weight in (0.0, 0.8):
         model._fitted.scorer.mix[1, 2] = weight
-        answers = model.predict(rk.Fact("married_to", person, None), k=1000).set_index("entity")
-        scores = torch.tensor(answers["score"].to_numpy())
-        shares.append(float(scores.softmax(0)[answers.index.get_loc("newcomer")]))
+        query = rk.Fact("married_to", person, None)
+        missing = [*model.predict(query, k=1000)["entity"], person]  # With the loop.
+        scores = model.scores(query)[0, model.graph.entities.ids(missing)]
+        shares.append(float(scores.softmax(0)[missing.index("newcomer")]))
     assert shares[1] == pytest.approx(shares[0], rel=1e-3)

@@ -90,7 +90,7 @@ def test_the_printed_lines_under_a_term_add_up_to_it(hybrid, hidden):
 
 
 def test_the_planted_rule_leads(hybrid, world, hidden):
-    planted = next(rule for rule in world.rules if rule.text.endswith("married_to(?y, ?x)"))
+    planted = next(rule for rule in world.rules if rule.text.endswith("child_of(?y, ?x)"))
     facts = [
         f for f, (premise,) in planted.premises.items() if f in hidden and premise in hybrid.graph
     ]

@@ -28,7 +28,7 @@ def test_predict_lists_the_best_scores_by_name(model):
 
 def test_known_answers_are_left_out_unless_asked_for(model):
     answers = model.predict(QUERY, k=10**6)
-    assert set(answers["entity"]) == set(GRAPH.entities) - {CITY}
+    assert set(answers["entity"]) == set(GRAPH.entities) - {CITY, PERSON}  # Nor a loop.
     assert answers["probability"].is_monotonic_decreasing
     known = model.predict(QUERY, include_known=True, candidates=[CITY])
     assert known[["entity", "probability"]].values.tolist() == [[CITY, 1.0]]

@@ -45,6 +45,12 @@ def test_a_mirror_that_is_missing_is_predicted_and_reported(method):
     assert "4 of the test facts have their mirror" in str(result)
 
 
+def test_the_mirror_rules_are_counted_on_all_pairs():
+    rules = rk.LinkPredictor("rules").fit(INVERSE).top_rules(2)
+    assert set(rules["rule"]) == {"has(?y, ?x) => of(?x, ?y)", "of(?y, ?x) => has(?x, ?y)"}
+    assert rules[["support", "confidence"]].to_numpy().tolist() == [[600, 1]] * 2
+
+
 def test_given_validation_facts_are_used_only_without_a_mirror_in_the_graph():
     facts = INVERSE.facts()
     parted, whole = facts[:200:2], facts[200:220]

@@ -84,14 +84,11 @@ def test_a_rule_with_constants_is_mined_and_follows_its_names():
         (p, "speaks", towns[t]) for p, t in people
     ]
     model = rk.LinkPredictor("rules").fit(facts)
-    moved = model.transfer(
-        [("x", "speaks", "German"), ("y", "speaks", "French"), ("z", "born_in", "Lyon")],
-        adapt=False,
-    )
+    moved = model.transfer([("z", "born_in", "Lyon"), *reversed(facts)], adapt=False)
     assert "born_in(?x, Lyon) => speaks(?x, French)" in [
         r.name for r in moved.explain("speaks(z, French)").rules
     ]
-    assert not moved.rules["rule"].str.contains("Graz").any()
+    assert not model.transfer(facts[1:], adapt=False).rules["rule"].str.contains("Lyon").any()
 
 
 def test_exported_rules_read_back(hybrid, tmp_path):
