@@ -14,15 +14,15 @@ print(graph.facts()[-1])
 # %%
 model = rk.LinkPredictor().fit(graph)
 result = model.evaluate(hidden)
-answers = model.predict("citizen_of(Ada Ridaton, ?)", k=2)
+answers = model.predict("citizen_of(Priya Bekoton, ?)", k=2)
 print(f"MRR {result.mrr:.2f}", answers, model.complete(k=2), sep="\n")
 
 # %%
-why = model.explain("parent_of(Omar Mameton, Mei Mameton)")
+why = model.explain("parent_of(Olga Doviton, Maya Doviton)")
 print(*why.facts[:3], why.rules[0].rule, sep="\n")
 
 # %%
-witness = model.query("citizen_of(Ada Ridaton, ?x) & city_of(?y, ?x)", k=1)["witness"][0]
+witness = model.query("citizen_of(Priya Bekoton, ?x) & city_of(?y, ?x)", k=1)["witness"][0]
 print(witness)
 
 # %%

@@ -38,7 +38,8 @@ def is_usual_loop(facts: FactTable) -> Tensor:
         pairs = np.unique((relation[slots] * num_entities + facts.member[slots]).numpy())
         return torch.from_numpy(pairs // num_entities).bincount(minlength=num_relations)
 
-    looped, everyone = map(entities_by_relation, (repeating_slots(facts), slice(None)))
+    looped = entities_by_relation(repeating_slots(facts))
+    everyone = entities_by_relation(slice(None))
     return loops & (2 * looped > everyone)[facts.relation]
 
 

@@ -36,7 +36,7 @@ def test_every_example_is_tested():
 def test_tour(run):
     got = run("tour")
     assert got.result.mrr > 0.7
-    assert rk.Fact("citizen_of", "Ada Ridaton", got.answers["entity"][0]) in got.hidden
+    assert rk.Fact("citizen_of", "Priya Bekoton", got.answers["entity"][0]) in got.hidden
     assert got.why.fact in got.hidden
     assert got.why.probability > 0.5
     assert not got.witness.proved

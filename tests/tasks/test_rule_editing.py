@@ -17,16 +17,14 @@ def row_of(model, rule):
     return table[[canonical(as_rule(text)) == canonical(as_rule(rule)) for text in table["rule"]]]
 
 
-def test_the_table_has_each_rule_s_record_and_the_weight_that_counts(hybrid, hidden):
+def test_the_table_has_each_rule_s_record_and_the_weight_that_counts(hybrid):
     assert list(hybrid.rules) == ["rule", "weight", "support", "confidence"]
     assert hybrid.rules["weight"].is_monotonic_decreasing
     couples = {fact.entities for fact in hybrid.graph.facts() if fact.relation == "married_to"}
     row = row_of(hybrid, SYMMETRY).iloc[0]
     assert row["support"] == sum(pair[::-1] in couples for pair in couples)
     assert row["confidence"] > 0.9
-    fact = next(
-        f for f in hidden.facts() if f.relation == "married_to" and f.entities[::-1] in couples
-    )
+    fact = rk.Fact("married_to", *min(pair[::-1] for pair in couples if pair[::-1] not in couples))
     term = next(term for term in hybrid.explain(fact).rules if term.name == row["rule"])
     assert term.contribution == pytest.approx(row["weight"])
 
