@@ -13,7 +13,7 @@ from torch_geometric.explain import Explainer, GNNExplainer
 import refactor_kg as rk
 from benchmarks.common import print_table
 from benchmarks.trained import Trained, grail_parser
-from refactor_kg.nn.fused import FusedMessagePassing
+from refactor_kg.nn.conv.fused import FusedMessagePassing
 from refactor_kg.rules.formulas import as_rule, canonical
 from refactor_kg.tasks.inputs import encode_queries
 
@@ -41,15 +41,15 @@ class MaskedNetwork(FusedMessagePassing):
         scorer = model._fitted.scorer
         self.query = query = encode_queries(model.graph, [tail_query(fact)])
         self.parts, self.weight = [scorer.network], scorer._weights(query)[0, 0]
-        self.frontier = scorer.network._expand(query, scorer.evidence, None)
+        self.frontier = scorer.network._expand(query, scorer.graph_index, None)
         with torch.no_grad():
             self.rest = scorer(query) - self.weight * scorer.network(query)
-        self.rest[scorer.evidence.known.answers(query)] = -1e4
+        self.rest[scorer.graph_index.known.answers(query)] = -1e4
 
     def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
         (network,), frontier = self.parts, self.frontier
         gate = self.masked_gate(x.new_ones(edge_index.size(1)), edge_index.size(1), x)
-        scores = network._profile_scores(self.query, network.encoder(network.evidence, gate))
+        scores = network._profile_scores(self.query, network.encoder(network.graph_index, gate))
         paths = network._pair_scores(self.query, frontier, gate[frontier.fact])
         return self.rest + self.weight * scores.index_add(1, frontier.entity, paths[None])
 

@@ -12,10 +12,10 @@ import refactor_kg as rk
 from benchmarks.common import data_parser, print_table, read_splits
 from benchmarks.nary import by_arity
 from refactor_kg.models import HyperMLN
-from refactor_kg.models.mixing import fit_mix
-from refactor_kg.tasks.evaluation import evaluate
+from refactor_kg.models.ensemble.mixing import fit_mix
 from refactor_kg.tasks.fitted import Fitted
-from refactor_kg.tasks.fitting import given_split
+from refactor_kg.tasks.link_prediction.evaluation import evaluate
+from refactor_kg.tasks.link_prediction.fitting import given_split
 
 GRAPHS = {"FB-AUTO": "nary", "JF17K": "nary", "WN18RR": "transductive"}
 

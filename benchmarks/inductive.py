@@ -8,7 +8,7 @@ from statistics import mean
 import refactor_kg as rk
 from benchmarks.common import print_table
 from benchmarks.trained import SPLITS, Trained, grail_parser
-from refactor_kg.tasks.evaluation import evaluate
+from refactor_kg.tasks.link_prediction.evaluation import evaluate
 
 
 def mrr_by_part(model: rk.LinkPredictor, test: rk.KnowledgeGraph) -> dict[str, float]:

@@ -8,7 +8,7 @@ from benchmarks.common import best_seconds, data_parser, print_table, seconds
 from benchmarks.kernel import finished
 from benchmarks.plain_pyg import DenseConditionalGNN
 from benchmarks.trained import slot_queries
-from refactor_kg.models.edges import source_and_type
+from refactor_kg.models.base.edges import source_and_type
 
 BATCH_SIZE, EPOCHS = 16, 20  # NBFNet trains for 20 epochs, of one query per fact.
 

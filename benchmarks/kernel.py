@@ -8,7 +8,7 @@ from torch import Tensor
 
 import refactor_kg as rk
 from benchmarks.common import best_seconds, data_parser, print_table
-from refactor_kg.data.fact_table import offsets
+from refactor_kg.facts.fact_table import offsets
 from refactor_kg.ops import Hypergraph, pass_messages
 
 WIDTH = 32

@@ -14,8 +14,8 @@ import refactor_kg as rk
 from benchmarks.common import print_table, seconds
 from benchmarks.power_law import power_law_graph
 from benchmarks.trained import slot_queries
-from refactor_kg.data import FactTable
-from refactor_kg.data.answers import AnswerIndex
+from refactor_kg.facts import FactTable
+from refactor_kg.facts.answers import AnswerIndex
 
 TEST_FACTS, TIMED_CALLS = 500, 100
 

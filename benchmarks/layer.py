@@ -8,7 +8,7 @@ from torch.nn.functional import cross_entropy
 
 import refactor_kg as rk
 from benchmarks.common import best_seconds, data_parser, print_table
-from refactor_kg.models.edges import directed_edges
+from refactor_kg.models.base.edges import directed_edges
 from refactor_kg.nn import ReFactorConv
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import refactor_kg as rk
 from benchmarks.common import data_parser, print_table
-from refactor_kg.tasks.evaluation import Evaluation
+from refactor_kg.tasks.link_prediction.evaluation import Evaluation
 
 GRAPHS = ["JF-IND", "WP-IND", "FB-AUTO", "JF17K"]
 

@@ -8,7 +8,7 @@ import refactor_kg as rk
 from benchmarks.common import data_parser, print_table, read_splits
 from benchmarks.noise import NOISE_FILES, Noisy, detection, with_noise_file, with_type_correct_noise
 from refactor_kg.models import Method, NeuRAN
-from refactor_kg.nn.neuran import AXIOMS
+from refactor_kg.nn.axioms.neuran import AXIOMS
 
 
 def measured(method: str | Method, noisy: Noisy, folder: Path) -> list[object]:

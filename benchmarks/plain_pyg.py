@@ -9,10 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.nn import MessagePassing
 
-from refactor_kg.data import FactTable, KnowledgeGraph
+from refactor_kg.facts import FactTable
+from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models import ReFactor
-from refactor_kg.models.edges import directed_edges
-from refactor_kg.models.refactor_bounded import BoundedStates
+from refactor_kg.models.base.edges import directed_edges
+from refactor_kg.models.refactor.bounded import BoundedStates
 
 
 class RelationalConv(MessagePassing):

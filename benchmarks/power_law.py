@@ -3,8 +3,9 @@
 import numpy as np
 import torch
 
-from refactor_kg.data import FactTable, KnowledgeGraph, Vocabulary
-from refactor_kg.data.answers import distinct_facts
+from refactor_kg.facts import FactTable, Vocabulary
+from refactor_kg.facts.answers import distinct_facts
+from refactor_kg.graph import KnowledgeGraph
 
 FACTS_PER_ENTITY = 5
 _TYPES = 20

@@ -10,7 +10,7 @@ import torch
 import refactor_kg as rk
 from benchmarks.common import best_seconds, data_parser, print_table
 from refactor_kg.models import RAM, ComplEx, Conditional, Rules
-from refactor_kg.ops import processes
+from refactor_kg.ops import distributed
 from refactor_kg.training import Method, Split
 
 SAME_STEPS = {
@@ -55,7 +55,7 @@ def main() -> None:
     torch.set_num_threads(1)
     graph = rk.datasets.GraIL(options.data / "grail", "fb237_v1").train
     with rk.together() as is_first:
-        count = processes.count()
+        count = distributed.count()
     cases = {name: (method, method) for name, method in SAME_STEPS.items()}
     # As data parallelism is usually measured: as many queries, but in fewer and larger steps.
     cases["`conditional`, 64 queries per process"] = (

@@ -17,9 +17,9 @@ import refactor_kg as rk
 from benchmarks.common import print_table, read_splits
 from benchmarks.trained import fitted, models_parser
 from refactor_kg.logic import And, Atom, Formula, Or, Term, Variable
-from refactor_kg.queries.planning import plan
-from refactor_kg.queries.search import Search
-from refactor_kg.tasks.querying import LogicalQuery
+from refactor_kg.tasks.queries.answering import LogicalQuery
+from refactor_kg.tasks.queries.planning import plan
+from refactor_kg.tasks.queries.search import Search
 
 STRUCTURES = ["1p", "2p", "3p", "2i", "3i", "pi", "ip", "2u", "up"]
 TARGET = Variable("y")

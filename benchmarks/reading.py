@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from refactor_kg.data import read_facts
+from refactor_kg.io.reading import read_facts
 
 FACTS_PER_ENTITY = 10
 NUM_RELATIONS = 200

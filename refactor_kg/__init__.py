@@ -9,16 +9,19 @@ from typing import TYPE_CHECKING, Any
 from refactor_kg.errors import RefactorKGError
 
 if TYPE_CHECKING:
-    from refactor_kg import models, nn, ops
-    from refactor_kg.data import Fact, KnowledgeGraph, datasets, read_facts, write_facts
-    from refactor_kg.data.interactions import read_interactions
+    from refactor_kg import datasets, models, nn, ops
     from refactor_kg.explain import Explanation
+    from refactor_kg.facts import Fact
+    from refactor_kg.graph import KnowledgeGraph
+    from refactor_kg.io.interactions.reading import read_interactions
+    from refactor_kg.io.reading import read_facts
+    from refactor_kg.io.writing import write_facts
     from refactor_kg.logic import Formula
-    from refactor_kg.ops.processes import together
+    from refactor_kg.ops.distributed import together
+    from refactor_kg.persistence.checkpoint import Checkpoint
     from refactor_kg.tasks import LinkPredictor, Recommender, load
-    from refactor_kg.tasks.audit import audit
-    from refactor_kg.tasks.checkpoint import Checkpoint
-    from refactor_kg.tasks.markov_logic import MarkovLogicNetwork
+    from refactor_kg.tasks.audit.report import audit
+    from refactor_kg.tasks.markov_logic.network import MarkovLogicNetwork
 
 __all__ = [
     "Checkpoint",
@@ -45,23 +48,22 @@ __all__ = [
 DEFAULT_METHOD = "hybrid"
 DEFAULT_RECOMMENDER = "affinity"
 
-_SUBPACKAGES = ("models", "nn", "ops")
+_SUBPACKAGES = ("datasets", "models", "nn", "ops")
 _PACKAGE_OF = {
-    "Fact": "data",
-    "KnowledgeGraph": "data",
-    "datasets": "data",
-    "read_facts": "data",
-    "write_facts": "data",
+    "Fact": "facts",
+    "KnowledgeGraph": "graph",
+    "read_facts": "io.reading",
+    "write_facts": "io.writing",
     "LinkPredictor": "tasks",
     "load": "tasks",
     "Recommender": "tasks",
-    "Checkpoint": "tasks.checkpoint",
-    "together": "ops.processes",
-    "read_interactions": "data.interactions",
-    "audit": "tasks.audit",
+    "Checkpoint": "persistence.checkpoint",
+    "together": "ops.distributed",
+    "read_interactions": "io.interactions.reading",
+    "audit": "tasks.audit.report",
     "Explanation": "explain",
     "Formula": "logic",
-    "MarkovLogicNetwork": "tasks.markov_logic",
+    "MarkovLogicNetwork": "tasks.markov_logic.network",
 }
 
 

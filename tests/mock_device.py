@@ -86,7 +86,7 @@ class OnMock(torch.Tensor):
 
 def _is_spared_on_mps():
     modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
-    return "refactor_kg.ops.frontier_torch" in modules
+    return "refactor_kg.ops.frontier.any_device" in modules
 
 
 def _drawn(operator, *args, **kwargs):

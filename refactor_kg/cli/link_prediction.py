@@ -160,7 +160,7 @@ def _training(
     model_path: Path, inputs: Sequence[Path | None], checkpoint: Path | None, overwrite: bool
 ) -> Iterator[tuple[bool, "rk.Checkpoint | None"]]:
     """Whether this process is the one to write; and the checkpoint, which outlasts saving."""
-    from refactor_kg.tasks.model_file import LINK_PREDICTOR, output_kind
+    from refactor_kg.persistence.model_file import LINK_PREDICTOR, output_kind
 
     if checkpoint and checkpoint.resolve() == model_path.resolve():
         raise InputError("The checkpoint is removed in the end, so it can't be the output too.")

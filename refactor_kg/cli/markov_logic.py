@@ -43,7 +43,7 @@ def infer(
     report: output.Report,
 ) -> None:
     """Infer probabilities in a Markov logic network, learn its weights, or explain a fact."""
-    from refactor_kg.data.outputs import NETWORK, PAGE
+    from refactor_kg.io.outputs import NETWORK, PAGE
 
     mistakes = {
         "Give EVIDENCE to infer from, or --train to learn from.": not evidence and not train,

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from refactor_kg.data import KnowledgeGraph
-    from refactor_kg.data.interactions import Interactions
+    from refactor_kg.graph import KnowledgeGraph
+    from refactor_kg.io.interactions.reading import Interactions
     from refactor_kg.tasks import LinkPredictor
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file from fit or transfer.")]
@@ -52,12 +52,12 @@ class FileFormat:
     quoted: Quoted = None
 
     def read(self, *paths: Path) -> KnowledgeGraph:
-        from refactor_kg.data import read_facts
+        from refactor_kg.io.reading import read_facts
 
         return read_facts(*paths, layout=self.layout, **self._options())
 
     def read_pairs(self, path: Path, keep: str | None) -> Interactions:
-        from refactor_kg.data.interactions import read_interactions
+        from refactor_kg.io.interactions.reading import read_interactions
 
         return read_interactions(path, keep=keep, **self._options())
 
@@ -80,6 +80,6 @@ class FileFormat:
 
 def load_predictor(path: Path, device: str = "cpu") -> LinkPredictor:
     """Unlike `rk.load`, it refuses a recommender's file."""
-    from refactor_kg.tasks.link_predictor import load
+    from refactor_kg.tasks.link_prediction.predictor import load
 
     return load(path, device)

@@ -37,7 +37,7 @@ class Report:
         return not (self.path or self.as_json)
 
     def check(self, inputs: Iterable[Path | None], or_rdf: bool = False) -> None:
-        from refactor_kg.data import writing
+        from refactor_kg.io import writing
 
         if self.path:
             writing.check_format(
@@ -65,7 +65,7 @@ def print_explanation(explanation: "Explanation", as_json: bool) -> None:
 
 
 def print_json(value: Any) -> None:
-    from refactor_kg.data.writing import json_value
+    from refactor_kg.io.writing import json_value
 
     print(json.dumps(value, indent=2, default=json_value))
 
@@ -91,7 +91,8 @@ def _cell(value: Any) -> str:
 def _write_table(
     path: Path, records: Sequence[Record], columns: Sequence[str], overwrite: bool
 ) -> None:
-    from refactor_kg.data import KnowledgeGraph, files, writing
+    from refactor_kg.graph import KnowledgeGraph
+    from refactor_kg.io import files, writing
 
     if files.format_suffix(path) in files.RDF:
         writing.write_facts(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from refactor_kg.errors import InputError
 
 if TYPE_CHECKING:
-    from refactor_kg.data.outputs import OutputKind
+    from refactor_kg.io.outputs import OutputKind
 
 
 def check_output(

@@ -28,7 +28,7 @@ def explain(
     as_json: options.AsJson = False,
 ) -> None:
     """Show the rules, paths and facts behind a prediction."""
-    from refactor_kg.data.outputs import PAGE
+    from refactor_kg.io.outputs import PAGE
 
     if labels and not html:
         raise InputError("--labels needs --html.")
@@ -55,8 +55,8 @@ def rules(
     report: output.Report,
 ) -> None:
     """List a model's rules, heaviest first; export them; or add and remove some."""
-    from refactor_kg.data.outputs import NETWORK
-    from refactor_kg.tasks.model_file import LINK_PREDICTOR, output_kind
+    from refactor_kg.io.outputs import NETWORK
+    from refactor_kg.persistence.model_file import LINK_PREDICTOR, output_kind
 
     if bool(add or remove) != bool(save):
         raise InputError("--add and --remove go with --save, which names the changed model's file.")
@@ -77,8 +77,8 @@ def rules(
 
 def _read_labels(path: Path, graph: "rk.KnowledgeGraph") -> dict[str, str]:
     """By whichever separator puts the most of the graph's names in the first column."""
-    from refactor_kg.data.files import read_lines
-    from refactor_kg.data.names import clean
+    from refactor_kg.facts.names import clean
+    from refactor_kg.io.files import read_lines
 
     lines = list(read_lines(path, "utf-8"))
 

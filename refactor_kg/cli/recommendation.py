@@ -15,7 +15,7 @@ from refactor_kg.cli.settings import configured_method
 from refactor_kg.errors import InputError
 
 if TYPE_CHECKING:
-    from refactor_kg.data.interactions import Interactions
+    from refactor_kg.io.interactions.reading import Interactions
 
 logger = logging.getLogger("refactor_kg")
 
@@ -72,10 +72,11 @@ def recommend(
     report: output.Report,
 ) -> None:
     """Recommend items to users, each with the path that led to it."""
-    from refactor_kg.data.item_list import read_items
+    from refactor_kg.io.interactions.item_list import read_items
     from refactor_kg.models import RECOMMENDERS
-    from refactor_kg.tasks import model_file, recommender
-    from refactor_kg.tasks.prediction import check_count
+    from refactor_kg.persistence import model_file
+    from refactor_kg.tasks.link_prediction.prediction import check_count
+    from refactor_kg.tasks.recommend import recommender
 
     check_count(k)
     _check_users(users or [], has)
@@ -129,8 +130,8 @@ def _check_users(users: list[str], has: list[str] | None) -> None:
 def _read_graph(
     files: options.FileFormat, paths: list[Path], key: str | None, pairs: "Interactions"
 ) -> "rk.KnowledgeGraph":
-    from refactor_kg.data.catalogue import check_is_no_catalogue
-    from refactor_kg.data.item_tables import read_catalogue
+    from refactor_kg.io.interactions.catalogue import check_is_no_catalogue
+    from refactor_kg.io.interactions.item_tables import read_catalogue
 
     sep = files.separator
     try:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import networkx as nx
 from rich.cells import cell_len, set_cell_size
 
-from refactor_kg.data import Fact
+from refactor_kg.facts import Fact
 
 if TYPE_CHECKING:
     from refactor_kg.explain.explanation import Explanation

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from refactor_kg.data import Fact
-from refactor_kg.data.files import as_path
-from refactor_kg.data.outputs import PAGE
 from refactor_kg.explain.reasons import Grounding, Part, RuleContribution, by_damage
+from refactor_kg.facts import Fact
+from refactor_kg.io.files import as_path
+from refactor_kg.io.outputs import PAGE
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import networkx as nx
 
-from refactor_kg.data.networks import add_fact
+from refactor_kg.graph.interchange.networkx import add_fact
 
 if TYPE_CHECKING:
     from refactor_kg.explain.explanation import Explanation

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from refactor_kg.data import Fact
-from refactor_kg.data.names import quote
 from refactor_kg.errors import InputError
 from refactor_kg.explain import text
 from refactor_kg.explain.drawing import draw
 from refactor_kg.explain.reasons import Part, RuleContribution
+from refactor_kg.facts import Fact
+from refactor_kg.facts.names import quote
 from refactor_kg.logic import Atom, Term
-from refactor_kg.logic.printing import Spelling
+from refactor_kg.logic.syntax.printing import Spelling
 
 if TYPE_CHECKING:
     from refactor_kg.explain.explanation import Explanation

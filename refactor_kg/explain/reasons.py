@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from refactor_kg.data import Fact
+from refactor_kg.facts import Fact
 
 if TYPE_CHECKING:
     from refactor_kg.logic import Formula

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from refactor_kg.data import Fact
-from refactor_kg.data.syntax import write_name
 from refactor_kg.explain.reasons import Grounding, Part, RuleContribution
+from refactor_kg.facts import Fact
+from refactor_kg.facts.syntax import write_name
 from refactor_kg.terminal import printable
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 """First-order formulas, and Markov logic over them."""
 
-from refactor_kg.logic.formula import (
+from refactor_kg.logic.syntax.formula import (
     And,
     Atom,
     Equals,

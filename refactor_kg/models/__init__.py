@@ -4,19 +4,19 @@ from collections.abc import Mapping
 from typing import Any
 
 from refactor_kg.errors import UnknownNameError
-from refactor_kg.models.conditional import Conditional
-from refactor_kg.models.factorization import ComplEx, DistMult
-from refactor_kg.models.hybrid import Hybrid
-from refactor_kg.models.hype import HypE
-from refactor_kg.models.hypermln import HyperMLN
-from refactor_kg.models.neuran import NeuRAN
-from refactor_kg.models.pyg import PyG
-from refactor_kg.models.query2box import Query2Box
-from refactor_kg.models.ram import RAM
+from refactor_kg.models.conditional.method import Conditional
+from refactor_kg.models.embeddings.factorization import ComplEx, DistMult
+from refactor_kg.models.embeddings.hype import HypE
+from refactor_kg.models.embeddings.ram import RAM
+from refactor_kg.models.energies.neuran import NeuRAN
+from refactor_kg.models.energies.pyg import PyG
+from refactor_kg.models.energies.translation import TransE, TransH
+from refactor_kg.models.ensemble.hybrid import Hybrid
+from refactor_kg.models.hypermln.method import HyperMLN
+from refactor_kg.models.query2box.method import Query2Box
 from refactor_kg.models.recommending import KPRN, RECOMMENDERS, Affinity
-from refactor_kg.models.refactor import ReFactor
-from refactor_kg.models.rules import Rules
-from refactor_kg.models.translation import TransE, TransH
+from refactor_kg.models.refactor.method import ReFactor
+from refactor_kg.models.rules.method import Rules
 from refactor_kg.training import Method
 
 __all__ = [

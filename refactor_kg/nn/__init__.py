@@ -1,23 +1,23 @@
 """Layers for any PyG model: tensors in, tensors out."""
 
-from refactor_kg.nn.axioms import (
+from refactor_kg.nn.axioms.layers import (
     AsymmetricAxiom,
     DisjointAxiom,
     DomainAxiom,
     IrreflexiveAxiom,
     RangeAxiom,
 )
-from refactor_kg.nn.boxes import Box, BoxIntersection, BoxProjection
-from refactor_kg.nn.conditional_conv import ConditionalConv
-from refactor_kg.nn.mean_field_conv import MeanFieldConv
-from refactor_kg.nn.neuran import NeuRAN
-from refactor_kg.nn.refactor_conv import ReFactorConv
-from refactor_kg.nn.refactor_hypergraph_conv import ReFactorHypergraphConv
-from refactor_kg.nn.relational_hypergraph_conv import RelationalHypergraphConv
-from refactor_kg.nn.state_cache import StateCache
-from refactor_kg.nn.translation import TransE, TransH
+from refactor_kg.nn.axioms.neuran import NeuRAN
+from refactor_kg.nn.conv.conditional_conv import ConditionalConv
+from refactor_kg.nn.conv.mean_field_conv import MeanFieldConv
+from refactor_kg.nn.conv.refactor_conv import ReFactorConv
+from refactor_kg.nn.conv.refactor_hypergraph_conv import ReFactorHypergraphConv
+from refactor_kg.nn.conv.relational_hypergraph_conv import RelationalHypergraphConv
+from refactor_kg.nn.conv.state_cache import StateCache
+from refactor_kg.nn.kge.boxes import Box, BoxIntersection, BoxProjection
+from refactor_kg.nn.kge.translation import TransE, TransH
 from refactor_kg.ops import Hypergraph, pass_messages
-from refactor_kg.ops.boxes import box_distances
+from refactor_kg.ops.dense.boxes import box_distances
 
 __all__ = [
     "AsymmetricAxiom",

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch_geometric import EdgeIndex, Index
 
-from refactor_kg.ops.hypergraph import check_range
+from refactor_kg.ops.messages.hypergraph import check_range
 
 
 def check_states(x: Tensor, channels: int | None) -> None:

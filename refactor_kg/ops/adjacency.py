@@ -9,9 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from refactor_kg.data.fact_table import FactTable, offsets
-from refactor_kg.data.validation import check_ids
-from refactor_kg.ops.hypergraph import MAX_INDEX
+from refactor_kg.facts.fact_table import FactTable, offsets
+from refactor_kg.facts.validation import check_ids
+from refactor_kg.ops.messages.hypergraph import MAX_INDEX
 
 Index = NDArray[np.int32]
 

@@ -11,10 +11,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from refactor_kg.data.answers import RowCodes, nearest_places
-from refactor_kg.data.arrays import Ids
-from refactor_kg.data.fact_table import FactTable, expand_ranges
 from refactor_kg.errors import LimitError
+from refactor_kg.facts.answers import RowCodes, nearest_places
+from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.fact_table import FactTable, expand_ranges
 
 MAX_ROWS = 20_000_000
 

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from refactor_kg.data.arrays import Array
-from refactor_kg.ops.threads import compiled, threaded
+from refactor_kg.facts.arrays import Array
+from refactor_kg.ops.compiling.threads import compiled, threaded
 from refactor_kg.rules.links import Links, Starts
 
 EMPTY = 0  # No key is 0, since no digit is.

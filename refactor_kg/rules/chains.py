@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from refactor_kg.data.arrays import Ids
-from refactor_kg.logic.atoms import Floats
-from refactor_kg.ops.threads import available_threads
+from refactor_kg.facts.arrays import Ids
+from refactor_kg.logic.grounding.atoms import Floats
+from refactor_kg.ops.compiling.threads import available_threads
 from refactor_kg.rules import chain_kernels
 from refactor_kg.rules.links import Links, Starts
 from refactor_kg.rules.table import (

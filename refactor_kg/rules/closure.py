@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from refactor_kg.data.answers import distinct_facts
-from refactor_kg.data.fact_table import FactTable
 from refactor_kg.errors import LimitError
+from refactor_kg.facts.answers import distinct_facts
+from refactor_kg.facts.fact_table import FactTable
 from refactor_kg.ops.matching import BodyMatcher, Matches, Pattern, Var
 from refactor_kg.rules.table import NONE
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from refactor_kg.data.arrays import Ids
+from refactor_kg.facts.arrays import Ids
 from refactor_kg.ops.matching import expand_ids
 from refactor_kg.rules.links import Links, Starts
 from refactor_kg.rules.table import CONSTANT, Firings, distinct_rows, rule_rows

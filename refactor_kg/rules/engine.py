@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from refactor_kg.data.arrays import Ids
-from refactor_kg.data.fact_table import FactTable, Queries, offsets
-from refactor_kg.data.mirrors import Units
-from refactor_kg.ops import Adjacency, processes
+from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.fact_table import FactTable, Queries, offsets
+from refactor_kg.facts.mirrors import Units
+from refactor_kg.ops import Adjacency, distributed
 from refactor_kg.ops.matching import BodyMatcher, Pattern
 from refactor_kg.rules import chains, constants, mappings, roles
 from refactor_kg.rules.groundings import groundings
@@ -55,7 +55,7 @@ class RuleGraph:
 
         Processes share the searches, which are those for chains, mappings and joins.
         """
-        own = slice(processes.rank(), None, processes.count())
+        own = slice(distributed.rank(), None, distributed.count())
         answer, degree = queries.answer.numpy(), self.adjacency.degree
         starts = self.steps.starts(queries, self.units.leaders(hidden))
         target = answer[starts.query]
@@ -135,9 +135,9 @@ class Engine:
 
 def _pooled(rules: Ids, examples: Ids) -> tuple[Ids, Ids]:
     """The rules that any process found, with the examples of all."""
-    if processes.count() == 1:
+    if distributed.count() == 1:
         return rules, examples
-    found = processes.joined(torch.from_numpy(np.column_stack([rules, examples])).long()).numpy()
+    found = distributed.joined(torch.from_numpy(np.column_stack([rules, examples])).long()).numpy()
     first, rank, _ = distinct_rows(list(found.T[:-1]))
     return found[first, :-1], np.bincount(rank, found[:, -1]).astype(np.int64)
 

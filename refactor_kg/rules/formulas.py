@@ -8,11 +8,11 @@ from itertools import count, permutations
 import numpy as np
 from numpy.typing import NDArray
 
-from refactor_kg.data import KnowledgeGraph
-from refactor_kg.data.arrays import Ids
-from refactor_kg.data.fact_table import offsets
-from refactor_kg.data.names import quote
 from refactor_kg.errors import InputError
+from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.fact_table import offsets
+from refactor_kg.facts.names import quote
+from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.logic import And, Atom, Equals, Formula, Implies, Term, Variable
 from refactor_kg.ops.matching import Pattern, Var
 from refactor_kg.rules.chains import MAX_LENGTH

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from refactor_kg.data.fact_table import Queries
+from refactor_kg.facts.fact_table import Queries
 from refactor_kg.ops.matching import BodyMatcher, Pattern, Var
 
 _MOST_ROWS_PER_QUERY = 20_000

@@ -12,9 +12,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from refactor_kg.data.answers import RowCodes
-from refactor_kg.data.arrays import Ids
-from refactor_kg.data.fact_table import FactTable, Queries, expand_ranges, offsets
+from refactor_kg.facts.answers import RowCodes
+from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.fact_table import FactTable, Queries, expand_ranges, offsets
 from refactor_kg.ops.adjacency import Adjacency, Index
 
 SEVERAL_FACTS = -2

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import prange
 
-from refactor_kg.data.arrays import Array
+from refactor_kg.facts.arrays import Array
 from refactor_kg.ops import Adjacency
-from refactor_kg.ops.threads import compiled, threaded
+from refactor_kg.ops.compiling.threads import compiled, threaded
 from refactor_kg.rules.links import MAX_POSITIONS
 from refactor_kg.rules.table import NONE
 

@@ -9,10 +9,10 @@ from __future__ import annotations
 import numpy as np
 from torch import Tensor
 
-from refactor_kg.data.arrays import Ids
-from refactor_kg.data.fact_table import FactTable, Queries
+from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.fact_table import FactTable, Queries
 from refactor_kg.ops import Adjacency
-from refactor_kg.ops.threads import available_threads
+from refactor_kg.ops.compiling.threads import available_threads
 from refactor_kg.rules import mapping_kernels
 from refactor_kg.rules.links import MAX_POSITIONS
 from refactor_kg.rules.mapping_kernels import FREE, SHARED

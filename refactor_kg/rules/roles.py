@@ -12,13 +12,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from refactor_kg.data.arrays import Ids
-from refactor_kg.data.fact_table import expand_ranges
-from refactor_kg.data.mirrors import Units
+from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.fact_table import expand_ranges
+from refactor_kg.facts.mirrors import Units
 from refactor_kg.ops import Adjacency, Hypergraph, pass_messages
 from refactor_kg.ops.adjacency import Holders
+from refactor_kg.ops.compiling.threads import compiled
 from refactor_kg.ops.matching import expand_ids
-from refactor_kg.ops.threads import compiled
 from refactor_kg.rules.table import ROLE, Firings, distinct_rows, rule_rows
 
 Floats = NDArray[np.float32]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from refactor_kg.data.answers import RowCodes
-from refactor_kg.data.arrays import Ids
+from refactor_kg.facts.answers import RowCodes
+from refactor_kg.facts.arrays import Ids
 
 # A rule is a row (kind, a, b, c, d, e), with NONE in the columns that its kind doesn't use:
 #   SAME, CHAIN_1 to CHAIN_3: the head's step, which is even, then the steps of the body

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from refactor_kg.data.arrays import Ids
+from refactor_kg.facts.arrays import Ids
 from refactor_kg.rules.table import (
     JOIN,
     MAPPING,

@@ -4,8 +4,8 @@ from numbers import Integral
 
 import torch
 
-from refactor_kg.data.names import quote
 from refactor_kg.errors import InputError
+from refactor_kg.facts.names import quote
 
 
 def usable_seed(seed: int) -> int:

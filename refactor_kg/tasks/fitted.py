@@ -9,14 +9,15 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from refactor_kg.data import FactTable, KnowledgeGraph
-from refactor_kg.data.answers import AnswerIndex
-from refactor_kg.data.fact_table import Queries
-from refactor_kg.data.loops import LoopBan
+from refactor_kg.evaluation.calibration import Calibration
+from refactor_kg.evaluation.gaps import Gaps
+from refactor_kg.evaluation.thresholds import Thresholds
+from refactor_kg.facts import FactTable
+from refactor_kg.facts.answers import AnswerIndex
+from refactor_kg.facts.fact_table import Queries
+from refactor_kg.facts.loops import LoopBan
+from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.training import Method, Scorer
-from refactor_kg.training.calibration import Calibration
-from refactor_kg.training.gaps import Gaps
-from refactor_kg.training.thresholds import Thresholds
 
 
 @dataclass(frozen=True)
@@ -31,15 +32,15 @@ class Fitted:
 
     @property
     def known(self) -> AnswerIndex:
-        return self.scorer.evidence.known
+        return self.scorer.graph_index.known
 
     @property
     def loop_ban(self) -> LoopBan:
-        return self.scorer.evidence.loop_ban
+        return self.scorer.graph_index.loop_ban
 
     @cached_property
     def gaps(self) -> Gaps:
-        return Gaps(self.scorer.evidence)
+        return Gaps(self.scorer.graph_index)
 
     def missing(self, queries: Queries, scores: Tensor) -> tuple[Tensor, Tensor]:
         """The scores with -inf for the known answers, and every other answer's probability."""

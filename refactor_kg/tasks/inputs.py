@@ -6,10 +6,12 @@ from typing import TypeAlias
 
 import torch
 
-from refactor_kg.data import Fact, FactLike, KnowledgeGraph, as_fact, read_facts
-from refactor_kg.data.fact_table import NO_ENTITY, Queries
-from refactor_kg.data.names import quote
 from refactor_kg.errors import InputError
+from refactor_kg.facts import Fact, FactLike, as_fact
+from refactor_kg.facts.fact_table import NO_ENTITY, Queries
+from refactor_kg.facts.names import quote
+from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.io.reading import read_facts
 
 GraphLike: TypeAlias = KnowledgeGraph | os.PathLike[str] | str | Iterable[FactLike]
 

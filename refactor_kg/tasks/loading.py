@@ -4,13 +4,15 @@ import os
 
 import torch
 
-from refactor_kg.data.files import as_path
-from refactor_kg.tasks import link_predictor, model_file, recommender
+from refactor_kg.io.files import as_path
+from refactor_kg.persistence import model_file
+from refactor_kg.tasks.link_prediction import predictor
+from refactor_kg.tasks.recommend import recommender
 
 
 def load(
     path: str | os.PathLike[str], device: str | torch.device = "cpu"
-) -> link_predictor.LinkPredictor | recommender.Recommender:
+) -> predictor.LinkPredictor | recommender.Recommender:
     """Open a model that `save` wrote."""
     is_recommender = model_file.kind_of(as_path(path)) == model_file.RECOMMENDER
-    return (recommender if is_recommender else link_predictor).load(path, device)
+    return (recommender if is_recommender else predictor).load(path, device)

@@ -19,7 +19,7 @@ def training_seconds(scorer: Trainable, split: Split) -> float:
 
     The next are still slow, by about as much as the optimiser and validation add later.
     """
-    scorer.evidence, times = scorer.evidence.of(split.train), []
+    scorer.graph_index, times = scorer.graph_index.of(split.train), []
     for loss in islice(scorer.losses(split.train, torch.Generator()), _TRIAL_STEPS):
         loss.backward()
         scorer.zero_grad()

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from refactor_kg.ops import processes
+from refactor_kg.ops import distributed
 
 
 class _State(threading.local):
@@ -25,7 +25,7 @@ def stop_requested() -> bool:
 def stop_and_clock(spent: float) -> tuple[bool, float]:
     """`stop_requested`, and the most that any process has `spent`, in one exchange."""
     _state.has_trained = True
-    most = processes.highest(math.inf if _state.requested else spent)
+    most = distributed.highest(math.inf if _state.requested else spent)
     if most < math.inf:
         return False, most
     _state.requested = True

@@ -12,15 +12,15 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from refactor_kg.data.fact_table import FactTable
 from refactor_kg.errors import RefactorKGError
-from refactor_kg.ops import processes
-from refactor_kg.training.course import Course
+from refactor_kg.facts.fact_table import FactTable
+from refactor_kg.ops import distributed
 from refactor_kg.training.interrupts import stop_and_clock, stop_requested
 from refactor_kg.training.journal import State, current_journal
 from refactor_kg.training.progress import Reporter, logger, reporting
 from refactor_kg.training.ranking import rank_answers
 from refactor_kg.training.records import History, Plan, Split
+from refactor_kg.training.resumable_batches import Course
 from refactor_kg.training.scorer import Scorer
 from refactor_kg.training.sharing import pool_gradients
 
@@ -203,7 +203,7 @@ class _Run:
         one_pass = plan.steps_per_pass if plan.steps_per_pass <= plan.steps else 0
         steps = max(one_pass, math.ceil(_PUT_BACK_SHARE * self.history.selected_step))
         for step in range(self.now.step, steps):
-            is_late = processes.highest(time.monotonic() > deadline)
+            is_late = distributed.highest(time.monotonic() > deadline)
             if is_late or (step >= one_pass and stop_requested()):
                 break
             self._step(next(losses), self.plan.rate(1 - _PUT_BACK_SHARE * (1 - step / steps)))

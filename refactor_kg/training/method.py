@@ -13,8 +13,8 @@ from typing import Any, ClassVar, Self
 
 import torch
 
-from refactor_kg.data import KnowledgeGraph
 from refactor_kg.errors import InputError
+from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.training.scorer import Scorer
 
 _global_generator, _CPU = threading.RLock(), torch.device("cpu")

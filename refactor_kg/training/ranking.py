@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from refactor_kg.data.answers import AnswerIndex
-from refactor_kg.data.fact_table import Queries
 from refactor_kg.errors import RefactorKGError
-from refactor_kg.ops import processes
+from refactor_kg.facts.answers import AnswerIndex
+from refactor_kg.facts.fact_table import Queries
+from refactor_kg.ops import distributed
 from refactor_kg.training.scorer import Scorer
 
 _BLOCK_SCORES = 2**21
@@ -45,11 +45,11 @@ def rank_answers(
     of those entities, drawn without replacement.
     """
     # Processes take whole blocks in turn, so that each score is computed as it would be alone.
-    turn = torch.arange(len(queries)) // _block_size(scorer) % processes.count()
-    own = (turn == processes.rank()).nonzero().flatten()
+    turn = torch.arange(len(queries)) // _block_size(scorer) % distributed.count()
+    own = (turn == distributed.rank()).nonzero().flatten()
     counts = torch.zeros(3, len(queries), dtype=torch.long)
     counts[:, own] = _count_rivals(scorer, queries[own], known)
-    above, tied, total = processes.summed(counts).numpy()
+    above, tied, total = distributed.summed(counts).numpy()
     if negatives is not None:
         draws, random = total.clip(max=negatives), np.random.default_rng(seed)
         drawn_above = random.hypergeometric(above, total - above, draws)

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from refactor_kg.data.answers import AnswerIndex
-from refactor_kg.data.fact_table import FactTable, Queries
 from refactor_kg.errors import InputError
+from refactor_kg.facts.answers import AnswerIndex
+from refactor_kg.facts.fact_table import FactTable, Queries
 
 _VALIDATION_QUERIES = 2000
 _ENTITIES_OF_A_FULL_SAMPLE, _LEAST_SHARE = 100_000, 0.1

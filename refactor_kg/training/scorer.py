@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor, nn
 
-from refactor_kg.data import Fact, KnowledgeGraph
-from refactor_kg.data.answers import AnswerIndex
-from refactor_kg.data.fact_table import FactTable, Queries
 from refactor_kg.errors import InputError
-from refactor_kg.training.evidence import Evidence
+from refactor_kg.facts import Fact
+from refactor_kg.facts.answers import AnswerIndex
+from refactor_kg.facts.fact_table import FactTable, Queries
+from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.training.records import History, Split
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ class Scorer(nn.Module, ABC):
     def __init__(self, graph: KnowledgeGraph) -> None:
         super().__init__()
         self.graph, self.num_entities = graph, len(graph.entities)
-        self.evidence = Evidence(graph.table, self.num_entities, graph.arity, graph.x)
+        self.graph_index = GraphIndex(graph.table, self.num_entities, graph.arity, graph.x)
 
     @property
     def device(self) -> torch.device:
@@ -91,7 +92,7 @@ class Scorer(nn.Module, ABC):
 
     def observe(self, facts: FactTable) -> None:
         """Reason over these facts from now on, and do the graph-wide work for the weights."""
-        self.evidence = self.evidence.of(facts)
+        self.graph_index = self.graph_index.of(facts)
 
     def explain(self, query: Queries, hidden: int) -> Reasons:
         """For one query with its answer, as if the observed fact `hidden` (or -1) weren't there."""

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from refactor_kg.ops import processes
-from refactor_kg.training.course import Course
+from refactor_kg.ops import distributed
+from refactor_kg.training.resumable_batches import Course
 
 
 class Share(NamedTuple):
@@ -28,7 +28,7 @@ class Share(NamedTuple):
 
 def own_share(size: int, generator: torch.Generator) -> Share:
     """Of a batch of `size` rows. A stream that never asks is computed whole by every process."""
-    rank, count = processes.rank(), processes.count()
+    rank, count = distributed.rank(), distributed.count()
     if count == 1 or not isinstance(generator, Course):
         return Share(slice(0, size), 1.0)
     generator.is_shared = True
@@ -52,14 +52,14 @@ def pool_gradients(weights: list[Tensor], loss: Tensor) -> Tensor:
     dense = []
     for weight in weights:
         if weight.grad is not None and weight.grad.is_sparse:
-            weight.grad = processes.summed(weight.grad)
+            weight.grad = distributed.summed(weight.grad)
         else:
             dense.append(weight)
     is_used = loss.new_tensor([weight.grad is not None for weight in dense])
     parts = [is_used, loss.detach()]
     parts += [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in dense]
     message = torch.cat([part.flatten().cpu() for part in parts])
-    users, total, *sums = processes.summed(message).split([part.numel() for part in parts])
+    users, total, *sums = distributed.summed(message).split([part.numel() for part in parts])
     for weight, is_needed, gradient in zip(dense, users.tolist(), sums, strict=True):
         # Optimisers pass over a weight without a gradient, but move one whose gradient is zero.
         weight.grad = gradient.view_as(weight).to(weight) if is_needed else None

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import refactor_kg as rk
 from refactor_kg.errors import ContradictionError
-from refactor_kg.logic.evidence import graph_evidence
-from refactor_kg.logic.learning import PseudoLikelihood
-from refactor_kg.logic.world import World
+from refactor_kg.logic.grounding.world import World
+from refactor_kg.logic.learning.pseudo_likelihood import PseudoLikelihood
+from refactor_kg.logic.syntax.evidence import graph_evidence
 from refactor_kg.nn import MeanFieldConv
 
 CONSTANTS = ["A", "B", "C"]

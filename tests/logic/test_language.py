@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import refactor_kg as rk
-from refactor_kg.data.names import clean
 from refactor_kg.errors import InputError
+from refactor_kg.facts.names import clean
 from refactor_kg.logic import And, Atom, Equals, Exists, Formula, Iff, Implies, Not, Or, Variable
-from refactor_kg.logic.db_text import parse_evidence
-from refactor_kg.logic.program import Predicate, Program, WeightedFormula
+from refactor_kg.logic.syntax.db_text import parse_evidence
+from refactor_kg.logic.syntax.program import Predicate, Program, WeightedFormula
 
 MLN = rk.MarkovLogicNetwork
 HEAD = "P(t)\nR(t, t)\nS(u)\n"

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import refactor_kg as rk
 from refactor_kg import models
-from refactor_kg.tasks.model_file import FORMAT_VERSION
+from refactor_kg.persistence.model_file import FORMAT_VERSION
 
 AWKWARD = ["NA", "007", "7", "北京", 'Ada "A" L', "=1+1"]
 OWN_RULE = "knows(?x, ?y) & works_at(?y, ?z) & located_in(?z, ?t) => lives_in(?x, ?t)"

@@ -11,7 +11,7 @@ import pytest
 from safetensors.torch import load_file
 
 import refactor_kg as rk
-from refactor_kg.tasks.model_file import FORMAT_VERSION
+from refactor_kg.persistence.model_file import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 CURRENT = HERE / f"format-{FORMAT_VERSION}"

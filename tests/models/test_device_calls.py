@@ -13,8 +13,8 @@ from torch.utils import backend_registration
 import refactor_kg as rk
 from refactor_kg.ops import Hypergraph, expand_frontier
 from tests.models.test_contract import QUICK, queries
-from tests.ops.test_frontier_torch import contents, skewed_graph
-from tests.tasks import test_recommender as shops
+from tests.ops.frontier.test_frontier_torch import contents, skewed_graph
+from tests.tasks.recommend import test_recommender as shops
 
 IS_MOCK = hasattr(torch, "mock")
 DEVICE = "mock" if IS_MOCK else "cuda"

@@ -6,7 +6,7 @@ from torch.testing import assert_close
 
 import refactor_kg as rk
 from tests.models.test_contract import GRAPH, HIDDEN, NEW_GRAPH, NEW_HIDDEN, QUICK, chance, queries
-from tests.tasks import test_recommender as shops
+from tests.tasks.recommend import test_recommender as shops
 
 GPU = "cuda"
 CLOSE = {"atol": 1e-3, "rtol": 1e-3, "check_device": False}

@@ -11,8 +11,8 @@ from torch.testing import assert_close
 import refactor_kg as rk
 from refactor_kg import models
 from refactor_kg.errors import LimitError
-from refactor_kg.models.encoder import EntityEncoder
-from refactor_kg.tasks import completion
+from refactor_kg.models.conditional.encoder import EntityEncoder
+from refactor_kg.tasks.link_prediction import completion
 
 GRAPH, HIDDEN = rk.datasets.generate_world(60).graph.split(0.1, seed=0)
 METHODS = {
@@ -56,8 +56,8 @@ def test_from_all_their_facts_the_encoder_gives_entities_their_exact_states(mode
     network, hidden = model._fitted.scorer.network, torch.tensor([1, 7, 20, 7])  # Asked both ways.
     gate = torch.ones(model.graph.num_facts).index_fill(0, hidden, 0)
     entity = torch.cat([model.graph.table[hidden].member, torch.arange(9)])
-    states = network.encoder.estimate(network.evidence, entity, hidden, 999, torch.Generator())
-    assert_close(states, network.encoder(network.evidence, gate)[entity], atol=1e-4, rtol=1e-4)
+    states = network.encoder.estimate(network.graph_index, entity, hidden, 999, torch.Generator())
+    assert_close(states, network.encoder(network.graph_index, gate)[entity], atol=1e-4, rtol=1e-4)
 
 
 def test_answers_and_reasons_are_the_same_without_graph_wide_work(model, as_if_large, monkeypatch):
@@ -118,7 +118,7 @@ def test_a_misspelt_fact_to_exclude_gets_a_warning(model):
 
 
 def test_a_sampled_complex_ranks_about_as_well_as_the_exact_one(monkeypatch):
-    monkeypatch.setattr("refactor_kg.training.rivals._UNIFORM_DRAWS", 24)
+    monkeypatch.setattr("refactor_kg.training.negative_sampling._UNIFORM_DRAWS", 24)
     train, test = rk.datasets.generate_world(100).graph.split(0.1, seed=0)
     exact, sampled = (
         rk.LinkPredictor(models.ComplEx(32, None, batch_size=32, epochs=15, sampled=choice))
@@ -139,9 +139,11 @@ def test_probabilities_make_up_for_a_smaller_share_of_withheld_facts(monkeypatch
         return model.complete(k=1000)["probability"].sum()
 
     usual = expected_finds()
-    monkeypatch.setattr("refactor_kg.tasks.fitting._MOST_WITHHELD", graph.num_facts // 50)
+    monkeypatch.setattr(
+        "refactor_kg.tasks.link_prediction.fitting._MOST_WITHHELD", graph.num_facts // 50
+    )
     scaled = expected_finds()
-    monkeypatch.setattr("refactor_kg.tasks.fitting._times_missing", lambda _: 1)
+    monkeypatch.setattr("refactor_kg.tasks.link_prediction.fitting._times_missing", lambda _: 1)
     assert 2 * expected_finds() < scaled < 1.3 * usual
 
 
@@ -149,7 +151,7 @@ def test_a_run_resumes_under_a_time_limit_that_shrinks_its_validation(tmp_path, 
     method, path = models.DistMult(8, batch_size=32, epochs=6), tmp_path / "run.ckpt"
     with monkeypatch.context() as patch:
         patch.setattr("refactor_kg.training.loop.stop_and_clock", lambda _: (next(stops), 0))
-        patch.setattr("refactor_kg.tasks.fitting.was_interrupted", lambda: True)
+        patch.setattr("refactor_kg.tasks.link_prediction.fitting.was_interrupted", lambda: True)
         stops = iter([False] * 30 + [True])
         first = rk.LinkPredictor(method).fit(GRAPH, checkpoint=path).history
     monkeypatch.setattr("refactor_kg.training.records._ENTITIES_PER_SECOND", 0)

@@ -17,7 +17,7 @@ from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 from torch_geometric.nn import MessagePassing
 
 from refactor_kg import nn
-from refactor_kg.data.pyg_data import HypergraphData
+from refactor_kg.graph.interchange.pyg_data import HypergraphData
 
 
 def on_nodes(axiom):

@@ -5,8 +5,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from refactor_kg.data import FactTable
 from refactor_kg.errors import LimitError
+from refactor_kg.facts import FactTable
 from refactor_kg.ops.matching import BodyMatcher, Pattern, Var
 
 X, Y, Z = map(Var, range(3))

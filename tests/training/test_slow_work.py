@@ -5,7 +5,7 @@ import numba
 import numpy as np
 import pytest
 
-from refactor_kg.logic import sampling
+from refactor_kg.logic.inference import sampling
 from refactor_kg.training import progress, slow_work
 
 

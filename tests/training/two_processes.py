@@ -9,12 +9,12 @@ import torch
 
 import refactor_kg as rk
 from refactor_kg import models
-from refactor_kg.models import rule_scorer
+from refactor_kg.models.rules import scorer
 from refactor_kg.rules.engine import Engine
 from refactor_kg.training import loop, ranking
 
 RANK, FOLDER = int(os.environ["RANK"]), Path(sys.argv[1])
-rule_scorer._MIN_STEPS = 4  # Two passes are enough to compare, and quicker.
+scorer._MIN_STEPS = 4  # Two passes are enough to compare, and quicker.
 GRAPH, TEST = rk.datasets.generate_world(30).graph.split(0.15, seed=0)
 TRIPS = rk.KnowledgeGraph.from_facts(
     [rk.Fact(name, f"p{i}", f"c{i % 5}", f"y{i % 3}") for i in range(24) for name in ("to", "in")]

@@ -15,9 +15,9 @@ from scipy.sparse import vstack
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from refactor_kg.data import FactTable
-from refactor_kg.data.arrays import Ids
-from refactor_kg.data.interaction_graph import HAS, InteractionGraph
+from refactor_kg.evaluation.shortlist import Shortlist
+from refactor_kg.facts import FactTable
+from refactor_kg.facts.arrays import Ids
 from refactor_kg.models.recommending.affinity_mix import (
     POPULARITY,
     PRIOR,
@@ -27,6 +27,7 @@ from refactor_kg.models.recommending.affinity_mix import (
     logits_of,
     path_parts,
 )
+from refactor_kg.models.recommending.interaction_graph import HAS, InteractionGraph
 from refactor_kg.models.recommending.item_vectors import item_vectors
 from refactor_kg.models.recommending.item_walks import ItemWalks, relevance_of
 from refactor_kg.models.recommending.scorer import (
@@ -37,12 +38,11 @@ from refactor_kg.models.recommending.scorer import (
     Path,
     Profile,
 )
-from refactor_kg.ops.walks import Edges
+from refactor_kg.ops.walks.paths import Edges
 from refactor_kg.training import History, Split
 from refactor_kg.training.interrupts import stop_requested
 from refactor_kg.training.progress import reporting
 from refactor_kg.training.records import affordable_queries
-from refactor_kg.training.shortlist import Shortlist
 from refactor_kg.training.slow_work import reporting_if_slow
 
 _CLOCK_SHARE = 0.7  # Of `max_minutes`; the rest is for the vectors of all interactions.

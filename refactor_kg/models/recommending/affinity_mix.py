@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from refactor_kg.training.shortlist import minimise
+from refactor_kg.evaluation.shortlist import minimise
 
 # The terms: log(1 + users) and "has no user"; the walks through users and through the graph; and
 # the cosines at two ranks.

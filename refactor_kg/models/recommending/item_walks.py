@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from refactor_kg.data.arrays import Ids
+from refactor_kg.facts.arrays import Ids
 from refactor_kg.models.recommending.scorer import Path
-from refactor_kg.ops.threads import compiled
-from refactor_kg.ops.walks import Edges
+from refactor_kg.ops.compiling.threads import compiled
+from refactor_kg.ops.walks.paths import Edges
 
 Floats = NDArray[np.float32]
 

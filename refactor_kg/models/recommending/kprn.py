@@ -14,13 +14,13 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch_geometric.utils import scatter
 
-from refactor_kg.data import FactTable
-from refactor_kg.data.arrays import Ids
-from refactor_kg.data.interaction_graph import HAS, InteractionGraph
 from refactor_kg.errors import LimitError
+from refactor_kg.facts import FactTable
+from refactor_kg.facts.arrays import Ids
+from refactor_kg.models.recommending.interaction_graph import HAS, InteractionGraph
 from refactor_kg.models.recommending.path_reader import PathReader
 from refactor_kg.models.recommending.scorer import UNRANKED, ItemMethod, ItemScorer, Path, Profile
-from refactor_kg.ops.walks import Paths, PathSampler
+from refactor_kg.ops.walks.paths import Paths, PathSampler
 from refactor_kg.training import History, Plan, Split, Trainable
 from refactor_kg.training.sharing import new_draw
 

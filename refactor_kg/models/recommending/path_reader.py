@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from refactor_kg.data.arrays import Ids
-from refactor_kg.data.interaction_graph import HAS, InteractionGraph
-from refactor_kg.ops.walks import Paths
+from refactor_kg.facts.arrays import Ids
+from refactor_kg.models.recommending.interaction_graph import HAS, InteractionGraph
+from refactor_kg.ops.walks.paths import Paths
 
 _INITIAL_STD = 0.1
 

@@ -9,13 +9,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from refactor_kg.data import FactTable, KnowledgeGraph
-from refactor_kg.data.answers import AnswerIndex
-from refactor_kg.data.arrays import Ids
-from refactor_kg.data.fact_table import Queries
-from refactor_kg.data.interaction_graph import HAS, InteractionGraph
 from refactor_kg.errors import InputError
-from refactor_kg.ops.walks import Edges
+from refactor_kg.facts import FactTable
+from refactor_kg.facts.answers import AnswerIndex
+from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.fact_table import Queries
+from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.models.recommending.interaction_graph import HAS, InteractionGraph
+from refactor_kg.ops.walks.paths import Edges
 from refactor_kg.training import Method, Scorer, Split
 from refactor_kg.training.records import affordable_queries
 
@@ -83,19 +84,19 @@ class ItemScorer(Scorer):
         return scores
 
     def observe(self, facts: FactTable) -> None:
-        if facts.member is not self.evidence.facts.member:
+        if facts.member is not self.graph_index.facts.member:
             for name in ("interactions", "edges"):
                 self.__dict__.pop(name, None)
         super().observe(facts)
 
     @cached_property
     def interactions(self) -> Edges:
-        facts = self.evidence.facts
+        facts = self.graph_index.facts
         return Edges.of(facts[facts.relation == HAS], self.num_entities)
 
     @cached_property
     def edges(self) -> Edges:
-        return Edges.of(self.evidence.facts, self.num_entities)
+        return Edges.of(self.graph_index.facts, self.num_entities)
 
     def profile(self, user: int) -> Profile:
         edges = self.interactions

@@ -1,0 +1,157 @@
+"""The names of a graph's entities or relations."""
+
+from __future__ import annotations
+
+import difflib
+import operator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from hashlib import blake2b
+from itertools import count, repeat
+from typing import Any, TypeGuard
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from refactor_kg.errors import InputError, UnknownNameError
+from refactor_kg.facts.names import as_name, as_names, clean, quote, quote_some
+
+UNKNOWN = -1
+
+_SHORTLIST = 500
+_COMPARED_CHARACTERS = 200
+
+
+class Vocabulary:
+    """Distinct names by id. Immutable.
+
+    It isn't a `Sequence`, because PyG would then visit every name in `.to()` and `.clone()`.
+    """
+
+    def __init__(self, names: Iterable[str], kind: str) -> None:
+        if kind not in ("entity", "relation", "user", "item"):
+            raise InputError(f"kind must be entity, relation, user or item, not {quote(kind)}.")
+        self.kind = kind
+        self._names = tuple(as_names(names))
+        self._ids = dict(zip(self._names, count()))
+        if len(self._ids) < len(self._names):
+            repeated = next(name for i, name in enumerate(self._names) if self._ids[name] != i)
+            raise InputError(
+                f"The {kind} {quote(repeated)} is listed twice. Spaces around a name don't count."
+            )
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __getitem__(self, index: int) -> str:
+        return self._names[index]
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and clean(name) in self._ids
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, list | tuple):
+            return self._names == tuple(other)
+        if isinstance(other, Vocabulary):
+            return self.kind == other.kind and self._names == other._names
+        return NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._names)
+
+    def __repr__(self) -> str:
+        return f"Vocabulary({self.kind}: {quote_some(self._names) or 'none'})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Vocabulary, (self._names, self.kind)
+
+    def __deepcopy__(self, memo: object) -> Vocabulary:
+        return self
+
+    def index(self, name: str) -> int:
+        """The name's id, or an `UnknownNameError` that suggests near names."""
+        name = as_name(name)
+        if name in self._ids:
+            return self._ids[name]
+        near = " or ".join(map(quote, _nearest(name, self._names)))
+        hint = f" Did you mean {near}?" if near else ""
+        raise UnknownNameError(f"Unknown {self.kind} {quote(name)}.{hint}")
+
+    def ids(self, names: Iterable[str]) -> Tensor:
+        """Each name's id, or -1 if it is unknown."""
+        if self._starts_with(names):
+            return torch.arange(len(names))
+        cleaned = names if isinstance(names, Vocabulary) else as_names(names)
+        ids = map(self._ids.get, cleaned, repeat(UNKNOWN))
+        return torch.from_numpy(np.fromiter(ids, np.int64, len(cleaned)))
+
+    def names(self, ids: Tensor | Sequence[int]) -> list[str]:
+        places = ids.cpu().numpy() if isinstance(ids, Tensor) else np.asarray(ids, np.int64)
+        if not len(places):
+            return []
+        if not 0 <= places.min() <= places.max() < len(self):
+            raise InputError(f"The {self.kind} ids must be from 0 to {len(self) - 1}.")
+        return self._array[places].tolist()
+
+    def hashes(self) -> Tensor:
+        """Each name's 8-byte BLAKE2b digest of its UTF-8, as a signed little-endian number.
+
+        Saved models depend on these values, so the definition can never change.
+        """
+        return self._hashes.clone()
+
+    def extended(self, names: Iterable[str]) -> Vocabulary:
+        """These names and ids, followed by the given names that are new."""
+        if self._starts_with(names):
+            return self
+        if isinstance(names, Vocabulary) and names.kind == self.kind and names._starts_with(self):
+            return names
+        cleaned = names if isinstance(names, Vocabulary) else as_names(names)
+        new = dict.fromkeys(name for name in cleaned if name not in self._ids)
+        if not new:
+            return self
+        longer = Vocabulary((), self.kind)
+        longer._names, longer._ids = (*self._names, *new), self._ids.copy()
+        longer._ids.update(zip(new, count(len(self))))
+        return longer
+
+    def _starts_with(self, names: object) -> TypeGuard[Vocabulary]:
+        """True of a graph's splits and unions, which then need no look-up for each name."""
+        if not isinstance(names, Vocabulary) or len(names) > len(self):
+            return False
+        return names is self or names._names == self._names[: len(names)]
+
+    @cached_property
+    def _array(self) -> np.ndarray:
+        return np.fromiter(self._names, object, len(self))
+
+    @cached_property
+    def _hashes(self) -> Tensor:
+        digests = (blake2b(name.encode(), digest_size=8).digest() for name in self)
+        return torch.from_numpy(np.fromiter(digests, "S8", len(self)).view("<i8").astype(np.int64))
+
+
+def _nearest(name: str, names: Sequence[str]) -> list[str]:
+    wanted = name.casefold()[:_COMPARED_CHARACTERS]
+    folded = [other.casefold()[:_COMPARED_CHARACTERS] for other in names]
+    shortlist = defaultdict(list)  # Names that differ only in case are equally near.
+    for place in _shortlist(wanted, folded):
+        shortlist[folded[place]].append(names[place])
+    close = difflib.get_close_matches(wanted, shortlist)
+    containing = [other for other in shortlist if wanted in other]
+    return [near for other in close or containing[:3] for near in shortlist[other][:3]]
+
+
+def _shortlist(wanted: str, names: Sequence[str]) -> list[int]:
+    """The names worth an exact comparison: a typo leaves most pieces of a name intact."""
+    score = -1e-3 * np.abs(np.fromiter(map(len, names), np.int64) - len(wanted))
+    length = max(2, len(wanted) // 4)
+    for start in np.linspace(0, max(0, len(wanted) - length), 6).round().astype(int):
+        piece = wanted[start : start + length]
+        score += np.fromiter(map(operator.contains, names, repeat(piece)), bool)
+    return np.argsort(-score, kind="stable")[:_SHORTLIST].tolist()

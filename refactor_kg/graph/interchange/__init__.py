@@ -1,0 +1,1 @@
+"""Facts to and from PyG, networkx and PyKEEN."""

@@ -1,0 +1,1 @@
+"""A recommender's inputs: who has which item, lists of items, and catalogues."""

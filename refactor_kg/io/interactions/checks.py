@@ -1,0 +1,71 @@
+"""Misreadings that show once users and items are matched to the graph's entities."""
+
+from __future__ import annotations
+
+import re
+import warnings
+
+from torch import Tensor
+
+from refactor_kg.errors import InputError, UnknownNameError
+from refactor_kg.facts.names import quote_some
+from refactor_kg.facts.vocabulary import Vocabulary
+from refactor_kg.io.interactions.pair_layout import doubtful_header
+from refactor_kg.io.interactions.reading import Interactions
+
+_SWAPPED_RATIO, _FEWEST_MATCHES = 3, 3  # Ids of users may equal entities' by chance.
+_WELL_COVERED, _RARE = 0.8, 0.01  # Shares of the interactions.
+_ENOUGH_ROWS = 50  # For a lone first row to be no coincidence.
+
+
+def check_sides(
+    pairs: Interactions, users: Vocabulary, items: Vocabulary, entities: Vocabulary
+) -> None:
+    """The graph must be about the items, rather than about the users."""
+    known_users, known_items = (int((entities.ids(names) >= 0).sum()) for names in (users, items))
+    if not known_items:
+        raise InputError(
+            f"The graph has none of the items, such as {quote_some(items, 3)}; its entities are "
+            f"{quote_some(entities, 3)}. Give items the same names in both, and check that "
+            "the users' column comes before the items', or pass columns=(1, 0)."
+        )
+    is_lopsided = known_users / len(users) > _SWAPPED_RATIO * known_items / len(items)
+    if pairs.order_is_assumed and is_lopsided and known_users >= _FEWEST_MATCHES:
+        raise InputError(
+            f"The interactions' columns may be swapped: the graph has {known_users:,} of the "
+            f"{len(users):,} users, but only {known_items:,} of the {len(items):,} items. Read "
+            "them with columns=(1, 0) if the item comes first, or columns=(0, 1) if the user does."
+        )
+
+
+def check_header(pairs: Interactions, is_in_graph: Tensor) -> None:
+    """A header of unknown words is a rare kind of row: its names occur nowhere else.
+
+    `is_in_graph` is `[pairs]`, for each row's item.
+    """
+    rows = pairs.rows
+    if not pairs.may_have_header or re.search(r"\d", "".join(rows.cells(0))):
+        return
+    is_alone = (rows.code.bincount()[rows.code] == 1).view(-1, 2).all(1) & ~is_in_graph
+    if not is_alone[0] or len(rows) < 2:
+        return
+    covered, alike = (mask[1:].float().mean() for mask in (is_in_graph, is_alone))
+    if alike <= _RARE and covered >= _WELL_COVERED:
+        raise doubtful_header(rows, ": neither name recurs, and the graph lacks that item")
+    if alike <= _RARE and len(rows) >= _ENOUGH_ROWS:
+        raise doubtful_header(rows, ": neither name recurs, unlike those of the other rows")
+    warnings.warn(f"{doubtful_header(rows)} It is read as an interaction.", stacklevel=4)
+
+
+def warn_of_strangers(items: Vocabulary, taken: Vocabulary, entities: Vocabulary) -> None:
+    """A listed item that nothing is known about is allowed, but is more likely a typing error."""
+    strangers = items.names(((taken.ids(items) < 0) & (entities.ids(items) < 0)).nonzero()[:, 0])
+    try:
+        if strangers:
+            taken.extended(entities).index(strangers[0])
+    except UnknownNameError as error:
+        warnings.warn(
+            f"{error} Listed items that are in neither the graph nor the interactions are kept, "
+            f"but no path leads to them: {quote_some(strangers)}.",
+            stacklevel=4,
+        )

@@ -1,0 +1,1 @@
+"""From formulas and evidence to a ground Markov network."""

@@ -1,0 +1,1 @@
+"""Exact and sampled inference on a ground network."""

@@ -1,0 +1,1 @@
+"""Formulas, networks and evidence by name, and their text."""

@@ -1,0 +1,1 @@
+"""The conditional network, whose states belong to (query, entity) pairs."""

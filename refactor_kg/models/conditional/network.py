@@ -1,0 +1,260 @@
+"""The conditional network: ReFactor's messages, sent from a query's own entities."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor, nn
+
+from refactor_kg.explain import Part
+from refactor_kg.facts import FactTable
+from refactor_kg.facts.fact_table import Queries, offsets
+from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.graph.graph_index import GraphIndex
+from refactor_kg.models.base.attribution import as_paths, gate_levels
+from refactor_kg.models.base.features import match_features
+from refactor_kg.models.conditional.encoder import EntityEncoder
+from refactor_kg.nn.conv.conditional_conv import INITIAL_STD, ConditionalConv
+from refactor_kg.ops.frontier.expansion import Frontier, expand_frontier
+from refactor_kg.training import (
+    History,
+    Plan,
+    Reasons,
+    Scorer,
+    Split,
+    Trainable,
+    filtered_loss,
+    own_share,
+    passes,
+)
+from refactor_kg.training.negative_sampling import Proposals, Rivals, add_scores
+from refactor_kg.training.sharing import own_generator
+
+if TYPE_CHECKING:
+    from refactor_kg.models.conditional.method import Conditional
+
+_MIN_STEPS, _STEPS_PER_ROOT_SLOT, _MOST_STEPS = 200, 9, 8000
+_ADAPTING_RATE, _REHEARSING_STEPS = 0.4, 1.7  # As multiples of those of `fit`.
+_NEAR_RIVALS = 16  # Per query, on a large graph.
+_TRAINING_FACTS, _EXPLAINING_FACTS = 16, 128  # The most that the encoder reads of an entity there.
+_DROPOUT_PERIOD = 2**18
+
+
+class ConditionalNetwork(Trainable):
+    title = "network"
+    queries_at_once = 128  # Their states then stay in cache.
+    first_role: Tensor
+    encoded: Tensor
+    average: Tensor
+
+    def __init__(self, method: Conditional, graph: KnowledgeGraph) -> None:
+        super().__init__(graph)
+        assert method.depth is not None
+        self.method, channels = method, method.channels
+        arities = graph.arity.tolist()
+
+        def vectors(count: int, std: float = INITIAL_STD) -> nn.Parameter:
+            return nn.Parameter(std * torch.randn(count, channels))
+
+        self.query, self.position = vectors(sum(arities)), vectors(max(arities, default=0))
+        self.layers: Any = nn.ModuleList(
+            ConditionalConv(channels, len(arities), arities) for _ in range(method.depth)
+        )
+        self.readout = nn.Linear(channels, 1)
+        self.encoder = EntityEncoder(graph, channels)
+        self.expected, self.expected_gain = vectors(sum(arities), 0.1), vectors(sum(arities), 0.1)
+        self.context = nn.Linear(channels, channels)
+        self.register_buffer("first_role", offsets(graph.arity), persistent=False)
+        self.register_buffer("encoded", torch.zeros(self.num_entities, channels))
+        self.register_buffer("average", torch.zeros(channels))
+        self._adapting = False
+        self._rehearsed: GraphIndex | None = None
+
+    def forward(self, queries: Queries) -> Tensor:
+        near = self._near(queries, self.graph_index, None)
+        return add_scores(self._profile_scores(queries, self.encoded), near)
+
+    def observe(self, facts: FactTable) -> None:
+        super().observe(facts)
+        self.encoded = self._encode(self.graph_index).detach()
+        self.average = self.encoded.mean(0)
+
+    def transfer_from(self, source: Scorer, facts: FactTable, adapting: bool) -> None:
+        assert isinstance(source, ConditionalNetwork)
+        match_features(self.encoder.projection, source.encoder.projection)
+        self.inherit(source)
+        self._adapting = adapting
+        if adapting and source.graph.num_facts and self.is_new_to(source):
+            old = source.graph
+            self._rehearsed = GraphIndex(old.table, old.num_nodes, self.graph.arity, old.x)
+
+    @contextmanager
+    def trained(
+        self, split: Split, seed: int, deadline: float, adapting: bool
+    ) -> Iterator[History]:
+        with super().trained(split, seed, deadline, adapting) as history:
+            self._rehearsed = None  # A transferred model keeps nothing of the old graph.
+            yield history
+
+    def plan(self, facts: FactTable) -> Plan:
+        steps = self.method.steps
+        if steps is None:
+            steps = round(_STEPS_PER_ROOT_SLOT * math.sqrt(len(facts.member)))
+            steps = min(max(steps, _MIN_STEPS), _MOST_STEPS)
+        peak = _ADAPTING_RATE if self._adapting else 1.0
+        if self._rehearsed is not None:
+            steps = round(_REHEARSING_STEPS * steps)
+        return Plan(steps, checks=4, peak=peak, warm_up=0.1, cool_down=0.9)
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        rate, decay = self.method.learning_rate, self.method.weight_decay
+        return torch.optim.AdamW(self.parameters(), rate, weight_decay=decay, fused=True)
+
+    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
+        """While adapting, every other step is on the old graph, so that its lessons aren't lost."""
+        streams = [self._losses_on(self.graph_index.of(facts), self.asked, generator)]
+        streams += [self._losses_on(self._rehearsed, None, generator)] if self._rehearsed else []
+        return (next(stream) for stream in passes(lambda: streams, generator))
+
+    def _losses_on(
+        self, graph_index: GraphIndex, asked: Tensor | None, generator: torch.Generator
+    ) -> Iterator[Tensor]:
+        facts = graph_index.facts
+        size = max(1, min(self.method.batch_size, len(facts) // 10))
+
+        def one_pass() -> tuple[Tensor, ...]:
+            order = torch.randperm(len(facts.member), generator=generator)
+            order = order if asked is None else order[asked[graph_index.slot_fact[order]]]
+            return order.tensor_split(math.ceil(len(order) / size))
+
+        def loss(slots: Tensor) -> Tensor:
+            _, hidden = graph_index.hidden_together.members(graph_index.slot_fact[slots])
+            visible = _visible(len(facts), hidden, self.method.dropout, generator)
+            share = own_share(len(slots), generator)
+            queries = facts.queries(slots[share.rows]).to(self.device)
+            near = self._near(queries, graph_index, visible)
+            if graph_index.is_large:
+                own = own_generator(generator)
+                return share.of_mean(self._sampled_loss(queries, near, graph_index, hidden, own))
+            scores = self._profile_scores(queries, self._encode(graph_index, visible))
+            return share.of_mean(
+                filtered_loss(add_scores(scores, near), queries, graph_index.known)
+            )
+
+        return map(loss, passes(one_pass, generator))
+
+    def _sampled_loss(
+        self,
+        queries: Queries,
+        near: Proposals,
+        graph_index: GraphIndex,
+        hidden: Tensor,
+        generator: torch.Generator,
+    ) -> Tensor:
+        rivals = Rivals.of(queries, graph_index, near, _NEAR_RIVALS, generator)
+        entity = torch.cat([rivals.entity, queries.given.clamp(min=0).flatten().cpu()])
+        encoded = self.encoder.estimate(graph_index, entity, hidden, _TRAINING_FACTS, generator)
+        keys, given = encoded.split([len(rivals.entity), queries.rows.numel()])
+        scores = self._match(queries, given, keys)
+        return rivals.loss(rivals.add(scores, near), queries, graph_index.known)
+
+    def explain(self, query: Queries, hidden: int) -> Reasons:
+        query, visible = query.to(self.device), None
+        if hidden >= 0:
+            visible = torch.ones(len(self.graph_index.facts), dtype=torch.bool)
+            visible[hidden] = False
+        scores = self._profiles_without(query, hidden, visible)
+        profile = float(scores[0, query.answer])
+        scores = add_scores(scores, self._near(query, self.graph_index, visible))[0]
+        parts = [Part("network: entities' profiles", profile)]
+        level, width = (values.to(self.device) for values in gate_levels())
+        copies = query[torch.zeros(len(level), dtype=torch.long)]
+        frontier = self._expand(copies, self.graph_index, visible)
+        if (is_answer := frontier.entity == query.answer).any():
+            copy = frontier.query[frontier.graph.slots[frontier.graph.ptr[:-1], 0]]
+            with torch.enable_grad():
+                gate = level[copy].requires_grad_()
+                (gradient,) = torch.autograd.grad(
+                    self._pair_scores(copies, frontier, gate)[is_answer].sum(), gate
+                )
+            paths = as_paths(self.graph, query, frontier.fact, gradient * width[copy])
+            parts.insert(0, Part("network: paths", float(scores[query.answer]) - profile, paths))
+        return Reasons(scores.cpu(), parts=parts)
+
+    def _encode(self, graph_index: GraphIndex, visible: Tensor | None = None) -> Tensor:
+        return self.encoder(graph_index, None if visible is None else visible.to(self.encoded))
+
+    def _profiles_without(self, query: Queries, hidden: int, visible: Tensor | None) -> Tensor:
+        """On a large graph, only the hidden fact's own entities are encoded again."""
+        if hidden < 0:
+            return self._profile_scores(query, self.encoded)
+        if not self.graph_index.is_large:
+            return self._profile_scores(query, self._encode(self.graph_index, visible))
+        entity, generator = query.rows[0], torch.Generator().manual_seed(0)
+        states = self.encoder.estimate(
+            self.graph_index, entity.cpu(), torch.tensor([hidden]), _EXPLAINING_FACTS, generator
+        )
+        scores = self._match(query, states, self.encoded)
+        scores[:, entity] = self._match(query, states, states)
+        return scores
+
+    def _near(self, queries: Queries, graph_index: GraphIndex, visible: Tensor | None) -> Proposals:
+        """The entities that each query reaches, with their states' scores."""
+        frontier = self._expand(queries, graph_index, visible)
+        return Proposals(frontier.query, frontier.entity, self._pair_scores(queries, frontier))
+
+    def _role(self, queries: Queries) -> Tensor:
+        return self.first_role[queries.relation] + queries.position
+
+    def _profile_scores(self, queries: Queries, encoded: Tensor) -> Tensor:
+        states = encoded.index_select(0, queries.given.clamp(min=0).flatten())
+        return self._match(queries, states, encoded)
+
+    def _match(self, queries: Queries, states: Tensor, keys: Tensor) -> Tensor:
+        """`[queries, keys]`, from the encoded state of each of the queries' slots."""
+        given, role = queries.given, self._role(queries)
+        context = self.context((states.view(*given.shape, -1) * (given >= 0)[:, :, None]).sum(1))
+        expected, gain = (
+            self.expected.index_select(0, role),
+            self.expected_gain.index_select(0, role),
+        )
+        wanted = torch.addcmul(expected, gain, context)
+        # The average entity scores 0, so that the sizes of a score's parts can be compared.
+        return torch.addmm(-(wanted @ self.average).detach()[:, None], wanted, keys.t())
+
+    def _expand(
+        self, queries: Queries, graph_index: GraphIndex, visible: Tensor | None
+    ) -> Frontier:
+        condition = self._role(queries).unique(return_inverse=True)[1]
+        most_pairs, most_facts = self.method.max_pairs, self.method.max_facts
+        assert most_pairs != "auto" and most_facts != "auto", "the method must suit the graph"
+        limits = len(self.layers), most_pairs, most_facts
+        return expand_frontier(graph_index.adjacency, queries.given, condition, *limits, visible)
+
+    def _pair_scores(
+        self, queries: Queries, frontier: Frontier, gate: Tensor | None = None
+    ) -> Tensor:
+        role, (query, position) = self._role(queries), (frontier.seeds >= 0).nonzero().unbind(1)
+        start = self.query.index_select(0, role[query]) + self.position.index_select(0, position)
+        sizes = [*frontier.num_pairs[1:], frontier.num_pairs[-1]]
+        x = start.new_zeros(sizes[0], start.size(1)).index_add_(
+            0, frontier.seeds[query, position], start
+        )
+        conditions = self.query.index_select(0, role.unique())
+        for hop, layer in enumerate(self.layers, 1):
+            weight = layer.role_weights(conditions, frontier.weight_condition, frontier.weight_role)
+            gates = None if gate is None else gate[: frontier.num_facts[hop]]
+            x = layer.step(x, frontier.within(hop), weight, gates, padding=sizes[hop] - len(x))
+        return self.readout(x)[:, 0]
+
+
+def _visible(num_facts: int, hidden: Tensor, dropout: float, generator: torch.Generator) -> Tensor:
+    """On a large graph the pattern repeats: a draw per fact would cost more than the step."""
+    pattern = torch.rand(min(num_facts, _DROPOUT_PERIOD), generator=generator) >= dropout
+    visible = pattern.repeat(math.ceil(num_facts / len(pattern)))[:num_facts]
+    visible[hidden] = False
+    return visible

@@ -1,0 +1,146 @@
+"""Embedding models of any arity whose score is linear in each of a fact's entities.
+
+So a query is a vector, its dot product with an entity is the score, and ranking all entities is
+one matrix product. The vectors are messages of the one operation, with a node for each slot.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Protocol
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, embedding
+
+from refactor_kg.facts import FactTable
+from refactor_kg.facts.fact_table import Queries, offsets
+from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.ops import Hypergraph, pass_messages
+from refactor_kg.training import Plan, Scorer, Trainable, own_share, passes
+from refactor_kg.training.negative_sampling import Rivals
+from refactor_kg.training.optimizers import RowAdam
+
+_STRANGER_SHARE = 0.2  # How often training takes an entity of one fact for a stranger.
+_MIN_STEPS, _STEPS_PER_ROOT_FACT, _CHECKS = 300, 30, 5
+_MOST_DENSE_ROWS = 100_000  # Adam learns less well if it skips rows, so it does so only beyond.
+
+
+class Schedule(Protocol):
+    @property
+    def batch_size(self) -> int: ...
+    @property
+    def epochs(self) -> int | None: ...
+    @property
+    def learning_rate(self) -> float: ...
+
+
+class EntityVectors(Trainable):
+    """A scorer that keeps what it knows in a vector per entity."""
+
+    title, memorises = "embeddings", True
+    entity: nn.Parameter
+
+    def inherit(self, source: Scorer) -> None:
+        """Entities are matched by name, and new ones are zero."""
+        assert isinstance(source, EntityVectors)
+        super().inherit(source)
+        old_id = source.graph.entities.ids(self.graph.entities).to(self.device)
+        self.entity.data = source.entity.data[old_id] * (old_id >= 0)[:, None]
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether a training step updates only the rows that it reads."""
+        return self.num_entities > _MOST_DENSE_ROWS
+
+    def rows(self, entity: Tensor) -> Tensor:
+        """For a training step."""
+        if self.is_sparse:
+            return embedding(entity.to(self.device), self.entity, sparse=True)
+        return self.entity.index_select(0, entity.to(self.device))
+
+
+class Multilinear(EntityVectors):
+    first_role: Tensor
+
+    def __init__(self, schedule: Schedule, graph: KnowledgeGraph, entity: Tensor) -> None:
+        super().__init__(graph)
+        self.schedule, self.entity = schedule, nn.Parameter(entity)
+        # Stands in for a given entity without facts, whose own vector would erase the product.
+        self.stranger = nn.Parameter(entity.std() * torch.randn(entity.size(1)))
+        self.register_buffer("first_role", offsets(graph.arity), persistent=False)
+
+    @abstractmethod
+    def slot_vectors(
+        self, facts: FactTable, x: Tensor, generator: torch.Generator | None
+    ) -> Tensor:
+        """For each slot, the query that leaves it open, given each slot's entity vector `x`.
+
+        With a generator, this is a training step.
+        """
+
+    def penalty(self, facts: FactTable, x: Tensor) -> Tensor | float:
+        return 0.0
+
+    def forward(self, queries: Queries) -> Tensor:
+        facts = queries.answered_by(torch.zeros_like(queries.position))  # Any entity will do.
+        is_stranger = self._degree(facts) == 0
+        x = self.entity[facts.member].where(~is_stranger[:, None], self.stranger)
+        vectors = self.slot_vectors(facts, x, None)
+        return vectors[facts.ptr[:-1] + queries.position] @ self.entity.t()
+
+    def plan(self, facts: FactTable) -> Plan:
+        per_pass = math.ceil(len(facts) / self.schedule.batch_size)
+        steps = sampled_steps(len(facts))
+        if self.schedule.epochs:
+            steps = self.schedule.epochs * per_pass
+        return Plan(steps, _CHECKS, per_pass, warm_up=0.02, cool_down=0.7)
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        if self.is_sparse:
+            return RowAdam(self.parameters(), self.schedule.learning_rate)
+        return torch.optim.Adam(self.parameters(), self.schedule.learning_rate, fused=True)
+
+    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
+        batches = math.ceil(len(facts) / self.schedule.batch_size)
+        mentions = facts.member.bincount(minlength=self.num_entities) / batches
+        for batch in passes(
+            lambda: torch.randperm(len(facts), generator=generator).tensor_split(batches), generator
+        ):
+            yield self._loss(facts[batch].to(self.device), mentions, generator)
+
+    def _degree(self, facts: FactTable) -> Tensor:
+        return torch.from_numpy(self.graph_index.adjacency.degree)[facts.member.cpu()].to(
+            self.device
+        )
+
+    def _loss(self, facts: FactTable, mentions: Tensor, generator: torch.Generator) -> Tensor:
+        rivals = Rivals.around(facts.member, mentions, generator)
+        keys, target = self.rows(rivals.entity), rivals.columns(facts.member)
+        draws = torch.rand(len(target), generator=generator).to(self.device)
+        is_stranger = draws * self._degree(facts) < _STRANGER_SHARE
+        x = keys.index_select(0, target).where(~is_stranger[:, None], self.stranger)
+        vectors = self.slot_vectors(facts, x, generator)
+        share = own_share(len(target), generator)
+        logits = torch.addmm(-rivals.log_chance.to(keys), vectors[share.rows], keys.t())
+        return share.of_mean(cross_entropy(logits, target[share.rows]) + self.penalty(facts, x))
+
+
+def sampled_steps(examples: int) -> int:
+    """The default number of steps where each scores a sample of the entities."""
+    return max(_MIN_STEPS, round(_STEPS_PER_ROOT_FACT * math.sqrt(examples)))
+
+
+def products_of_others(ptr: Tensor, x: Tensor, weight: Tensor, weight_id: Tensor) -> Tensor:
+    """For each row of `x`: its weight, times the other rows of its run in `ptr`."""
+    own = torch.arange(len(x), device=x.device)
+    return pass_messages(Hypergraph.from_slots(own, ptr, weight_id, len(x), len(weight)), x, weight)
+
+
+def dropped(x: Tensor, share: float, generator: torch.Generator | None) -> Tensor:
+    """Dropout that follows the training run's generator, and is off without one."""
+    if generator is None or not share:
+        return x
+    return x * (torch.rand(x.shape, generator=generator).to(x).ge_(share).div_(1 - share))

@@ -1,0 +1,91 @@
+"""TransE and TransH, trained by a margin loss."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from refactor_kg import nn
+from refactor_kg.facts import FactTable
+from refactor_kg.facts.answers import AnswerIndex
+from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.models.energies.triple_scorer import TripleMethod, TripleScorer
+from refactor_kg.ops import distributed
+from refactor_kg.training import Scorer
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransE(TripleMethod):
+    """A relation is a translation from head to tail (Bordes et al. 2013).
+
+    Args:
+        margin: By how much a fact's energy should be below its corruption's.
+        self_loops: The share of corruptions that join an entity to itself.
+
+    `channels`, `learning_rate`, `batch_size` and `epochs` are those of `TripleMethod`.
+    """
+
+    name: ClassVar[str] = "transe"
+
+    margin: float = 4.0
+    self_loops: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_number("margin")
+        self._require_number("self_loops", zero_allowed=True, below=1)
+
+    def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer:
+        sizes = len(graph.entities), len(graph.relations), self.channels
+        return MarginScorer(self, graph, TRANSLATIONS[self.name](*sizes, sparse=True))
+
+
+@dataclass(frozen=True)
+class TransH(TransE):
+    """`TransE` within a hyperplane of each relation's own (Wang et al. 2014)."""
+
+    name: ClassVar[str] = "transh"
+
+
+TRANSLATIONS = {TransE.name: nn.TransE, TransH.name: nn.TransH}
+
+
+class MarginScorer(TripleScorer):
+    method: TransE
+
+    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
+        """A pair beyond the margin has no gradient, and soon most are. A cheap pass finds them."""
+        known = self.graph_index.of(facts).known
+        for batch in self.batches(facts, generator):
+            pairs = self._with_corruptions(batch, known, generator).to(self.device)
+            true, false = self._pair_scores(pairs[:, :, self._sifted(pairs)])
+            yield (self.method.margin - true + false).relu().sum() / batch.size(1)
+
+    @torch.no_grad()
+    def _sifted(self, pairs: Tensor) -> Tensor:
+        """Processes share only this pass, since the gradients would be megabytes to send."""
+        parts = pairs.tensor_split(distributed.count(), dim=2)
+        own = self._may_violate(parts[distributed.rank()]).byte()
+        return distributed.joined(own, [part.size(2) for part in parts]).bool()
+
+    def _may_violate(self, pairs: Tensor) -> Tensor:
+        true, false = self._pair_scores(pairs)
+        return ~(true - false >= self.method.margin)  # NaN must reach the loss.
+
+    def _pair_scores(self, pairs: Tensor) -> Tensor:
+        return self.module(*pairs.flatten(1)).view(2, -1)
+
+    def _with_corruptions(
+        self, batch: Tensor, known: AnswerIndex, generator: torch.Generator
+    ) -> Tensor:
+        """`[3, 2, pairs]`: facts beside a corrupted head or tail, unless that is a fact too."""
+        row = 2 * torch.randint(2, batch[:1].shape, generator=generator)
+        entity = torch.randint(self.num_entities, row.shape, generator=generator)
+        is_loop = torch.rand(row.shape, generator=generator) < self.method.self_loops
+        false = batch.scatter(0, row, batch.gather(0, 2 - row).where(is_loop, entity))
+        is_fact = known.contains(FactTable.from_rows(false[1], false[::2].t()))
+        return torch.stack([batch, false], 1)[:, :, ~is_fact]

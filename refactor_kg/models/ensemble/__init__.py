@@ -1,0 +1,1 @@
+"""Weighted sums of several scorers, and the default method, which is one."""

@@ -1,0 +1,1 @@
+"""HyperMLN: embeddings and ground rules that teach each other."""

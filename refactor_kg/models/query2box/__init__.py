@@ -1,0 +1,1 @@
+"""Query2Box, and the queries that it trains on."""

@@ -1,0 +1,1 @@
+"""ReFactor GNN, with a bounded or an unbounded number of layers."""

@@ -1,0 +1,195 @@
+"""ReFactor GNN with a cache that is cleared every few passes."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+from torch.nn.utils import parameters_to_vector
+
+from refactor_kg.facts.fact_table import FactTable, Queries
+from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.models.base.edges import directed_edges, source_and_type
+from refactor_kg.models.base.features import scramble
+from refactor_kg.models.refactor.states import States
+from refactor_kg.nn import StateCache
+from refactor_kg.training import History, Plan, Split, own_share, whole_passes
+from refactor_kg.training.negative_sampling import Rivals
+from refactor_kg.training.progress import logger
+from refactor_kg.training.sharing import new_draw
+
+if TYPE_CHECKING:
+    from refactor_kg.models.refactor.method import ReFactor
+
+Edges = tuple[Tensor, Tensor]
+
+_CONSTANT_FEATURE = 0.7  # Its messages tell an entity which roles it fills.
+_INITIAL_SQUARES = 1.0  # From 0, AdaGrad's first step would keep only the gradient's signs.
+_HIDDEN_SHARE = 0.2
+_SELF_LOOP_SCALE = 3.0  # These logits must travel further than the other weights.
+_FACTS_PER_BATCH = 50_000
+_SCORES_PER_STEP = 2**22
+_STEPS, _CHECKS = 240, 6
+_QUERIES_AMONG_RIVALS = 512
+_TIMED_CALLS = 3
+
+
+class BoundedStates(States):
+    """An L-layer network, trained one layer at a time to predict facts hidden from its messages."""
+
+    def __init__(self, method: ReFactor, graph: KnowledgeGraph, seed: int) -> None:
+        super().__init__(method, graph, seed, scale=method.channels**-0.25)
+        nn.init.normal_(self.conv.relation.weight, std=0.3)
+        # A state resembles itself most, so a query's own entity gets a learned logit instead.
+        self.self_loop = nn.Parameter(torch.zeros(2 * len(graph.relations)))
+        self.any_self_loop = nn.Parameter(torch.zeros(()))
+        self._weights_of_states: Tensor | None = None
+
+    def trained(
+        self, split: Split, seed: int, deadline: float, adapting: bool
+    ) -> AbstractContextManager[History]:
+        """The loop learns what `observe` costs at its first check, which may be the last too."""
+        if self.is_sparse and deadline < math.inf and not adapting:
+            deadline -= (needed := 2 * self._seconds_to_observe(split.train))
+            if deadline < time.monotonic():
+                logger.warning(
+                    "max_minutes is too short: applying the layers takes about %.0f seconds.",
+                    needed,
+                )
+        return super().trained(split, seed, deadline, adapting)
+
+    def plan(self, facts: FactTable) -> Plan:
+        """On a large graph, a step is one of many layer calls, and a check makes all of them."""
+        calls = self._num_calls(facts) if self.is_sparse else 1
+        steps = max(_STEPS, calls) if self.method.steps is None else self.method.steps
+        checks = min(_CHECKS, math.ceil(steps / calls / 2)) if self.is_sparse else _CHECKS
+        return Plan(steps, checks, cool_down=0.5)
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        return torch.optim.Adam(self.parameters(), self.method.learning_rate, betas=(0.9, 0.99))
+
+    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
+        units = self.graph_index.of(facts).hidden_together
+        for _ in whole_passes(generator):
+            # New random features each time, or the relations would learn to recognise entities.
+            draw = new_draw(generator)
+            order = torch.randperm(len(facts), generator=generator)
+            _, chosen = units.members(order[: math.ceil(_HIDDEN_SHARE * len(facts))])
+            is_hidden = chosen.bincount(minlength=len(facts))[order] > 0
+            hidden, visible = facts[order[is_hidden]], facts[order[~is_hidden]]
+            losses = self._losses_among_rivals if self.is_sparse else self._losses_among_all
+            yield from losses(hidden, visible, draw, generator)
+
+    def observe(self, facts: FactTable) -> None:
+        before, weights = self.graph_index, parameters_to_vector(self.parameters()).detach().cpu()
+        super().observe(facts)
+        last, self._weights_of_states = self._weights_of_states, None
+        if before is not self.graph_index or last is None or not torch.equal(last, weights):
+            for x in self._layers(facts, self.seed):
+                self.states = x.detach()
+        self._weights_of_states = weights
+
+    def _losses_among_all(
+        self, hidden: FactTable, visible: FactTable, draw: int, generator: torch.Generator
+    ) -> Iterator[Tensor]:
+        num_queries = max(64, _SCORES_PER_STEP // self.num_entities)
+        for x in self._layers(visible, draw):
+            slots = torch.randperm(len(hidden.member), generator=generator)[:num_queries]
+            queries = hidden.queries(slots)
+            yield self._loss(self._tied_to_features(x, slice(None)), queries, 0.0, generator)
+
+    def _losses_among_rivals(
+        self, hidden: FactTable, visible: FactTable, draw: int, generator: torch.Generator
+    ) -> Iterator[Tensor]:
+        cache, size = self._new_cache(draw), _QUERIES_AMONG_RIVALS
+        rate = hidden.member.bincount(minlength=self.num_entities) * (size / len(hidden))
+        for _, edges, priority in self._schedule(visible, draw):
+            asked = hidden.queries(torch.randint(len(hidden.member), (size,), generator=generator))
+            rivals = Rivals.around(asked.rows.flatten(), rate, generator)
+            x = self._update_rows(cache, edges, priority, rivals.entity)
+            x = self._tied_to_features(x, rivals.entity)
+            queries = replace(asked, rows=rivals.columns(asked.rows))
+            yield self._loss(x, queries, rivals.log_chance.to(x), generator)
+
+    def _loss(
+        self, x: Tensor, queries: Queries, log_chance: Tensor | float, generator: torch.Generator
+    ) -> Tensor:
+        share = own_share(len(queries), generator)
+        own = queries[share.rows].to(self.device)
+        return share.of_mean(cross_entropy(self._scores(x, own).sub_(log_chance), own.answer))
+
+    def _tied_to_features(self, x: Tensor, entity: Tensor | slice) -> Tensor:
+        """The same values, with the gradient to the projection that the cache has cut."""
+        if self.projection is None:
+            return x
+        given = self.projection(self.graph.x[entity])
+        return x + (given - given.detach())
+
+    def _scores(self, x: Tensor, queries: Queries) -> Tensor:
+        source, edge_type = source_and_type(queries)
+        own = _SELF_LOOP_SCALE * (self.self_loop.index_select(0, edge_type) + self.any_self_loop)
+        return super()._scores(x, queries).scatter_(1, source[:, None], own[:, None])
+
+    def _layers(self, facts: FactTable, draw: int) -> Iterator[Tensor]:
+        """The states after each batch of each pass, from a fresh cache."""
+        cache = self._new_cache(draw)
+        for _, edges, priority in self._schedule(facts, draw):
+            if self.is_sparse:
+                self._update_rows(cache, edges, priority, torch.arange(0))
+                yield cache.x
+            else:
+                yield cache(self.conv, *edges, priority=priority)
+
+    def _update_rows(
+        self, cache: StateCache, edges: Edges, priority: Any, wanted: Tensor
+    ) -> Tensor:
+        sample = priority.topk(min(self.method.num_samples, self.num_entities)).indices
+        return cache.update_rows(self.conv, *edges, sample, wanted.to(self.device))
+
+    @torch.no_grad()
+    def _seconds_to_observe(self, facts: FactTable) -> float:
+        times = [time.monotonic() for _ in islice(self._layers(facts, self.seed), 1 + _TIMED_CALLS)]
+        return (times[-1] - times[0]) / _TIMED_CALLS * self._num_calls(facts)
+
+    @torch.no_grad()
+    def _new_cache(self, draw: int) -> StateCache:
+        return StateCache(self._initial_states(draw), self.method.depth, _INITIAL_SQUARES)
+
+    def _num_calls(self, facts: FactTable) -> int:
+        return _num_batches(facts) * (self.method.depth or 1)
+
+    def _gated_states(self, gate: Tensor) -> Tensor:
+        x = self._initial_states(self.seed)
+        squares = torch.full_like(x, _INITIAL_SQUARES)
+        for batch, edges, priority in self._schedule(self.graph_index.facts, self.seed):
+            weight = gate[batch].repeat_interleave(2)
+            x = self.conv(x, *edges, edge_weight=weight, squares=squares, priority=priority)
+        return x
+
+    def _schedule(
+        self, facts: FactTable, draw: int
+    ) -> Iterator[tuple[Tensor, Edges, Tensor | None]]:
+        """Each layer call's facts, edges and sample. Names decide them, so row order doesn't."""
+        assert self.method.depth is not None
+        head, tail = self._keys[facts.member.view(-1, 2).t()]
+        number = scramble(head, tail) % _num_batches(facts)
+        batches = number.argsort(stable=True).split(number.bincount(minlength=1).tolist())
+        calls = [(batch, directed_edges(facts[batch].to(self.device))) for batch in batches]
+        for index, call in enumerate(calls * self.method.depth):
+            yield *call, self._priority(draw + 1 + index)
+
+    def _initial_states(self, draw: int) -> Tensor:
+        random = self._random_features(draw).add_(_CONSTANT_FEATURE).mul_(self.scale)
+        return random if self.projection is None else random + self._given_features()
+
+
+def _num_batches(facts: FactTable) -> int:
+    return max(1, math.ceil(len(facts) / _FACTS_PER_BATCH))

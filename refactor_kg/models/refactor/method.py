@@ -1,0 +1,92 @@
+"""ReFactor GNN's hyper-parameters."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.models.embeddings.factorization import DistMult, require_whole_parts
+from refactor_kg.models.refactor.bounded import BoundedStates
+from refactor_kg.models.refactor.unbounded import UnboundedStates
+from refactor_kg.nn import ReFactorConv
+from refactor_kg.nn.conv.refactor_conv import OPTIMIZERS
+from refactor_kg.nn.kge.factorization import FACTORIZATIONS
+from refactor_kg.training import Method, Scorer
+
+_BOUNDED: dict[str, Any] = {
+    "channels": 128,
+    "step_size": 0.5,
+    "n3": 0.0,
+    "global_term": "sampled",
+    "learning_rate": 0.03,
+}
+_UNBOUNDED: dict[str, Any] = {
+    "channels": DistMult.channels,
+    "step_size": DistMult.learning_rate,
+    "n3": DistMult.n3,
+    "global_term": "auto",
+    "learning_rate": DistMult.learning_rate,
+}
+_SGD_STEP_SIZE = 0.02
+
+
+@dataclass(frozen=True)
+class ReFactor(Method):
+    """ReFactor GNN (Chen et al. 2022). Only relations have weights, so it runs on new entities.
+
+    Args:
+        depth: Layers, each a pass of the optimiser over the facts. With None the state cache is
+            never cleared, and the result is the plain factorization model.
+        factorization: `"distmult"` or `"complex"`.
+        optimizer: What updates the states: `"adagrad"` or `"sgd"`.
+        channels: The width of the states.
+        step_size: The learning rate of `optimizer`.
+        n3: The weight of the N3 regulariser.
+        global_term: `"exact"`, `"sampled"`, or `"auto"`: exact unless the graph is large.
+        num_samples: Entities in the sampled global term.
+        learning_rate: For the relation vectors.
+        steps: Training steps, by default derived from the graph. 0 keeps random relation vectors.
+
+    The other options that are None get values that suit `depth` and `optimizer`.
+    """
+
+    name: ClassVar[str] = "refactor"
+    transfers: ClassVar[bool] = True
+    only_triples: ClassVar[bool] = True
+
+    depth: int | None = 4
+    factorization: str = "distmult"
+    optimizer: str = "adagrad"
+    channels: Any = None
+    step_size: Any = None
+    n3: Any = None
+    global_term: Any = None
+    num_samples: int = 128
+    learning_rate: Any = None
+    steps: int | None = None
+
+    def __post_init__(self) -> None:
+        defaults = _UNBOUNDED if self.depth is None else _BOUNDED
+        if self.optimizer == "sgd":
+            defaults = {**defaults, "step_size": _SGD_STEP_SIZE}
+        for field, value in defaults.items():
+            if getattr(self, field) is None:  # Stored, so that model files outlive the defaults.
+                object.__setattr__(self, field, value)
+        self._require_count("depth", "channels", "num_samples")
+        self._require_count("steps", at_least=0)
+        self._require_number("step_size", "learning_rate")
+        self._require_number("n3", zero_allowed=True)
+        self._require_choice("factorization", FACTORIZATIONS)
+        self._require_choice("optimizer", OPTIMIZERS)
+        self._require_choice("global_term", ("exact", "sampled", "auto"))
+        require_whole_parts(self.channels, self.factorization)
+
+    def layer(self, num_roles: int, is_large: bool) -> ReFactorConv:
+        is_sampled = is_large if self.global_term == "auto" else self.global_term == "sampled"
+        samples = self.num_samples if is_sampled else None
+        options = self.step_size, self.n3, self.optimizer, self.factorization, samples
+        return ReFactorConv(self.channels, num_roles, *options)
+
+    def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer:
+        return (UnboundedStates if self.depth is None else BoundedStates)(self, graph, seed)

@@ -1,0 +1,97 @@
+"""What ReFactor GNN's two regimes share: entity states that a layer makes from features."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from refactor_kg.errors import LimitError
+from refactor_kg.explain import Part
+from refactor_kg.facts.fact_table import FactTable, Queries
+from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.models.base.attribution import as_paths, gate_levels
+from refactor_kg.models.base.edges import source_and_type
+from refactor_kg.models.base.features import (
+    FeatureProjection,
+    match_features,
+    random_signs,
+    scramble,
+)
+from refactor_kg.training import Reasons, Scorer, Trainable
+
+if TYPE_CHECKING:
+    from refactor_kg.models.refactor.method import ReFactor
+
+_MOST_EXPLAINED = 2**28  # Facts × layers × channels. The gradient keeps many numbers for each.
+
+
+class States(Trainable):
+    title = "network"
+    states: Tensor
+
+    def __init__(self, method: ReFactor, graph: KnowledgeGraph, seed: int, scale: float) -> None:
+        super().__init__(graph)
+        self.method, self.seed, self.scale = method, seed, scale
+        self.conv = method.layer(2 * len(graph.relations), self.graph_index.is_large)
+        # Whether a step reads and writes only some rows. The exact global term needs them all.
+        self.is_sparse = self.graph_index.is_large and self.conv.num_samples is not None
+        self.projection = None
+        if graph.x is not None:
+            self.projection = FeatureProjection(graph.x, method.channels, method.channels**-0.25)
+        self.register_buffer("states", torch.zeros(self.num_entities, method.channels))
+
+    def forward(self, queries: Queries) -> Tensor:
+        return self._scores(self.states, queries)
+
+    def transfer_from(self, source: Scorer, facts: FactTable, adapting: bool) -> None:
+        assert isinstance(source, States)
+        match_features(self.projection, source.projection)
+        self.inherit(source)
+        self.states.zero_()  # They were made from the old graph's facts.
+
+    def explain(self, query: Queries, hidden: int) -> Reasons:
+        most = _MOST_EXPLAINED // (self.method.channels * (self.method.depth or 1))
+        if len(self.graph_index.facts) > most:
+            raise LimitError(
+                f"This model's explanations follow gradients through the whole graph, which may "
+                f"have up to {most:,} facts. The methods hybrid, conditional and rules explain "
+                "larger ones."
+            )
+        query = query.to(self.device)
+        present = (torch.arange(len(self.graph_index.facts)) != hidden).to(self.states)
+        states = self.states if hidden < 0 or self.memorises else self._gated_states(present)
+        scores, credit = self._scores(states, query)[0], torch.zeros_like(present)
+        for level, width in zip(*gate_levels(), strict=True):
+            with torch.enable_grad():
+                gate = (level * present).requires_grad_()
+                score = self._scores(self._gated_states(gate), query)[0, query.answer]
+                credit += width * present * torch.autograd.grad(score, gate)[0]
+        paths = as_paths(self.graph, query, torch.arange(len(credit)), credit)
+        notes = ["The states have memorised the facts: those cited are what one more layer adds."]
+        part = Part("network", float(scores[query.answer]), paths)
+        return Reasons(scores.cpu(), parts=[part], notes=notes * self.memorises)
+
+    @abstractmethod
+    def _gated_states(self, gate: Tensor) -> Tensor:
+        """The states as a differentiable function of a gate on each observed fact."""
+
+    @cached_property
+    def _keys(self) -> Tensor:
+        return self.graph.entities.hashes()
+
+    def _scores(self, x: Tensor, queries: Queries) -> Tensor:
+        source, edge_type = source_and_type(queries)
+        return self.conv.query(x.index_select(0, source), edge_type) @ x.t()
+
+    def _random_features(self, draw: int) -> Tensor:
+        return random_signs(self._keys, self.method.channels, draw).to(self.device)
+
+    def _given_features(self) -> Tensor | float:
+        return 0.0 if self.projection is None else self.projection(self.graph.x)
+
+    def _priority(self, draw: int) -> Tensor | None:
+        return None if self.conv.num_samples is None else scramble(self._keys, draw).to(self.device)

@@ -1,0 +1,1 @@
+"""Mined rules as a ranking model."""

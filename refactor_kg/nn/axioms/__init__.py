@@ -1,0 +1,1 @@
+"""NeuRAN's axioms as layers."""

@@ -1,0 +1,150 @@
+"""An embedding model together with the five axioms."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from refactor_kg.nn.axioms.layers import (
+    AsymmetricAxiom,
+    DisjointAxiom,
+    DomainAxiom,
+    IrreflexiveAxiom,
+    RangeAxiom,
+)
+from refactor_kg.nn.axioms.neighbourhoods import Neighbourhoods
+from refactor_kg.nn.kge.candidates import score_all
+from refactor_kg.nn.kge.translation import NODES_AT_ONCE, TransE, unit
+
+AXIOMS = ("domain", "range", "disjoint", "irreflexive", "asymmetric")
+
+
+class NeuRAN(nn.Module):
+    """`score = −E`, with `E = E_kge + weight · Σ (1 − P_axiom)` and `E_kge = −kge(h, r, t)`.
+
+    Args:
+        kge: Any module with `KGEModel`'s `forward`, `node_emb` and `rel_emb`.
+        axioms: Those that are switched on.
+        max_neighbours: An entity's neighbourhood has its most frequent relations, up to this many.
+
+    Shapes:
+        `head_index`, `rel_type`, `tail_index` and the results: `[facts]`. `is_counted`,
+        `[2, facts]` or `[facts]`, marks the heads and tails that have the fact, or the one that it
+        corrupts, in the graph given to `observe`. It is left out of their neighbourhoods.
+    """
+
+    def __init__(
+        self,
+        kge: Any,
+        type_channels: int = 20,
+        weight: float = 0.05,
+        axioms: Collection[str] = AXIOMS,
+        max_neighbours: int = 32,
+    ) -> None:
+        super().__init__()
+        if unknown := set(axioms) - set(AXIOMS):
+            raise ValueError(f"unknown axioms {sorted(unknown)}: choose among {AXIOMS}")
+        self.kge = kge
+        self.weight, self.max_neighbours = weight, max_neighbours
+        num_relations, channels = self.kge.rel_emb.weight.shape
+        if "disjoint" in axioms and channels != self.kge.node_emb.embedding_dim:
+            raise ValueError("the disjoint axiom needs entity and relation vectors of one width")
+        nodes = self.kge.node_emb
+        self.type_emb = nn.Embedding(nodes.num_embeddings, type_channels, sparse=nodes.sparse)
+        self.expected = nn.Parameter(torch.empty(2, num_relations, type_channels))  # r_s and r_o
+        layers: list[nn.Module] = [DomainAxiom(), RangeAxiom(), DisjointAxiom()]
+        layers += [IrreflexiveAxiom(channels, type_channels), AsymmetricAxiom(channels)]
+        self.axioms: Any = nn.ModuleDict(
+            {name: layer for name, layer in zip(AXIOMS, layers, strict=True) if name in axioms}
+        )
+        self._reset_types()
+        self.observe(torch.zeros(2, 0, dtype=torch.long), torch.zeros(0, dtype=torch.long))
+
+    def reset_parameters(self) -> None:
+        for module in (self.kge, *self.axioms.values()):
+            module.reset_parameters()
+        self._reset_types()
+
+    def observe(self, edge_index: Tensor, edge_type: Tensor) -> None:
+        """Take the neighbourhoods from this graph."""
+        sizes = self.type_emb.num_embeddings, self.max_neighbours
+        around = [Neighbourhoods(end, edge_type, *sizes) for end in edge_index]
+        self._around: Any = nn.ModuleList(around)
+
+    def forward(
+        self,
+        head_index: Tensor,
+        rel_type: Tensor,
+        tail_index: Tensor,
+        is_counted: Tensor | None = None,
+    ) -> Tensor:
+        return -self.terms(head_index, rel_type, tail_index, is_counted)["energy"]
+
+    def terms(
+        self,
+        head_index: Tensor,
+        rel_type: Tensor,
+        tail_index: Tensor,
+        is_counted: Tensor | None = None,
+    ) -> dict[str, Tensor]:
+        """The `energy`, and by name each axiom's probability."""
+        ends, rel = torch.stack([head_index, tail_index]), self.kge.rel_emb(rel_type)
+        head, tail = self._entities(self.kge.node_emb(ends))
+        if isinstance(self.kge, TransE):  # One look-up then serves every term.
+            offset = tail - head
+            energy, reverse = (self.kge.distance(way, rel, rel_type) for way in (offset, -offset))
+        else:
+            energy, reverse = (-self.kge(a, rel_type, b) for a, b in (ends, ends.flip(0)))
+        counted = torch.zeros_like(ends).bool() if is_counted is None else is_counted.expand(2, -1)
+        types, expected = self.type_emb(ends), self.expected.index_select(1, rel_type)
+        found = {}
+        for end, name in self._typed_ends():
+            pairs = self._around[end].around(ends[end], rel_type, counted[end])
+            found[name] = self.axioms[name](types[end], self.expected[end], rel_type, pairs)
+        arguments = {
+            "disjoint": (head, rel, tail),
+            "irreflexive": (rel, *expected, head_index == tail_index),
+            "asymmetric": (rel, *expected, reverse),
+        }
+        found |= {
+            name: self.axioms[name](*arguments[name]) for name in arguments if name in self.axioms
+        }
+        return {"energy": energy + self.weight * sum(1 - p for p in found.values()), **found}
+
+    def score_all(self, index: Tensor, rel_type: Tensor, asks_tail: Tensor) -> Tensor:
+        """`[queries, nodes]`: the scores of `r(index, ?)` where `asks_tail`, else of `r(?, index)`,
+        as facts that the graph lacks."""
+        scores = score_all(self.kge, index, rel_type, asks_tail)
+        satisfied = torch.zeros_like(scores)
+        rel, expected = self.kge.rel_emb(rel_type), self.expected[:, rel_type]
+        for end, name in self._typed_ends():
+            graph = self.type_emb.weight, self.expected[end], rel_type, self._around[end].edge_index
+            p = self.axioms[name].of_all(*graph)
+            satisfied += p.where(asks_tail[:, None] == bool(end), p.gather(1, index[:, None]))
+        if "disjoint" in self.axioms:
+            way, blocks = (
+                rel.where(asks_tail[:, None], -rel),
+                self.kge.node_emb.weight.split(NODES_AT_ONCE),
+            )
+            along = torch.cat([way @ self._entities(x).t() for x in blocks], 1)
+            satisfied += (along - along.gather(1, index[:, None])).sigmoid()
+        if "irreflexive" in self.axioms:
+            is_loop = torch.arange(scores.size(1), device=index.device) == index[:, None]
+            satisfied += self.axioms["irreflexive"](rel[:, None], *expected[:, :, None], is_loop)
+        if "asymmetric" in self.axioms:
+            reverse = -score_all(self.kge, index, rel_type, ~asks_tail)
+            satisfied += self.axioms["asymmetric"](rel[:, None], *expected[:, :, None], reverse)
+        return scores + self.weight * (satisfied - len(self.axioms))
+
+    def _typed_ends(self) -> list[tuple[int, str]]:
+        return [(end, name) for end, name in enumerate(AXIOMS[:2]) if name in self.axioms]
+
+    def _entities(self, x: Tensor) -> Tensor:
+        return unit(x) if isinstance(self.kge, TransE) else x
+
+    def _reset_types(self) -> None:
+        for weight in (self.type_emb.weight, self.expected):
+            nn.init.normal_(weight, std=weight.size(-1) ** -0.5)

@@ -1,0 +1,1 @@
+"""Message-passing layers, one to a file."""

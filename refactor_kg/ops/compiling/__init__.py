@@ -1,0 +1,1 @@
+"""What every Numba kernel needs: threads, a cache, SIMD values and autograd."""

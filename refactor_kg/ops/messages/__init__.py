@@ -1,0 +1,1 @@
+"""`pass_messages`: its hypergraph, its reference, and its CPU and GPU back ends."""

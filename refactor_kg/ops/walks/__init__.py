@@ -1,0 +1,1 @@
+"""Walks and samples of bounded size, around given entities."""

@@ -1,0 +1,157 @@
+"""The model file: safetensors with JSON metadata, so that loading runs no code from it."""
+
+from __future__ import annotations
+
+import json
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from refactor_kg.errors import ModelFileError, RefactorKGError
+from refactor_kg.facts import FactTable, Vocabulary
+from refactor_kg.facts.fact_table import offsets
+from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.io.outputs import OutputKind
+
+FORMAT_VERSION = 1
+LINK_PREDICTOR, RECOMMENDER, CHECKPOINT = "link_predictor", "recommender", "checkpoint"
+_KEY = "refactor_kg"
+_USES = {
+    LINK_PREDICTOR: ("a link predictor", "commands such as predict"),
+    RECOMMENDER: ("a recommender", "the command recommend"),
+    CHECKPOINT: ("unfinished training", "resuming the run that wrote it"),
+}
+
+Tensors = dict[str, Tensor]
+
+
+def output_kind(kind: str) -> OutputKind:
+    return OutputKind(_USES[kind][0], lambda path: kind_of(path) == kind)
+
+
+def write_model_file(
+    path: Path, settings: dict[str, Any], groups: dict[str, Tensors], overwrite: bool
+) -> None:
+    """Write JSON `settings`, and named groups of named tensors."""
+    tensors = {
+        f"{group}/{name}": tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
+        for group, members in groups.items()
+        for name, tensor in members.items()
+    }
+    header = {"format": FORMAT_VERSION, "settings": settings}
+    header["checksum"] = _checksum(settings, tensors)
+    content = safetensors.torch.save(tensors, {_KEY: json.dumps(header)})
+    output_kind(settings["kind"]).write(path, content, overwrite)
+
+
+@contextmanager
+def read_model_file(
+    path: Path, kind: str = LINK_PREDICTOR
+) -> Iterator[tuple[dict[str, Any], dict[str, Tensors]]]:
+    """The settings and groups. Whatever doesn't fit while they are used counts as damage."""
+    with _opened(path) as (file, header):
+        # Copies, because the originals map a file that may be overwritten.
+        tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+    with _as_damage(path):
+        settings = header["settings"]
+        if header["checksum"] != _checksum(settings, tensors):
+            raise ModelFileError(f"{path} is damaged: its checksum doesn't match.")
+        if settings["kind"] != kind:
+            found, use = _USES[settings["kind"]]
+            raise ModelFileError(f"{path} holds {found}, not {_USES[kind][0]}. It is for {use}.")
+        groups: dict[str, Tensors] = {}
+        for key, tensor in tensors.items():
+            group, name = key.split("/", 1)
+            groups.setdefault(group, {})[name] = tensor
+        yield settings, groups
+
+
+def kind_of(path: Path) -> str:
+    with _opened(path) as (_, header):
+        return header["settings"]["kind"]
+
+
+def looks_like_one(path: Path) -> bool:
+    """For an argument that may be a model or a table. A damaged model still counts."""
+    with suppress(OSError):
+        # Only a plain file can be read twice.
+        if path.is_file() and _has_our_header(path):
+            return True
+    return path.suffix.lower() == ".rkg"
+
+
+def _has_our_header(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(4096)
+    return b"\0" in start[:8] and _KEY.encode() in start
+
+
+@contextmanager
+def _as_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ModelFileError:
+        raise
+    except (RefactorKGError, LookupError, TypeError, ValueError, RuntimeError) as error:
+        cause = str(error).splitlines()[0]
+        raise ModelFileError(f"{path} is damaged, or needs a newer refactor_kg: {cause}") from error
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
+    try:
+        is_ours = _has_our_header(path)
+        with _as_damage(path), safetensors.safe_open(path, "pt") as file:
+            yield file, _header(path, file.metadata() or {})
+    except OSError as error:
+        raise ModelFileError(f"Can't read {path}: {error.strerror or error}.") from None
+    except safetensors.SafetensorError:
+        if is_ours:
+            raise ModelFileError(f"{path} is truncated or damaged.") from None
+        raise ModelFileError(f"{path} isn't a refactor_kg model file, or is truncated.") from None
+
+
+def _header(path: Path, metadata: dict[str, str]) -> dict[str, Any]:
+    if _KEY not in metadata:
+        raise ModelFileError(f"{path} holds tensors, but isn't a refactor_kg model file.")
+    header = json.loads(metadata[_KEY])
+    if header["format"] > FORMAT_VERSION:
+        raise ModelFileError(
+            f"{path} has format {header['format']}, from a newer release; this one reads up to "
+            f"format {FORMAT_VERSION}. Upgrade refactor_kg."
+        )
+    return header
+
+
+def _checksum(settings: dict[str, Any], tensors: Tensors) -> int:
+    checksum = zlib.crc32(json.dumps(settings).encode())
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().data, checksum)
+    return checksum
+
+
+def pack_graph(graph: KnowledgeGraph) -> Tensors:
+    # Names go in a tensor, because safetensors limits its metadata to 100 MB.
+    names = json.dumps([list(graph.entities), list(graph.relations)], ensure_ascii=False).encode()
+    tensors = {
+        "names": torch.from_numpy(np.frombuffer(names, np.uint8).copy()),
+        "arity": graph.arity,
+        "relation": graph.table.relation.int(),
+        "member": graph.table.member.int(),
+    }
+    return tensors if graph.x is None else {**tensors, "x": graph.x}
+
+
+def unpack_graph(tensors: Tensors) -> KnowledgeGraph:
+    entities, relations = json.loads(tensors["names"].numpy().tobytes())
+    relation, arity = tensors["relation"].long(), tensors["arity"]
+    table = FactTable(relation, offsets(arity[relation]), tensors["member"].long())
+    names = Vocabulary(entities, "entity"), Vocabulary(relations, "relation")
+    return KnowledgeGraph.from_ids(table, *names, arity, tensors.get("x"))

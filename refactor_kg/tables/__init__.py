@@ -1,0 +1,1 @@
+"""From the cells of a table, in any format, to rows of names."""

@@ -1,0 +1,99 @@
+"""The facts to judge, and corruptions of them to learn from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from refactor_kg.facts import FactTable
+from refactor_kg.facts.answers import distinct_facts
+from refactor_kg.facts.fact_table import offsets
+from refactor_kg.graph.graph_index import GraphIndex
+
+FOLDS = 8
+_REPLACING_SHARE = 0.25  # Of errors, those that stand in place of the true fact, and not beside it.
+_MISTAKES = {
+    "any entity": 0.28,
+    "any filler of the role": 0.28,
+    "another fact's filler": 0.28,
+    "one entity twice": 0.03,
+    "two slots swapped": 0.07,
+    "another relation": 0.06,
+}
+
+
+@dataclass(frozen=True)
+class Cases:
+    """The graph's facts in order, and then the corruptions."""
+
+    facts: FactTable
+    hidden: Tensor  # The graph's fact that a case may not use: itself, the one it replaces, or -1.
+    fold: Tensor  # Whatever scores a case has learned only from the other folds.
+    num_real: int
+    examples: Tensor  # Shuffled cases to learn from: every corruption, and at most `count` facts.
+
+    @classmethod
+    def of(cls, graph_index: GraphIndex, count: int, generator: torch.Generator) -> Cases:
+        """With up to `count` distinct corruptions, none of which is a fact."""
+        real = graph_index.facts
+        sample = torch.randperm(max(count, len(real)), generator=generator)[:count] % len(real)
+        false = corrupted(graph_index, sample, generator)
+        kept = distinct_facts(false)
+        kept = kept[~graph_index.known.contains(false[kept])]
+        source = sample[kept]
+        fold = torch.randperm(len(real), generator=generator) % FOLDS
+        replaces = torch.rand(len(kept), generator=generator) < _REPLACING_SHARE
+        false_fold = fold[source].where(replaces, _below(FOLDS, len(kept), generator))
+        hidden = torch.cat([torch.arange(len(real)), source.where(replaces, -1)])
+        facts = FactTable.cat([real, false[kept]])
+        examples = torch.cat([sample.unique(), torch.arange(len(real), len(facts))])
+        examples = examples[torch.randperm(len(examples), generator=generator)]
+        return cls(facts, hidden, torch.cat([fold, false_fold]), len(real), examples)
+
+    def __len__(self) -> int:
+        return len(self.facts)
+
+    @property
+    def can_teach(self) -> bool:
+        """Whether every fold has a fact and a corruption."""
+        return all(len(kind.unique()) == FOLDS for kind in self.fold.tensor_split([self.num_real]))
+
+
+def corrupted(graph_index: GraphIndex, source: Tensor, generator: torch.Generator) -> FactTable:
+    """These facts, each with one mistake, whose kinds have the shares in `_MISTAKES`."""
+    false, graph, count = graph_index.facts[source], graph_index.adjacency, len(source)
+    arity, member, shares = false.arity, false.member, torch.tensor([*_MISTAKES.values()])
+    kind = torch.multinomial(shares, count, replacement=True, generator=generator)
+    is_kind = {name: kind == index for index, name in enumerate(_MISTAKES)}
+    position = _below(arity, count, generator)
+    another = (position + 1 + _below((arity - 1).clamp(min=1), count, generator)) % arity
+    slot, other_slot = false.ptr[:-1] + position, false.ptr[:-1] + another
+    role, old = offsets(graph_index.arity)[false.relation] + position, member[slot]
+    holder = torch.repeat_interleave(torch.from_numpy(graph.node_groups).diff().long())
+    linked = holder.unique_consecutive()
+    held, filled = torch.from_numpy(graph.group_role), torch.from_numpy(graph.role)
+    entities = {
+        "any entity": linked[_below(len(linked), count, generator)],
+        "any filler of the role": _draw(holder, held, role, generator),
+        "another fact's filler": _draw(graph_index.facts.member, filled, role, generator),
+        "one entity twice": member[other_slot],
+        "two slots swapped": member[other_slot],
+    }
+    for name, entity in entities.items():
+        member[slot[is_kind[name]]] = entity[is_kind[name]]
+    member[other_slot[is_kind["two slots swapped"]]] = old[is_kind["two slots swapped"]]
+    relation = _draw(graph_index.facts.relation, graph_index.facts.arity, arity, generator)
+    return FactTable(relation.where(is_kind["another relation"], false.relation), false.ptr, member)
+
+
+def _draw(values: Tensor, group: Tensor, wanted: Tensor, generator: torch.Generator) -> Tensor:
+    """For each wanted group, one of its values."""
+    size = group.bincount()
+    place = offsets(size)[wanted] + _below(size[wanted], len(wanted), generator)
+    return values[group.argsort(stable=True)[place]]
+
+
+def _below(limit: Tensor | int, count: int, generator: torch.Generator) -> Tensor:
+    return torch.randint(2**62, (count,), generator=generator) % limit

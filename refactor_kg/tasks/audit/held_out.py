@@ -1,0 +1,87 @@
+"""Clues from link predictors, each case scored with its fold hidden."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from refactor_kg.facts import FactTable
+from refactor_kg.facts.fact_table import Queries
+from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.models import Conditional
+from refactor_kg.tasks.audit.corruptions import Cases
+from refactor_kg.tasks.audit.embeddings import SampledComplEx
+from refactor_kg.tasks.audit.pooling import pooled
+from refactor_kg.training import Scorer, Split, score_blocks
+from refactor_kg.training.method import seeded
+
+_EMBEDDING_PARTS, _NETWORK_PARTS, _FACTS_AT_ONCE = 4, 2, 2**12
+_STEPS_PER_ROOT_SLOT = 4
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    graph: KnowledgeGraph
+    cases: Cases
+    seed: int
+    device: torch.device
+
+    def embeddings(self, deadline: float) -> Tensor:
+        """`[cases, clues]` from embeddings that never saw the case's fold."""
+        generator, found = torch.Generator().manual_seed(self.seed), []
+        for is_own, end in self._parts(_EMBEDDING_PARTS, deadline):
+            with seeded(self.seed):
+                scorer = SampledComplEx(self.graph).to(self.device)
+            self._train(scorer, is_own, end)
+            for block in is_own.nonzero()[:, 0].split(_FACTS_AT_ONCE):
+                found.append((block, scorer.clues(self.cases.facts[block].queries(), generator)))
+        return self._by_case(found)
+
+    @torch.no_grad()
+    def network(self, deadline: float) -> Tensor:
+        """`[cases, clues]` from the default model's network. It has no weights per entity, so it
+        can learn from half of the facts and then reason over all but the case's fold."""
+        steps = round(_STEPS_PER_ROOT_SLOT * math.sqrt(len(self.graph.table.member)))
+        method, found = Conditional(steps=steps), []
+        for is_part, end in self._parts(_NETWORK_PARTS, deadline):
+            scorer = method.build(self.graph, self.seed, self.device)
+            self._train(scorer, is_part, end)
+            for fold in self.cases.fold[is_part].unique():
+                is_own = self.cases.fold == fold
+                scorer.observe(self._without(is_own))
+                queries = self.cases.facts[is_own].queries()
+                found.append((is_own.nonzero()[:, 0], _answer_scores(scorer, queries)))
+        return self._by_case(found)
+
+    def _parts(self, count: int, deadline: float) -> Iterator[tuple[Tensor, float]]:
+        """Groups of folds, each with the time by which its training should end."""
+        for part in range(count):
+            now = time.monotonic()
+            yield self.cases.fold % count == part, now + (deadline - now) / (count - part + 1)
+
+    def _train(self, scorer: Scorer, is_hidden: Tensor, deadline: float) -> None:
+        with scorer.trained(Split.of_all(self._without(is_hidden)), self.seed, deadline, False):
+            pass
+
+    def _without(self, is_hidden: Tensor) -> FactTable:
+        return self.graph.table[~is_hidden[: self.cases.num_real]]
+
+    def _by_case(self, found: list[tuple[Tensor, Tensor]]) -> Tensor:
+        """From blocks of cases, each with a row for every slot."""
+        case, rows = map(torch.cat, zip(*found, strict=True))
+        arity = self.cases.facts.arity
+        return pooled(rows, arity[case], int(arity.max()))[case.argsort()]
+
+
+def _answer_scores(scorer: Scorer, queries: Queries) -> Tensor:
+    """`[queries, 2]`: the answer's score, and its share among all entities."""
+    rows = []
+    for block, scores in score_blocks(scorer, queries):
+        own = scores.gather(1, block.answer[:, None])
+        rows.append(torch.cat([own, own - scores.logsumexp(1, keepdim=True)], 1).cpu())
+    return torch.cat(rows)

@@ -1,0 +1,80 @@
+"""Checks of each two entities of a fact, at any arity."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.rules.links import Links, Steps
+from refactor_kg.rules.table import distinct_rows
+from refactor_kg.tasks.audit.findings import Findings, exceptions, oddness, rivals, tally
+from refactor_kg.tasks.audit.nearness import find_near
+from refactor_kg.tasks.audit.words import Words
+
+
+class LinkChecks:
+    """A row is a link: a fact, and a `pair` of its relation's positions."""
+
+    def __init__(self, graph: KnowledgeGraph, words: Words) -> None:
+        self.graph, self.words, self.steps = graph, words, Steps(graph.arity)
+        origin, pairs = self.steps.split(graph.table)
+        self.fact, self.pair = origin.numpy(), pairs.relation.numpy()
+        self.ends = pairs.member.view(-1, 2).numpy()
+        self.relation = graph.table.relation.numpy()[self.fact]
+        self.is_wide = graph.arity.numpy()[self.relation] > 2
+        # An entity without other facts can't be blamed for what it lacks.
+        self.can_lack = np.bincount(graph.table.member.numpy())[self.ends].min(1) > 1
+
+    def __iter__(self) -> Iterator[Findings]:
+        yield self._strangers()
+        if self.is_wide.any():  # For a triple, other checks say the same.
+            yield from (self._first_meetings(), self._second_partners(0), self._second_partners(1))
+
+    def _strangers(self) -> Findings:
+        links = Links.of(self.graph.table, self.graph.num_nodes, self.steps)
+        is_near = find_near(links, self.ends, self.fact)
+        return self._lacking(is_near, "no other fact and no neighbour", weight=2)
+
+    def _first_meetings(self) -> Findings:
+        _, couple, _ = distinct_rows([self.ends.min(1), self.ends.max(1)])
+        facts = np.bincount(couple[distinct_rows([couple, self.fact])[0]])
+        have_met = (facts[couple] > 1) | (self.ends[:, 0] == self.ends[:, 1])
+        return self._lacking(have_met, "no other fact", weight=1).where(self.is_wide)
+
+    def _lacking(self, has_it: np.ndarray, what: str, weight: float) -> Findings:
+        total, having = tally(self.pair, has_it, self.pair)
+
+        def text(one: int, other: int, relation: int, having: int, total: int) -> str:
+            return (
+                f"{self.words.entity(one)} and {self.words.entity(other)} share {what}; "
+                f"{having:,} of {total:,} such pairs in {self.words.relations[relation]} do"
+            )
+
+        odd = oddness(total - having, total, weight) * (~has_it & self.can_lack)
+        return Findings(self.fact, odd, [*self.ends.T, self.relation, having, total], text, sway=0)
+
+    def _second_partners(self, side: int) -> Findings:
+        """A position that one other position usually determines."""
+        step, fact = 2 * self.pair[self.is_wide] + side, self.fact[self.is_wide]
+        given, partner = (self.ends[self.is_wide, end] for end in (side, 1 - side))
+        first, query, _ = distinct_rows([step, given])
+        rival = rivals(query, first, partner)
+        has_several = partner[rival] != partner
+        total, alike = tally(step[first], has_several[first], step)
+        describe = cache(self.steps.describe)
+
+        def text(step: int, rival: int, alike: int, total: int) -> str:
+            relation, *positions = describe(step)
+            owners, fillers = (self.words.fillers(relation, position) for position in positions)
+            return (
+                f"conflicts with {self.words.facts[rival]}: only {alike:,} of {total:,} {owners} "
+                f"of {self.words.relations[relation]} have several {fillers}"
+            )
+
+        # Facts that agree on the partner vouch for each other.
+        _, link, count = distinct_rows([query, partner])
+        odd = oddness(alike, total) * exceptions(step, has_several) / count[link]
+        return Findings(fact, odd, [step, fact[rival], alike, total], text)

@@ -1,0 +1,81 @@
+"""The facts of a graph that are most likely wrong, each with a reason."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from refactor_kg.errors import InputError, UnknownNameError
+from refactor_kg.facts.names import quote
+from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.models import METHODS, Method
+from refactor_kg.models.energies.triple_scorer import TripleMethod, TripleScorer
+from refactor_kg.tasks.arguments import usable_device, usable_seed
+from refactor_kg.tasks.audit.checks import run_checks
+from refactor_kg.tasks.audit.findings import oddest_reasons
+from refactor_kg.tasks.audit.suspicion import suspicion
+from refactor_kg.tasks.audit.words import Words
+from refactor_kg.tasks.inputs import GraphLike, as_graph
+from refactor_kg.training import Split, deadline_after
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MIXES = ("hybrid", "quick")
+
+
+def audit(
+    graph: GraphLike,
+    method: str | Method = "hybrid",
+    seed: int = 0,
+    max_minutes: float | None = None,
+    device: str | torch.device = "cpu",
+) -> pd.DataFrame:
+    """Every fact as `fact, suspicion, reason`, worst first. It needs no labels.
+
+    Args:
+        method: `"hybrid"` judges each fact with that fact hidden, and its `suspicion` is the chance
+            that the fact is wrong, if one in twenty is. `"quick"` does so without the default
+            model's network. `"neuran"`, `"transe"` or `"transh"`, by name or as an instance from
+            `refactor_kg.models`, trains on all facts and gives their energies.
+        seed: With the same seed and thread count, the result is the same.
+        max_minutes: Shortens the training. One pass over the facts can't be cut.
+    """
+    import pandas as pd
+
+    deadline, chosen = deadline_after(max_minutes), _as_method(method)
+    seed, device = usable_seed(seed), usable_device(device)
+    graph = as_graph(graph)
+    if not graph.num_facts:
+        raise InputError("The graph has no facts to audit.")
+    findings = run_checks(graph, words := Words(graph))
+    if isinstance(chosen, str):
+        scores = suspicion(graph, findings, seed, device, deadline, chosen != "quick")
+    else:
+        scores = _energy(chosen, graph, seed, device, deadline)
+    reasons = oddest_reasons(findings, graph.num_facts)  # Last, when the clues' memory is free.
+    columns = {"suspicion": scores.double().numpy(), "reason": reasons}
+    frame = pd.DataFrame({"fact": pd.Series(words.facts, dtype=object), **columns})
+    return frame.sort_values("suspicion", ascending=False, kind="stable", ignore_index=True)
+
+
+def _as_method(method: str | Method) -> str | TripleMethod:
+    energies = {name: kind for name, kind in METHODS.items() if issubclass(kind, TripleMethod)}
+    if isinstance(method, TripleMethod):
+        return method
+    if isinstance(method, str) and (name := method.lower()) in (*_MIXES, *energies):
+        return name if name in _MIXES else energies[name]()
+    raise UnknownNameError(
+        f"Can't audit with {quote(method)}. The methods are {', '.join([*_MIXES, *energies])}."
+    )
+
+
+def _energy(
+    method: TripleMethod, graph: KnowledgeGraph, seed: int, device: torch.device, deadline: float
+) -> Tensor:
+    scorer = method.build(graph, seed, device)
+    assert isinstance(scorer, TripleScorer)
+    with scorer.trained(Split.of_all(graph.table), seed, deadline, adapting=False):
+        return scorer.terms(graph.table)["energy"]

@@ -1,0 +1,88 @@
+"""Clues from what surrounds a case when its own fact is hidden: roles, and paths."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from refactor_kg.facts.fact_table import FactTable, offsets
+from refactor_kg.graph.graph_index import GraphIndex
+from refactor_kg.ops.compiling.threads import available_threads
+from refactor_kg.rules.links import Links, Steps
+from refactor_kg.tasks.audit import walk_kernels
+from refactor_kg.tasks.audit.corruptions import Cases
+from refactor_kg.tasks.audit.pooling import pooled
+from refactor_kg.tasks.audit.regression import Features, FoldRegression
+from refactor_kg.tasks.audit.walk_kernels import PATH_MEASURES, ROLE_MEASURES, Rows
+
+_WALKS_PER_HOP, _ROW_WIDTH, _SLOTS_AT_ONCE = 1024, 256, 2**13
+_MOST_BLOCKS = 256  # Each takes some time for every entity of the graph.
+
+Description = tuple[Features, Tensor]  # Hashed features, and `[facts, measures]`.
+
+
+class Surroundings:
+    def __init__(self, graph_index: GraphIndex) -> None:
+        self.graph_index, self.steps = graph_index, Steps(graph_index.arity)
+        self.links = Links.of(graph_index.facts, graph_index.num_entities, self.steps)
+
+    def roles(self, facts: FactTable, hidden: Tensor) -> Description:
+        """What else each entity is: domains, ranges, and how many answers are usual."""
+        fact, role = facts.slot_facts()[0], facts.slot_roles(offsets(self.graph_index.arity))
+        asked, rows = torch.stack([facts.member, role, hidden[fact]], 1), _rows(fact, ROLE_MEASURES)
+        walk_kernels.describe_roles(self.graph_index.adjacency, asked.numpy(), rows)
+        return _by_fact(rows, facts.arity, int(self.graph_index.arity.max()))
+
+    def paths(self, facts: FactTable, hidden: Tensor) -> Description:
+        """What else joins each two entities. The shortest paths are loops, reverse facts and
+        other relations, so they cover irreflexivity, asymmetry and disjointness."""
+        fact, pairs = self.steps.split(facts)
+        source, target = pairs.member.view(-1, 2).t()
+        asked = torch.stack([source, 2 * pairs.relation, target, hidden[fact]], 1).numpy()
+        rows = _rows(fact, PATH_MEASURES)
+        graph = self.links, self.graph_index.adjacency
+        walk_kernels.describe_paths(*graph, asked, _WALKS_PER_HOP, available_threads(), rows)
+        return _by_fact(rows, self.steps.pairs[facts.relation], int(self.steps.pairs.max()))
+
+
+def weighed(
+    describe: Callable[[FactTable, Tensor], Description],
+    cases: Cases,
+    deadline: float,
+    advance_to: Callable[[float], None],
+) -> Tensor:
+    """`[cases, clues]`: the measures, and what a regression makes of the hashed features.
+
+    Features are found twice rather than kept, since they would fill the memory.
+    """
+    size = max(_SLOTS_AT_ONCE * len(cases) // len(cases.facts.member), len(cases) // _MOST_BLOCKS)
+    regression, clues = FoldRegression(len(cases.examples)), []
+    learned, described = cases.examples.split(size), torch.arange(len(cases)).split(size)
+    for done, block in enumerate(learned):
+        advance_to(done / (len(learned) + len(described)))
+        features, _ = describe(cases.facts[block], cases.hidden[block])
+        regression.learn(features, block >= cases.num_real, cases.fold[block])
+        if time.monotonic() > deadline:
+            break
+    for done, block in enumerate(described, len(learned)):
+        advance_to(done / (len(learned) + len(described)))
+        features, measures = describe(cases.facts[block], cases.hidden[block])
+        clues.append(torch.cat([regression(features, cases.fold[block]), measures], 1))
+    return torch.cat(clues)
+
+
+def _rows(owner: Tensor, measures: int) -> Rows:
+    key, tally = np.zeros((2, len(owner), _ROW_WIDTH), np.int32)
+    return Rows(key, tally, np.zeros((len(owner), measures), np.float32))
+
+
+def _by_fact(rows: Rows, count: Tensor, most: int) -> Description:
+    used = np.flatnonzero(rows.tally != 0)
+    ptr = np.searchsorted(used, offsets(count).numpy() * _ROW_WIDTH)
+    value = 1 + np.log(rows.tally.take(used).astype(np.float32))
+    measures = pooled(torch.from_numpy(rows.measure).log1p(), count, most)
+    return Features(ptr, rows.key.take(used), value), measures

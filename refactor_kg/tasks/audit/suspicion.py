@@ -1,0 +1,99 @@
+"""The default audit: learn what tells corruptions from facts, and ask it of every fact."""
+
+from __future__ import annotations
+
+import math
+import time
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from refactor_kg.facts.loops import is_usual_loop
+from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.graph.graph_index import GraphIndex
+from refactor_kg.tasks.audit.classifier import WRONG_SHARE, log_odds, most_log_odds
+from refactor_kg.tasks.audit.corruptions import Cases
+from refactor_kg.tasks.audit.embeddings import MOST_QUERIES
+from refactor_kg.tasks.audit.findings import Findings, greatest_oddness
+from refactor_kg.tasks.audit.held_out import HeldOut
+from refactor_kg.tasks.audit.surroundings import Surroundings, weighed
+from refactor_kg.training.progress import logger
+from refactor_kg.training.slow_work import reporting_if_slow
+
+_CORRUPTIONS_PER_FACT, _CORRUPTIONS = 3, (4000, 300_000)
+# On smaller graphs these learn too little to help; on larger ones they take too long.
+_EMBEDDING_SLOTS, _NETWORK_SLOTS = range(2000, MOST_QUERIES // 3), range(2000, 50_000)
+_EMBEDDING_COST, _NETWORK_COST = 1, 20  # The least that they need, in multiples of the walks' time.
+_FEW_FACTS, _RARE_SHARE = 3, 0.1
+
+
+def suspicion(
+    graph: KnowledgeGraph,
+    findings: list[Findings],
+    seed: int,
+    device: torch.device,
+    deadline: float,
+    with_network: bool,
+) -> Tensor:
+    """Each fact's chance of being wrong."""
+    generator = torch.Generator().manual_seed(seed)
+    graph_index = GraphIndex(graph.table, graph.num_nodes, graph.arity)
+    count = min(max(_CORRUPTIONS_PER_FACT * graph.num_facts, _CORRUPTIONS[0]), _CORRUPTIONS[1])
+    cases = Cases.of(graph_index, count, generator)
+    conflicts = [found for found in findings if found.sway]
+    odds = torch.from_numpy(greatest_oddness(conflicts, graph.num_facts))
+    if cases.can_teach:
+        clues = _clues(HeldOut(graph, cases, seed, device), graph_index, deadline, with_network)
+        swaying = (found._replace(oddness=found.sway * found.oddness) for found in conflicts)
+        learned = torch.from_numpy(greatest_oddness(swaying, graph.num_facts))
+        learned += log_odds(clues, cases, generator, deadline)
+        # What a little-known entity lacks is no evidence, so only a conflict counts against it.
+        # Likewise for a usual loop, which the judges would take for one of another relation.
+        is_excused = _is_about_rare_entity(graph_index) | is_usual_loop(graph.table)
+        most = odds + most_log_odds(cases).where(~is_excused, 0)
+        odds = -(-learned).logaddexp(-most)  # A minimum that makes no ties.
+    return (odds + math.log(WRONG_SHARE / (1 - WRONG_SHARE))).sigmoid()
+
+
+def _is_about_rare_entity(graph_index: GraphIndex) -> Tensor:
+    """One with no other fact; or with few, where nine in ten that fill the role have more."""
+    graph = graph_index.adjacency
+    degree = graph.degree[graph.member]
+    is_rare, slots = degree == 1, np.bincount(graph.role)
+    for few in range(2, _FEW_FACTS + 1):
+        share = np.bincount(graph.role, degree <= few) / slots.clip(1)
+        is_rare |= (degree == few) & (share[graph.role] < _RARE_SHARE)
+    return graph_index.slot_fact[is_rare].bincount(minlength=graph.num_facts) > 0
+
+
+def _clues(
+    held_out: HeldOut, graph_index: GraphIndex, deadline: float, with_network: bool
+) -> Tensor:
+    """`[cases, clues]`. The link predictors join in as far as the size and the clock allow."""
+    surroundings, cases, slots = (
+        Surroundings(graph_index),
+        held_out.cases,
+        len(graph_index.facts.member),
+    )
+    logger.info(
+        "Comparing %d facts with %d corruptions", cases.num_real, len(cases) - cases.num_real
+    )
+    start, clues = time.monotonic(), []
+    for kind, describe in (("roles", surroundings.roles), ("paths", surroundings.paths)):
+        with reporting_if_slow(f"Comparing {kind}") as advance_to:
+            clues.append(weighed(describe, cases, _after(0.1, deadline), advance_to))
+    seconds = time.monotonic() - start
+    for predictor, sizes, cost in [
+        (held_out.embeddings, _EMBEDDING_SLOTS, _EMBEDDING_COST),
+        (held_out.network, _NETWORK_SLOTS if with_network else (), _NETWORK_COST),
+    ]:
+        if slots in sizes and time.monotonic() + cost * seconds < deadline:
+            clues.append(predictor(_after(0.6, deadline)))
+    return torch.cat(clues, 1)
+
+
+def _after(share: float, deadline: float) -> float:
+    """When this share of the remaining time will be gone."""
+    now = time.monotonic()
+    return now + share * (deadline - now)

@@ -1,0 +1,1 @@
+"""`LinkPredictor`, with a file for each of its jobs."""

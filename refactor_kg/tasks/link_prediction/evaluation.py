@@ -1,0 +1,158 @@
+"""Filtered ranking of test facts, and its report."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from refactor_kg.errors import InputError
+from refactor_kg.facts import Vocabulary
+from refactor_kg.facts.answers import AnswerIndex
+from refactor_kg.facts.mirrors import has_mirror_in
+from refactor_kg.facts.names import quote, quote_some
+from refactor_kg.facts.vocabulary import UNKNOWN
+from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.ops import distributed
+from refactor_kg.persistence.job import graph_digest, model_digest, require_same_everywhere
+from refactor_kg.tasks.fitted import Fitted
+from refactor_kg.training import rank_answers
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_HITS = (1, 3, 10)
+_QUERIES_AT_ONCE = 2**16
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """The ranks of the test facts' answers, with the protocol that gave them."""
+
+    ranks: Tensor  # One per slot of each test fact, in their order.
+    relation_ids: Tensor  # Each rank's relation.
+    relations: Vocabulary
+    arity: Tensor  # Each relation's.
+    num_facts: int
+    num_entities: int
+    negatives: int | None
+    unseen_entities: tuple[str, ...]  # Named only by test facts, and ranked as isolated entities.
+    num_in_graph: int  # Test facts that the model's graph already has.
+    num_mirrored: int  # Others, whose mirror it has, in a relation that is stored both ways.
+
+    @property
+    def mrr(self) -> float:
+        return float(self.ranks.reciprocal().mean())
+
+    def hits_at(self, k: int) -> float:
+        return float((self.ranks <= k).double().mean())
+
+    @property
+    def by_relation(self) -> pd.DataFrame:
+        """Columns `relation, queries, mrr, hits@1, hits@3, hits@10`; most queries first."""
+        table = self._grouped("relation", self.relations.names(self.relation_ids))
+        return table.sort_values("queries", ascending=False, kind="stable", ignore_index=True)
+
+    @property
+    def by_arity(self) -> pd.DataFrame:
+        """The same by the number of entities in a fact, in rising order."""
+        return self._grouped("arity", self.arity[self.relation_ids].tolist())
+
+    @property
+    def protocol(self) -> str:
+        rivals = f"all {self.num_entities:,} entities"
+        if self.negatives is not None:
+            rivals = f"{self.negatives:,} sampled negatives, which is easier than {rivals}"
+        lines = [
+            f"Every slot of {self.num_facts:,} test facts ({len(self.ranks):,} queries), filtered, "
+            f"ranked against {rivals}; ties get their mean rank."
+        ]
+        if self.unseen_entities:
+            names = quote_some(self.unseen_entities, most=3)
+            lines.append(f"Ranked as isolated entities, since only test facts name them: {names}.")
+        if self.num_in_graph:
+            lines.append(f"{self.num_in_graph:,} of the test facts are in the model's graph too.")
+        if self.num_mirrored:
+            lines.append(
+                f"{self.num_mirrored:,} of the test facts have their mirror in the model's graph, "
+                "which gives them away. KnowledgeGraph.split keeps mirrors together."
+            )
+        return "\n".join(lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            **self._metrics(),
+            "facts": self.num_facts,
+            "queries": len(self.ranks),
+            "negatives": self.negatives,
+            "unseen_entities": list(self.unseen_entities),
+            "mirrored": self.num_mirrored,
+            "protocol": self.protocol,
+            "by_relation": self.by_relation.to_dict("records"),
+            "by_arity": self.by_arity.to_dict("records"),
+        }
+
+    def __repr__(self) -> str:
+        labels = ("MRR", *(f"Hits@{k}" for k in _HITS))
+        figures = zip(labels, self._metrics().values(), strict=True)
+        return "  ".join(f"{label} {value:.3f}" for label, value in figures) + "\n" + self.protocol
+
+    def _grouped(self, column: str, keys: list[Any]) -> pd.DataFrame:
+        import pandas as pd
+
+        ranks = self.ranks.numpy()
+        hits = {f"hits@{k}": ranks <= k for k in _HITS}
+        groups = pd.DataFrame({column: keys, "mrr": 1 / ranks, **hits}).groupby(column)
+        return pd.concat([groups.size().rename("queries"), groups.mean()], axis=1).reset_index()
+
+    def _metrics(self) -> dict[str, float]:
+        return {"mrr": self.mrr, **{f"hits@{k}": self.hits_at(k) for k in _HITS}}
+
+
+def evaluate(
+    fitted: Fitted, test: KnowledgeGraph, known: list[KnowledgeGraph], negatives: int | None
+) -> Evaluation:
+    if not test.num_facts:
+        raise InputError("There are no test facts.")
+    if negatives is not None and not (isinstance(negatives, int) and negatives > 0):
+        raise InputError(f"negatives must be a positive whole number, not {quote(negatives)}.")
+    if distributed.count() > 1:
+        given = list(map(graph_digest, [test, *known]))
+        require_same_everywhere({"model": model_digest(fitted), "set of test facts": given})
+    unseen = _unseen_entities(fitted.graph, test)
+    fitted = fitted.with_entities(unseen)
+    facts = fitted.graph.encode(test)
+    true = fitted.true_facts([test, *known])
+    filtered = AnswerIndex(true)
+    ranks = [
+        rank_answers(fitted.scorer, facts.queries(slots), filtered, negatives, seed=chunk)
+        for chunk, slots in enumerate(torch.arange(len(facts.member)).split(_QUERIES_AT_ONCE))
+    ]
+    is_new = ~fitted.known.contains(facts)
+    return Evaluation(
+        ranks=torch.cat(ranks),
+        relation_ids=facts.relation.repeat_interleave(facts.arity),
+        relations=fitted.graph.relations,
+        arity=fitted.graph.arity,
+        num_facts=len(facts),
+        num_entities=len(fitted.graph.entities),
+        negatives=negatives,
+        unseen_entities=tuple(unseen),
+        num_in_graph=int((~is_new).sum()),
+        num_mirrored=int(has_mirror_in(fitted.graph.table, facts[is_new], true).sum()),
+    )
+
+
+def _unseen_entities(graph: KnowledgeGraph, test: KnowledgeGraph) -> list[str]:
+    is_unseen = (graph.entities.ids(test.entities) == UNKNOWN)[test.table.member]
+    names = test.entities.names(test.table.member[is_unseen].unique())
+    affected = len(test.table.slot_facts()[0][is_unseen].unique())
+    if 2 * affected > test.num_facts:
+        raise InputError(
+            f"{affected:,} of the {test.num_facts:,} test facts name entities that the model's "
+            f"graph lacks, such as {quote_some(names, most=3)}. If they belong to another graph, "
+            "transfer the model to that graph first."
+        )
+    return names

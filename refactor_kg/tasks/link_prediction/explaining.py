@@ -1,0 +1,56 @@
+"""A link predictor's reasons for one fact."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+
+from refactor_kg.errors import InputError
+from refactor_kg.explain import Explanation
+from refactor_kg.facts import Fact, FactTable
+from refactor_kg.facts.fact import fact_names
+from refactor_kg.facts.fact_table import Queries
+from refactor_kg.facts.names import quote
+from refactor_kg.tasks.fitted import Fitted
+from refactor_kg.tasks.inputs import encode_queries
+
+
+@torch.no_grad()
+def explain(fitted: Fitted, fact: Fact, position: int) -> Explanation:
+    """As the answer to the query that leaves `position` open."""
+    relation, *names = fact_names(fact)
+    if not (isinstance(position, int) and -len(names) <= position < len(names)):
+        raise InputError(f"position must be from 0 to {len(names) - 1}, not {quote(position)}.")
+    position %= len(names)
+    asked = Fact(relation, *names[:position], None, *names[position + 1 :])
+    query, answer = (
+        encode_queries(fitted.graph, [asked]),
+        fitted.graph.entities.index(names[position]),
+    )
+    query.rows[0, position] = answer
+    hidden = _index_of(fitted, query)
+    reasons = fitted.scorer.explain(query, hidden)
+    scores = fitted.without_known(query, reasons.scores[None].clone())
+    scores[0, answer] = reasons.scores[answer]
+    others = fitted.known.count(query) - int(hidden >= 0)
+    probability = fitted.calibration(scores, query, fitted.gaps, others, query.answer[:, None])
+    rank = 1 + int((fitted.loop_ban.masked(query, scores, -math.inf) > scores[0, answer]).sum())
+    notes = [f"It ranks {rank:,} among the missing answers to {asked}.", *reasons.notes]
+    if fitted.loop_ban.rules_out(query.answered_by(query.answer)):
+        probability, notes[0] = torch.zeros(()), "It is ruled out: no such fact repeats an entity."
+    if hidden >= 0:
+        notes.insert(0, "The graph has this fact, so it is explained as if it were missing.")
+    return Explanation(
+        fact, float(probability), reasons.rules, reasons.parts, reasons.probabilities, notes
+    )
+
+
+def _index_of(fitted: Fitted, fact: Queries) -> int:
+    """Its place in the graph's facts, or -1."""
+    if not fitted.known.contains(FactTable.from_rows(fact.relation, fact.rows)):
+        return -1
+    table, graph = fitted.graph.table, fitted.scorer.graph_index.adjacency
+    near = torch.from_numpy(min(map(graph.facts_of, fact.rows[0].tolist()), key=len)).long()
+    same_relation = near[table.relation[near] == fact.relation].unique()
+    return int(same_relation[(table[same_relation].rows() == fact.rows).all(1)])

@@ -1,0 +1,294 @@
+"""Link prediction by name."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Self
+
+import torch
+from torch import Tensor
+
+from refactor_kg import DEFAULT_METHOD
+from refactor_kg.errors import NotFittedError
+from refactor_kg.evaluation.calibration import Calibration
+from refactor_kg.evaluation.thresholds import Thresholds
+from refactor_kg.facts import FactLike
+from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.io.files import as_path
+from refactor_kg.models import Hybrid, Method, method_from, method_named
+from refactor_kg.persistence import model_file
+from refactor_kg.persistence.checkpoint import CheckpointLike, as_checkpoint
+from refactor_kg.tasks.arguments import usable_device, usable_seed
+from refactor_kg.tasks.fitted import Fitted
+from refactor_kg.tasks.inputs import (
+    GraphLike,
+    as_facts,
+    as_graph,
+    as_graphs,
+    encode_queries,
+    is_one_fact,
+)
+from refactor_kg.tasks.link_prediction import classification, fitting, rule_editing
+from refactor_kg.tasks.link_prediction.completion import complete
+from refactor_kg.tasks.link_prediction.evaluation import Evaluation, evaluate
+from refactor_kg.tasks.link_prediction.prediction import Answer, best_answers
+from refactor_kg.tasks.link_prediction.rule_editing import RuleList
+from refactor_kg.tasks.queries.answering import LogicalQuery, QueryAnswer
+from refactor_kg.training import History, deadline_after, score_blocks
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from refactor_kg.explain import Explanation
+    from refactor_kg.tasks.markov_logic.network import MarkovLogicNetwork
+
+
+class LinkPredictor:
+    """Learns from one graph, and predicts missing facts on it or on others.
+
+    Args:
+        method: A name, or an instance from `refactor_kg.models` with its hyper-parameters.
+        seed: With the same seed and thread count, training gives the same model.
+        device: Where to compute; the CPU by default.
+    """
+
+    def __init__(
+        self,
+        method: str | Method = DEFAULT_METHOD,
+        seed: int = 0,
+        device: str | torch.device = "cpu",
+    ) -> None:
+        self.method: Method = method_from(method)
+        self.seed: int = usable_seed(seed)
+        self.device: torch.device = usable_device(device)
+        self.history: History | None = None  # Of the training that made this predictor.
+        self._state: Fitted | None = None
+
+    @property
+    def graph(self) -> KnowledgeGraph:
+        """The graph that it reasons over."""
+        return self._fitted.graph
+
+    def fit(
+        self,
+        graph: GraphLike,
+        valid: GraphLike | None = None,
+        max_minutes: float | None = None,
+        checkpoint: CheckpointLike = None,
+    ) -> Self:
+        """Train from scratch, and keep the model that ranks `valid` best.
+
+        Without `valid`, a slice of the graph is withheld for that, and put back afterwards.
+        Ctrl-C ends training and keeps the best model so far. With a `checkpoint` path, the same
+        call resumes a run that was killed or interrupted.
+        """
+        deadline = deadline_after(max_minutes)
+        validation = None if valid is None else as_graph(valid)
+        self._state, self.history = fitting.fit(
+            self.method,
+            self.seed,
+            self.device,
+            as_graph(graph),
+            validation,
+            deadline,
+            as_checkpoint(checkpoint),
+        )
+        return self
+
+    def transfer(
+        self,
+        graph: GraphLike,
+        adapt: bool = True,
+        max_minutes: float | None = None,
+        checkpoint: CheckpointLike = None,
+    ) -> LinkPredictor:
+        """A new predictor over `graph`. Relations are matched by name; entities may all be new.
+
+        With `adapt`, it trains on the graph's own facts too, which makes new relations usable.
+        Without, no weight changes. `checkpoint` is as in `fit`.
+        """
+        deadline = deadline_after(max_minutes)
+        other = LinkPredictor(self.method, self.seed, self.device)
+        other._state, other.history = fitting.transfer(
+            self._fitted, as_graph(graph), adapt, deadline, as_checkpoint(checkpoint)
+        )
+        return other
+
+    def scores(self, queries: FactLike | Iterable[FactLike]) -> Tensor:
+        """`[queries, entities]`, in the order of `graph.entities`. Higher is better."""
+        encoded = encode_queries(self.graph, as_facts(queries))
+        scores, start = torch.empty(len(encoded), len(self.graph.entities)), 0
+        for block, block_scores in score_blocks(self._fitted.scorer, encoded):
+            scores[start : start + len(block)] = block_scores
+            start += len(block)
+        return scores
+
+    def predict(
+        self,
+        query: FactLike | Iterable[FactLike],
+        k: int = 10,
+        include_known: bool = False,
+        candidates: Iterable[str] | None = None,
+    ) -> pd.DataFrame:
+        """The `k` best answers, as `entity, score, probability`; for several queries, `query` too.
+
+        Args:
+            query: Such as `"born_in(ada, ?)"`.
+            include_known: Whether to list answers that the graph has, with probability 1.
+            candidates: The only entities to list.
+        """
+        import pandas as pd
+
+        answers = best_answers(self._fitted, as_facts(query), k, include_known, candidates)
+        frame = pd.DataFrame(answers, columns=list(Answer._fields))
+        frame = frame.astype({"score": float, "probability": float})
+        return frame.drop(columns="query") if is_one_fact(query) else frame
+
+    def complete(
+        self,
+        k: int = 100,
+        relation: str | None = None,
+        exclude: GraphLike | Iterable[GraphLike] = (),
+        max_minutes: float | None = None,
+    ) -> pd.DataFrame:
+        """The `k` likeliest missing facts of the graph or of one relation: `fact, probability`.
+
+        With `max_minutes`, the likeliest among the queries that there was time for.
+        """
+        import pandas as pd
+
+        deadline = deadline_after(max_minutes)
+        facts = complete(self._fitted, k, relation, as_graphs(exclude), deadline)
+        return pd.DataFrame(facts, columns=["fact", "probability"]).astype({"probability": float})
+
+    def query(
+        self, text: str, target: str = "?y", k: int = 10, beam: int | None = None
+    ) -> pd.DataFrame:
+        """The `k` best answers to a logical query, proved ones first: `entity, score, witness`.
+
+        Args:
+            text: Such as `"works_at(ada, ?x) & located_in(?x, ?y)"`, with `&`, `|`, `!`, brackets.
+            beam: From how many entities each hop predicts facts. Known facts are all followed.
+        """
+        import pandas as pd
+
+        answers = LogicalQuery(self._fitted, text, target, beam).best(k)
+        return pd.DataFrame(answers, columns=list(QueryAnswer._fields)).astype({"score": float})
+
+    def evaluate(
+        self,
+        test: GraphLike,
+        known: GraphLike | Iterable[GraphLike] = (),
+        negatives: int | None = None,
+    ) -> Evaluation:
+        """Rank every slot of every test fact among all entities, or among sampled `negatives`.
+
+        Other true answers don't count as rivals: those of the graph, `valid`, `test` and `known`.
+        """
+        return evaluate(self._fitted, as_graph(test), as_graphs(known), negatives)
+
+    def classify(self, facts: GraphLike) -> pd.DataFrame:
+        """`fact, probability, is_true`, in the order given. The graph's own facts have 1.
+
+        Until `calibrate`, a probability is the highest of `predict`'s over the fact's slots.
+        """
+        return classification.classify(self._fitted, facts)
+
+    def calibrate(self, true_facts: GraphLike, false_facts: GraphLike) -> Self:
+        """Fit `classify` to labelled facts that the graph lacks, with a threshold per relation."""
+        self._state = classification.calibrated(self._fitted, true_facts, false_facts)
+        return self
+
+    def energies(self, facts: GraphLike) -> pd.DataFrame:
+        """`fact, energy`, where lower is likelier; for `neuran`, each axiom's probability too."""
+        return classification.energies(self._fitted, facts)
+
+    def explain(self, fact: FactLike, position: int = -1) -> Explanation:
+        """Why the fact has its score, as the answer for the slot at `position`.
+
+        A fact that the graph has is left out of its own explanation.
+        """
+        from refactor_kg.tasks.link_prediction.explaining import explain
+        from refactor_kg.tasks.queries.answering import explainable
+
+        return explain(self._fitted, explainable(fact), position)
+
+    @property
+    def rules(self) -> pd.DataFrame:
+        """All rules, heaviest first, as `rule, weight, support, confidence`."""
+        return self.top_rules()
+
+    def top_rules(self, k: int | None = None, relation: str | None = None) -> pd.DataFrame:
+        """The first `k` rows of `rules`, or of those that predict `relation`."""
+        import pandas as pd
+
+        records = rule_editing.rule_records(self._fitted, k, relation)
+        rows = [(str(rule), *figures) for rule, *figures in records]
+        return pd.DataFrame(rows, columns=list(rule_editing.RuleRecord._fields))
+
+    def with_rules(self, add: RuleList = (), remove: RuleList = ()) -> LinkPredictor:
+        """A new predictor, whose rules' weights are fitted again. The change outlasts transfers."""
+        fitted = rule_editing.with_rules(self._fitted, add, remove)
+        method = fitted.method
+        if isinstance(self.method, Hybrid) and isinstance(method, Hybrid):
+            method = replace(self.method, rules=method.rules)  # Without what `fit` derived.
+        other = LinkPredictor(method, self.seed, self.device)
+        other._state = fitted
+        return other
+
+    def to_mln(self, k: int | None = None, relation: str | None = None) -> MarkovLogicNetwork:
+        """`top_rules` as a Markov logic network. It counts groundings in full, so fit it again."""
+        from refactor_kg.tasks.markov_logic.network import MarkovLogicNetwork
+
+        records = rule_editing.rule_records(self._fitted, k, relation)
+        return MarkovLogicNetwork(rule_editing.as_program(self._fitted, records))
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write one file with the weights, the names and the graph. A failure harms no old file.
+
+        Without `overwrite`, it replaces only another link predictor's file.
+        """
+        fitted = self._fitted
+        settings = {
+            "kind": model_file.LINK_PREDICTOR,
+            "method": fitted.method.name,
+            "options": self.method.options(),
+            "fitted_options": fitted.method.options(),
+            "seed": fitted.seed,
+        }
+        groups = {"weights": fitted.scorer.state_dict(), "graph": model_file.pack_graph(self.graph)}
+        groups["calibration"] = fitted.calibration.state_dict()
+        if fitted.thresholds is not None:
+            groups["thresholds"] = fitted.thresholds._asdict()
+        if fitted.valid is not None:
+            groups["valid"] = model_file.pack_graph(fitted.valid)
+        model_file.write_model_file(as_path(path), settings, groups, overwrite)
+
+    def __repr__(self) -> str:
+        state = "not fitted" if self._state is None else repr(self.graph)
+        return f"LinkPredictor({self.method.name!r}, {state})"
+
+    @property
+    def _fitted(self) -> Fitted:
+        if self._state is None:
+            raise NotFittedError("This LinkPredictor isn't fitted: call fit(graph) first.")
+        return self._state
+
+
+def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> LinkPredictor:
+    """Open a model that `save` wrote."""
+    device = usable_device(device)
+    with model_file.read_model_file(as_path(path)) as (settings, groups):
+        kind = method_named(settings["method"])
+        model = LinkPredictor(kind(**settings["options"]), settings["seed"], device)
+        method = kind(**settings["fitted_options"])
+        graph = model_file.unpack_graph(groups["graph"])
+        valid = model_file.unpack_graph(groups["valid"]) if "valid" in groups else None
+        scorer = method.build(graph, model.seed, device)
+        scorer.load_state_dict(groups["weights"])
+        (calibration := Calibration()).load_state_dict(groups["calibration"])
+        thresholds = Thresholds(**groups["thresholds"]) if "thresholds" in groups else None
+    model._state = Fitted(method, model.seed, graph, scorer, calibration, valid, thresholds)
+    return model

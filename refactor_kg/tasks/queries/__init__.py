@@ -1,0 +1,1 @@
+"""Logical queries: planning, search over any scorer, and witnesses."""

@@ -1,0 +1,110 @@
+"""The best answers to a logical query, by name."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from numbers import Integral
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from refactor_kg.errors import InputError
+from refactor_kg.facts import Fact, FactLike, as_fact
+from refactor_kg.facts.names import quote
+from refactor_kg.logic import Formula, Variable
+from refactor_kg.logic.query_tree import has_negation
+from refactor_kg.logic.syntax.parsing import parse_query
+from refactor_kg.models.query2box.method import Boxes
+from refactor_kg.tasks.fitted import Fitted
+from refactor_kg.tasks.link_prediction.prediction import check_count
+from refactor_kg.tasks.queries.planning import plan
+from refactor_kg.tasks.queries.search import Search
+from refactor_kg.tasks.queries.truth import ALMOST_TRUE
+from refactor_kg.tasks.queries.witness import Witness, witness
+from refactor_kg.tasks.queries.wrong_side import on_wrong_side
+
+DEFAULT_BEAM = 32
+_FAR = 100.0  # Added to a distance, it ranks an entity last and leaves it a score above 0.
+
+
+class QueryAnswer(NamedTuple):
+    entity: str
+    score: float
+    witness: Witness
+
+
+class LogicalQuery:
+    """One query, put to one predictor. Nothing is predicted until it is needed."""
+
+    def __init__(
+        self, fitted: Fitted, text: str, target: str = "?y", beam: int | None = None
+    ) -> None:
+        self.scorer, self.names = fitted.scorer, fitted.graph.entities
+        self.beam = DEFAULT_BEAM if beam is None else beam
+        _check_options(target, self.beam)
+        self.target = Variable(target.strip().removeprefix("?"))
+        self.tree = plan(parse_query(text), self.target, fitted.graph)
+        # Whether boxes can express a query mustn't depend on how many answers are proved.
+        self._by_boxes = (
+            self.scorer.tree_scores(self.tree) if isinstance(self.scorer, Boxes) else None
+        )
+        self.proof = Search(self.scorer, self.tree, beam=0)
+        self.is_proved = self.proof.answers == 1
+
+    @cached_property
+    def search(self) -> Search:
+        return Search(self.scorer, self.tree, self.beam)
+
+    def scores(self) -> Tensor:
+        """`[entities]`: 1 for what the graph proves, and 0 for what it rules out."""
+        if self._by_boxes is None:
+            truth = self.search.answers
+        else:
+            nearness = self._by_boxes.double() - _FAR * on_wrong_side(self.tree, self.proof)
+            truth = nearness.masked_fill(self.is_proved, -math.inf).softmax(0)
+        return truth.clamp(max=ALMOST_TRUE).masked_fill(self.is_proved, 1)
+
+    def best(self, k: int) -> Iterator[QueryAnswer]:
+        check_count(k)
+        proved = self.is_proved.nonzero().squeeze(1)
+        if has_negation(self.tree):  # What the graph lacks may only be missing: the surest first.
+            proved = proved[_top(self.search.answers[proved], k)]
+        for entity in proved[:k].tolist():
+            yield self._answer(self.proof, entity, 1.0)
+        if len(proved) < k:
+            scores = self.scores().masked_fill(self.is_proved | (self.search.answers == 0), 0)
+            for entity in _top(scores, min(k - len(proved), int(scores.count_nonzero()))).tolist():
+                yield self._answer(self.search, entity, float(scores[entity]))
+
+    def _answer(self, search: Search, entity: int, score: float) -> QueryAnswer:
+        why = witness(search, self.tree, self.target, entity, self.names)
+        return QueryAnswer(self.names[entity], score, why)
+
+
+def explainable(fact: FactLike | Formula) -> Fact:
+    """A witness's `absent` step may hold a formula where the others hold a fact."""
+    if isinstance(fact, Formula):
+        raise InputError(
+            f"Can't explain {fact}, which is a formula and not one fact. A witness's absent step "
+            "says only that the graph has nothing like it. Give one fact, with an entity for each "
+            "variable."
+        )
+    return as_fact(fact)
+
+
+def _check_options(target: str, beam: int) -> None:
+    if not isinstance(target, str):
+        raise InputError(f"target must be a variable such as '?y', not {quote(target)}.")
+    if not (isinstance(beam, Integral) and beam > 0):
+        raise InputError(f"beam must be a positive whole number, not {quote(beam)}.")
+
+
+def _top(values: Tensor, k: int) -> Tensor:
+    """Equal values stay in order, so that a larger `k` only adds answers."""
+    if not 0 < k < len(values):
+        return values.argsort(descending=True, stable=True)[:k]
+    (close,) = torch.where(values >= values.topk(k).values[-1])
+    return close[values[close].argsort(descending=True, stable=True)[:k]]

@@ -1,0 +1,197 @@
+"""Recommendation by name."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Self
+
+import torch
+from torch import Tensor
+
+from refactor_kg import DEFAULT_RECOMMENDER
+from refactor_kg.errors import InputError, NotFittedError
+from refactor_kg.facts import Vocabulary
+from refactor_kg.facts.names import as_name, as_names, quote
+from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.io.files import as_path
+from refactor_kg.io.interactions.catalogue import check_frame_is_no_catalogue, check_is_no_catalogue
+from refactor_kg.io.interactions.ratings import ALL
+from refactor_kg.io.interactions.reading import Interactions, read_interactions
+from refactor_kg.models import Method, method_named
+from refactor_kg.models.recommending import RECOMMENDERS, ItemMethod
+from refactor_kg.models.recommending.interaction_graph import InteractionGraph
+from refactor_kg.models.recommending.scorer import ItemScorer, ItemSplit
+from refactor_kg.persistence import model_file
+from refactor_kg.tasks.arguments import usable_device, usable_seed
+from refactor_kg.tasks.inputs import GraphLike, as_graph
+from refactor_kg.tasks.link_prediction.prediction import check_count
+from refactor_kg.tasks.recommend.fitted import Recommendation, Shop
+from refactor_kg.training import History, deadline_after
+from refactor_kg.training.interrupts import graceful_interrupts
+from refactor_kg.training.progress import logger
+from refactor_kg.training.slow_work import reporting_if_slow
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Recommender:
+    """Recommends items from who has which, and from a graph about the items.
+
+    Args:
+        method: "affinity" or "kprn", or an instance from `refactor_kg.models`.
+        seed: With the same seed and thread count, training gives the same model.
+        device: Where to compute; the CPU by default.
+    """
+
+    def __init__(
+        self,
+        method: str | ItemMethod = DEFAULT_RECOMMENDER,
+        seed: int = 0,
+        device: str | torch.device = "cpu",
+    ) -> None:
+        if not isinstance(method, ItemMethod):
+            name = method.name if isinstance(method, Method) else method
+            method = method_named(name, RECOMMENDERS)()
+        self.method: ItemMethod = method
+        self.seed: int = usable_seed(seed)
+        self.device: torch.device = usable_device(device)
+        self.history: History | None = None  # Of the training that made this recommender.
+        self._state: Shop | None = None
+
+    @property
+    def users(self) -> Vocabulary:
+        return self._shop.users
+
+    @property
+    def items(self) -> Vocabulary:
+        """All that it may recommend."""
+        return self._shop.items
+
+    def fit(
+        self,
+        interactions: Any,
+        graph: GraphLike | None = None,
+        items: Iterable[str] | None = None,
+        max_minutes: float | None = None,
+        keep: str | None = None,
+    ) -> Self:
+        """Train from scratch. Ctrl-C ends training and keeps the best model so far.
+
+        Args:
+            interactions: A file, a DataFrame or (user, item) pairs; see `read_interactions`.
+            graph: Triples about the items, which are matched by name. For a table with a row per
+                item, see `KnowledgeGraph.from_table`.
+            items: Further items, which have no interactions. By default they are the graph's
+                entities that have the same relations as the known items.
+            keep: Which rows count, if there are ratings or dislikes: `"rating>=4"`, or `"all"`.
+        """
+        deadline = deadline_after(max_minutes)
+        if not len(pairs := read_interactions(interactions, keep=keep)):
+            raise InputError("Training needs at least one interaction, but there are none.")
+        joined = InteractionGraph.join(pairs, _item_facts(graph, pairs), items)
+        scorer = self._built(joined)
+        training = scorer.trained(ItemSplit.of(joined, self.seed), self.seed, deadline, False)
+        with torch.no_grad(), graceful_interrupts(), training as history:
+            if history.stopped_by == "interrupt":
+                logger.warning("Interrupted: keeping the best model so far. Ctrl-C again aborts.")
+        logger.info("%s", (shop := Shop(scorer)).coverage())
+        self._state, self.history = shop, history
+        return self
+
+    def recommend(
+        self,
+        user: str | Iterable[str] | None = None,
+        k: int = 10,
+        history: Iterable[str] | None = None,
+        paths: bool = True,
+        name_users: bool = False,
+    ) -> pd.DataFrame:
+        """The `k` best items that the user lacks: `item, score, path`; for a list, `user` too.
+
+        Args:
+            history: Items that the user has, besides any that `fit` saw. For a new user, give it
+                without `user`. The model doesn't change.
+            paths: False leaves the column `path` out, which is several times faster.
+            name_users: True lets a path name other users, and so tell what they have.
+        """
+        import pandas as pd
+
+        check_count(k)
+        shop, is_list = self._shop, isinstance(user, Iterable) and not isinstance(user, str)
+        if is_list and history is not None:
+            raise InputError(f"history= is one user's, but the users are {quote(user)}.")
+        names = as_names(user) if is_list else [None if user is None else as_name(user)]  # type: ignore[arg-type]
+        profiles = [(name, shop.profile(name, history)) for name in names]
+        rows: list[Recommendation] = []
+        with reporting_if_slow("Recommending") as advance_to:
+            for done, (name, profile) in enumerate(profiles, 1):
+                rows += shop.best(name, profile, k, paths, name_users)
+                advance_to(done / len(profiles))
+        frame = pd.DataFrame(rows, columns=list(Recommendation._fields)).astype({"score": float})
+        return frame.drop(columns=["user"] * (not is_list) + ["path"] * (not paths))
+
+    def scores(self, pairs: Any) -> Tensor:
+        """`[pairs]`, for (user, item) pairs in any form that `fit` takes. Higher is better."""
+        return self._shop.scores(read_interactions(pairs, keep=ALL))
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write one file with the weights, the interactions and the graph.
+
+        Without `overwrite`, it replaces only another recommender's file.
+        """
+        scorer, graph = self._shop.scorer, self._shop.graph
+        settings = {
+            "kind": model_file.RECOMMENDER,
+            "method": self.method.name,
+            "options": self.method.options(),
+            "seed": self.seed,
+            "sizes": [graph.num_items, graph.first_user],
+        }
+        groups = {"weights": scorer.state_dict(), "graph": model_file.pack_graph(graph)}
+        model_file.write_model_file(as_path(path), settings, groups, overwrite)
+
+    def __repr__(self) -> str:
+        state = "not fitted"
+        if self._state is not None:
+            state = f"users={len(self.users)}, items={len(self.items)}"
+        return f"Recommender({self.method.name!r}, {state})"
+
+    @property
+    def _shop(self) -> Shop:
+        if self._state is None:
+            raise NotFittedError("This Recommender isn't fitted: call fit(interactions, graph).")
+        return self._state
+
+    def _built(self, graph: InteractionGraph) -> ItemScorer:
+        scorer = self.method.build(graph, self.seed, self.device)
+        assert isinstance(scorer, ItemScorer)
+        return scorer
+
+
+def _item_facts(graph: GraphLike | None, pairs: Interactions) -> KnowledgeGraph:
+    facts = KnowledgeGraph.from_facts([]) if graph is None else as_graph(graph)
+    if isinstance(graph, str | os.PathLike):
+        check_is_no_catalogue(
+            facts,
+            pairs,
+            as_path(graph),
+            "Pass rk.KnowledgeGraph.from_table(frame, key=the items' column) as the graph; or, if "
+            "its rows are triples, rk.read_facts(path, columns=(0, 1, 2)).",
+        )
+    elif (labels := getattr(graph, "columns", None)) is not None:
+        check_frame_is_no_catalogue(facts, [str(label) for label in labels])
+    return facts
+
+
+def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Recommender:
+    device = usable_device(device)
+    with model_file.read_model_file(as_path(path), model_file.RECOMMENDER) as (settings, groups):
+        method = method_named(settings["method"], RECOMMENDERS)(**settings["options"])
+        model = Recommender(method, settings["seed"], device)
+        graph = InteractionGraph.of(model_file.unpack_graph(groups["graph"]), *settings["sizes"])
+        scorer = model._built(graph)
+        scorer.load_state_dict(groups["weights"])
+    model._state = Shop(scorer)
+    return model

@@ -1,0 +1,135 @@
+import random
+
+import pytest
+import torch
+
+import refactor_kg as rk
+from refactor_kg.tasks.audit import held_out, suspicion
+
+ERRORS = {
+    "hasParent(c0, c0)": "hasParent never joins an entity to itself elsewhere",
+    "hasChild(c1, m1)": "the reverse fact exists, and hasChild is otherwise asymmetric",
+    "hasWife(w2, stranger)": "only 1 of 32 subjects of hasWife are also objects of it, as w2 is",
+    "hasChild(m4, w4)": (
+        "conflicts with hasWife(m4, w4): only 1 of 63 pairs in hasChild are also in hasWife"
+    ),
+}
+RARE = ["hasWife(adam, eve)", "hasParent(orphan, uncle)", "hasChild(uncle, orphan)"]
+FAMILIES = [
+    f"{relation}({one}{i}, {other}{i})"
+    for i in range(30)
+    for relation, pairs in {"hasWife": "mw", "hasParent": "cm cw", "hasChild": "mc wc"}.items()
+    for one, other in pairs.split()
+]
+GRAPH = rk.KnowledgeGraph.from_facts([*FAMILIES, *RARE, *ERRORS])
+
+
+@pytest.fixture(scope="module")
+def report():
+    return rk.audit(GRAPH)
+
+
+def by_text(report):
+    return report.set_index(report["fact"].map(str))
+
+
+def test_it_lists_every_fact_worst_first(report):
+    assert list(report) == ["fact", "suspicion", "reason"]
+    assert sorted(map(str, report["fact"])) == sorted(map(str, GRAPH.facts()))
+    assert report["suspicion"].is_monotonic_decreasing and report["suspicion"].between(0, 1).all()
+
+
+def test_broken_axioms_come_first_with_their_reasons(report):
+    assert set(ERRORS) <= set(by_text(report).index[:8])
+    assert by_text(report)["reason"][list(ERRORS)].to_dict() == ERRORS
+
+
+def test_a_rare_entity_is_not_suspicious_for_being_rare(report):
+    assert by_text(report)["suspicion"][RARE].max() <= 0.05
+
+
+def test_true_facts_of_a_rare_relation_stay_far_below_a_real_error():
+    true = rk.datasets.generate_world(50).graph.split(0.1, seed=0)[0].facts()
+    loop = rk.Fact("parent_of", "Mei Mameton", "Mei Mameton")
+    report = rk.audit([*true, loop], seed=1)
+    rare = report[report["fact"].map(lambda fact: fact.relation == "city_of")]
+    assert len(rare) == 2 and rare["suspicion"].max() < 0.06
+    assert report["fact"][0] == loop and report["suspicion"][0] > 0.9
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_relation_is_not_suspicious_for_being_rare(count):
+    rare = [f"admires(c{i}, c{i + 10})" for i in range(count)]
+    suspicions = by_text(rk.audit([*FAMILIES, *rare], seed=count))["suspicion"]
+    assert suspicions[rare].max() < 0.1
+
+
+def test_a_broken_axiom_still_counts_in_a_rare_relation():
+    rare = [f"admires(c{i}, c{i + 10})" for i in range(4)]
+    first = rk.audit([*FAMILIES, *rare, "admires(m0, m0)"]).iloc[0]
+    assert str(first["fact"]) == "admires(m0, m0)" and first["suspicion"] > 0.5
+
+
+def test_the_seed_decides_the_result(report):
+    state = torch.get_rng_state()
+    assert rk.audit(GRAPH).equals(report) and not rk.audit(GRAPH, seed=1).equals(report)
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_all_clues_together_find_type_correct_errors_among_wide_facts(monkeypatch):
+    for limit in ("_NETWORK_SLOTS", "_EMBEDDING_SLOTS"):
+        monkeypatch.setattr(suspicion, limit, range(10**6))
+    monkeypatch.setattr(suspicion, "_CORRUPTIONS", (1000, 1000))
+    monkeypatch.setattr(held_out, "_STEPS_PER_ROOT_SLOT", 0.3)
+    clean, draw = rk.datasets.generate_world(60, nary=True).graph, random.Random(0)
+    jobs = [fact.entities for fact in clean.facts() if fact.relation == "job"]
+    false = {rk.Fact("job", draw.choice(jobs)[0], *draw.choice(jobs)[1:]) for _ in range(6)}
+    false -= set(clean.facts())
+    report = rk.audit(clean + [*sorted(false, key=str), rk.Fact("famous", jobs[0][0])])  # noqa: RUF005
+    assert false <= set(report["fact"][: len(report) // 10])
+
+
+def test_a_wide_fact_that_repeats_an_entity_comes_first():
+    draw, people = random.Random(0), [f"p{i}" for i in range(40)]
+    facts = [rk.Fact("met", *draw.sample(people, 3)) for _ in range(150)]
+    loop = rk.Fact("met", *facts[0].entities[:2], facts[0].entities[0])
+    first = rk.audit([*facts, loop]).iloc[0]
+    assert first["fact"] == loop and first["suspicion"] > 0.9
+
+
+def test_neuran_gives_its_energy():
+    method = rk.models.NeuRAN(channels=16, epochs=5)
+    report = rk.audit(GRAPH, method)
+    scorer = method.build(GRAPH, 0, torch.device("cpu"))
+    with scorer.trained(rk.training.Split.of_all(GRAPH.table), 0, float("inf"), False):
+        energy = dict(zip(GRAPH.facts(), scorer.terms(GRAPH.table)["energy"].tolist(), strict=True))
+    assert dict(zip(report["fact"], report["suspicion"], strict=True)) == energy
+
+
+@pytest.mark.parametrize(
+    "facts",
+    [
+        ["p(a, a)"],
+        [f"p({a}, {b})" for a in "abcd" for b in "abcd"],
+        [f"{'pq'[i % 2]}(e{i})" for i in range(40)],
+        [rk.Fact("p", *(f"e{i * j % 23}" for j in range(10))) for i in range(20)],
+    ],
+)
+def test_odd_graphs_get_a_report(facts):
+    report = rk.audit(rk.KnowledgeGraph.from_facts(facts, entities=["hermit"]), max_minutes=1e-4)
+    assert len(report) == len(facts) and report["suspicion"].between(0, 1).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"graph": []}, "no facts"),
+        ({"method": "rules"}, "quick, transe"),
+        ({"seed": -1}, "seed"),
+        ({"max_minutes": 0}, "max_minutes"),
+        ({"graph": ["p(a, b, c)"], "method": "neuran"}, "only triples"),
+    ],
+)
+def test_bad_input_is_named(options, message):
+    with pytest.raises(rk.RefactorKGError, match=message):
+        rk.audit(**{"graph": GRAPH, **options})

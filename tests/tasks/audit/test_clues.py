@@ -1,0 +1,113 @@
+import math
+from collections import Counter
+
+import numpy as np
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+import refactor_kg as rk
+from refactor_kg.graph.graph_index import GraphIndex
+from refactor_kg.tasks.audit.corruptions import FOLDS, Cases
+from refactor_kg.tasks.audit.embeddings import SampledComplEx
+from refactor_kg.tasks.audit.held_out import HeldOut
+from refactor_kg.tasks.audit.regression import Features, FoldRegression
+from refactor_kg.tasks.audit.surroundings import Surroundings
+
+name = st.sampled_from("abcdefgh")
+TRIPLES = st.lists(st.builds(rk.Fact, st.sampled_from("pq"), name, name), min_size=2, max_size=12)
+WIDE = st.lists(st.builds(rk.Fact, st.just("wide"), name, name, name), max_size=2)
+WORLD = rk.datasets.generate_world(20, nary=True).graph
+
+
+def evidence_of(graph):
+    return GraphIndex(graph.table, graph.num_nodes, graph.arity)
+
+
+def cases_of(graph, count):
+    return Cases.of(evidence_of(graph), count, torch.Generator().manual_seed(0))
+
+
+@given(TRIPLES, WIDE)
+def test_a_hidden_fact_leaves_no_trace_in_roles_or_path_counts(triples, wide):
+    graph = rk.KnowledgeGraph.from_facts(triples + wide)
+    index = torch.arange(graph.num_facts)
+    fact, whole = graph.table[index[-1:]], Surroundings(evidence_of(graph))
+    rest = Surroundings(evidence_of(graph.with_table(graph.table[index[:-1]])))
+    (features, measures), (expected, expected_measures) = (
+        whole.roles(fact, index[-1:]),
+        rest.roles(fact, torch.tensor([-1])),
+    )
+    assert sorted(features.key) == sorted(expected.key)
+    assert_close(measures, expected_measures)
+    (features, measures), (expected, expected_measures) = (
+        whole.paths(fact, index[-1:]),
+        rest.paths(fact, torch.tensor([-1])),
+    )
+    assert sorted(features.key) == sorted(expected.key)
+    assert_close(measures, expected_measures)
+
+
+@given(TRIPLES)
+def test_short_paths_are_counted_as_by_enumeration(triples):
+    graph = rk.KnowledgeGraph.from_facts(triples)
+    hidden, *others = graph.facts()
+    links = [(f.relation, way, *f.entities[::way]) for f in others for way in (1, -1)]
+    (source, target), found = hidden.entities, Counter()
+    walks = [((), (source,))] if source != target else []
+    for _ in range(4):
+        walks = [
+            ((*kind, (r, way)), (*seen, b))
+            for kind, seen in walks
+            for r, way, a, b in links
+            if a == seen[-1] != target and b not in seen
+        ]
+        found.update(len(kind) for kind, seen in walks if seen[-1] == target)
+    first = torch.tensor([0])
+    _, measures = Surroundings(evidence_of(graph)).paths(graph.table[first], first)
+    assert measures[0, :8:2].expm1().round().tolist() == [found[n] for n in range(1, 5)]
+
+
+@settings(max_examples=15)
+@given(TRIPLES, WIDE, st.integers(1, 300))
+def test_corruptions_are_distinct_well_formed_and_no_facts(triples, wide, count):
+    graph = rk.KnowledgeGraph.from_facts(triples + wide)
+    cases = cases_of(graph, count)
+    facts = graph.with_table(cases.facts).facts()
+    assert facts[: cases.num_real] == graph.facts() and len(set(facts)) == len(facts)
+    assert cases.hidden[: cases.num_real].tolist() == list(range(cases.num_real))
+    hides = cases.hidden >= 0
+    assert torch.equal(cases.fold[hides], cases.fold[cases.hidden[hides]])
+
+
+def test_a_regression_learns_but_not_from_the_fold_that_it_scores():
+    fold, label = torch.arange(400) % FOLDS, torch.arange(400) >= 200
+    key = np.stack([label.numpy(), 2 + np.arange(400)], 1).astype(np.int32).ravel()
+    features = Features(np.arange(0, 801, 2), key, np.ones(800, np.float32))
+    results = []
+    for labels in (label, label ^ (fold == 0)):
+        (regression := FoldRegression(400)).learn(features, labels, fold)
+        results.append(regression(features, fold))
+    assert torch.equal(results[0][:, 0] > 0, label)
+    assert torch.equal(results[0][fold == 0], results[1][fold == 0])
+    assert not torch.equal(results[0], results[1])
+
+
+def test_link_predictors_neither_learn_from_nor_see_the_facts_that_they_score(monkeypatch):
+    def has_seen(scorer, queries, *_):
+        facts = rk.data.FactTable.from_rows(queries.relation, queries.rows)
+        seen = [known.contains(facts) for known in (scorer.taught, scorer.graph_index.known)]
+        return torch.stack(seen, 1).float()
+
+    def train(held_out, scorer, is_hidden, deadline):
+        original(held_out, scorer, is_hidden, -math.inf)
+        scorer.taught = scorer.graph_index.known
+
+    original = HeldOut._train
+    monkeypatch.setattr(HeldOut, "_train", train)
+    monkeypatch.setattr(SampledComplEx, "clues", has_seen)
+    monkeypatch.setattr("refactor_kg.tasks.audit.held_out._answer_scores", has_seen)
+    held_out = HeldOut(WORLD, cases := cases_of(WORLD, 50), 0, torch.device("cpu"))
+    for clues in (held_out.embeddings(math.inf), held_out.network(math.inf)):
+        assert len(clues) == len(cases) and not clues.any()
