@@ -1,0 +1,37 @@
+"""Triple classification on CoDEx-S, against its hard negatives, which people verified."""
+
+from pathlib import Path
+
+from sklearn.metrics import accuracy_score, precision_score, recall_score, roc_auc_score
+
+import refactor_kg as rk
+from benchmarks.support.arguments import models_parser
+from benchmarks.support.splits import read_splits
+from benchmarks.support.tables import print_table
+from benchmarks.support.trained import fitted
+
+
+def row(title: str, model: rk.LinkPredictor, folder: Path) -> list[object]:
+    true, false = (rk.read_facts(folder / f"{name}.txt") for name in ("test", "test_negatives"))
+    verdicts = model.classify(true.facts() + false.facts())
+    label = [True] * true.num_facts + [False] * false.num_facts
+    metrics = accuracy_score, precision_score, recall_score
+    figures = [float(metric(label, verdicts["is_true"])) for metric in metrics]
+    return [title, *figures, float(roc_auc_score(label, verdicts["probability"]))]
+
+
+def rows(name: str, folder: Path, models: Path | None) -> list[list[object]]:
+    train, valid, _ = read_splits(folder)
+    model = fitted(name, "CoDEx-S", models, train, valid)
+    before = [row(f"`{name}`, not calibrated", model, folder)] if name == rk.DEFAULT_METHOD else []
+    model.calibrate(valid, folder / "valid_negatives.txt")
+    return [row(f"`{name}`", model, folder), *before]
+
+
+def main() -> None:
+    parser = models_parser(__doc__)
+    parser.add_argument("--methods", nargs="+", default=["hybrid", "transe", "transh", "neuran"])
+    options = parser.parse_args()
+    folder = options.data / "transductive" / "CoDEx-S"
+    table = (line for name in options.methods for line in rows(name, folder, options.models))
+    print_table(["Method", "Accuracy", "Precision", "Recall", "ROC AUC"], table)

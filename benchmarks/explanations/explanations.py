@@ -1,0 +1,125 @@
+"""Whether explanations name causes: does the answer still lead without their top five facts?"""
+
+import random
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from statistics import mean, median
+
+import torch
+from torch import Tensor
+from torch_geometric.explain import Explainer, GNNExplainer
+
+import refactor_kg as rk
+from benchmarks.support.arguments import grail_parser
+from benchmarks.support.tables import print_table
+from benchmarks.support.trained import Trained
+from refactor_kg.nn.conv.fused import FusedMessagePassing
+from refactor_kg.rules.formulas import canonical
+from refactor_kg.tasks.inputs import encode_queries
+
+DELETED = 5
+
+
+def tail_query(fact: rk.Fact) -> rk.Fact:
+    return rk.Fact(fact.relation, fact.entities[0], None)
+
+
+def leads(model: rk.LinkPredictor, fact: rk.Fact, true_facts: set[rk.Fact]) -> bool:
+    """Whether it is first among the tails that aren't other true answers."""
+    scores = dict(
+        zip(model.graph.entities, model.scores(tail_query(fact))[0].tolist(), strict=True)
+    )
+    better = (name for name, score in scores.items() if score >= scores[fact.entities[1]])
+    return all(rk.Fact(fact.relation, fact.entities[0], name) in true_facts for name in better)
+
+
+class MaskedNetwork(FusedMessagePassing):
+    """The hybrid for one query, with the network's facts under an explainer's mask."""
+
+    def __init__(self, model: rk.LinkPredictor, fact: rk.Fact) -> None:
+        super().__init__()
+        scorer = model._fitted.scorer
+        self.query = query = encode_queries(model.graph, [tail_query(fact)])
+        self.parts, self.weight = [scorer.network], scorer._weights(query)[0, 0]
+        self.frontier = scorer.network._expand(query, scorer.graph_index, None)
+        with torch.no_grad():
+            self.rest = scorer(query) - self.weight * scorer.network(query)
+        self.rest[scorer.graph_index.known.answers(query)] = -1e4
+
+    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        (network,), frontier = self.parts, self.frontier
+        gate = self.masked_gate(x.new_ones(edge_index.size(1)), edge_index.size(1), x)
+        scores = network._profile_scores(self.query, network.encoder(network.graph_index, gate))
+        paths = network._pair_scores(self.query, frontier, gate[frontier.fact])
+        return self.rest + self.weight * scores.index_add(1, frontier.entity, paths[None])
+
+
+def by_gnn_explainer(model: rk.LinkPredictor, facts: list[rk.Fact], fact: rk.Fact) -> list[rk.Fact]:
+    config = {"mode": "multiclass_classification", "task_level": "graph", "return_type": "raw"}
+    explainer = Explainer(
+        MaskedNetwork(model, fact), GNNExplainer(), "phenomenon", config, edge_mask_type="object"
+    )
+    target = torch.tensor([model.graph.entities.index(fact.entities[1])])
+    x, edge_index = torch.zeros(model.graph.num_nodes, 1), model.graph.to_pyg().edge_index
+    return [
+        facts[i] for i in explainer(x, edge_index, target=target).edge_mask.topk(DELETED).indices
+    ]
+
+
+def deletion_rows(run: Trained, with_peer: bool) -> Iterator[list[object]]:
+    model, facts, chance = run.adapted, run.adapted.graph.facts(), random.Random(0)
+    degree = Counter(name for fact in facts for name in fact.entities)
+    true_facts = {*facts, *run.test.facts()}
+    busy = [fact for fact in run.test.facts() if min(map(degree.get, fact.entities)) > DELETED]
+    cases = [fact for fact in busy if leads(model, fact, true_facts)]
+    choosers: dict[str, Callable[[rk.Fact], list[rk.Fact]]] = {
+        "`explain`": lambda fact: model.explain(fact).facts[:DELETED],
+        "`GNNExplainer`": lambda fact: by_gnn_explainer(model, facts, fact),
+        "Random facts of the two entities": lambda fact: chance.sample(
+            [other for other in facts if set(other.entities) & set(fact.entities)], DELETED
+        ),
+    }
+    if not with_peer:
+        del choosers["`GNNExplainer`"]
+    for name, choose in choosers.items():
+        lost, times = [], []
+        for fact in cases:
+            start = time.perf_counter()
+            deleted = set(choose(fact))
+            times.append(time.perf_counter() - start)
+            rest = model.graph.table[torch.tensor([other not in deleted for other in facts])]
+            without = model.transfer(model.graph.with_table(rest), adapt=False)
+            lost.append(not leads(without, fact, true_facts))
+        yield [name, len(cases), f"{mean(lost):.0%}", f"{1e3 * median(times):.0f} ms"]
+
+
+def planted_rows() -> Iterator[list[object]]:
+    """For each fact that a rule produced, which rule leads its explanation."""
+    world = rk.datasets.generate_world()
+    model, totals = rk.LinkPredictor().fit(world.graph), []
+    for rule in world.rules:
+        wanted = canonical(rk.Formula.parse(rule.text))
+        places = []
+        for fact in random.Random(0).sample(rule.facts, min(50, len(rule.facts))):
+            listed = [canonical(term.rule) for term in model.explain(fact).rules[:3]]
+            places.append([listed[:1] == [wanted], wanted in listed])
+        totals.append([len(rule.facts) * mean(column) for column in zip(*places, strict=True)])
+        yield [f"`{rule.text}`", *(f"{count / len(rule.facts):.0%}" for count in totals[-1])]
+    produced = sum(len(rule.facts) for rule in world.rules)
+    yield ["All facts", *(f"{sum(column) / produced:.0%}" for column in zip(*totals, strict=True))]
+
+
+def main() -> None:
+    parser = grail_parser(__doc__, ["fb237_v2"])
+    parser.add_argument("--table", choices=["deletion", "planted"], default="deletion")
+    parser.add_argument("--no-peer", dest="peer", action="store_false", help="skip GNNExplainer")
+    options = parser.parse_args()
+    if options.table == "planted":
+        return print_table(["Planted rule", "Leads", "In the first three"], planted_rows())
+    rows = (
+        row
+        for split in options.splits
+        for row in deletion_rows(Trained(options, split), options.peer)
+    )
+    return print_table(["Deleted facts", "Cases", "Loses first place", "Median time"], rows)
