@@ -14,6 +14,7 @@ from refactor_kg.facts.loops import LoopBan
 from refactor_kg.facts.mirrors import Units
 from refactor_kg.ops import Hypergraph
 from refactor_kg.ops.adjacency import Adjacency, Holders
+from refactor_kg.ops.walks.links import Links, Steps
 
 _MOST_DENSE_ENTITIES, _MOST_DENSE_SLOTS = 30_000, 600_000
 _SHOWN_MIRRORS = 10  # One unit in this many.
@@ -44,6 +45,14 @@ class GraphIndex:
     @cached_property
     def adjacency(self) -> Adjacency:
         return Adjacency.of(self.facts, self.num_entities, self.arity)
+
+    @cached_property
+    def steps(self) -> Steps:
+        return Steps(self.arity)
+
+    @cached_property
+    def links(self) -> Links:
+        return Links.of_indexed(self.facts, self.adjacency, self.steps)
 
     def hypergraph(self, device: torch.device) -> Hypergraph:
         """With roles as weight ids."""

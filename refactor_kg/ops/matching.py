@@ -155,6 +155,12 @@ def expand_ids(start: NDArray[np.integer], count: NDArray[np.integer]) -> tuple[
     return owner.numpy(), value.numpy()
 
 
+def expand_rows(ptr: NDArray[np.integer], rows: NDArray[np.integer]) -> tuple[Ids, Ids]:
+    """The concatenated ranges `ptr[rows[i]] : ptr[rows[i] + 1]`, as (i, value) per element."""
+    start = ptr[rows]
+    return expand_ids(start, ptr[rows + 1] - start)
+
+
 def _as_columns(given: Mapping[Var, Tensor] | None) -> tuple[dict[Var, Ids], int]:
     columns = {variable: ids.cpu().long().numpy() for variable, ids in (given or {}).items()}
     shapes = {column.shape for column in columns.values()} or {(1,)}

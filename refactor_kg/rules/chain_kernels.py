@@ -15,7 +15,7 @@ from numba import prange
 
 from refactor_kg.facts.arrays import Array
 from refactor_kg.ops.compiling.threads import compiled, threaded
-from refactor_kg.rules.links import Links, Starts
+from refactor_kg.ops.walks.links import Links, Starts
 
 EMPTY = 0  # No key is 0, since no digit is.
 QUERY, ENTITY, RULE, COUNT = range(4)  # The rows that `count_groundings` returns.

@@ -7,8 +7,8 @@ import numpy as np
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.logic.grounding.atoms import Floats
 from refactor_kg.ops.compiling.threads import available_threads
+from refactor_kg.ops.walks.links import Links, Starts
 from refactor_kg.rules import chain_kernels
-from refactor_kg.rules.links import Links, Starts
 from refactor_kg.rules.table import (
     CHAIN_3,
     NONE,
@@ -25,11 +25,10 @@ _TABLE_ROWS_PER_EXAMPLE, _MOST_TABLE_ROWS = 128, 2**22
 
 def longest_chain(links: Links, budget: int) -> int:
     """3, unless a typical entity has more walks of that length than the budget could follow."""
-    degree = np.diff(links.group_ptr[links.node_groups]).astype(float)
-    node = np.arange(len(degree)).repeat(degree.astype(int))
-    two_step = np.bincount(node, degree[links.other], len(degree))
-    three_step = np.bincount(node, two_step[links.other], len(degree))
-    is_dense = len(node) and np.median(three_step[node]) > budget
+    source = links.source
+    two_step = np.bincount(source, links.degree[links.other], links.num_entities)
+    three_step = np.bincount(source, two_step[links.other], links.num_entities)
+    is_dense = len(source) and np.median(three_step[source]) > budget
     return MAX_LENGTH - 1 if is_dense else MAX_LENGTH
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from refactor_kg.facts.arrays import Ids
-from refactor_kg.ops.matching import expand_ids
-from refactor_kg.rules.links import Links, Starts
+from refactor_kg.ops.matching import expand_ids, expand_rows
+from refactor_kg.ops.walks.links import Links, Starts
 from refactor_kg.rules.table import CONSTANT, Firings, distinct_rows, rule_rows
 
 # An entity's step with more links than this says little about it, and would cost the most.
@@ -18,7 +18,7 @@ _MOST_ROWS = 2**22  # Mining stops at this many (example, link) pairs.
 def mine_constants(links: Links, starts: Starts, targets: Ids) -> tuple[Ids, Ids]:
     """The rules that give each start its target from another of its links, and for how many."""
     shared = links.group_range(targets, starts.step ^ 1)[1] > 1
-    degree = np.diff(links.group_ptr[links.node_groups])[starts.entity]
+    degree = links.degree[starts.entity]
     groups = np.diff(links.node_groups)[starts.entity]
     rows = np.minimum(degree, groups * _MOST_LINKS_OF_A_STEP) * shared
     chosen = np.flatnonzero(shared & (rows.cumsum() <= _MOST_ROWS))
@@ -30,7 +30,7 @@ def mine_constants(links: Links, starts: Starts, targets: Ids) -> tuple[Ids, Ids
 
 class Constants:
     def __init__(self, rules: Ids, links: Links) -> None:
-        self.links, self.num_entities = links, len(links.node_groups) - 1
+        self.links, self.num_entities = links, links.num_entities
         self.rule = np.flatnonzero(rules[:, 0] == CONSTANT)
         head_step, self.head, self.body_step, self.body = rules[self.rule, 1:5].T
         self.by_body = _Lookup(self._body_key(head_step, self.body_step, self.body))
@@ -82,8 +82,7 @@ class _Lookup:
 
 def _attributes(links: Links, starts: Starts) -> tuple[Ids, Ids, Ids]:
     """Each start's links, but for the hidden fact, as (start, step, entity at the far end)."""
-    first = links.node_groups[starts.entity]
-    start, group = expand_ids(first, links.node_groups[starts.entity + 1] - first)
+    start, group = expand_rows(links.node_groups, starts.entity)
     size = links.group_ptr[group + 1] - links.group_ptr[group]
     owner, link = expand_ids(links.group_ptr[group], size * (size <= _MOST_LINKS_OF_A_STEP))
     usable = links.fact[link] != starts.hidden[start[owner]]

@@ -14,9 +14,9 @@ from refactor_kg.facts.fact_table import FactTable, Queries, offsets
 from refactor_kg.facts.mirrors import Units
 from refactor_kg.ops import Adjacency, distributed
 from refactor_kg.ops.matching import BodyMatcher, Pattern
+from refactor_kg.ops.walks.links import Links, Starts, Steps
 from refactor_kg.rules import chains, constants, mappings, roles
 from refactor_kg.rules.groundings import groundings
-from refactor_kg.rules.links import Links, Starts, Steps
 from refactor_kg.rules.table import CHAIN_1, JOIN, USER, Firings, distinct_rows, frequent
 
 UserRule = tuple[Pattern, list[Pattern]] | None  # None where the graph lacks one of its constants.
@@ -32,7 +32,7 @@ class RuleGraph:
     ) -> None:
         self.facts, self.adjacency, self.first_role = facts, adjacency, offsets(arity)
         self.steps, self.units = Steps(arity), units or Units.singles(len(facts))
-        links = Links.of(facts, adjacency.num_entities, self.steps, distinct=True)
+        links = Links.of_indexed(facts, adjacency, self.steps, distinct=True)
         self.links = links._replace(fact=self.units.leaders(torch.from_numpy(links.fact)).numpy())
 
     @cached_property

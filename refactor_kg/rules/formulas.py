@@ -15,8 +15,8 @@ from refactor_kg.facts.names import quote
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.logic import And, Atom, Equals, Formula, Implies, Term, Variable
 from refactor_kg.ops.matching import Pattern, Var
+from refactor_kg.ops.walks.links import Steps
 from refactor_kg.rules.chains import MAX_LENGTH
-from refactor_kg.rules.links import Steps
 from refactor_kg.rules.mapping_kernels import FREE, SHARED
 from refactor_kg.rules.mappings import decoded_terms, slots_bound
 from refactor_kg.rules.table import (

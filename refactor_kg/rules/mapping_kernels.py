@@ -12,7 +12,7 @@ from numba import prange
 from refactor_kg.facts.arrays import Array
 from refactor_kg.ops import Adjacency
 from refactor_kg.ops.compiling.threads import compiled, threaded
-from refactor_kg.rules.links import MAX_POSITIONS
+from refactor_kg.ops.walks.links import MAX_POSITIONS
 from refactor_kg.rules.table import NONE
 
 SHARED, FREE = MAX_POSITIONS, 15

@@ -13,8 +13,8 @@ from refactor_kg.facts.arrays import Ids
 from refactor_kg.facts.fact_table import FactTable, Queries
 from refactor_kg.ops import Adjacency
 from refactor_kg.ops.compiling.threads import available_threads
+from refactor_kg.ops.walks.links import MAX_POSITIONS
 from refactor_kg.rules import mapping_kernels
-from refactor_kg.rules.links import MAX_POSITIONS
 from refactor_kg.rules.mapping_kernels import FREE, SHARED
 from refactor_kg.rules.table import JOIN, MAPPING, NONE, Firings, rule_rows
 

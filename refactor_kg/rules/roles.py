@@ -18,7 +18,7 @@ from refactor_kg.facts.mirrors import Units
 from refactor_kg.ops import Adjacency, Hypergraph, pass_messages
 from refactor_kg.ops.adjacency import Holders
 from refactor_kg.ops.compiling.threads import compiled
-from refactor_kg.ops.matching import expand_ids
+from refactor_kg.ops.matching import expand_ids, expand_rows
 from refactor_kg.rules.table import ROLE, Firings, distinct_rows, rule_rows
 
 Floats = NDArray[np.float32]
@@ -31,8 +31,7 @@ def damped(count: Tensor) -> Tensor:
 
 def held_roles(graph: Adjacency, entity: Ids, hidden: Ids, units: Units) -> tuple[Ids, Ids, Ids]:
     """(index, role, number of facts) for each role of each entity, without its hidden unit."""
-    first = graph.node_groups[entity]
-    index, group = expand_ids(first, graph.node_groups[entity + 1] - first)
+    index, group = expand_rows(graph.node_groups, entity)
     role = graph.group_role[group].astype(np.int64)
     count = (graph.group_ptr[group + 1] - graph.group_ptr[group]).astype(np.int64)
     hiding = np.flatnonzero(hidden[index] >= 0)

@@ -23,9 +23,9 @@ from refactor_kg.logic.grounding.network import Network
 from refactor_kg.logic.inference.blanket import conjunction_effects
 from refactor_kg.logic.learning.pseudo_likelihood import logits_by_formula
 from refactor_kg.logic.learning.soft_world import fit_soft_weights
+from refactor_kg.ops.walks.links import Steps
 from refactor_kg.rules.closure import BODY, HEAD, RULE, close_once
 from refactor_kg.rules.formulas import RuleWriter, patterns
-from refactor_kg.rules.links import Steps
 from refactor_kg.rules.table import NONE
 from refactor_kg.rules.weights import RuleWeights, resize_for
 from refactor_kg.training import History, Reasons, Scorer, Split

@@ -97,7 +97,7 @@ class Boxes(Trainable):
         return RowAdam(self.parameters(), self.method.learning_rate)
 
     def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
-        sampler = QuerySampler(self.graph_index.of(facts).adjacency)
+        sampler = QuerySampler(self.graph_index.of(facts).links)
         for structure in passes(lambda: STRUCTURES, generator):
             sample = sampler.sample(structure, self.method.batch_size, generator)
             rivals, share = self._rivals(generator), own_share(len(sample.answer), generator)

@@ -1,7 +1,6 @@
 """The loops of `QuerySampler`.
 
-An entity's neighbours are grouped by the role that it has in the facts that join them. The other
-end of such a fact has the role `role ^ 1`.
+A hop that asks for a role takes the step `role ^ 1`, so walking it backwards takes the step `role`.
 """
 
 from typing import Any
@@ -9,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from refactor_kg.facts.arrays import Array
-from refactor_kg.ops.adjacency import Adjacency
 from refactor_kg.ops.compiling.threads import compiled
+from refactor_kg.ops.walks.links import Links
 
 
 @compiled
@@ -19,9 +18,7 @@ def _pick(ptr: Array, row: int, draw: float) -> int:
 
 
 @compiled
-def walk_back(
-    graph: Adjacency, neighbour: Array, answer: Array, draws: Array, anchor: Array, role: Array
-) -> None:
+def walk_back(links: Links, answer: Array, draws: Array, anchor: Array, role: Array) -> None:
     """Fill in `anchor[branch, query]`, and the roles `[hop, branch, query]` that lead from it.
 
     A query's first branch comes with its last role, and with the entity before that as its anchor.
@@ -31,23 +28,23 @@ def walk_back(
         for branch in range(branches):
             entity = answer[query] if branch else anchor[0, query]
             for hop in range(hops - 1 - (branch == 0), -1, -1):
-                group = _pick(graph.node_groups, entity, draws[hop, branch, query, 0])
-                role[hop, branch, query] = graph.group_role[group]
-                entity = neighbour[_pick(graph.group_ptr, group, draws[hop, branch, query, 1])]
+                group = _pick(links.node_groups, entity, draws[hop, branch, query, 0])
+                role[hop, branch, query] = links.group_step[group]
+                entity = links.other[_pick(links.group_ptr, group, draws[hop, branch, query, 1])]
             anchor[branch, query] = entity
 
 
 @compiled
-def _entries(graph: Adjacency, entity: int, role: int) -> tuple[Any, Any]:
-    for group in range(graph.node_groups[entity], graph.node_groups[entity + 1]):
-        if graph.group_role[group] == role:
-            return np.int64(graph.group_ptr[group]), np.int64(graph.group_ptr[group + 1])
+def _links_along(links: Links, entity: int, step: int) -> tuple[Any, Any]:
+    for group in range(links.node_groups[entity], links.node_groups[entity + 1]):
+        if links.group_step[group] == step:
+            return np.int64(links.group_ptr[group]), np.int64(links.group_ptr[group + 1])
     return np.int64(0), np.int64(0)
 
 
 @compiled
 def _reach(
-    graph: Adjacency, neighbour: Array, anchor: int, roles: Array, found: Array, is_found: Array
+    links: Links, anchor: int, roles: Array, found: Array, is_found: Array
 ) -> tuple[int, int]:
     """The range of `found` with the path's ends, which `is_found` marks until the caller clears it.
 
@@ -59,12 +56,12 @@ def _reach(
         is_found[found[start:stop]] = False
         end = stop
         for entity in found[start:stop]:
-            first, last = _entries(graph, entity, role ^ 1)
+            first, last = _links_along(links, entity, role ^ 1)
             crossed += last - first
             if crossed > len(found):
                 is_found[found[stop:end]] = False
                 return 0, 0
-            for reached in neighbour[first:last]:
+            for reached in links.other[first:last]:
                 found[end] = reached
                 end += not is_found[reached]
                 is_found[reached] = True
@@ -74,8 +71,7 @@ def _reach(
 
 @compiled
 def mark_non_answers(
-    graph: Adjacency,
-    neighbour: Array,
+    links: Links,
     anchor: Array,
     role: Array,
     role_ptr: Array,
@@ -94,7 +90,7 @@ def mark_non_answers(
     for query in range(anchor.shape[1]):
         for branch in range(len(anchor)):
             path, last = role[:-1, branch, query], role[-1, branch, query]
-            start, stop = _reach(graph, neighbour, anchor[branch, query], path, found, is_found)
+            start, stop = _reach(links, anchor[branch, query], path, found, is_found)
             missed[:] = stop > start
             for fact in range(role_ptr[last], role_ptr[last + 1]):
                 if is_found[source[fact]]:

@@ -38,7 +38,7 @@ from refactor_kg.models.recommending.scorer import (
     Path,
     Profile,
 )
-from refactor_kg.ops.walks.paths import Edges
+from refactor_kg.ops.walks.links import Links
 from refactor_kg.training import History, Split
 from refactor_kg.training.interrupts import stop_requested
 from refactor_kg.training.progress import reporting
@@ -114,9 +114,9 @@ class AffinityScorer(ItemScorer):
         self._learn(split.final, seed)
 
     @cached_property
-    def _facts(self) -> Edges:
+    def _facts(self) -> Links:
         facts = self.graph.table
-        return Edges.of(facts[facts.relation != HAS], self.graph.first_user)
+        return self._links_of(facts[facts.relation != HAS], self.graph.first_user)
 
     @cached_property
     def _walks(self) -> tuple[ItemWalks, ItemWalks]:
@@ -168,8 +168,8 @@ class AffinityScorer(ItemScorer):
         start, kind = int(profile.owned[best]), int(losses[best, :2].argmax())
         if losses[best, kind] <= 0:
             return Path([start, item], [RESEMBLES])
-        steps = 1 + int(by_length[kind][:, int(best)].argmax())
-        return self._walks[kind].path(start, item, steps, from_item[kind])
+        length = 1 + int(by_length[kind][:, int(best)].argmax())
+        return self._walks[kind].path(start, item, length, from_item[kind])
 
     def _fit_mix(self, withheld: FactTable, seed: int, deadline: float) -> History:
         history, generator = History(), torch.Generator().manual_seed(seed)

@@ -110,9 +110,9 @@ class PathNetwork(ItemScorer, Trainable):
         paths = self._sampler(profile).sample(items, self.method.paths)
         terms, rows = self._log_terms(paths, profile.user).sort(stable=True)
         for row in rows[terms > self.pathless + math.log(_NEGLIGIBLE)].tolist():
-            steps = paths.steps[row]
-            nodes, types = paths.nodes[row, : steps + 1], paths.types[row, :steps]
-            best[paths.owner[row]] = Path(nodes.tolist(), types.tolist())
+            length = paths.length[row]
+            nodes, steps = paths.nodes[row, : length + 1], paths.steps[row, :length]
+            best[paths.owner[row]] = Path(nodes.tolist(), steps.tolist())
         return best
 
     def trained(
@@ -172,7 +172,7 @@ class PathNetwork(ItemScorer, Trainable):
 
     def _sampler(self, profile: Profile) -> PathSampler:
         """It starts at the user's items and never comes back, so it takes no hidden interaction."""
-        return PathSampler(self.edges, profile.owned, self.method.max_nodes - 2, profile.user)
+        return PathSampler(self.links, profile.owned, self.method.max_nodes - 2, profile.user)
 
     def _scores(self, profile: Profile, sampler: PathSampler, entities: Ids) -> Tensor:
         scores = []

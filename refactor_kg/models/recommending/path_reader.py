@@ -38,8 +38,9 @@ class PathReader(nn.Module):
             return torch.zeros(0, device=device)
         entity = np.insert(paths.nodes, 0, user, axis=1) + 1
         entity_type = np.insert(np.digitize(paths.nodes, self.type_starts), 0, 2, axis=1)
-        relation = np.pad(paths.types, ((0, 0), (1, 1)), constant_values=2 * HAS + 1)
-        relation[rows, paths.steps + 1] = self.end
+        steps = np.pad(paths.steps, ((0, 0), (1, 1)), constant_values=2 * HAS)
+        relation = steps ^ 1  # The role that each step enters.
+        relation[rows, paths.length + 1] = self.end
         ids = entity if shown is None else entity * shown, entity_type, relation
         tables = self.entity, self.entity_type, self.relation
         parts = [
@@ -47,5 +48,5 @@ class PathReader(nn.Module):
             for table, index in zip(tables, ids, strict=True)
         ]
         states, _ = self.lstm(torch.cat(parts, 2))
-        last = torch.from_numpy((paths.steps + 1) * len(rows) + rows).to(device)
+        last = torch.from_numpy((paths.length + 1) * len(rows) + rows).to(device)
         return self.readout(states.flatten(0, 1).index_select(0, last))[:, 0]

@@ -16,12 +16,14 @@ from refactor_kg.facts.arrays import Ids
 from refactor_kg.facts.fact_table import Queries
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models.recommending.interaction_graph import HAS, InteractionGraph
-from refactor_kg.ops.walks.paths import Edges
+from refactor_kg.ops import Adjacency
+from refactor_kg.ops.walks.links import Links
+from refactor_kg.ops.walks.paths import LinksByFact
 from refactor_kg.training import Method, Scorer, Split
 from refactor_kg.training.records import affordable_queries
 
 NEW_USER = -1
-RESEMBLES = -1  # The type of a step between two items that no fact joins.
+RESEMBLES = -1  # The step between two items that no fact joins.
 UNRANKED = -1e30  # Finite, so that two such scores can be subtracted.
 
 _WITHHELD_SHARE, _MOST_WITHHELD = 0.1, 2000
@@ -34,10 +36,10 @@ class Profile(NamedTuple):
 
 
 class Path(NamedTuple):
-    """From one of the user's items to the recommended one. The types are those of `Edges`."""
+    """From one of the user's items to the recommended one."""
 
     nodes: list[int]
-    types: list[int]
+    steps: list[int]
 
 
 class ItemSplit(Split):
@@ -85,22 +87,27 @@ class ItemScorer(Scorer):
 
     def observe(self, facts: FactTable) -> None:
         if facts.member is not self.graph_index.facts.member:
-            for name in ("interactions", "edges"):
+            for name in ("interactions", "links"):
                 self.__dict__.pop(name, None)
         super().observe(facts)
 
     @cached_property
-    def interactions(self) -> Edges:
+    def interactions(self) -> Links:
         facts = self.graph_index.facts
-        return Edges.of(facts[facts.relation == HAS], self.num_entities)
+        return self._links_of(facts[facts.relation == HAS], self.num_entities)
 
     @cached_property
-    def edges(self) -> Edges:
-        return Edges.of(self.graph_index.facts, self.num_entities)
+    def links(self) -> LinksByFact:
+        return LinksByFact.of(self._links_of(self.graph_index.facts, self.num_entities))
 
     def profile(self, user: int) -> Profile:
-        edges = self.interactions
-        return Profile(user, edges.target[edges.leaving(user)].astype(int))
+        links = self.interactions
+        return Profile(user, links.other[links.leaving(user)].astype(int))
+
+    def _links_of(self, triples: FactTable, num_entities: int) -> Links:
+        """Loops are left out, since no path takes one."""
+        head, tail = triples.member.view(-1, 2).t()
+        return Links.of_triples(Adjacency.of(triples[head != tail], num_entities, self.graph.arity))
 
 
 class ItemMethod(Method):

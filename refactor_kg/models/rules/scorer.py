@@ -20,10 +20,10 @@ from refactor_kg.facts.fact_table import Queries, expand_ranges
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models.rules.reasons import rule_reasons
 from refactor_kg.ops import distributed
+from refactor_kg.ops.walks.links import Steps
 from refactor_kg.rules.chains import longest_chain
 from refactor_kg.rules.engine import Engine, RuleGraph, stratified_sample
 from refactor_kg.rules.formulas import RuleWriter, as_rule, patterns
-from refactor_kg.rules.links import Steps
 from refactor_kg.rules.mappings import slots_bound
 from refactor_kg.rules.roles import damped
 from refactor_kg.rules.table import CONSTANT, JOIN, MAPPING, ROLE, USER, Firings, rule_rows

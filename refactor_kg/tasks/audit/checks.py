@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,8 +11,8 @@ import torch
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.facts.loops import is_loop, is_usual_loop
 from refactor_kg.graph import KnowledgeGraph
-from refactor_kg.ops import Adjacency
-from refactor_kg.rules.links import MAX_POSITIONS
+from refactor_kg.graph.graph_index import GraphIndex
+from refactor_kg.ops.walks.links import MAX_POSITIONS
 from refactor_kg.rules.table import distinct_rows
 from refactor_kg.tasks.audit.cooccurrence import Company
 from refactor_kg.tasks.audit.findings import Findings, exceptions, oddness, rivals, tally
@@ -22,18 +23,21 @@ from refactor_kg.tasks.audit.words import Words
 _WIDE_LOOP_SWAY = 0.6  # The learned odds are too low, because the fact's other links look right.
 
 
-def run_checks(graph: KnowledgeGraph, words: Words) -> list[Findings]:
+def run_checks(graph: KnowledgeGraph, graph_index: GraphIndex, words: Words) -> list[Findings]:
     """What is worth telling. The rest goes at once, since it would fill the memory."""
-    kinds: list[Callable[..., Iterable[Findings]]] = [PairChecks, _Checks]
+    kinds: list[Callable[[], Iterable[Findings]]] = [
+        partial(PairChecks, graph, words),
+        partial(_Checks, graph, graph_index, words),
+    ]
     if graph.arity.max() <= MAX_POSITIONS:  # Or links would miss some neighbours.
-        kinds.append(LinkChecks)
-    return [found.where(found.oddness > 0) for kind in kinds for found in kind(graph, words)]
+        kinds.append(partial(LinkChecks, graph, graph_index, words))
+    return [found.where(found.oddness > 0) for kind in kinds for found in kind()]
 
 
 class _Checks:
-    def __init__(self, graph: KnowledgeGraph, words: Words) -> None:
+    def __init__(self, graph: KnowledgeGraph, graph_index: GraphIndex, words: Words) -> None:
         self.graph, self.words, self.relation = graph, words, graph.table.relation.numpy()
-        self.adjacency = Adjacency.of(graph.table, graph.num_nodes, graph.arity)
+        self.adjacency = graph_index.adjacency
         self.member, self.role = graph.table.member.numpy(), self.adjacency.role.astype(np.int64)
         self.slot_fact = graph.table.slot_facts()[0].numpy()
 

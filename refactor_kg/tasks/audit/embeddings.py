@@ -14,7 +14,7 @@ from refactor_kg.facts import FactTable
 from refactor_kg.facts.fact_table import Queries
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.nn.kge.factorization import FACTORIZATIONS
-from refactor_kg.rules.links import Starts, Steps
+from refactor_kg.ops.walks.links import Starts, Steps
 from refactor_kg.training import Plan, Trainable
 from refactor_kg.training.optimizers import RowAdagrad
 

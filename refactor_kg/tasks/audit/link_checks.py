@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from refactor_kg.graph import KnowledgeGraph
-from refactor_kg.rules.links import Links, Steps
+from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.rules.table import distinct_rows
 from refactor_kg.tasks.audit.findings import Findings, exceptions, oddness, rivals, tally
 from refactor_kg.tasks.audit.nearness import find_near
@@ -18,15 +18,15 @@ from refactor_kg.tasks.audit.words import Words
 class LinkChecks:
     """A row is a link: a fact, and a `pair` of its relation's positions."""
 
-    def __init__(self, graph: KnowledgeGraph, words: Words) -> None:
-        self.graph, self.words, self.steps = graph, words, Steps(graph.arity)
+    def __init__(self, graph: KnowledgeGraph, graph_index: GraphIndex, words: Words) -> None:
+        self.graph_index, self.words, self.steps = graph_index, words, graph_index.steps
         origin, pairs = self.steps.split(graph.table)
         self.fact, self.pair = origin.numpy(), pairs.relation.numpy()
         self.ends = pairs.member.view(-1, 2).numpy()
         self.relation = graph.table.relation.numpy()[self.fact]
         self.is_wide = graph.arity.numpy()[self.relation] > 2
         # An entity without other facts can't be blamed for what it lacks.
-        self.can_lack = np.bincount(graph.table.member.numpy())[self.ends].min(1) > 1
+        self.can_lack = graph_index.adjacency.degree[self.ends].min(1) > 1
 
     def __iter__(self) -> Iterator[Findings]:
         yield self._strangers()
@@ -34,8 +34,7 @@ class LinkChecks:
             yield from (self._first_meetings(), self._second_partners(0), self._second_partners(1))
 
     def _strangers(self) -> Findings:
-        links = Links.of(self.graph.table, self.graph.num_nodes, self.steps)
-        is_near = find_near(links, self.ends, self.fact)
+        is_near = find_near(self.graph_index.links, self.ends, self.fact)
         return self._lacking(is_near, "no other fact and no neighbour", weight=2)
 
     def _first_meetings(self) -> Findings:

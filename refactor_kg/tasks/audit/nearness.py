@@ -4,7 +4,7 @@ import numpy as np
 
 from refactor_kg.facts.arrays import Array
 from refactor_kg.ops.compiling.threads import compiled
-from refactor_kg.rules.links import Links
+from refactor_kg.ops.walks.links import Links
 
 
 def find_near(links: Links, ends: Array, hidden: Array) -> Array:
@@ -12,14 +12,14 @@ def find_near(links: Links, ends: Array, hidden: Array) -> Array:
 
     Exact. The end with more links marks its neighbours once for all of its pairs.
     """
-    degree = np.diff(links.group_ptr[links.node_groups])[ends]
+    degree = links.degree[ends]
     ends = np.where(degree[:, :1] >= degree[:, 1:], ends, ends[:, ::-1])
     return _find_near(links, ends, hidden, np.argsort(ends[:, 0]))
 
 
 @compiled
 def _find_near(links: Links, ends: Array, hidden: Array, order: Array) -> Array:
-    ptr, marked, is_near = links.group_ptr[links.node_groups], -1, ends[:, 0] == ends[:, 1]
+    ptr, marked, is_near = links.ptr, -1, ends[:, 0] == ends[:, 1]
     neighbour_of = np.full(len(ptr) - 1, -1)
     only_fact = np.full(len(ptr) - 1, -1)  # That joins it to the marked entity; -1 if several do.
     for row in order:

@@ -10,6 +10,7 @@ from torch import Tensor
 from refactor_kg.errors import InputError, UnknownNameError
 from refactor_kg.facts.names import quote
 from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.models import METHODS, Method
 from refactor_kg.models.energies.triple_scorer import TripleMethod, TripleScorer
 from refactor_kg.tasks.arguments import usable_device, usable_seed
@@ -50,9 +51,10 @@ def audit(
     graph = as_graph(graph)
     if not graph.num_facts:
         raise InputError("The graph has no facts to audit.")
-    findings = run_checks(graph, words := Words(graph))
+    graph_index = GraphIndex(graph.table, graph.num_nodes, graph.arity)
+    findings = run_checks(graph, graph_index, words := Words(graph))
     if isinstance(chosen, str):
-        scores = suspicion(graph, findings, seed, device, deadline, chosen != "quick")
+        scores = suspicion(graph, graph_index, findings, seed, device, deadline, chosen != "quick")
     else:
         scores = _energy(chosen, graph, seed, device, deadline)
     reasons = oddest_reasons(findings, graph.num_facts)  # Last, when the clues' memory is free.

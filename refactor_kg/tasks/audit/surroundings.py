@@ -12,7 +12,6 @@ from torch import Tensor
 from refactor_kg.facts.fact_table import FactTable, offsets
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.ops.compiling.threads import available_threads
-from refactor_kg.rules.links import Links, Steps
 from refactor_kg.tasks.audit import walk_kernels
 from refactor_kg.tasks.audit.corruptions import Cases
 from refactor_kg.tasks.audit.pooling import pooled
@@ -27,8 +26,7 @@ Description = tuple[Features, Tensor]  # Hashed features, and `[facts, measures]
 
 class Surroundings:
     def __init__(self, graph_index: GraphIndex) -> None:
-        self.graph_index, self.steps = graph_index, Steps(graph_index.arity)
-        self.links = Links.of(graph_index.facts, graph_index.num_entities, self.steps)
+        self.graph_index, self.steps = graph_index, graph_index.steps
 
     def roles(self, facts: FactTable, hidden: Tensor) -> Description:
         """What else each entity is: domains, ranges, and how many answers are usual."""
@@ -44,7 +42,7 @@ class Surroundings:
         source, target = pairs.member.view(-1, 2).t()
         asked = torch.stack([source, 2 * pairs.relation, target, hidden[fact]], 1).numpy()
         rows = _rows(fact, PATH_MEASURES)
-        graph = self.links, self.graph_index.adjacency
+        graph = self.graph_index.links, self.graph_index.adjacency
         walk_kernels.describe_paths(*graph, asked, _WALKS_PER_HOP, available_threads(), rows)
         return _by_fact(rows, self.steps.pairs[facts.relation], int(self.steps.pairs.max()))
 

@@ -30,6 +30,7 @@ _FEW_FACTS, _RARE_SHARE = 3, 0.1
 
 def suspicion(
     graph: KnowledgeGraph,
+    graph_index: GraphIndex,
     findings: list[Findings],
     seed: int,
     device: torch.device,
@@ -38,7 +39,6 @@ def suspicion(
 ) -> Tensor:
     """Each fact's chance of being wrong."""
     generator = torch.Generator().manual_seed(seed)
-    graph_index = GraphIndex(graph.table, graph.num_nodes, graph.arity)
     count = min(max(_CORRUPTIONS_PER_FACT * graph.num_facts, _CORRUPTIONS[0]), _CORRUPTIONS[1])
     cases = Cases.of(graph_index, count, generator)
     conflicts = [found for found in findings if found.sway]

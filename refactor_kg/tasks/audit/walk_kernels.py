@@ -12,7 +12,7 @@ from numba import prange
 from refactor_kg.facts.arrays import Array
 from refactor_kg.ops.adjacency import Adjacency
 from refactor_kg.ops.compiling.threads import compiled, threaded
-from refactor_kg.rules.links import Links
+from refactor_kg.ops.walks.links import Links
 
 DEPTH = 3  # From each end, so paths have up to twice as many links.
 # Paths and their chance for each length, walks from each end for each depth, and being a loop.
@@ -107,7 +107,7 @@ def describe_paths(
 @compiled
 def _whole_view(links: Links) -> View:
     ptr, first = links.group_ptr, links.node_groups
-    return View(ptr[1:] - ptr[:-1], ptr[first[1:]] - ptr[first[:-1]], first[1:] - first[:-1])
+    return View(ptr[1:] - ptr[:-1], links.ptr[1:] - links.ptr[:-1], first[1:] - first[:-1])
 
 
 @compiled

@@ -111,20 +111,20 @@ class Shop:
             count = int(self.scorer.interactions.degree[item])
             owners = {0: "No user has", 1: "1 user has"}.get(count, f"{count:,} users have")
             return f"No path adds to this score. {owners} {_shown(self.items[item])}."
-        steps = zip(pairwise(path.nodes), path.types, strict=True)
+        steps = zip(pairwise(path.nodes), path.steps, strict=True)
         first = f"{who} has {_shown(self.items[path.nodes[0]])}"
-        return sentence([first, *(self._clause(*ends, kind, name_users) for ends, kind in steps)])
+        return sentence([first, *(self._clause(*ends, step, name_users) for ends, step in steps)])
 
-    def _clause(self, source: int, target: int, edge_type: int, name_users: bool) -> str:
+    def _clause(self, source: int, target: int, step: int, name_users: bool) -> str:
         ends = [_shown(self.graph.entity_name(end)) for end in (source, target)]
-        if edge_type == RESEMBLES:
+        if step == RESEMBLES:
             return f"{ends[0]} resembles {ends[1]} in its users and facts"
-        relation, is_forward = divmod(edge_type, 2)
-        head, tail = ends if is_forward else ends[::-1]
+        relation, is_backward = divmod(step, 2)
+        head, tail = ends[::-1] if is_backward else ends
         if relation == HAS:
-            unnamed = "that user" if is_forward else "another user"
+            unnamed = "another user" if is_backward else "that user"
             who = _titled(head, "user") if name_users else unnamed
-            return f"{who} has {tail}{'' if is_forward else ' too'}"
+            return f"{who} has {tail}{' too' if is_backward else ''}"
         return clause(head, _shown(self.graph.relation_name(relation)), tail)
 
 

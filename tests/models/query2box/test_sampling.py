@@ -3,15 +3,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import refactor_kg as rk
+from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.models.query2box.sampling import STRUCTURES, QuerySampler
-from refactor_kg.ops.adjacency import Adjacency
 
 names = st.sampled_from("abcdefg")
 triples = st.lists(st.tuples(names, st.sampled_from("rst"), names), min_size=1, max_size=25)
 
 
 def sampler_of(graph, **options):
-    return QuerySampler(Adjacency.of(graph.table, graph.num_nodes, graph.arity), **options)
+    return QuerySampler(GraphIndex(graph.table, graph.num_nodes, graph.arity).links, **options)
 
 
 def answers(graph, sample, query):

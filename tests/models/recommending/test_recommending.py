@@ -33,8 +33,8 @@ def assert_is_in_graph(path, profile, item, graph):
     assert path.nodes[0] in profile.owned
     assert path.nodes[-1] == item
     assert len({profile.user, *path.nodes}) == 1 + len(path.nodes)
-    for ends, kind in zip(pairwise(path.nodes), path.types, strict=True):
-        assert kind == RESEMBLES or (kind // 2, *ends[:: 1 if kind % 2 else -1]) in facts
+    for ends, kind in zip(pairwise(path.nodes), path.steps, strict=True):
+        assert kind == RESEMBLES or (kind // 2, *ends[:: -1 if kind % 2 else 1]) in facts
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -108,7 +108,7 @@ def enumerated_terms(scorer, profile):
             ]
             score = float(reader.readout(reader.lstm(torch.cat(parts, 1))[0][-1]))
             weight = chance * graph.num_items * np.exp(score / scorer.method.temperature)
-            terms[nodes[-1]][nodes[1:], types[1:]] = weight
+            terms[nodes[-1]][nodes[1:], tuple(role ^ 1 for role in types[1:])] = weight
     return terms
 
 
@@ -122,7 +122,7 @@ def test_kprn_pools_every_path_and_shows_the_heaviest():
         expected = [np.log(sum(terms[i].values()) + float(scorer.pathless.exp())) for i in items]
         assert scorer.scores(profile, items).tolist() == pytest.approx(expected, abs=0.02)
         for item, path in zip(items, scorer.paths(profile, items), strict=True):
-            shown = terms[item][tuple(path.nodes), tuple(path.types)] if path else 0
+            shown = terms[item][tuple(path.nodes), tuple(path.steps)] if path else 0
             assert shown >= 0.98 * max(terms[item].values(), default=0)
 
 
@@ -130,11 +130,11 @@ def test_kprn_never_trains_on_a_path_that_takes_the_interaction_itself():
     scorer = rk.Recommender(rk.models.KPRN(steps=1)).fit(*random_shop(2))._shop.scorer
     examples = scorer._examples(np.random.default_rng(0))
     for user, paths, is_owned in (next(examples) for _ in range(100)):
-        ends = paths.nodes[np.arange(len(paths.steps)), paths.steps]
+        ends = paths.nodes[np.arange(len(paths.length)), paths.length]
         is_positive = np.array(is_owned)[paths.owner]
         assert (np.isin(ends, scorer.profile(user).owned) == is_positive).all()
         assert not np.isin(paths.nodes[:, 0], ends[is_positive]).any()
-        assert all(user not in row[:n] for row, n in zip(paths.nodes, paths.steps, strict=True))
+        assert all(user not in row[:n] for row, n in zip(paths.nodes, paths.length, strict=True))
 
 
 @pytest.mark.parametrize("depth", [1, 2, 4])

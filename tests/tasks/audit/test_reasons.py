@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import refactor_kg as rk
+from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.tasks.audit.checks import run_checks
 from refactor_kg.tasks.audit.findings import NOTHING_ODD, oddest_reasons
 from refactor_kg.tasks.audit.words import Words
@@ -18,6 +19,10 @@ from refactor_kg.tasks.audit.words import Words
 N, NAME, FACT = r"(\d+)", r"(\w+)", r"(\w+\([^)]*\))"
 FILLERS = r"(subjects|objects|entities at position \d)"
 ARITY = {"p": 2, "q": 2, "r": 2, "wide": 3, "tag": 1}
+
+
+def checks_of(graph):
+    return run_checks(graph, GraphIndex(graph.table, graph.num_nodes, graph.arity), Words(graph))
 
 
 def rows(facts, relation):
@@ -129,7 +134,7 @@ def verify(facts):
     """Each check's reasons, even those that another would outweigh. Returns the oracles used."""
     graph, used = rk.KnowledgeGraph.from_facts(facts), set()
     facts = graph.facts()
-    for found in run_checks(graph, Words(graph)):
+    for found in checks_of(graph):
         for fact, reason in zip(facts, oddest_reasons([found], len(facts)), strict=True):
             if reason != NOTHING_ODD:
                 (match,) = filter(None, (re.fullmatch(form, reason) for form in ORACLES))
@@ -170,7 +175,7 @@ def test_a_wide_fact_is_checked_two_positions_at_a_time():
     facts = [rk.Fact("wide", f"a{i}", f"b{i}", f"c{j}") for i in range(9) for j in range(9)]
     odd = [rk.Fact("wide", "a0", "b1", "new"), rk.Fact("wide", "a2", "b2", "new")]
     graph = rk.KnowledgeGraph.from_facts(facts + odd)
-    checks = run_checks(graph, Words(graph))
+    checks = checks_of(graph)
     reasons = [oddest_reasons([found], graph.num_facts)[len(facts)] for found in checks]
     assert "a0 and b1 share no other fact; 82 of 83 such pairs in wide do" in reasons
     assert (
@@ -182,7 +187,7 @@ def test_a_wide_fact_is_checked_two_positions_at_a_time():
 def reasons_of(facts):
     """Every check's reasons, even those that another would outweigh."""
     graph = rk.KnowledgeGraph.from_facts(facts)
-    checks = run_checks(graph, Words(graph))
+    checks = checks_of(graph)
     return {r for found in checks for r in oddest_reasons([found], graph.num_facts)} - {NOTHING_ODD}
 
 

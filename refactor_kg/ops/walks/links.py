@@ -1,6 +1,9 @@
-"""Facts of any arity as links between two of their members, which is what rules walk along.
+"""Facts of any arity as links between two of their members, which is what every walk follows.
 
 A *step* is a relation with two of its positions, from one to the other; `step ^ 1` goes back.
+It is the only number that a walk gives to a direction. In a graph of triples, a step is the role
+that it leaves: `2r` leads from r's head to its tail, and `2r + 1` back. Weights that belong to the
+role that a query asks for are therefore in row `step ^ 1`.
 """
 
 from __future__ import annotations
@@ -10,10 +13,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from refactor_kg.facts.answers import RowCodes
-from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.arrays import Array, Ids
 from refactor_kg.facts.fact_table import FactTable, Queries, expand_ranges, offsets
 from refactor_kg.ops.adjacency import Adjacency, Index
 
@@ -28,6 +32,7 @@ class Steps:
     def __init__(self, arity: Tensor) -> None:
         linked = arity.clamp(max=MAX_POSITIONS)
         self.pairs = linked * (linked - 1) // 2  # [relations]
+        self.are_roles = bool((arity == 2).all())
         self.first_pair = offsets(self.pairs)
         self.count = 2 * int(self.first_pair[-1])
         self.relation = torch.repeat_interleave(2 * self.pairs).numpy()  # [steps]
@@ -85,7 +90,8 @@ class Starts(NamedTuple):
 class Links(NamedTuple):
     """Each entity's links, grouped by step."""
 
-    node_groups: Index  # [entities + 1]
+    ptr: Index  # [entities + 1]: each entity's links
+    node_groups: Index  # [entities + 1]: each entity's groups
     group_step: Index  # [groups]
     group_ptr: Index  # [groups + 1]
     group_key: Ids  # [groups], ascending: entity × steps + step
@@ -96,14 +102,55 @@ class Links(NamedTuple):
     @classmethod
     def of(cls, facts: FactTable, num_entities: int, steps: Steps, distinct: bool = False) -> Links:
         origin, pairs = steps.split_distinct(facts) if distinct else steps.split(facts)
-        graph = Adjacency.of(pairs, num_entities, torch.full((steps.count // 2,), 2))
-        far_slot = (
-            2 * graph.entry_fact + 1 - (graph.group_role & 1).repeat(np.diff(graph.group_ptr))
+        links = cls.of_triples(
+            Adjacency.of(pairs, num_entities, torch.full((steps.count // 2,), 2))
         )
-        node = np.arange(num_entities).repeat(np.diff(graph.node_groups))
-        groups = graph.node_groups, graph.group_role, graph.group_ptr
-        links = graph.member[far_slot], origin.int().numpy()[graph.entry_fact]
-        return cls(*groups, node * steps.count + graph.group_role, *links, steps.count)
+        return links._replace(fact=origin.int().numpy()[links.fact])
+
+    @classmethod
+    def of_indexed(
+        cls, facts: FactTable, adjacency: Adjacency, steps: Steps, distinct: bool = False
+    ) -> Links:
+        """The same for facts that have an adjacency, so that triples aren't sorted again."""
+        if steps.are_roles:
+            return cls.of_triples(adjacency)
+        return cls.of(facts, adjacency.num_entities, steps, distinct)
+
+    @classmethod
+    def of_triples(cls, graph: Adjacency) -> Links:
+        """Every relation must be binary. The links share the adjacency's arrays."""
+        position = (graph.group_role & 1).repeat(np.diff(graph.group_ptr))
+        other = graph.member[2 * graph.entry_fact + 1 - position]
+        entity = np.arange(graph.num_entities).repeat(np.diff(graph.node_groups))
+        key, ptr = entity * graph.num_roles + graph.group_role, graph.group_ptr[graph.node_groups]
+        groups = graph.node_groups, graph.group_role, graph.group_ptr, key
+        return cls(ptr, *groups, other, graph.entry_fact, graph.num_roles)
+
+    @property
+    def num_entities(self) -> int:
+        return len(self.ptr) - 1
+
+    @property
+    def degree(self) -> Index:
+        """`[entities]`: how many links leave each."""
+        return np.diff(self.ptr)
+
+    @property
+    def source(self) -> Ids:
+        """`[links]`: the entity that each leaves."""
+        return np.arange(self.num_entities).repeat(self.degree)
+
+    @property
+    def step(self) -> Index:
+        """`[links]`"""
+        return self.group_step.repeat(np.diff(self.group_ptr))
+
+    def leaving(self, entity: int) -> slice:
+        return slice(self.ptr[entity], self.ptr[entity + 1])
+
+    def matrix(self, values: Array) -> csr_array:
+        """`[entities, entities]` from a value per link. Change only copies, as it shares arrays."""
+        return csr_array((values, self.other, self.ptr), (self.num_entities, self.num_entities))
 
     def group_range(self, entity: Ids, step: Ids) -> tuple[Ids, Ids]:
         """Where each entity's links along each step start, and how many there are."""
