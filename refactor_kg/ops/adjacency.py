@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from torch import Tensor
 
+from refactor_kg.facts.arrays import Array
 from refactor_kg.facts.fact_table import FactTable, offsets
 from refactor_kg.facts.validation import check_ids
 from refactor_kg.ops.messages.hypergraph import MAX_INDEX
@@ -55,6 +56,11 @@ class Adjacency(NamedTuple):
     def num_facts(self) -> int:
         return len(self.ptr) - 1
 
+    def role_matrix(self, values: Array) -> csr_array:
+        """`[entities, roles]` from a value per group. Change only copies, as it shares arrays."""
+        shape = self.num_entities, self.num_roles
+        return csr_array((values, self.group_role, self.node_groups), shape)
+
     def facts_of(self, entity: int) -> Index:
         first, end = self.group_ptr[self.node_groups[entity : entity + 2]]
         return self.entry_fact[first:end]
@@ -69,11 +75,8 @@ class Holders(NamedTuple):
 
     @classmethod
     def of(cls, graph: Adjacency) -> Holders:
-        entity = np.arange(graph.num_entities, dtype=np.int32).repeat(np.diff(graph.node_groups))
-        role = torch.from_numpy(graph.group_role)
-        group = role.argsort(stable=True).int().numpy()
-        ptr = offsets(role.bincount(minlength=graph.num_roles)).int().numpy()
-        return cls(ptr, entity[group], group)
+        groups = graph.role_matrix(np.arange(len(graph.group_role), dtype=np.int32)).tocsc()
+        return cls(groups.indptr, groups.indices, groups.data)
 
     def of_role(self, role: int) -> slice:
         return slice(self.ptr[role], self.ptr[role + 1])

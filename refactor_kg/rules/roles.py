@@ -10,18 +10,14 @@ from functools import cached_property
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.sparse import csc_array
 from torch import Tensor
 
 from refactor_kg.facts.arrays import Ids
-from refactor_kg.facts.fact_table import expand_ranges
 from refactor_kg.facts.mirrors import Units
 from refactor_kg.ops import Adjacency, Hypergraph, pass_messages
-from refactor_kg.ops.adjacency import Holders
-from refactor_kg.ops.compiling.threads import compiled
 from refactor_kg.ops.matching import expand_ids, expand_rows
 from refactor_kg.rules.table import ROLE, Firings, distinct_rows, rule_rows
-
-Floats = NDArray[np.float32]
 
 
 def damped(count: Tensor) -> Tensor:
@@ -72,13 +68,14 @@ class Roles:
         by_entity = pass_messages(holdings, unused, table, features)
         return by_entity.t().contiguous().index_select(0, torch.from_numpy(of_query))
 
-    def scores_by_holders(self, asked: Ids, weight: Tensor, holders: Holders) -> Tensor:
+    def scores_by_holders(self, asked: Ids, weight: Tensor) -> Tensor:
         """The same without gradients, visiting only the entities that a rule proposes."""
-        query, rule = self._rules_for(asked)
-        scores = torch.zeros(len(asked), self.graph.num_entities)
-        terms = query, self.held[rule], weight.detach().numpy()[self.rule[rule]]
-        _add_to_holders(holders, self._features.numpy(), *terms, scores.numpy())
-        return scores
+        scores = np.empty((len(asked), self.graph.num_entities), np.float32)
+        for role in np.unique(asked):
+            rules = slice(*np.searchsorted(self.asked, [role, role + 1]))
+            holders = self._features_by_role[:, self.held[rules]]
+            scores[asked == role] = holders @ weight.detach().numpy()[self.rule[rules]]
+        return torch.from_numpy(scores)
 
     def _rules_for(self, asked: Ids) -> tuple[Ids, Ids]:
         start, stop = np.searchsorted(self.asked, [asked, asked + 1])
@@ -89,16 +86,19 @@ class Roles:
         return damped(torch.from_numpy(np.diff(self.graph.group_ptr)))
 
     @cached_property
+    def _features_by_role(self) -> csc_array:
+        return self.graph.role_matrix(self._features.numpy()).tocsc()
+
+    @cached_property
     def _all_holdings(self) -> tuple[Hypergraph, Tensor]:
         return self._holdings(torch.arange(self.graph.num_entities))
 
     def _holdings(self, entity: Tensor) -> tuple[Hypergraph, Tensor]:
         """A fact of one member for each role of each of these entities, and its feature."""
-        bounds = torch.from_numpy(self.graph.node_groups)
-        start = bounds[entity].long()
-        owner, group = expand_ranges(start, bounds[entity + 1] - start)
-        role, sizes = torch.from_numpy(self.graph.group_role), (len(entity), self.graph.num_roles)
-        return Hypergraph.from_rows(owner[:, None], role[group], *sizes), self._features[group]
+        owner, group = expand_rows(self.graph.node_groups, entity.numpy())
+        member, role = map(torch.from_numpy, (owner[:, None], self.graph.group_role[group]))
+        holdings = Hypergraph.from_rows(member, role, len(entity), self.graph.num_roles)
+        return holdings, self._features[group]
 
     def fire(self, asked: Ids, entity: Ids, hidden: Ids) -> Firings:
         """For one candidate per query."""
@@ -115,13 +115,3 @@ class Roles:
         queries = np.bincount(asked, minlength=self.graph.num_roles)
         holders = np.bincount(self.graph.group_role, minlength=self.graph.num_roles)
         return queries[self.asked] * holders[self.held] - hits
-
-
-@compiled
-def _add_to_holders(
-    holders: Holders, features: Floats, query: Ids, held: Ids, weight: Floats, scores: Floats
-) -> None:
-    for term in range(len(query)):
-        row = scores[query[term]]
-        for place in range(holders.ptr[held[term]], holders.ptr[held[term] + 1]):
-            row[holders.entity[place]] += weight[term] * features[holders.group[place]]

@@ -124,9 +124,9 @@ def test_role_scores_are_the_sum_of_each_candidate_s_firings():
         fired = roles.fire(np.full_like(everyone, role), everyone, np.full_like(everyone, -1))
         terms = weight.numpy()[fired.use // 2] * (1 + np.log(fired.groundings))
         expected = np.bincount(fired.entity, terms, graph.num_nodes)
-        assert roles.scores(np.array([role]), weight)[0].numpy() == pytest.approx(
-            expected, abs=1e-4
-        )
+        for scores in (roles.scores, roles.scores_by_holders):
+            found = scores(np.array([role, 3, role]), weight).numpy()
+            assert found[::2] == pytest.approx(np.stack([expected] * 2), abs=1e-4)
 
 
 def test_the_budget_leaves_out_a_hub_s_crowd_but_not_its_rare_links():

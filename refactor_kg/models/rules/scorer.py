@@ -210,7 +210,7 @@ class RuleScorer(Trainable):
     def _role_scores(self, queries: Queries) -> Tensor:
         asked, weight = self.engine.graph.asked_roles(queries), self.weights.weight.cpu()
         if self.graph_index.is_large:
-            return self.engine.roles.scores_by_holders(asked, weight, self.graph_index.holders)
+            return self.engine.roles.scores_by_holders(asked, weight)
         return self.engine.roles.scores(asked, weight)
 
     def _learn(self, split: Split, seed: int, seconds: float, pooled: bool = True) -> History:

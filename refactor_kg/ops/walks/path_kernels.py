@@ -1,4 +1,4 @@
-"""Compiled walks over links that are sorted by the node that they leave. No index is checked here."""
+"""Compiled walks over a graph's links, which are sorted by source. No index is checked here."""
 
 from typing import Any
 

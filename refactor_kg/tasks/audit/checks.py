@@ -14,7 +14,7 @@ from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.ops.walks.links import MAX_POSITIONS
 from refactor_kg.rules.table import distinct_rows
-from refactor_kg.tasks.audit.cooccurrence import Company
+from refactor_kg.tasks.audit.cooccurrence import Cooccurrence
 from refactor_kg.tasks.audit.findings import Findings, exceptions, oddness, rivals, tally
 from refactor_kg.tasks.audit.link_checks import LinkChecks
 from refactor_kg.tasks.audit.pair_checks import PairChecks
@@ -97,12 +97,14 @@ class _Checks:
 
     def _odd_roles(self) -> Findings:
         """Domain and range: the entity also has a role that hardly goes with this one."""
-        first, entry, count = distinct_rows([self.member, self.role])
-        company = Company(self.member[first], self.role[first], self.adjacency.num_roles)
-        size, entities = company.size, np.count_nonzero(self.adjacency.degree)
-        oddest = company.oddest(lambda role, held: size[role] * size[held] / entities)
+        adjacency, count = self.adjacency, np.diff(self.adjacency.group_ptr)
+        member = self.member.copy()  # SciPy can't index with an array that a tensor owns.
+        entry = adjacency.role_matrix(np.arange(len(count)))[member, self.role]
+        cooccurrence = Cooccurrence(adjacency.role_matrix(np.ones_like(count)))
+        size, entities = cooccurrence.size, np.count_nonzero(adjacency.degree)
+        oddest = cooccurrence.oddest(lambda role, held: size[role] * size[held] / entities)
         other, alike = (values[entry] for values in oddest)
-        held, total = company.kind[other], size[self.role]
+        held, total = cooccurrence.kind[other], size[self.role]
 
         def text(entity: int, role: int, held: int, alike: int, total: int) -> str:
             (fillers, name), (others, other_name) = map(self.words.role, (role, held))

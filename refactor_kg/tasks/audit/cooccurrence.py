@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from refactor_kg.facts.arrays import Array, Ids
 from refactor_kg.ops.compiling.threads import compiled
@@ -13,18 +14,18 @@ from refactor_kg.tasks.audit.support import are_exclusive
 _MOST_COMPANIONS = 1024  # Rarer kinds say little by being absent, and the table would be huge.
 
 
-class Company:
-    """Entries are distinct (owner, kind) pairs, in that order."""
+class Cooccurrence:
+    """From an `[owners, kinds]` matrix of ones, whose entries are distinct and in order."""
 
-    def __init__(self, owner: Ids, kind: Ids, num_kinds: int) -> None:
-        self.kind, self.size = kind, np.bincount(kind, minlength=num_kinds)
-        self._keys, self._owner = owner * num_kinds + kind, owner
+    def __init__(self, has: csr_array) -> None:
+        num_owners, num_kinds = has.shape
+        self.kind, self.size = has.indices, np.bincount(has.indices, minlength=num_kinds)
+        self._ptr, self._owner = has.indptr, np.arange(num_owners).repeat(np.diff(has.indptr))
+        self._keys = self._owner * num_kinds + self.kind
         self._common = np.argsort(-self.size, kind="stable")[:_MOST_COMPANIONS]
         self._column = np.full(num_kinds, -1)
         self._column[self._common] = np.arange(len(self._common))
-        self._ptr = np.flatnonzero(np.diff(owner, prepend=-1, append=-1))
-        self._together = np.zeros((num_kinds, len(self._common)), np.int32)
-        _count(self._ptr, kind, self._column[kind], self._together)
+        self._together = (has.T @ has[:, self._common]).toarray(order="C")
 
     def oddest(self, by_chance: Callable[[Ids, Ids], Array]) -> tuple[Ids, Ids]:
         """For each entry: of the owner's entries whose kinds avoid its own, the one that least
@@ -52,14 +53,6 @@ class Company:
         keys = self._owner * len(self.size) + kind
         place = np.searchsorted(self._keys, keys).clip(max=len(keys) - 1)
         return np.where(self._keys[place] == keys, place, -1)
-
-
-@compiled
-def _count(ptr: Array, kind: Array, column: Array, together: Array) -> None:
-    for owner in range(len(ptr) - 1):
-        for other in range(ptr[owner], ptr[owner + 1]):
-            for entry in range(ptr[owner], ptr[owner + 1] if column[other] >= 0 else 0):
-                together[kind[entry], column[other]] += 1
 
 
 @compiled

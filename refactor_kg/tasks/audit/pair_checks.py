@@ -7,13 +7,13 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, csr_array
 
 from refactor_kg.facts import Fact
 from refactor_kg.facts.arrays import Array, Ids
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.rules.table import distinct_rows
-from refactor_kg.tasks.audit.cooccurrence import Company
+from refactor_kg.tasks.audit.cooccurrence import Cooccurrence
 from refactor_kg.tasks.audit.findings import Findings, oddness
 from refactor_kg.tasks.audit.words import Words
 
@@ -27,21 +27,24 @@ class PairChecks:
         is_proper = ends[:, 0] != ends[:, 1]
         fact, ends = triples.numpy()[is_proper].repeat(2), ends[is_proper]
         step = 2 * graph.table.relation.numpy()[fact] + np.arange(len(fact)) % 2
-        _, pair, _ = distinct_rows([ends.ravel(), ends[:, ::-1].ravel()])
+        _, pair, entries = distinct_rows([ends.ravel(), ends[:, ::-1].ravel()])
         order = np.lexsort((step, pair))
         self.words, self.fact, self.step = words, fact[order], step[order]
         self.relations = graph.relations
         shape = graph.num_nodes, 2 * len(graph.relations)
         self.leaving = csc_array((np.ones(len(step)), (ends.ravel(), step)), shape)  # Counts.
-        self.company = Company(pair[order], self.step, 2 * len(graph.relations))
-        self.total, self.is_forward = self.company.size[self.step], self.step % 2 == 0
+        by_pair = np.ones(len(step), np.int32), self.step, np.append(0, entries.cumsum())
+        self.cooccurrence = Cooccurrence(csr_array(by_pair, (len(entries), shape[1])))
+        self.total, self.is_forward = self.cooccurrence.size[self.step], self.step % 2 == 0
 
     def __iter__(self) -> Iterator[Findings]:
         return (check() for check in (self._reversed, self._conflicting, self._unaccompanied))
 
     def _reversed(self) -> Findings:
-        has_reverse = (self.company.beside(self.step ^ 1) >= 0) & self.is_forward
-        alike = np.bincount(self.step[has_reverse], minlength=len(self.company.size))[self.step]
+        has_reverse = (self.cooccurrence.beside(self.step ^ 1) >= 0) & self.is_forward
+        alike = np.bincount(self.step[has_reverse], minlength=len(self.cooccurrence.size))[
+            self.step
+        ]
 
         def text(step: int, alike: int, total: int) -> str:
             relation = self.words.relations[step // 2]
@@ -55,7 +58,7 @@ class PairChecks:
         return Findings(self.fact, odd, [self.step, alike, self.total], text)
 
     def _conflicting(self) -> Findings:
-        other, alike = self.company.oddest(self._shared_by_chance)
+        other, alike = self.cooccurrence.oddest(self._shared_by_chance)
         is_rival = (other >= 0) & self.is_forward & (self.step[other] != self.step ^ 1)
 
         def text(step: int, rival: int, way: int, alike: int, total: int) -> str:
@@ -70,7 +73,7 @@ class PairChecks:
 
     def _shared_by_chance(self, step: Ids, other: Ids) -> Array:
         """The pairs that two steps would share, if each dealt its ends to its starts at random."""
-        size = self.company.size
+        size = self.cooccurrence.size
         same_start, same_end = (self._same_start(step ^ way, other ^ way) for way in (0, 1))
         return same_start * same_end / (size[step] * size[other])
 
@@ -80,8 +83,8 @@ class PairChecks:
         return (self.leaving.T @ self.leaving[:, others]).toarray()[step, column]
 
     def _unaccompanied(self) -> Findings:
-        usual, both = (values[self.step] for values in self.company.usual())
-        is_alone = (self.company.beside(usual) < 0) & self.is_forward
+        usual, both = (values[self.step] for values in self.cooccurrence.usual())
+        is_alone = (self.cooccurrence.beside(usual) < 0) & self.is_forward
 
         def text(fact: int, step: int, way: int, both: int, total: int) -> str:
             ends = self.words.facts[fact].entities[:: -1 if way % 2 else 1]
