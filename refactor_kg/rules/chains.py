@@ -56,7 +56,7 @@ def same_entity_rules(links: Links) -> Ids:
     return rule_rows(SAME, np.arange(0, links.num_steps, 2))
 
 
-class Chains:
+class ChainRules:
     def __init__(self, rules: Ids, links: Links, budgets: Floats) -> None:
         self.links, self.budgets = links, budgets
         chains = np.flatnonzero(rules[:, 0] <= CHAIN_3)

@@ -89,7 +89,7 @@ class Engine:
         self, rules: Ids, graph: RuleGraph, budget: int, added: Sequence[UserRule]
     ) -> None:
         self.graph, self.roles = graph, roles.Roles(rules, graph.adjacency, graph.units)
-        self._chains = chains.Chains(rules, graph.links, graph.steps.shares(budget))
+        self._chains = chains.ChainRules(rules, graph.links, graph.steps.shares(budget))
         self._constants = constants.Constants(rules, graph.links)
         self._one_atom = np.flatnonzero(rules[:, 0] == CHAIN_1)
         self._one_atom_keys = (

@@ -31,13 +31,15 @@ def box_distances(center: Tensor, offset: Tensor, x: Tensor, inside: float = 0.0
         raise ValueError(f"expected [boxes, channels] twice and [points, channels], got {shapes}")
     is_plain = x.dtype in (torch.float32, torch.float64) and x.dtype == center.dtype == offset.dtype
     if is_plain and x.is_cpu and not torch.compiler.is_compiling():
-        return _Fused.apply(center.contiguous(), offset.contiguous(), x.contiguous(), inside)
+        return _FusedBoxDistances.apply(
+            center.contiguous(), offset.contiguous(), x.contiguous(), inside
+        )
     blocks = x.split(max(1, _BLOCK_NUMBERS // max(1, center.numel())))
     boxes = center[:, None], offset[:, None]
     return torch.cat([paired_box_distance(*boxes, block, inside) for block in blocks], 1)
 
 
-class _Fused(torch.autograd.Function):
+class _FusedBoxDistances(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, center: Tensor, offset: Tensor, x: Tensor, inside: float) -> Tensor:
         ctx.save_for_backward(center, offset, x)

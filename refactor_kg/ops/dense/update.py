@@ -28,7 +28,7 @@ def residual_update(
     fits = (messages.shape, weight.shape, vectors.shape) == (x.shape, (width, width), (3, width))
     suits_kernel = all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in tensors)
     if fits and suits_kernel and width in _FUSED_WIDTHS and not torch.compiler.is_compiling():
-        return _Fused.apply(*tensors, padding)
+        return _FusedUpdate.apply(*tensors, padding)
     return pad(_reference(*tensors), (0, 0, 0, padding))
 
 
@@ -42,7 +42,7 @@ def _lanes(x: Tensor) -> tuple[float, ...]:
     return (x.new_zeros(1).numpy()[0],) * x.size(1)
 
 
-class _Fused(torch.autograd.Function):
+class _FusedUpdate(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any, x: Tensor, messages: Tensor, weight: Tensor, vectors: Tensor, padding: int

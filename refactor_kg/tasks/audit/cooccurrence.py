@@ -11,7 +11,7 @@ from refactor_kg.facts.arrays import Array, Ids
 from refactor_kg.ops.compiling.threads import compiled
 from refactor_kg.tasks.audit.support import are_exclusive
 
-_MOST_COMPANIONS = 1024  # Rarer kinds say little by being absent, and the table would be huge.
+_MOST_COMMON_KINDS = 1024  # Rarer kinds say little by being absent, and the table would be huge.
 
 
 class Cooccurrence:
@@ -22,7 +22,7 @@ class Cooccurrence:
         self.kind, self.size = has.indices, np.bincount(has.indices, minlength=num_kinds)
         self._ptr, self._owner = has.indptr, np.arange(num_owners).repeat(np.diff(has.indptr))
         self._keys = self._owner * num_kinds + self.kind
-        self._common = np.argsort(-self.size, kind="stable")[:_MOST_COMPANIONS]
+        self._common = np.argsort(-self.size, kind="stable")[:_MOST_COMMON_KINDS]
         self._column = np.full(num_kinds, -1)
         self._column[self._common] = np.arange(len(self._common))
         self._together = (has.T @ has[:, self._common]).toarray(order="C")
@@ -34,9 +34,9 @@ class Cooccurrence:
         `by_chance` tells how many owners would have both of two unrelated kinds.
         """
         kind, place = self._together.nonzero()
-        companion, alike = self._common[place], self._together[kind, place]
-        rarer = np.minimum(self.size[kind], self.size[companion])
-        is_odd = are_exclusive(alike.astype(np.int64), rarer, by_chance(kind, companion))
+        other_kind, alike = self._common[place], self._together[kind, place]
+        rarer = np.minimum(self.size[kind], self.size[other_kind])
+        is_odd = are_exclusive(alike.astype(np.int64), rarer, by_chance(kind, other_kind))
         share = np.full(self._together.shape, np.inf, np.float32)
         share[kind[is_odd], place[is_odd]] = (alike / rarer)[is_odd]
         column = self._column[self.kind]

@@ -17,7 +17,7 @@ from refactor_kg.tasks.audit.corruptions import Cases
 from refactor_kg.tasks.audit.embeddings import MOST_QUERIES
 from refactor_kg.tasks.audit.findings import Findings, greatest_oddness
 from refactor_kg.tasks.audit.held_out import HeldOut
-from refactor_kg.tasks.audit.surroundings import Surroundings, weighed
+from refactor_kg.tasks.audit.subgraph_features import SubgraphFeatures, weighed
 from refactor_kg.training.progress import logger
 from refactor_kg.training.slow_work import reporting_if_slow
 
@@ -71,16 +71,13 @@ def _clues(
     held_out: HeldOut, graph_index: GraphIndex, deadline: float, with_network: bool
 ) -> Tensor:
     """`[cases, clues]`. The link predictors join in as far as the size and the clock allow."""
-    surroundings, cases, slots = (
-        Surroundings(graph_index),
-        held_out.cases,
-        len(graph_index.facts.member),
-    )
+    subgraphs, cases = SubgraphFeatures(graph_index), held_out.cases
+    slots = len(graph_index.facts.member)
     logger.info(
         "Comparing %d facts with %d corruptions", cases.num_real, len(cases) - cases.num_real
     )
     start, clues = time.monotonic(), []
-    for kind, describe in (("roles", surroundings.roles), ("paths", surroundings.paths)):
+    for kind, describe in (("roles", subgraphs.roles), ("paths", subgraphs.paths)):
         with reporting_if_slow(f"Comparing {kind}") as advance_to:
             clues.append(weighed(describe, cases, _after(0.1, deadline), advance_to))
     seconds = time.monotonic() - start

@@ -33,14 +33,14 @@ class View(NamedTuple):
     groups: Array  # and their groups that have any
 
 
-class Rows(NamedTuple):
+class FeatureRows(NamedTuple):
     key: Array  # [rows, width]
     tally: Array  # [rows, width]; 0 where a place is unused
     measure: Array  # [rows, measures]
 
 
 @compiled
-def _add(out: Rows, row: int, key: int) -> int:
+def _add(out: FeatureRows, row: int, key: int) -> int:
     """Returns 1 for a new key. The caller keeps the row from filling up."""
     mixed = np.int32((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(33))
     last = out.key.shape[1] - 1
@@ -53,7 +53,7 @@ def _add(out: Rows, row: int, key: int) -> int:
 
 
 @compiled
-def describe_roles(graph: Adjacency, asked: Array, out: Rows) -> None:
+def describe_roles(graph: Adjacency, asked: Array, out: FeatureRows) -> None:
     """What else the entity of each `asked` (entity, role, hidden fact) is, and how often."""
     for row in range(len(asked)):
         entity, role, hidden = asked[row]
@@ -76,7 +76,7 @@ def describe_roles(graph: Adjacency, asked: Array, out: Rows) -> None:
 
 @threaded
 def describe_paths(
-    links: Links, graph: Adjacency, asked: Array, budget: int, parts: int, out: Rows
+    links: Links, graph: Adjacency, asked: Array, budget: int, parts: int, out: FeatureRows
 ) -> None:
     """The kinds of path between the ends of each `asked` (source, step, target, hidden fact)."""
     for part in prange(parts):
@@ -173,7 +173,7 @@ def _join(
     weights: Array,
     levels: Array,
     last: Array,
-    out: Rows,
+    out: FeatureRows,
     row: int,
 ) -> None:
     """Shortest paths first, until the row is half full or enough have been seen."""

@@ -13,7 +13,7 @@ from refactor_kg.tasks.audit.corruptions import FOLDS, Cases
 from refactor_kg.tasks.audit.embeddings import SampledComplEx
 from refactor_kg.tasks.audit.held_out import HeldOut
 from refactor_kg.tasks.audit.regression import Features, FoldRegression
-from refactor_kg.tasks.audit.surroundings import Surroundings
+from refactor_kg.tasks.audit.subgraph_features import SubgraphFeatures
 
 name = st.sampled_from("abcdefgh")
 TRIPLES = st.lists(st.builds(rk.Fact, st.sampled_from("pq"), name, name), min_size=2, max_size=12)
@@ -33,8 +33,8 @@ def cases_of(graph, count):
 def test_a_hidden_fact_leaves_no_trace_in_roles_or_path_counts(triples, wide):
     graph = rk.KnowledgeGraph.from_facts(triples + wide)
     index = torch.arange(graph.num_facts)
-    fact, whole = graph.table[index[-1:]], Surroundings(evidence_of(graph))
-    rest = Surroundings(evidence_of(graph.with_table(graph.table[index[:-1]])))
+    fact, whole = graph.table[index[-1:]], SubgraphFeatures(evidence_of(graph))
+    rest = SubgraphFeatures(evidence_of(graph.with_table(graph.table[index[:-1]])))
     (features, measures), (expected, expected_measures) = (
         whole.roles(fact, index[-1:]),
         rest.roles(fact, torch.tensor([-1])),
@@ -65,7 +65,7 @@ def test_short_paths_are_counted_as_by_enumeration(triples):
         ]
         found.update(len(kind) for kind, seen in walks if seen[-1] == target)
     first = torch.tensor([0])
-    _, measures = Surroundings(evidence_of(graph)).paths(graph.table[first], first)
+    _, measures = SubgraphFeatures(evidence_of(graph)).paths(graph.table[first], first)
     assert measures[0, :8:2].expm1().round().tolist() == [found[n] for n in range(1, 5)]
 
 

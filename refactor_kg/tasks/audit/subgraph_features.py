@@ -16,7 +16,7 @@ from refactor_kg.tasks.audit import walk_kernels
 from refactor_kg.tasks.audit.corruptions import Cases
 from refactor_kg.tasks.audit.pooling import pooled
 from refactor_kg.tasks.audit.regression import Features, FoldRegression
-from refactor_kg.tasks.audit.walk_kernels import PATH_MEASURES, ROLE_MEASURES, Rows
+from refactor_kg.tasks.audit.walk_kernels import PATH_MEASURES, ROLE_MEASURES, FeatureRows
 
 _WALKS_PER_HOP, _ROW_WIDTH, _SLOTS_AT_ONCE = 1024, 256, 2**13
 _MOST_BLOCKS = 256  # Each takes some time for every entity of the graph.
@@ -24,7 +24,7 @@ _MOST_BLOCKS = 256  # Each takes some time for every entity of the graph.
 Description = tuple[Features, Tensor]  # Hashed features, and `[facts, measures]`.
 
 
-class Surroundings:
+class SubgraphFeatures:
     def __init__(self, graph_index: GraphIndex) -> None:
         self.graph_index, self.steps = graph_index, graph_index.steps
 
@@ -73,12 +73,12 @@ def weighed(
     return torch.cat(clues)
 
 
-def _rows(owner: Tensor, measures: int) -> Rows:
+def _rows(owner: Tensor, measures: int) -> FeatureRows:
     key, tally = np.zeros((2, len(owner), _ROW_WIDTH), np.int32)
-    return Rows(key, tally, np.zeros((len(owner), measures), np.float32))
+    return FeatureRows(key, tally, np.zeros((len(owner), measures), np.float32))
 
 
-def _by_fact(rows: Rows, count: Tensor, most: int) -> Description:
+def _by_fact(rows: FeatureRows, count: Tensor, most: int) -> Description:
     used = np.flatnonzero(rows.tally != 0)
     ptr = np.searchsorted(used, offsets(count).numpy() * _ROW_WIDTH)
     value = 1 + np.log(rows.tally.take(used).astype(np.float32))
