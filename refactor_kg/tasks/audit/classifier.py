@@ -13,21 +13,23 @@ from refactor_kg.tasks.audit.corruptions import Cases
 from refactor_kg.training import Plan
 
 WRONG_SHARE = 0.05  # Of a graph's facts, presumed.
-_JITTER = 0.4  # Noise on the standardised clues, so that a judge can't learn facts by heart.
-_JUDGES, _CHANNELS, _BATCH_SIZE, _RATE = 4, 64, 256, 0.02
+_JITTER = 0.4  # Noise on the standardised clues, so that a classifier can't learn facts by heart.
+_CLASSIFIERS, _CHANNELS, _BATCH_SIZE, _RATE = 4, 64, 256, 0.02
 _STEPS_PER_ROOT_FACT, _STEPS = 8, (150, 4000)
 _DECAY_FACTS = 5000  # The weight decay is 1 up to this many facts, and then falls.
-_FEW_EXAMPLES = 8  # With this many facts of a relation, a judge may double a fact's odds.
+_FEW_EXAMPLES = 8  # With this many facts of a relation, a classifier may double a fact's odds.
 
 
-class Judges(nn.Module):
+class Classifiers(nn.Module):
     """Several two-layer networks side by side, each with a vector per relation."""
 
     def __init__(self, width: int, num_relations: int, generator: torch.Generator) -> None:
         super().__init__()
 
         def weight(rows: int, columns: int, scale: float) -> nn.Parameter:
-            return nn.Parameter(scale * torch.randn(_JUDGES, rows, columns, generator=generator))
+            return nn.Parameter(
+                scale * torch.randn(_CLASSIFIERS, rows, columns, generator=generator)
+            )
 
         self.first = weight(width, _CHANNELS, width**-0.5)
         self.second = weight(_CHANNELS, _CHANNELS, _CHANNELS**-0.5)
@@ -35,8 +37,8 @@ class Judges(nn.Module):
         self.last, self.direct = weight(_CHANNELS, 1, 0), weight(width, 1, 0)
 
     def forward(self, clues: Tensor, relation: Tensor) -> Tensor:
-        """From `[judges, cases, clues]` and `[judges, cases]` to logits like the latter."""
-        row = relation + self.relation.size(1) * torch.arange(_JUDGES)[:, None]
+        """From `[classifiers, cases, clues]` and `[classifiers, cases]` to a logit for each."""
+        row = relation + self.relation.size(1) * torch.arange(_CLASSIFIERS)[:, None]
         bias = embedding(row, self.relation.flatten(0, 1)) + self.bias[:, :1]
         x = silu(torch.baddbmm(bias, clues, self.first))
         x = x + silu(torch.baddbmm(self.bias[:, 1:], x, self.second))
@@ -48,38 +50,44 @@ def log_odds(clues: Tensor, cases: Cases, generator: torch.Generator, deadline: 
 
     It standardises `clues` in place.
     """
-    sample, relation, judge = clues[cases.examples], cases.facts.relation, cases.fold % _JUDGES
+    sample, relation = clues[cases.examples], cases.facts.relation
+    classifier = cases.fold % _CLASSIFIERS
     clues.sub_(sample.mean(0)).div_(sample.std(0, correction=0).clamp(min=0.1))
-    judges = Judges(clues.size(1), int(relation.max()) + 1, generator)
-    _train(judges, clues, cases, generator, deadline)
+    classifiers = Classifiers(clues.size(1), int(relation.max()) + 1, generator)
+    _train(classifiers, clues, cases, generator, deadline)
     odds = []
     with torch.no_grad():
         for block in torch.arange(cases.num_real).split(2**11):
-            logits = judges(clues[block].expand(_JUDGES, -1, -1), relation[block][None])
-            odds.append(logits.gather(0, judge[block][None])[0])
+            logits = classifiers(clues[block].expand(_CLASSIFIERS, -1, -1), relation[block][None])
+            odds.append(logits.gather(0, classifier[block][None])[0])
     return torch.cat(odds)
 
 
 def most_log_odds(cases: Cases) -> Tensor:
-    """For each real fact: the highest log-odds that its judge has enough examples to claim.
+    """For each real fact: the highest log-odds that its classifier has enough examples to claim.
 
-    A judge that saw a relation's corruptions but hardly any of its facts learns that the relation
-    itself is a mistake, and is sure of it.
+    A classifier that saw a relation's corruptions but hardly any of its facts learns that the
+    relation itself is a mistake, and is sure of it.
     """
-    relation, judge = cases.facts.relation[: cases.num_real], cases.fold[: cases.num_real] % _JUDGES
-    unseen = relation * _JUDGES + judge
+    relation = cases.facts.relation[: cases.num_real]
+    classifier = cases.fold[: cases.num_real] % _CLASSIFIERS
+    unseen = relation * _CLASSIFIERS + classifier
     seen = relation.bincount()[relation] - unseen.bincount()[unseen]
     return (seen / _FEW_EXAMPLES).square().log1p()
 
 
 @torch.enable_grad()
 def _train(
-    judges: Judges, clues: Tensor, cases: Cases, generator: torch.Generator, deadline: float
+    classifiers: Classifiers,
+    clues: Tensor,
+    cases: Cases,
+    generator: torch.Generator,
+    deadline: float,
 ) -> None:
     steps = round(_STEPS_PER_ROOT_FACT * math.sqrt(cases.num_real))
     plan = Plan(min(max(steps, _STEPS[0]), _STEPS[1]), checks=0, warm_up=0.05, cool_down=0.95)
     decay = min(1.0, math.sqrt(_DECAY_FACTS / cases.num_real))
-    optimizer = torch.optim.AdamW(judges.parameters(), _RATE, weight_decay=decay, fused=True)
+    optimizer = torch.optim.AdamW(classifiers.parameters(), _RATE, weight_decay=decay, fused=True)
     start = time.monotonic()
     for step, batch in enumerate(_batches(cases, plan.steps, generator)):
         by_clock = (time.monotonic() - start) / max(deadline - start, 1e-9)
@@ -88,7 +96,7 @@ def _train(
             break
         optimizer.param_groups[0]["lr"] = _RATE * plan.rate(progress)
         jitter = _JITTER * torch.randn(_BATCH_SIZE, clues.size(1), generator=generator)
-        logits = _against_graph(judges(clues[batch] + jitter, cases.facts.relation[batch]))
+        logits = _against_graph(classifiers(clues[batch] + jitter, cases.facts.relation[batch]))
         optimizer.zero_grad()
         binary_cross_entropy_with_logits(logits, (batch >= cases.num_real).float()).backward()
         optimizer.step()
@@ -100,11 +108,11 @@ def _against_graph(odds: Tensor) -> Tensor:
 
 
 def _batches(cases: Cases, steps: int, generator: torch.Generator) -> Tensor:
-    """`[steps, judges, batch]` cases from other folds than the judge's, half of them false."""
+    """`[steps, classifiers, batch]` cases from outside each one's folds, half of them false."""
     index, halves = torch.arange(len(cases)), []
-    for judge in range(_JUDGES):
+    for classifier in range(_CLASSIFIERS):
         for is_kind in (index < cases.num_real, index >= cases.num_real):
-            pool = index[is_kind & (cases.fold % _JUDGES != judge)]
+            pool = index[is_kind & (cases.fold % _CLASSIFIERS != classifier)]
             drawn = torch.randint(len(pool), (steps, _BATCH_SIZE // 2), generator=generator)
             halves.append(pool[drawn])
-    return torch.stack(halves, 1).view(steps, _JUDGES, -1)
+    return torch.stack(halves, 1).view(steps, _CLASSIFIERS, -1)
