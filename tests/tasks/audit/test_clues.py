@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 import refactor_kg as rk
+from refactor_kg.facts import FactTable
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.tasks.audit.corruptions import FOLDS, Cases
 from refactor_kg.tasks.audit.embeddings import SampledComplEx
@@ -96,7 +97,7 @@ def test_a_regression_learns_but_not_from_the_fold_that_it_scores():
 
 def test_link_predictors_neither_learn_from_nor_see_the_facts_that_they_score(monkeypatch):
     def has_seen(scorer, queries, *_):
-        facts = rk.data.FactTable.from_rows(queries.relation, queries.rows)
+        facts = FactTable.from_rows(queries.relation, queries.rows)
         seen = [known.contains(facts) for known in (scorer.taught, scorer.graph_index.known)]
         return torch.stack(seen, 1).float()
 
