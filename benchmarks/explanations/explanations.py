@@ -68,7 +68,10 @@ def by_gnn_explainer(model: rk.LinkPredictor, facts: list[rk.Fact], fact: rk.Fac
 
 
 def deletion_rows(run: Trained, with_peer: bool) -> Iterator[list[object]]:
-    model, facts, chance = run.adapted, run.adapted.graph.facts(), random.Random(0)
+    # Any deletion drops the embeddings and the rules with constants, so start without them.
+    graph = run.adapted.graph
+    model = run.adapted.transfer(graph.with_table(graph.table[:-1]), adapt=False)
+    facts, chance = model.graph.facts(), random.Random(0)
     degree = Counter(name for fact in facts for name in fact.entities)
     true_facts = {*facts, *run.test.facts()}
     busy = [fact for fact in run.test.facts() if min(map(degree.get, fact.entities)) > DELETED]
@@ -94,10 +97,10 @@ def deletion_rows(run: Trained, with_peer: bool) -> Iterator[list[object]]:
         yield [name, len(cases), f"{mean(lost):.0%}", f"{1e3 * median(times):.0f} ms"]
 
 
-def planted_rows() -> Iterator[list[object]]:
+def planted_rows(seed: int) -> Iterator[list[object]]:
     """For each fact that a rule produced, which rule leads its explanation."""
     world = rk.datasets.generate_world()
-    model, totals = rk.LinkPredictor().fit(world.graph), []
+    model, totals = rk.LinkPredictor(seed=seed).fit(world.graph), []
     for rule in world.rules:
         wanted = canonical(rk.Formula.parse(rule.text))
         places = []
@@ -116,7 +119,9 @@ def main() -> None:
     parser.add_argument("--no-peer", dest="peer", action="store_false", help="skip GNNExplainer")
     options = parser.parse_args()
     if options.table == "planted":
-        return print_table(["Planted rule", "Leads", "In the first three"], planted_rows())
+        return print_table(
+            ["Planted rule", "Leads", "In the first three"], planted_rows(options.seed)
+        )
     rows = (
         row
         for split in options.splits

@@ -15,7 +15,7 @@ def configured_method(
     name: str, settings: list[str], among: Mapping[str, Any] | None = None
 ) -> Any:
     """The method with hyper-parameters given as NAME=VALUE."""
-    from refactor_kg.models import METHODS, method_named
+    from refactor_kg.models.base.registry import METHODS, method_named
 
     method: Any = method_named(name, among or METHODS)()
     own = [setting for setting in settings if "." not in setting.partition("=")[0]]

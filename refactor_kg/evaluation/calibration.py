@@ -10,18 +10,29 @@ from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
 from refactor_kg.evaluation.gaps import EXPECTED_SHARE, Gaps, distinct_queries, triple_queries
+from refactor_kg.evaluation.ranking import Ranker, score_blocks
 from refactor_kg.evaluation.shortlist import Shortlist, minimise
+from refactor_kg.evaluation.split import Split, affordable_queries
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import Queries
-from refactor_kg.training.ranking import score_blocks
-from refactor_kg.training.records import Split, affordable_queries
-from refactor_kg.training.scorer import Scorer
+from refactor_kg.graph.graph_index import GraphIndex
 
 _QUERIES_PER_GROUP, _FITTED_ANSWERS = 800, 3
-# The logarithm of the scores' scale; a weight for each of `_clues`, the best share and the best
-# score; and `_withheld_share`. They stand where too few facts are withheld to move them.
-_PRIOR = (0.0, -1.5, 1.0, -1.0, 0.5, 0.5, 0.0, 0.0, 0.0, 0.0)
-_BIASES = [1, 3]  # Of a query with answers, and of one without.
+# The coefficients, which stand where too few facts are withheld to move them. Model files hold
+# them by name, and one that a file lacks is 0, so a new clue leaves saved models as they are.
+PRIOR = {
+    "log_scale": 0.0,  # Of the scores.
+    "answered": -1.5,  # The weights of `_clues`,
+    "expected_gaps": 1.0,
+    "unanswered": -1.0,
+    "least_expected": 0.5,
+    "most_expected": 0.5,
+    "known_answers": 0.0,
+    "best_share": 0.0,  # and of the best candidate's standing.
+    "best_score": 0.0,
+    "withheld_share": 0.0,
+}
+_BIASES = [list(PRIOR).index(name) for name in ("answered", "unanswered")]
 _LEAST_WITHHELD_SHARE = 1 / 3
 
 
@@ -32,7 +43,18 @@ class Calibration(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("coefficients", torch.tensor(_PRIOR))
+        self.register_buffer("coefficients", torch.tensor(list(PRIOR.values())))
+
+    @classmethod
+    def from_named(cls, coefficients: dict[str, Tensor]) -> Calibration:
+        calibration = cls()
+        calibration.coefficients.zero_()
+        for name, value in coefficients.items():
+            calibration.named()[name].copy_(value)
+        return calibration
+
+    def named(self) -> dict[str, Tensor]:
+        return dict(zip(PRIOR, self.coefficients, strict=True))
 
     def forward(
         self,
@@ -62,13 +84,15 @@ class Calibration(nn.Module):
         clues = _clues(gaps, queries, gaps.graph_index.known.count(queries))
         return clues @ self.coefficients[1 : 1 + clues.size(1)].to(clues)
 
-    def fit(self, scorer: Scorer, split: Split, seed: int, times_missing: float) -> None:
+    def fit(
+        self, scorer: Ranker, graph_index: GraphIndex, split: Split, seed: int, times_missing: float
+    ) -> None:
         """Fit to the best answers of queries that withheld facts answer, and of all others.
 
         Each withheld fact stands for `times_missing` that the graph lacks.
         """
-        generator, gaps = torch.Generator().manual_seed(seed), Gaps(scorer.graph_index)
-        known, truth = scorer.graph_index.known, AnswerIndex(split.valid)
+        generator, gaps = torch.Generator().manual_seed(seed), Gaps(graph_index)
+        known, truth = graph_index.known, AnswerIndex(split.valid)
         lists, clues, labels, weights = [], [], [], []
         for queries, weight in _population(gaps, split, truth, generator):
             for block, scores in score_blocks(scorer, queries):
@@ -85,7 +109,8 @@ class Calibration(nn.Module):
     def _solve(self, candidates: Shortlist, clues: Tensor, label: Tensor, weight: Tensor) -> None:
         usable = candidates.log_count[:, 0].isfinite()
         scores, log_count = candidates.scores[usable, :, 0].double(), candidates.log_count[usable]
-        clues, label, prior = clues[usable].double(), label[usable], torch.tensor(_PRIOR).double()
+        clues, label = clues[usable].double(), label[usable]
+        prior = torch.tensor(list(PRIOR.values())).double()
         weight = weight[usable] * log_count[:, : label.size(1)].isfinite()
 
         def loss(coefficients: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 from torch.linalg import vecdot
 from torch.nn.functional import binary_cross_entropy_with_logits, pad
@@ -14,6 +15,12 @@ from refactor_kg.evaluation.shortlist import minimise
 # relation's weights and threshold may stray from that.
 _SHARED_PRIOR, _WEIGHT_PRIOR, _THRESHOLD_PRIOR = 2.0, 0.4, 1.0
 _LEAST_SPREAD, _ROUNDS = 0.5, 5
+# Of a fact's first slot, of its last, and their mean over all slots.
+CLUES = [
+    f"{slot}_{clue}"
+    for slot in ("first", "last", "mean")
+    for clue in ("score", "log_share", "log_probability")
+]
 
 
 class Thresholds(NamedTuple):
@@ -43,6 +50,13 @@ class Thresholds(NamedTuple):
             values = minimise(loss, values)
         weight = rules(values)[:, :-1] / spread
         return cls(weight, rules(values)[:, -1] + weight @ mean)
+
+    @classmethod
+    def from_named(cls, columns: dict[str, Tensor]) -> Thresholds:
+        return cls(torch.stack([columns[clue] for clue in CLUES], 1), columns["threshold"])
+
+    def named(self) -> dict[str, Tensor]:
+        return {"threshold": self.threshold, **dict(zip(CLUES, self.weight.T, strict=True))}
 
     def probability(self, clues: Tensor, relation: Tensor) -> Tensor:
         return (vecdot(clues.double(), self.weight[relation]) - self.threshold[relation]).sigmoid()

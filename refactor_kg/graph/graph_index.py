@@ -16,7 +16,6 @@ from refactor_kg.ops import Hypergraph
 from refactor_kg.ops.adjacency import Adjacency, Holders
 from refactor_kg.ops.walks.links import Links, Steps
 
-_MOST_DENSE_ENTITIES, _MOST_DENSE_SLOTS = 30_000, 600_000
 _SHOWN_MIRRORS = 10  # One unit in this many.
 
 
@@ -31,12 +30,6 @@ class GraphIndex:
     def of(self, facts: FactTable) -> GraphIndex:
         """The same entities with these facts; if they are the same too, with the same indexes."""
         return self if facts.member is self.facts.member else replace(self, facts=facts)
-
-    @property
-    def is_large(self) -> bool:
-        """Whether a training step must sample, because it can't afford to visit the whole graph."""
-        has_many_facts = len(self.facts.member) > _MOST_DENSE_SLOTS
-        return has_many_facts or self.num_entities > _MOST_DENSE_ENTITIES
 
     @cached_property
     def holders(self) -> Holders:

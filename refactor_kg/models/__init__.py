@@ -1,23 +1,30 @@
-"""The methods that `LinkPredictor` takes. An instance holds a method's hyper-parameters."""
+"""The methods of `LinkPredictor` and `Recommender`, and what it takes to add one.
 
-from collections.abc import Mapping
-from typing import Any
+An instance of a method holds its hyper-parameters.
+"""
 
-from refactor_kg.errors import UnknownNameError
+from refactor_kg.models.base.method import Method
+from refactor_kg.models.base.recipe import Recipe
+from refactor_kg.models.base.registry import METHODS, RECOMMENDERS, register
 from refactor_kg.models.conditional.method import Conditional
-from refactor_kg.models.embeddings.factorization import ComplEx, DistMult
-from refactor_kg.models.embeddings.hype import HypE
-from refactor_kg.models.embeddings.ram import RAM
-from refactor_kg.models.energies.neuran import NeuRAN
-from refactor_kg.models.energies.pyg import PyG
-from refactor_kg.models.energies.translation import TransE, TransH
+from refactor_kg.models.conditional.network import ConditionalNetwork
+from refactor_kg.models.embeddings.factorization import ComplEx, DistMult, distmult_scorer
+from refactor_kg.models.embeddings.hype import HypE, PositionalEmbeddings
+from refactor_kg.models.embeddings.ram import RAM, RoleAwareEmbeddings
+from refactor_kg.models.energies.neuran import AxiomScorer, NeuRAN
+from refactor_kg.models.energies.pyg import OwnLossScorer, PyG
+from refactor_kg.models.energies.translation import TransE, TransH, translation_scorer
 from refactor_kg.models.ensemble.hybrid import Hybrid
+from refactor_kg.models.hypermln.expectation import VariationalEM, VariationalRules
 from refactor_kg.models.hypermln.method import HyperMLN
-from refactor_kg.models.query2box.method import Query2Box
-from refactor_kg.models.recommending import KPRN, RECOMMENDERS, Affinity
+from refactor_kg.models.query2box.method import Boxes, Query2Box
+from refactor_kg.models.recommending.affinity import Affinity, AffinityScorer
+from refactor_kg.models.recommending.kprn import KPRN, PathNetwork
 from refactor_kg.models.refactor.method import ReFactor
+from refactor_kg.models.refactor.regimes import refactor_scorer
 from refactor_kg.models.rules.method import Rules
-from refactor_kg.training import Method
+from refactor_kg.models.rules.scorer import RuleScorer
+from refactor_kg.training import Plan, Scorer, Trainable
 
 __all__ = [
     "KPRN",
@@ -33,51 +40,33 @@ __all__ = [
     "HyperMLN",
     "Method",
     "NeuRAN",
+    "Plan",
     "PyG",
     "Query2Box",
     "ReFactor",
+    "Recipe",
     "Rules",
+    "Scorer",
+    "Trainable",
     "TransE",
     "TransH",
-    "method_from",
-    "method_named",
+    "register",
 ]
 
-METHODS: dict[str, type[Method]] = {
-    method.name: method
-    for method in (
-        Hybrid,
-        Conditional,
-        Rules,
-        ReFactor,
-        DistMult,
-        ComplEx,
-        TransE,
-        TransH,
-        NeuRAN,
-        PyG,
-        RAM,
-        HypE,
-        HyperMLN,
-        Query2Box,
-    )
-}
-
-
-def method_from(value: Method | str | dict[str, Any]) -> Method:
-    """From a method, its name, or its name and options as a model file has them."""
-    if isinstance(value, dict) and value.keys() == {"method", "options"}:
-        return method_named(value["method"])(**value["options"])
-    return value if isinstance(value, Method) else method_named(value)()
-
-
-def method_named(name: object, among: Mapping[str, Any] = METHODS) -> Any:
-    if not isinstance(name, str) or name.lower() not in among:
-        problem = f"Unknown method {name!r}."
-        if str(name).lower() in RECOMMENDERS:
-            problem = (
-                f"The method {name!r} recommends items: give it to Recommender, or to the "
-                "command recommend."
-            )
-        raise UnknownNameError(f"{problem} The methods are {', '.join(among)}.")
-    return among[name.lower()]
+register(Hybrid)
+register(Conditional, ConditionalNetwork)
+register(Rules, RuleScorer)
+register(ReFactor, refactor_scorer)
+register(DistMult, distmult_scorer)
+register(ComplEx, distmult_scorer)
+register(TransE, translation_scorer)
+register(TransH, translation_scorer)
+register(NeuRAN, AxiomScorer)
+register(PyG, OwnLossScorer)
+register(RAM, RoleAwareEmbeddings)
+register(HypE, PositionalEmbeddings)
+register(HyperMLN)
+register(VariationalEM, VariationalRules)
+register(Query2Box, Boxes)
+register(Affinity, AffinityScorer)
+register(KPRN, PathNetwork)

@@ -1,4 +1,4 @@
-"""Several processes that run the same job, each doing a share. Alone, every call here is a no-op.
+"""Several processes that run the same job, each doing a share. Alone, every exchange is a no-op.
 
 All of them must make the same calls in the same order. Only tensors travel, never pickles.
 """
@@ -14,9 +14,11 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+import numpy as np
 import torch
 import torch.distributed as dist
 from torch import Tensor
@@ -36,50 +38,77 @@ def together() -> Iterator[bool]:
     Each must make the same calls, and gets the same results. It gives True in the one that
     should save and print. In a lone process it changes nothing.
     """
-    if count() > 1 or not _has_peers():
-        yield rank() == 0
+    if (shard := Shard.current()).count > 1 or not _has_peers():
+        yield shard.is_first
         return
     with ExitStack() as later:
         later.callback(_group.reset, _group.set(_join(later)))
-        if rank():
+        if not (shard := Shard.current()).is_first:
             (logger := logging.getLogger("refactor_kg")).addFilter(_is_error)
             later.callback(logger.removeFilter, _is_error)
-        yield rank() == 0
-        highest(0)  # What the first has written is now there for all.
+        yield shard.is_first
+        shard.highest(0)  # What the first has written is now there for all.
 
 
-def count() -> int:
-    return 1 if _group.get() is None else _group.get().size()
+@dataclass(frozen=True)
+class Shard:
+    """This process's place among those that share a job. By default it has no others."""
+
+    group: Any = None
+
+    @classmethod
+    def current(cls) -> Shard:
+        """That of the enclosing `together`."""
+        return cls(_group.get())
+
+    @property
+    def count(self) -> int:
+        return 1 if self.group is None else self.group.size()
+
+    @property
+    def rank(self) -> int:
+        return 0 if self.group is None else self.group.rank()
+
+    @property
+    def is_first(self) -> bool:
+        return self.rank == 0
+
+    @property
+    def turns(self) -> slice:
+        """This process's items of a list, which the processes take in turn."""
+        return slice(self.rank, None, self.count)
+
+    def summed(self, tensor: Tensor) -> Tensor:
+        """The sum over all processes, the same to the bit in each. It may overwrite `tensor`."""
+        if self.count == 1:
+            return tensor
+        with _contact(self.rank):
+            dist.all_reduce(total := tensor.cpu(), group=self.group)
+        return total.to(tensor.device)
+
+    def highest(self, value: float) -> float:
+        """For whatever decides the next step and may differ between them, such as the clock."""
+        if self.count == 1:
+            return value
+        own = torch.tensor([value], dtype=torch.float64)
+        return float(self.joined(own, [1] * self.count).max())
+
+    def joined(self, rows: Tensor, sizes: list[int] | None = None) -> Tensor:
+        """Every process's rows, in the order of their ranks. On the CPU."""
+        if self.count == 1:
+            return rows
+        sizes = sizes or self.joined(torch.tensor([len(rows)]), [1] * self.count).tolist()
+        everything = rows.new_zeros(sum(sizes), *rows.shape[1:])
+        everything.split(sizes)[self.rank].copy_(rows)
+        return self.summed(everything)
+
+    def bytes_of_first(self, content: bytes) -> bytes:
+        """What the first process passes."""
+        own = np.frombuffer(content if self.is_first else b"", np.uint8)
+        return self.joined(torch.from_numpy(own.copy())).numpy().tobytes()
 
 
-def rank() -> int:
-    return 0 if _group.get() is None else _group.get().rank()
-
-
-def summed(tensor: Tensor) -> Tensor:
-    """The sum over all processes, the same to the bit in each. It may overwrite `tensor`."""
-    if count() == 1:
-        return tensor
-    with _contact():
-        dist.all_reduce(total := tensor.cpu(), group=_group.get())
-    return total.to(tensor.device)
-
-
-def highest(value: float) -> float:
-    """For whatever decides the next step and may differ between them, such as the clock."""
-    if count() == 1:
-        return value
-    return float(joined(torch.tensor([value], dtype=torch.float64), [1] * count()).max())
-
-
-def joined(rows: Tensor, sizes: list[int] | None = None) -> Tensor:
-    """Every process's rows, in the order of their ranks. On the CPU."""
-    if count() == 1:
-        return rows
-    sizes = sizes or joined(torch.tensor([len(rows)]), [1] * count()).tolist()
-    everything = rows.new_zeros(sum(sizes), *rows.shape[1:])
-    everything.split(sizes)[rank()].copy_(rows)
-    return summed(everything)
+ALONE = Shard()
 
 
 def _has_peers() -> bool:
@@ -130,12 +159,12 @@ def _timeout() -> timedelta:
 
 
 @contextmanager
-def _contact() -> Iterator[None]:
+def _contact(rank: int) -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
         raise RefactorKGError(
-            f"Process {rank()} lost contact with another, which has failed or was silent for "
+            f"Process {rank} lost contact with another, which has failed or was silent for "
             f"{_timeout().total_seconds():g} seconds ({_TIMEOUT_VARIABLE}). Start the job again; "
             f"with a checkpoint it resumes. The cause: {_cause(error)}"
         ) from error

@@ -16,10 +16,10 @@ from torch import Tensor
 from refactor_kg.errors import InputError, ModelFileError
 from refactor_kg.facts.names import quote
 from refactor_kg.io.files import as_path
-from refactor_kg.ops import distributed
+from refactor_kg.ops.distributed import Shard
 from refactor_kg.persistence import model_file
-from refactor_kg.persistence.job import Job, differences, first_bytes
-from refactor_kg.persistence.model_file import CHECKPOINT, Tensors
+from refactor_kg.persistence.contents import CHECKPOINT, Contents, Tensors
+from refactor_kg.persistence.job import Job, differences
 from refactor_kg.terminal import printable
 from refactor_kg.training.journal import Journal, State
 from refactor_kg.training.progress import logger
@@ -61,18 +61,20 @@ class Checkpoint:
             with suppress(OSError):
                 self.path.resolve().unlink()
 
-    def open(self, job: Job) -> Journal:
+    def open(self, job: Job, shard: Shard) -> Journal:
         """Only the first process touches the file. It sends the others what it reads."""
         self._is_spent = False
-        if distributed.rank():
-            return Journal(_from_first([]))
+        if not shard.is_first:
+            return Journal(_from_first([], shard))
         _OUTPUT.check(self.path, self.overwrite)
         self._stamp = _stamp(self.path)
         entries = self._read(job) if _OUTPUT.is_at(self.path) else []
-        return Journal(_from_first(entries), lambda new: self._write(job, new), self.every_seconds)
+        return Journal(
+            _from_first(entries, shard), lambda new: self._write(job, new), self.every_seconds
+        )
 
-    def close(self, interrupted: bool) -> None:
-        self._is_spent = not interrupted and distributed.rank() == 0
+    def close(self, interrupted: bool, shard: Shard) -> None:
+        self._is_spent = not interrupted and shard.is_first
         if interrupted and self.path.exists():
             logger.warning("Run the same job again to resume from %s.", printable(str(self.path)))
 
@@ -101,7 +103,9 @@ class Checkpoint:
         try:
             if _stamp(self.path) not in (None, self._stamp):
                 raise InputError(f"Something else has written {self.path}.")
-            model_file.write_model_file(self.path, settings, {"state": tensors}, overwrite=True)
+            model_file.write_model_file(
+                self.path, Contents(settings, {"state": tensors}), overwrite=True
+            )
             self._stamp = _stamp(self.path)
         except InputError as error:
             if not self._has_warned:
@@ -123,12 +127,13 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
     return None
 
 
-def _from_first(entries: list[State]) -> list[State]:
-    if distributed.count() == 1:
+def _from_first(entries: list[State], shard: Shard) -> list[State]:
+    if shard.count == 1:
         return entries
     tensors: Tensors = {}
-    tree = json.loads(first_bytes(json.dumps(_packed(entries, tensors)).encode()))
-    return _unpacked(tree, safetensors.torch.load(first_bytes(safetensors.torch.save(tensors))))
+    tree = json.loads(shard.bytes_of_first(json.dumps(_packed(entries, tensors)).encode()))
+    content = shard.bytes_of_first(safetensors.torch.save(tensors))
+    return _unpacked(tree, safetensors.torch.load(content))
 
 
 def _packed(value: Any, tensors: Tensors) -> Any:

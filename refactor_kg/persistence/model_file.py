@@ -9,19 +9,23 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import safetensors.torch
 import torch
-from torch import Tensor
 
 from refactor_kg.errors import ModelFileError, RefactorKGError
-from refactor_kg.facts import FactTable, Vocabulary
-from refactor_kg.facts.fact_table import offsets
-from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.io.outputs import OutputKind
+from refactor_kg.persistence import format_1
+from refactor_kg.persistence.contents import (
+    CHECKPOINT,
+    LINK_PREDICTOR,
+    RECOMMENDER,
+    Contents,
+    NeedsOtherCode,
+    Tensors,
+)
 
-FORMAT_VERSION = 1
-LINK_PREDICTOR, RECOMMENDER, CHECKPOINT = "link_predictor", "recommender", "checkpoint"
+FORMAT_VERSION = 2
+_CONVERTERS = {1: format_1.converted}  # From each format to the next.
 _KEY = "refactor_kg"
 _USES = {
     LINK_PREDICTOR: ("a link predictor", "commands such as predict"),
@@ -29,17 +33,13 @@ _USES = {
     CHECKPOINT: ("unfinished training", "resuming the run that wrote it"),
 }
 
-Tensors = dict[str, Tensor]
-
 
 def output_kind(kind: str) -> OutputKind:
     return OutputKind(_USES[kind][0], lambda path: kind_of(path) == kind)
 
 
-def write_model_file(
-    path: Path, settings: dict[str, Any], groups: dict[str, Tensors], overwrite: bool
-) -> None:
-    """Write JSON `settings`, and named groups of named tensors."""
+def write_model_file(path: Path, contents: Contents, overwrite: bool) -> None:
+    settings, groups = contents
     tensors = {
         f"{group}/{name}": tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
         for group, members in groups.items()
@@ -52,10 +52,8 @@ def write_model_file(
 
 
 @contextmanager
-def read_model_file(
-    path: Path, kind: str = LINK_PREDICTOR
-) -> Iterator[tuple[dict[str, Any], dict[str, Tensors]]]:
-    """The settings and groups. Whatever doesn't fit while they are used counts as damage."""
+def read_model_file(path: Path, kind: str = LINK_PREDICTOR) -> Iterator[Contents]:
+    """In the current format. Whatever doesn't fit while the contents are used counts as damage."""
     with _opened(path) as (file, header):
         # Copies, because the originals map a file that may be overwritten.
         tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
@@ -70,7 +68,10 @@ def read_model_file(
         for key, tensor in tensors.items():
             group, name = key.split("/", 1)
             groups.setdefault(group, {})[name] = tensor
-        yield settings, groups
+        contents = Contents(settings, groups)
+        for version in range(header["format"], FORMAT_VERSION):
+            contents = _CONVERTERS[version](contents)
+        yield contents
 
 
 def kind_of(path: Path) -> str:
@@ -99,6 +100,8 @@ def _as_damage(path: Path) -> Iterator[None]:
         yield
     except ModelFileError:
         raise
+    except NeedsOtherCode as error:
+        raise ModelFileError(f"{path} {error}") from None
     except (RefactorKGError, LookupError, TypeError, ValueError, RuntimeError) as error:
         cause = str(error).splitlines()[0]
         raise ModelFileError(f"{path} is damaged, or needs a newer refactor_kg: {cause}") from error
@@ -135,23 +138,3 @@ def _checksum(settings: dict[str, Any], tensors: Tensors) -> int:
     for name in sorted(tensors):
         checksum = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().data, checksum)
     return checksum
-
-
-def pack_graph(graph: KnowledgeGraph) -> Tensors:
-    # Names go in a tensor, because safetensors limits its metadata to 100 MB.
-    names = json.dumps([list(graph.entities), list(graph.relations)], ensure_ascii=False).encode()
-    tensors = {
-        "names": torch.from_numpy(np.frombuffer(names, np.uint8).copy()),
-        "arity": graph.arity,
-        "relation": graph.table.relation.int(),
-        "member": graph.table.member.int(),
-    }
-    return tensors if graph.x is None else {**tensors, "x": graph.x}
-
-
-def unpack_graph(tensors: Tensors) -> KnowledgeGraph:
-    entities, relations = json.loads(tensors["names"].numpy().tobytes())
-    relation, arity = tensors["relation"].long(), tensors["arity"]
-    table = FactTable(relation, offsets(arity[relation]), tensors["member"].long())
-    names = Vocabulary(entities, "entity"), Vocabulary(relations, "relation")
-    return KnowledgeGraph.from_ids(table, *names, arity, tensors.get("x"))

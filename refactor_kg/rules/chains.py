@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import numpy as np
+from torch import Tensor
 
+from refactor_kg.facts import FactTable
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.logic.grounding.atoms import Floats
 from refactor_kg.ops.compiling.threads import available_threads
-from refactor_kg.ops.walks.links import Links, Starts
+from refactor_kg.ops.walks.links import Links, Starts, Steps
 from refactor_kg.rules import chain_kernels
 from refactor_kg.rules.table import (
     CHAIN_3,
@@ -23,13 +25,13 @@ MAX_LENGTH = 3
 _TABLE_ROWS_PER_EXAMPLE, _MOST_TABLE_ROWS = 128, 2**22
 
 
-def longest_chain(links: Links, budget: int) -> int:
-    """3, unless a typical entity has more walks of that length than the budget could follow."""
-    source = links.source
-    two_step = np.bincount(source, links.degree[links.other], links.num_entities)
-    three_step = np.bincount(source, two_step[links.other], links.num_entities)
-    is_dense = len(source) and np.median(three_step[source]) > budget
-    return MAX_LENGTH - 1 if is_dense else MAX_LENGTH
+def typical_walks(facts: FactTable, arity: Tensor, length: int) -> float:
+    """The median, over both ends of all links, of the walks of this length that start there."""
+    ends = Steps(arity).split_distinct(facts.to("cpu"))[1].member.numpy()
+    others, walks = ends.reshape(-1, 2)[:, ::-1].ravel(), np.bincount(ends).astype(float)
+    for _ in range(length - 1):
+        walks = np.bincount(ends, walks[others])
+    return float(np.median(walks[ends])) if len(ends) else 0.0
 
 
 def mine_chains(

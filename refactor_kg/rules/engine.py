@@ -12,7 +12,8 @@ from torch import Tensor
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.facts.fact_table import FactTable, Queries, offsets
 from refactor_kg.facts.mirrors import Units
-from refactor_kg.ops import Adjacency, distributed
+from refactor_kg.ops import Adjacency
+from refactor_kg.ops.distributed import ALONE, Shard
 from refactor_kg.ops.matching import BodyMatcher, Pattern
 from refactor_kg.ops.walks.links import Links, Starts, Steps
 from refactor_kg.rules import chains, constants, mappings, roles
@@ -50,12 +51,13 @@ class RuleGraph:
         budget: int,
         least: int,
         most_per_head: int,
+        shard: Shard = ALONE,
     ) -> tuple[Ids, Ids]:
         """Rules that answer these queries without their own facts, and the support each needed.
 
         Processes share the searches, which are those for chains, mappings and joins.
         """
-        own = slice(distributed.rank(), None, distributed.count())
+        own = shard.turns
         answer, degree = queries.answer.numpy(), self.adjacency.degree
         starts = self.steps.starts(queries, self.units.leaders(hidden))
         target = answer[starts.query]
@@ -67,8 +69,10 @@ class RuleGraph:
         same = chains.same_entity_rules(self.links)
         asked = self.asked_roles(queries), answer, hidden.numpy(), self.units
         own_facts, budgets = hidden.unique()[own].contiguous().numpy(), self.steps.shares(budget)
-        paths = _pooled(*chains.mine_chains(self.links, *one_way, length, budgets))
-        wide, examples = _pooled(*mappings.mine_mappings(self.facts, self.adjacency, own_facts))
+        paths = _pooled(shard, *chains.mine_chains(self.links, *one_way, length, budgets))
+        wide, examples = _pooled(
+            shard, *mappings.mine_mappings(self.facts, self.adjacency, own_facts)
+        )
         is_join, most_wide = wide[:, 0] == JOIN, 1 + most_per_head // _WIDE_RULE_COST
         found = [
             (same, np.zeros(len(same), np.int64)),
@@ -133,11 +137,11 @@ class Engine:
         )
 
 
-def _pooled(rules: Ids, examples: Ids) -> tuple[Ids, Ids]:
+def _pooled(shard: Shard, rules: Ids, examples: Ids) -> tuple[Ids, Ids]:
     """The rules that any process found, with the examples of all."""
-    if distributed.count() == 1:
+    if shard.count == 1:
         return rules, examples
-    found = distributed.joined(torch.from_numpy(np.column_stack([rules, examples])).long()).numpy()
+    found = shard.joined(torch.from_numpy(np.column_stack([rules, examples])).long()).numpy()
     first, rank, _ = distinct_rows(list(found.T[:-1]))
     return found[first, :-1], np.bincount(rank, found[:, -1]).astype(np.int64)
 

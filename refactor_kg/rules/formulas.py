@@ -2,38 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import count, permutations
+from collections.abc import Iterator, Sequence
+from itertools import count, islice, permutations
 
 import numpy as np
 from numpy.typing import NDArray
 
 from refactor_kg.errors import InputError
 from refactor_kg.facts.arrays import Ids
-from refactor_kg.facts.fact_table import offsets
 from refactor_kg.facts.names import quote
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.logic import And, Atom, Equals, Formula, Implies, Term, Variable
 from refactor_kg.ops.matching import Pattern, Var
-from refactor_kg.ops.walks.links import Steps
+from refactor_kg.rules.atoms import ANY, AtomCodec, variable
 from refactor_kg.rules.chains import MAX_LENGTH
-from refactor_kg.rules.mapping_kernels import FREE, SHARED
-from refactor_kg.rules.mappings import decoded_terms, slots_bound
-from refactor_kg.rules.table import (
-    CHAIN_1,
-    CHAIN_2,
-    CHAIN_3,
-    CONSTANT,
-    JOIN,
-    MAPPING,
-    NONE,
-    ROLE,
-    SAME,
-    USER,
-)
+from refactor_kg.rules.mapping_kernels import SHARED
+from refactor_kg.rules.mappings import slots_bound
+from refactor_kg.rules.table import CHAIN_1, CHAIN_2, JOIN, MAPPING, NONE, SAME, USER
 
 MAX_BODY_ATOMS = 6
-_X, _Y = Variable("x"), Variable("y")
+_FIRST_OF_BODY = int(variable(SHARED))
 
 
 def as_rule(value: Formula | str) -> Implies:
@@ -87,97 +75,63 @@ def patterns(rule: Implies, graph: KnowledgeGraph) -> tuple[Pattern, list[Patter
 
 
 class RuleWriter:
-    def __init__(self, graph: KnowledgeGraph, steps: Steps, added: list[Implies]) -> None:
-        self.graph, self.steps, self.added = graph, steps, added
-        self.arity, self.first_role = graph.arity.tolist(), offsets(graph.arity).numpy()
-        self.role_relation = np.arange(len(self.arity)).repeat(self.arity)
-        self._forms: dict[tuple[int, ...], str] = {}
+    """From rows to formulas. `added` are the user's own rules, which rows refer to by index."""
 
-    def formula(self, row: Ids) -> Implies:
-        kind, a, b, c, d, e = row.tolist()
-        fresh = (Variable(f"_{number}") for number in count(1))
-        if kind == USER:
-            return self.added[a]
-        if kind == ROLE:
-            return Implies(self._in_role(b, fresh), self._in_role(a, fresh))
-        if kind == CONSTANT:
-            head, body = self.graph.entities[b], self.graph.entities[d]
-            return Implies(self._along(c, _X, body, fresh), self._along(a, _X, head, fresh))
-        if kind in (MAPPING, JOIN):
-            return self._mapped(a, [(b, c), (d, e)] if kind == JOIN else [(b, c)], fresh)
-        if kind == SAME:
-            return Implies(Equals(_X, _Y), self._along(a, _X, _Y, fresh))
-        steps = [step for step in (b, c, d) if step != NONE]
-        ends = [_X, *map(Variable, "ab"[: len(steps) - 1]), _Y]
-        atoms = [self._along(step, ends[i], ends[i + 1], fresh) for i, step in enumerate(steps)]
-        return Implies(And.of(*atoms), self._along(a, _X, _Y, fresh))
+    def __init__(self, graph: KnowledgeGraph, added: Sequence[Implies] = ()) -> None:
+        self.graph, self.added, self.codec = graph, added, AtomCodec(graph.arity)
+
+    def formulas(self, rules: Ids) -> Iterator[Implies]:
+        kinds, relations, terms = self.codec.atoms(rules)
+        unread = iter(terms.tolist())
+        arities = self.codec.arity[relations].tolist()
+        for place, (kind, relation) in enumerate(zip(kinds, relations.tolist(), strict=True)):
+            atoms = [
+                (name, list(islice(unread, arity)))
+                for name, arity in zip(relation, arities[place], strict=True)
+                if name != NONE
+            ]
+            yield self.added[rules[place, 1]] if kind == USER else self._formula(kind, atoms)
 
     def matches(self, rules: Ids, rule: Implies) -> Ids:
         """The indices of the mined rules that are this one."""
         *body, head = (self.graph.relations.index(atom.relation) for atom in rule.atoms)
-        near = np.flatnonzero((self.head_relations(rules) == head) & (rules[:, 0] != USER))
         if len(body) > MAX_LENGTH:
-            return near[:0]
+            return np.zeros(0, np.int64)
+        relations = self.codec.relations(rules)
+        near = np.flatnonzero(relations[:, 0] == head)
         wanted, form = [NONE] * (MAX_LENGTH - len(body)) + sorted(body), canonical(rule)
-        near = near[(np.sort(self._body_relations(rules[near]), 1) == wanted).all(1)]
-        return near[
-            np.array([self._form(tuple(row)) == form for row in rules[near].tolist()], bool)
-        ]
-
-    def _form(self, row: tuple[int, ...]) -> str:
-        if row not in self._forms:
-            self._forms[row] = canonical(self.formula(np.array(row)))
-        return self._forms[row]
-
-    def _body_relations(self, rules: Ids) -> Ids:
-        """`[rules, 3]`, for mined rules, with NONE for the atoms that a body lacks."""
-        kind, relations = rules[:, 0], np.full((len(rules), MAX_LENGTH), NONE)
-        of_step = np.append(self.steps.relation, NONE)
-        relations[kind <= CHAIN_3] = of_step[rules[kind <= CHAIN_3, 2:5]]
-        relations[kind == CONSTANT, 0] = of_step[rules[kind == CONSTANT, 3]]
-        relations[kind == ROLE, 0] = self.role_relation[rules[kind == ROLE, 2]]
-        relations[kind >= MAPPING, :2] = rules[kind >= MAPPING, 2::2]
-        return relations
+        near = near[(np.sort(relations[near, 1:], 1) == wanted).all(1)]
+        is_same = [canonical(other) == form for other in self.formulas(rules[near])]
+        return near[np.array(is_same, bool)]
 
     def head_relations(self, rules: Ids) -> Ids:
+        heads, is_added = self.codec.relations(rules)[:, 0], rules[:, 0] == USER
         added = self.graph.relations.ids([rule.atoms[-1].relation for rule in self.added]).numpy()
-        relations = np.arange(len(self.arity))
-        tables = {ROLE: self.role_relation, USER: added, MAPPING: relations, JOIN: relations}
-        heads = np.zeros(len(rules), np.int64)
-        for kind in np.unique(rules[:, 0]).tolist():
-            of_kind = rules[:, 0] == kind
-            heads[of_kind] = tables.get(kind, self.steps.relation)[rules[of_kind, 1]]
+        heads[is_added] = added[rules[is_added, 1]]
         return heads
 
     def is_closed(self, rules: Ids) -> NDArray[np.bool_]:
         """Whether each is a mined rule of one or two atoms that bind every slot of its head."""
-        arity, kind = np.array(self.arity), rules[:, 0]
+        arity, kind = self.codec.arity, rules[:, 0]
         bound = np.where((kind == CHAIN_1) | (kind == CHAIN_2), 2, 0)
         is_wide = (kind == MAPPING) | (kind == JOIN)
         bound[is_wide] = slots_bound(rules[is_wide], arity).sum(1)
-        is_closed = bound > 0
-        is_closed[is_closed] = bound[is_closed] == arity[self.head_relations(rules[is_closed])]
-        return is_closed
+        return (bound > 0) & (bound == arity[self.head_relations(rules)])
 
-    def _mapped(self, head: int, body: list[tuple[int, int]], fresh: Iterator[Variable]) -> Implies:
-        rows = [decoded_terms(np.array(terms), self.arity[atom]).tolist() for atom, terms in body]
-        used = sorted({term for row in rows for term in row} - {FREE})
-        slots, shared = map(Variable, "xyzuvwst"), map(Variable, "abcdefg")
-        names: dict[int, Term] = {term: next(slots if term < SHARED else shared) for term in used}
-        atoms = [
-            self._atom(atom, {i: names[term] for i, term in enumerate(row) if term != FREE}, fresh)
-            for (atom, _), row in zip(body, rows, strict=True)
-        ]
-        return Implies(And.of(*atoms), self._atom(head, names, fresh))
+    def _formula(self, kind: int, atoms: list[tuple[int, list[int]]]) -> Implies:
+        """From the head's relation and terms, and then the body's."""
+        used = sorted({term for _, terms in atoms for term in terms if term < ANY}, reverse=True)
+        of_head, of_body = map(Variable, "xyzuvwst"), map(Variable, "abcdefg")
+        variables = {term: next(of_head if term > _FIRST_OF_BODY else of_body) for term in used}
+        fresh = (Variable(f"_{number}") for number in count(1))
 
-    def _along(self, step: int, source: Term, target: Term, fresh: Iterator[Variable]) -> Atom:
-        relation, leaves, enters = self.steps.describe(step)
-        return self._atom(relation, {leaves: source, enters: target}, fresh)
+        def named(term: int) -> Term:
+            if term == ANY:
+                return next(fresh)
+            return variables[term] if term < ANY else self.graph.entities[term]
 
-    def _in_role(self, role: int, fresh: Iterator[Variable]) -> Atom:
-        relation = int(self.role_relation[role])
-        return self._atom(relation, {role - int(self.first_role[relation]): _X}, fresh)
-
-    def _atom(self, relation: int, terms: dict[int, Term], fresh: Iterator[Variable]) -> Atom:
-        filled = (terms.get(position) or next(fresh) for position in range(self.arity[relation]))
-        return Atom(self.graph.relations[relation], *filled)
+        *body, head = (
+            Atom(self.graph.relations[relation], *map(named, terms))
+            for relation, terms in (*atoms[1:], atoms[0])
+        )
+        return Implies(Equals(*variables.values()) if kind == SAME else And.of(*body), head)

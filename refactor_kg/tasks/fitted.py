@@ -17,18 +17,23 @@ from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import Queries
 from refactor_kg.facts.loops import LoopBan
 from refactor_kg.graph import KnowledgeGraph
-from refactor_kg.training import Method, Scorer
+from refactor_kg.models.base.protocols import parts_of
+from refactor_kg.models.base.recipe import Recipe
+from refactor_kg.training import Run, Scorer
 
 
 @dataclass(frozen=True)
 class Fitted:
-    method: Method
-    seed: int
+    recipe: Recipe
     graph: KnowledgeGraph
     scorer: Scorer
     calibration: Calibration
     valid: KnowledgeGraph | None  # True facts outside the graph, which evaluation must filter.
     thresholds: Thresholds | None = None  # From the user's labels.
+
+    @property
+    def parts(self) -> dict[str, Scorer]:
+        return parts_of(self.scorer, self.recipe.method.name)
 
     @property
     def known(self) -> AnswerIndex:
@@ -61,11 +66,15 @@ class Fitted:
         """With these as further, isolated entities."""
         if not names:
             return self
-        graph = self.graph.with_entities(names)
-        scorer = self.method.build(graph, self.seed, self.scorer.device)
-        with torch.no_grad():
-            scorer.extend_from(self.scorer, graph.table)
-        return replace(self, graph=graph, scorer=scorer)
+        return self.rebuilt(self.recipe, self.graph.with_entities(names))
+
+    @torch.no_grad()
+    def rebuilt(self, recipe: Recipe, graph: KnowledgeGraph) -> Fitted:
+        """The same weights and facts, in a new scorer. The graph may have further entities."""
+        scorer = recipe.build(graph, self.scorer.device)
+        scorer.rebind(self.scorer, Run(recipe.seed))
+        scorer.observe(graph.table)
+        return replace(self, recipe=recipe, graph=graph, scorer=scorer)
 
     def true_facts(self, others: list[KnowledgeGraph]) -> FactTable:
         """The facts of the graph, `valid` and `others`, as far as the graph has their names."""

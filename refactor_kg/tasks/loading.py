@@ -6,6 +6,7 @@ import torch
 
 from refactor_kg.io.files import as_path
 from refactor_kg.persistence import model_file
+from refactor_kg.persistence.contents import RECOMMENDER
 from refactor_kg.tasks.link_prediction import predictor
 from refactor_kg.tasks.recommend import recommender
 
@@ -14,5 +15,5 @@ def load(
     path: str | os.PathLike[str], device: str | torch.device = "cpu"
 ) -> predictor.LinkPredictor | recommender.Recommender:
     """Open a model that `save` wrote."""
-    is_recommender = model_file.kind_of(as_path(path)) == model_file.RECOMMENDER
+    is_recommender = model_file.kind_of(as_path(path)) == RECOMMENDER
     return (recommender if is_recommender else predictor).load(path, device)

@@ -1,27 +1,20 @@
-"""The scorer interface, the one training loop, ranking and calibration."""
+"""The scorer interface, and the one loop that trains it."""
 
+from refactor_kg.training.clock import Clock
+from refactor_kg.training.history import History, Training
 from refactor_kg.training.loop import Trainable
-from refactor_kg.training.method import Method
-from refactor_kg.training.negative_sampling import filtered_loss
-from refactor_kg.training.ranking import rank_answers, score_blocks
-from refactor_kg.training.records import History, Plan, Split, deadline_after
-from refactor_kg.training.resumable_batches import passes, whole_passes
-from refactor_kg.training.scorer import Reasons, Scorer
-from refactor_kg.training.sharing import own_share
+from refactor_kg.training.plan import Plan
+from refactor_kg.training.resumable_batches import ResumableBatches
+from refactor_kg.training.run import Run
+from refactor_kg.training.scorer import Scorer
 
 __all__ = [
+    "Clock",
     "History",
-    "Method",
     "Plan",
-    "Reasons",
+    "ResumableBatches",
+    "Run",
     "Scorer",
-    "Split",
     "Trainable",
-    "deadline_after",
-    "filtered_loss",
-    "own_share",
-    "passes",
-    "rank_answers",
-    "score_blocks",
-    "whole_passes",
+    "Training",
 ]

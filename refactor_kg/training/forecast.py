@@ -7,8 +7,11 @@ from itertools import islice
 
 import torch
 
+from refactor_kg.evaluation.split import Split
+from refactor_kg.training.clock import Clock
 from refactor_kg.training.loop import Trainable
-from refactor_kg.training.records import Split
+from refactor_kg.training.progress import announce, duration
+from refactor_kg.training.resumable_batches import ResumableBatches
 
 _TRIAL_STEPS = 5
 
@@ -20,9 +23,18 @@ def training_seconds(scorer: Trainable, split: Split) -> float:
     The next are still slow, by about as much as the optimiser and validation add later.
     """
     scorer.graph_index, times = scorer.graph_index.of(split.train), []
-    for loss in islice(scorer.losses(split.train, torch.Generator()), _TRIAL_STEPS):
+    for loss in islice(
+        scorer.losses(split.train, ResumableBatches(torch.Generator())), _TRIAL_STEPS
+    ):
         loss.backward()
         scorer.zero_grad()
         times.append(time.monotonic())
     step = float(torch.tensor(times, dtype=torch.float64).diff().median())
     return step * scorer.plan(split.train).steps
+
+
+def announce_forecast(seconds: float, clock: Clock) -> None:
+    text = f"Training takes about {duration(seconds)}"
+    if seconds > (left := clock.seconds_left):
+        text += f" in full, and will be shortened to {duration(left)}"
+    announce(text + ".")

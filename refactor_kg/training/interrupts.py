@@ -6,7 +6,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from refactor_kg.ops import distributed
+from refactor_kg.ops.distributed import Shard
+from refactor_kg.training.history import History
+from refactor_kg.training.progress import logger
 
 
 class _State(threading.local):
@@ -17,15 +19,15 @@ class _State(threading.local):
 _state = _State()
 
 
-def stop_requested() -> bool:
+def stop_requested(shard: Shard) -> bool:
     """Ask after each training step. If one process is asked to stop, all are."""
-    return stop_and_clock(0.0)[0]
+    return stop_and_clock(0.0, shard)[0]
 
 
-def stop_and_clock(spent: float) -> tuple[bool, float]:
+def stop_and_clock(spent: float, shard: Shard) -> tuple[bool, float]:
     """`stop_requested`, and the most that any process has `spent`, in one exchange."""
     _state.has_trained = True
-    most = distributed.highest(math.inf if _state.requested else spent)
+    most = shard.highest(math.inf if _state.requested else spent)
     if most < math.inf:
         return False, most
     _state.requested = True
@@ -35,6 +37,11 @@ def stop_and_clock(spent: float) -> tuple[bool, float]:
 def was_interrupted() -> bool:
     """As far as this process knows."""
     return _state.requested
+
+
+def warn_if_interrupted(history: History) -> None:
+    if history.stopped_by == "interrupt":
+        logger.warning("Interrupted: keeping the best model so far. Ctrl-C again aborts.")
 
 
 @contextmanager

@@ -9,9 +9,7 @@ from __future__ import annotations
 import copy
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -36,11 +34,11 @@ class Journal:
 
     def __init__(
         self,
-        entries: list[State],
+        entries: Iterable[State] = (),
         write: Callable[[list[State]], None] | None = None,
         seconds: float | None = None,
     ) -> None:
-        self._earlier, self._write, self._seconds = entries, write, seconds
+        self._earlier, self._write, self._seconds = list(entries), write, seconds
         self._finished: list[State] = []
         self._title, self._due = "", -math.inf
 
@@ -70,6 +68,12 @@ class Journal:
         if self._is_due(now=False):
             self._store(self._finished)
 
+    def once(self, title: str, compute: Callable[[], Arrays]) -> Arrays:
+        """A stage without steps, whose result a resumed run takes from the checkpoint."""
+        state = self.begin(title) or {"arrays": list(map(torch.from_numpy, compute()))}
+        self.finish(lambda: state)
+        return tuple(tensor.numpy() for tensor in state["arrays"])
+
     def _is_due(self, now: bool) -> bool:
         is_news = self._write is not None and not self._earlier
         return is_news and (now or time.monotonic() >= self._due)
@@ -80,27 +84,3 @@ class Journal:
         self._write(entries)
         usual = max(_LEAST_SECONDS, _TRAINING_PER_WRITING * (time.monotonic() - start))
         self._due = time.monotonic() + (usual if self._seconds is None else self._seconds)
-
-
-_current: ContextVar[Journal] = ContextVar("journal")
-
-
-@contextmanager
-def keeping(journal: Journal) -> Iterator[None]:
-    token = _current.set(journal)
-    try:
-        yield
-    finally:
-        _current.reset(token)
-
-
-def current_journal() -> Journal:
-    return _current.get(Journal([]))
-
-
-def once(title: str, compute: Callable[[], Arrays]) -> Arrays:
-    """A stage without steps, whose result a resumed run takes from the checkpoint."""
-    journal = current_journal()
-    state = journal.begin(title) or {"arrays": list(map(torch.from_numpy, compute()))}
-    journal.finish(lambda: state)
-    return tuple(tensor.numpy() for tensor in state["arrays"])

@@ -6,21 +6,23 @@ import math
 import time
 from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 
 from refactor_kg.errors import RefactorKGError
+from refactor_kg.evaluation.ranking import is_clearly_worse, rank_answers
+from refactor_kg.evaluation.split import Split
 from refactor_kg.facts.fact_table import FactTable
-from refactor_kg.ops import distributed
-from refactor_kg.training.interrupts import stop_and_clock, stop_requested
-from refactor_kg.training.journal import State, current_journal
+from refactor_kg.training.history import History, Training
+from refactor_kg.training.interrupts import stop_and_clock
+from refactor_kg.training.journal import State
+from refactor_kg.training.plan import Plan
 from refactor_kg.training.progress import Reporter, logger, reporting
-from refactor_kg.training.ranking import rank_answers
-from refactor_kg.training.records import History, Plan, Split
-from refactor_kg.training.resumable_batches import Course
+from refactor_kg.training.resumable_batches import ResumableBatches
+from refactor_kg.training.run import Run
 from refactor_kg.training.scorer import Scorer
 from refactor_kg.training.sharing import pool_gradients
 
@@ -30,49 +32,33 @@ _PUT_BACK_SHARE = 0.25  # Of the selected model's steps, to train the withheld f
 class Trainable(Scorer):
     """A scorer that the loop trains by gradient steps, selecting on validation MRR."""
 
-    memorises: bool = False  # Whether facts count only by being trained on, as in an embedding.
-    asked: Tensor | None = None  # While training, `Split.asked`. One that memorises asks about all.
+    title = "model"  # For the progress bar.
 
     @abstractmethod
-    def plan(self, facts: FactTable) -> Plan: ...
+    def plan(self, facts: FactTable) -> Plan:
+        """How many steps to take on these facts, and how often to validate."""
 
     @abstractmethod
-    def optimizer(self) -> torch.optim.Optimizer: ...
+    def optimizer(self) -> torch.optim.Optimizer:
+        """A new one, for the weights that the losses reach."""
 
     @abstractmethod
-    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
+    def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
         """Each training step's loss, without end. The weights change between two of them.
 
-        Loop with `passes`, so that it can resume midway, and score only `own_share` of a batch.
+        Draw all randomness from `batches`, so that the seed decides it and a checkpoint resumes.
         """
 
     def working_state(self) -> list[Tensor]:
         """Tensors outside `state_dict` that training changes. A checkpoint refills them."""
         return []
 
-    def trained(
-        self, split: Split, seed: int, deadline: float, adapting: bool
-    ) -> AbstractContextManager[History]:
-        return self._trained(split, seed, deadline, adapting)
-
-    @contextmanager
-    def _trained(
-        self, split: Split, seed: int, deadline: float, adapting: bool
-    ) -> Iterator[History]:
-        with reporting(f"{'Adapting' if adapting else 'Training'} the {self.title}") as reporter:
-            self.asked = split.asked
-            run = _Run(self, split, seed, deadline, reporter)
-            run.select(adapting)
-            self.asked = None
-        spare_seconds = deadline - time.monotonic()
-        yield run.history
-        run.put_back(time.monotonic() + spare_seconds)
-
-
-def is_clearly_worse(quality: Tensor, rival: Tensor, errors: float) -> bool:
-    """By more than this many standard errors of the difference: small validation sets are noisy."""
-    loss = rival - quality
-    return len(loss) > 0 and bool(loss.mean() > errors * loss.std(correction=0) / len(loss) ** 0.5)
+    def fit(self, split: Split, run: Run) -> Training:
+        with reporting(f"{'Adapting' if run.adapting else 'Training'} the {self.title}") as bar:
+            trainer = Trainer(self, split, run, bar)
+            trainer.select()
+        spare_seconds = run.clock.seconds_left
+        return Training(trainer.history, lambda: trainer.put_back(spare_seconds))
 
 
 @dataclass
@@ -89,13 +75,14 @@ class _Standing:
     best: dict[str, Tensor] | None = None
 
 
-class _Run:
-    def __init__(
-        self, scorer: Trainable, split: Split, seed: int, deadline: float, reporter: Reporter
-    ) -> None:
-        self.scorer, self.split, self.deadline, self.reporter = scorer, split, deadline, reporter
-        self.generator, self.journal = Course(), current_journal()
-        self.generator.manual_seed(seed)
+class Trainer:
+    """Trains one scorer in two stages: to select its weights, and to put withheld facts back."""
+
+    batches: ResumableBatches  # Of the current stage.
+
+    def __init__(self, scorer: Trainable, split: Split, run: Run, reporter: Reporter) -> None:
+        self.scorer, self.split, self.run, self.reporter = scorer, split, run, reporter
+        self.generator, self.journal = run.generator(), run.journal
         self.optimizer = scorer.optimizer()
         self.rates = [group["lr"] for group in self.optimizer.param_groups]
         self.queries, self.known = split.validation(self.generator)
@@ -103,9 +90,9 @@ class _Run:
         self.history, self.now, self.check_seconds = History(), _Standing(), 0.0
         self.plan = scorer.plan(split.train)
 
-    def select(self, adapting: bool) -> None:
+    def select(self) -> None:
         with self._stage("selecting"):
-            if adapting and not self.history.checks:
+            if self.run.adapting and not self.history.checks:
                 self._check(None)
             if not self.now.is_over:
                 self._descend(self.plan)
@@ -115,11 +102,11 @@ class _Run:
         self.reporter.advance_to(1.0)
         self._settle(self.split.train)
 
-    def put_back(self, deadline: float) -> None:
+    def put_back(self, seconds: float) -> None:
         if self.puts_back:
             with self._stage("putting back"):
                 if not self.now.is_over:
-                    self._memorise(deadline)
+                    self._memorise(self.run.within(seconds))
         if len(self.split.final) > len(self.split.train):
             self._settle(self.split.final)
 
@@ -131,15 +118,15 @@ class _Run:
     @torch.enable_grad()
     def _descend(self, plan: Plan) -> None:
         now, start, resumed_at = self.now, time.monotonic(), self.now.progress
-        seconds = (self.deadline - start) / (1 + _PUT_BACK_SHARE * self.puts_back)
-        losses = self.scorer.losses(self.split.train, self.generator)
+        seconds = self.run.clock.seconds_left / (1 + _PUT_BACK_SHARE * self.puts_back)
+        losses = self.scorer.losses(self.split.train, self.batches)
         while now.step < plan.steps:
             now.recent.append(self._step(next(losses), plan.rate(now.progress)))
             if not math.isfinite(now.recent[-1]):
                 return self._note_divergence()
             # Leave time for the last check, and for observing the final facts.
             spent = (time.monotonic() - start + 2 * self.check_seconds) / max(seconds, 1e-9)
-            is_interrupted, spent = stop_and_clock(spent)
+            is_interrupted, spent = stop_and_clock(spent, self.run.shard)
             by_clock = resumed_at + (1 - resumed_at) * spent
             self._advance_to(min(1.0, max(now.step / plan.steps, by_clock, now.progress)))
             if now.progress == 1 and now.step < plan.steps:
@@ -148,7 +135,7 @@ class _Run:
             if now.checks_since_top == plan.patience:
                 self.history.stopped_by = "patience"
                 break
-            if now.step < plan.steps and self.generator.knows_place:
+            if now.step < plan.steps and self.batches.knows_place:
                 self.journal.offer(self._state, now=is_interrupted)
             if now.step < plan.steps and is_interrupted:
                 self.history.stopped_by = "interrupt"
@@ -167,8 +154,9 @@ class _Run:
         groups = self.optimizer.param_groups
         self.optimizer.zero_grad()
         loss.backward()
-        if self.generator.is_shared:
-            loss = pool_gradients([weight for group in groups for weight in group["params"]], loss)
+        if self.batches.is_shared:
+            weights = [weight for group in groups for weight in group["params"]]
+            loss = pool_gradients(weights, loss, self.run.shard)
         if math.isfinite(value := loss.item()):
             for group, full_rate in zip(groups, self.rates, strict=True):
                 group["lr"] = full_rate * rate
@@ -180,7 +168,7 @@ class _Run:
     def _check(self, loss: float | None) -> None:
         now, start = self.now, time.monotonic()
         self.scorer.observe(self.split.train)
-        quality = rank_answers(self.scorer, self.queries, self.known).reciprocal()
+        quality = rank_answers(self.scorer, self.queries, self.known, self.run.shard).reciprocal()
         mrr = float(quality.mean()) if len(quality) else 0.0
         now.checks_since_top += 1
         if now.top is None or quality.sum() >= now.top.sum():
@@ -196,18 +184,17 @@ class _Run:
         self.check_seconds = time.monotonic() - start
 
     @torch.enable_grad()
-    def _memorise(self, deadline: float) -> None:
+    def _memorise(self, run: Run) -> None:
         """Train on every fact: after Ctrl-C too, for one pass, unless the clock says stop."""
-        losses = self.scorer.losses(self.split.final, self.generator)
+        losses = self.scorer.losses(self.split.final, self.batches)
         plan = self.scorer.plan(self.split.final)
         one_pass = plan.steps_per_pass if plan.steps_per_pass <= plan.steps else 0
         steps = max(one_pass, math.ceil(_PUT_BACK_SHARE * self.history.selected_step))
         for step in range(self.now.step, steps):
-            is_late = distributed.highest(time.monotonic() > deadline)
-            if is_late or (step >= one_pass and stop_requested()):
+            if run.is_late() or (step >= one_pass and run.is_interrupted()):
                 break
             self._step(next(losses), self.plan.rate(1 - _PUT_BACK_SHARE * (1 - step / steps)))
-            if self.generator.knows_place:
+            if self.batches.knows_place:
                 self.journal.offer(self._state)
 
     def _note_divergence(self) -> None:
@@ -221,12 +208,14 @@ class _Run:
     def _stage(self, name: str) -> Iterator[None]:
         """One stream of steps, which starts where a checkpoint left it."""
         self.now = _Standing()
-        self.generator.begin(between_passes=lambda: self.journal.offer(self._state))
+        self.batches = ResumableBatches(
+            self.generator, self.run.shard, lambda: self.journal.offer(self._state)
+        )
         if state := self.journal.begin(f"{self.scorer.title}: {name}"):
             self._restore(state)
         yield
         self.now = _Standing(is_over=True)
-        self.generator.begin(between_passes=lambda: None)  # Frees the optimiser with this run.
+        self.batches = ResumableBatches(self.generator)  # So that no cycle holds the optimiser.
         self.journal.finish(self._state)
 
     def _state(self) -> State:
@@ -234,7 +223,7 @@ class _Run:
         return {
             "standing": vars(self.now),
             "history": vars(self.history),
-            "course": self.generator.state_dict(),
+            "batches": self.batches.state_dict(),
             "optimizer": self.optimizer.state_dict()["state"] if will_step else {},
             "weights": self.scorer.state_dict(),
             "working": self._working_state(),
@@ -250,7 +239,7 @@ class _Run:
         self.history.checks = [(step, loss, mrr) for step, loss, mrr in self.history.checks]
         if self.history.checks:  # They have left the scorer observing these facts.
             self.scorer.observe(self.split.train)
-        self.generator.load_state_dict(state["course"])
+        self.batches.load_state_dict(state["batches"])
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state["optimizer"]})
         self.scorer.load_state_dict(state["weights"])
         for tensor, saved in zip(self._working_state(), state["working"], strict=True):

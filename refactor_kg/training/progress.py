@@ -10,7 +10,7 @@ from numba.core import event
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from refactor_kg.ops import distributed
+from refactor_kg.ops.distributed import Shard
 
 logger = logging.getLogger("refactor_kg")
 
@@ -66,7 +66,7 @@ def announce(text: str) -> None:
 
 
 def _is_watched(console: Console) -> bool:
-    return distributed.rank() == 0 and (console.is_terminal or console.is_jupyter)
+    return Shard.current().is_first and (console.is_terminal or console.is_jupyter)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
-"""Where a stream of losses stands, so that a checkpoint can bring a new stream to the same place.
+"""The batches of one stage of training: their randomness, their place, and who scores which rows.
 
-A stream that loops with `passes` or `whole_passes` can be resumed midway. Any other is still
-right, but its checkpoints come only at its end.
+A stream of losses that loops with `shuffled`, `passes` or `whole_passes` can be resumed midway. Any
+other is still right, but its checkpoints come only at its end.
 """
 
 from __future__ import annotations
@@ -11,78 +11,107 @@ from itertools import islice
 from typing import Any, TypeVar
 
 import torch
+from torch import Tensor
+
+from refactor_kg.ops.distributed import ALONE, Shard
+from refactor_kg.training.sharing import Share
 
 Batch = TypeVar("Batch")
 Place = dict[str, Any]  # The generator's state as a pass began, and the batches taken since.
 
 
-class Course(torch.Generator):
-    """The generator that the loop gives to `losses`. It also keeps the stream's place."""
+class ResumableBatches:
+    """What the loop gives to `losses`.
 
-    def begin(self, between_passes: Callable[[], None]) -> None:
-        """Before each new stream."""
-        self.places: list[Place] = []
-        self.between_passes, self.opened = between_passes, 0
-        self.is_opaque = False  # Whether the stream holds more than `places` can tell.
-        self.is_shared = False  # Whether its losses are this process's share of the steps'.
+    Args:
+        generator: The source of all of the stream's randomness.
+        shard: The processes that can divide a batch. By default, this one alone.
+        between_passes: Called before each of `whole_passes`, where a checkpoint can be written.
+    """
+
+    def __init__(
+        self,
+        generator: torch.Generator,
+        shard: Shard = ALONE,
+        between_passes: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.generator, self.shard = generator, shard
+        self.is_shared = False  # Whether the losses are this process's share of the steps'.
+        self._between_passes = between_passes
+        self._places: list[Place] = []
+        self._opened = 0
+        self._is_opaque = False  # Whether the stream holds more than the places can tell.
+
+    def shuffled(self, size: int, num_batches: int) -> Iterator[Tensor]:
+        """The numbers below `size` in this many batches, in a new order for each pass."""
+        return self.passes(
+            lambda: torch.randperm(size, generator=self.generator).tensor_split(num_batches)
+        )
+
+    def passes(self, one_pass: Callable[[], Iterable[Batch]]) -> Iterator[Batch]:
+        """The batches of `one_pass()`, over and over. They may depend on `generator`, but not on
+        the weights, and the stream may carry nothing else from one step to the next."""
+        return self._passes_from(self._open_place(), one_pass)
+
+    def whole_passes(self) -> Iterator[None]:
+        """`while True`, for a stream whose passes carry state. It is resumed between two."""
+        while True:
+            self._is_opaque = True
+            self._between_passes()
+            yield
+
+    def own_share(self, size: int) -> Share:
+        """Of a batch of `size` rows. Every process computes all of a stream that never asks."""
+        self.is_shared = self.shard.count > 1
+        return Share.of(size, self.shard)
+
+    def new_seed(self) -> int:
+        """For a further random choice."""
+        return int(torch.randint(2**62, (), generator=self.generator))
+
+    def own_generator(self) -> torch.Generator:
+        """For draws that depend on this process's rows, and would put the others out of step."""
+        return torch.Generator().manual_seed(self.new_seed())
 
     @property
     def knows_place(self) -> bool:
-        return bool(self.places)
-
-    def open_place(self) -> Place:
-        """Streams get their places in the order in which they ask."""
-        if self.is_opaque:
-            return {}
-        if self.opened == len(self.places):
-            self.places.append({})
-        self.opened += 1
-        return self.places[self.opened - 1]
+        return bool(self._places)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"random": self.get_state(), "places": self.places}
+        return {"random": self.generator.get_state(), "places": self._places}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Before the stream is made."""
-        self.set_state(state["random"])
-        self.places = state["places"]
+        self.generator.set_state(state["random"])
+        self._places = state["places"]
 
+    def _open_place(self) -> Place:
+        """Streams get their places in the order in which they ask."""
+        if self._is_opaque:
+            return {}
+        if self._opened == len(self._places):
+            self._places.append({})
+        self._opened += 1
+        return self._places[self._opened - 1]
 
-def passes(one_pass: Callable[[], Iterable[Batch]], generator: torch.Generator) -> Iterator[Batch]:
-    """The batches of `one_pass()`, over and over. They may depend on `generator`, but not on the
-    weights, and the stream may carry nothing else from one step to the next."""
-    place = generator.open_place() if isinstance(generator, Course) else {}
-    return _passes_from(place, one_pass, generator)
+    def _passes_from(
+        self, place: Place, one_pass: Callable[[], Iterable[Batch]]
+    ) -> Iterator[Batch]:
+        batches = self._rest_of_pass(place, one_pass) if place else ()
+        while True:
+            for batch in batches:
+                place["taken"] += 1
+                yield batch
+            place.update(random=self.generator.get_state(), taken=0)
+            batches = one_pass()
 
-
-def whole_passes(generator: torch.Generator) -> Iterator[None]:
-    """`while True`, for a stream whose passes carry state. It is resumed between two of them."""
-    while True:
-        if isinstance(generator, Course):
-            generator.is_opaque = True
-            generator.between_passes()
-        yield
-
-
-def _passes_from(
-    place: Place, one_pass: Callable[[], Iterable[Batch]], generator: torch.Generator
-) -> Iterator[Batch]:
-    batches = _rest_of_pass(place, one_pass, generator) if place else ()
-    while True:
-        for batch in batches:
-            place["taken"] += 1
-            yield batch
-        place.update(random=generator.get_state(), taken=0)
-        batches = one_pass()
-
-
-def _rest_of_pass(
-    place: Place, one_pass: Callable[[], Iterable[Batch]], generator: torch.Generator
-) -> Iterable[Batch]:
-    now = generator.get_state()
-    generator.set_state(place["random"])
-    batches = iter(one_pass())
-    for _ in islice(batches, place["taken"]):
-        pass
-    generator.set_state(now)
-    return batches
+    def _rest_of_pass(
+        self, place: Place, one_pass: Callable[[], Iterable[Batch]]
+    ) -> Iterable[Batch]:
+        now = self.generator.get_state()
+        self.generator.set_state(place["random"])
+        batches = iter(one_pass())
+        for _ in islice(batches, place["taken"]):
+            pass
+        self.generator.set_state(now)
+        return batches

@@ -124,7 +124,8 @@ def test_names_are_no_formulas_in_csv(folder):
 @pytest.mark.parametrize("name", ["out.tsv", "out.jsonl"])
 def test_exact_outputs_read_back(name):
     assert run("predict", "new.rkg", "married_to(ada, ?)", "-k", 999, "-o", name) == 0
-    expected = {rk.Fact("married_to", "ada", other) for other in rk.load("new.rkg").graph.entities}
+    others = set(rk.load("new.rkg").graph.entities) - {"ada"}
+    expected = {rk.Fact("married_to", "ada", other) for other in others}
     assert set(rk.read_facts(name).facts()) == expected
 
 

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from refactor_kg.graph import KnowledgeGraph
-from refactor_kg.models.conditional.network import ConditionalNetwork
-from refactor_kg.training import Method, Scorer
+from refactor_kg.models.base.defaults import Defaults
+from refactor_kg.models.base.method import Method
 
-_DEPTHS = 3, 6
-_WALKS_TO_REACH = 400  # The default depth is the number of hops that gives this many walks.
-_BUDGETS = {"max_pairs": 512, "max_facts": 2048}
-_WIDER, _TRIPLES_FOR_WIDER = 4, 50_000  # On fewer, the usual budgets already reach enough.
+_BUDGETS = "max_pairs", "max_facts"
 
 
 @dataclass(frozen=True)
@@ -32,10 +27,13 @@ class Conditional(Method):
         learning_rate: AdamW's, at its peak.
         weight_decay: AdamW's.
         steps: Training steps. By default they grow with the root of the number of facts.
+        sampled: Whether a training step scores only a sample of the entities. By default, on a
+            large graph.
     """
 
     name: ClassVar[str] = "conditional"
     transfers: ClassVar[bool] = True
+    kept_by_transfer: ClassVar[tuple[str, ...]] = ("depth", *_BUDGETS)
 
     depth: int | None = None
     channels: int = 32
@@ -46,6 +44,7 @@ class Conditional(Method):
     learning_rate: float = 0.01
     weight_decay: float = 0.3
     steps: int | None = None
+    sampled: bool | None = None
 
     def __post_init__(self) -> None:
         self._require_count("depth", "channels", "batch_size")
@@ -54,19 +53,9 @@ class Conditional(Method):
         self._require_number("learning_rate")
         self._require_number("weight_decay", zero_allowed=True)
         self._require_number("dropout", zero_allowed=True, below=1)
+        self._require_flag("sampled")
 
-    def suited_to(self, graph: KnowledgeGraph) -> Conditional:
-        times = _WIDER if int((graph.table.arity == 2).sum()) > _TRIPLES_FOR_WIDER else 1
-        budgets = {name: times * n for name, n in _BUDGETS.items() if getattr(self, name) == "auto"}
-        return replace(self, depth=self.depth or _depth_for(graph), **budgets)
-
-    def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer:
-        return ConditionalNetwork(self.suited_to(graph), graph)
-
-
-def _depth_for(graph: KnowledgeGraph) -> int:
-    member = graph.table.member
-    # The geometric mean of a neighbour's degree: a few hubs don't make a graph dense.
-    branching = float(member.bincount()[member].log().mean().exp()) - 1
-    hops = math.ceil(math.log(_WALKS_TO_REACH, max(branching, 2)))
-    return min(max(hops, _DEPTHS[0]), _DEPTHS[1])
+    def resolved(self, defaults: Defaults) -> Conditional:
+        budgets = {key: getattr(defaults, key) for key in _BUDGETS if getattr(self, key) == "auto"}
+        depth = self.depth or defaults.depth
+        return self.changed(depth=depth, **budgets)._filled(sampled=defaults.sampled)

@@ -4,44 +4,41 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from refactor_kg.evaluation.split import Split
 from refactor_kg.explain import Part
+from refactor_kg.explain.scored import Reasons
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.fact_table import Queries, offsets
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.graph_index import GraphIndex
+from refactor_kg.graph.overlap import Overlap
 from refactor_kg.models.base.attribution import as_paths, gate_levels
 from refactor_kg.models.base.features import match_features
 from refactor_kg.models.conditional.encoder import EntityEncoder
+from refactor_kg.models.conditional.method import Conditional
 from refactor_kg.nn.conv.conditional_conv import INITIAL_STD, ConditionalConv
 from refactor_kg.ops.frontier.expansion import Frontier, expand_frontier
-from refactor_kg.training import (
-    History,
-    Plan,
-    Reasons,
-    Scorer,
-    Split,
-    Trainable,
-    filtered_loss,
-    own_share,
-    passes,
-)
-from refactor_kg.training.negative_sampling import Proposals, Rivals, add_scores
-from refactor_kg.training.sharing import own_generator
-
-if TYPE_CHECKING:
-    from refactor_kg.models.conditional.method import Conditional
+from refactor_kg.training import Plan, ResumableBatches, Run, Scorer, Trainable, Training
+from refactor_kg.training.negative_sampling import Proposals, Rivals, add_scores, filtered_loss
 
 _MIN_STEPS, _STEPS_PER_ROOT_SLOT, _MOST_STEPS = 200, 9, 8000
 _ADAPTING_RATE, _REHEARSING_STEPS = 0.4, 1.7  # As multiples of those of `fit`.
 _NEAR_RIVALS = 16  # Per query, on a large graph.
 _TRAINING_FACTS, _EXPLAINING_FACTS = 16, 128  # The most that the encoder reads of an entity there.
 _DROPOUT_PERIOD = 2**18
+
+
+class _Source(NamedTuple):
+    """A graph to draw training queries from."""
+
+    graph_index: GraphIndex
+    sampled: bool | None
+    asked: Tensor | None = None
 
 
 class ConditionalNetwork(Trainable):
@@ -72,7 +69,8 @@ class ConditionalNetwork(Trainable):
         self.register_buffer("encoded", torch.zeros(self.num_entities, channels))
         self.register_buffer("average", torch.zeros(channels))
         self._adapting = False
-        self._rehearsed: GraphIndex | None = None
+        self._asked: Tensor | None = None  # While training, `Split.asked`.
+        self._rehearsal: _Source | None = None
 
     def forward(self, queries: Queries) -> Tensor:
         near = self._near(queries, self.graph_index, None)
@@ -83,22 +81,20 @@ class ConditionalNetwork(Trainable):
         self.encoded = self._encode(self.graph_index).detach()
         self.average = self.encoded.mean(0)
 
-    def transfer_from(self, source: Scorer, facts: FactTable, adapting: bool) -> None:
+    def rebind(self, source: Scorer, run: Run) -> None:
         assert isinstance(source, ConditionalNetwork)
         match_features(self.encoder.projection, source.encoder.projection)
-        self.inherit(source)
-        self._adapting = adapting
-        if adapting and source.graph.num_facts and self.is_new_to(source):
-            old = source.graph
-            self._rehearsed = GraphIndex(old.table, old.num_nodes, self.graph.arity, old.x)
+        super().rebind(source, run)
+        old, self._adapting = source.graph, run.adapting
+        if run.adapting and old.num_facts and Overlap.of(old, self.graph).is_slight:
+            graph_index = GraphIndex(old.table, old.num_nodes, self.graph.arity, old.x)
+            self._rehearsal = _Source(graph_index, source.method.sampled)
 
-    @contextmanager
-    def trained(
-        self, split: Split, seed: int, deadline: float, adapting: bool
-    ) -> Iterator[History]:
-        with super().trained(split, seed, deadline, adapting) as history:
-            self._rehearsed = None  # A transferred model keeps nothing of the old graph.
-            yield history
+    def fit(self, split: Split, run: Run) -> Training:
+        self._asked = split.asked
+        training = super().fit(split, run)
+        self._asked = self._rehearsal = None  # A transferred model keeps nothing of the old graph.
+        return training
 
     def plan(self, facts: FactTable) -> Plan:
         steps = self.method.steps
@@ -106,7 +102,7 @@ class ConditionalNetwork(Trainable):
             steps = round(_STEPS_PER_ROOT_SLOT * math.sqrt(len(facts.member)))
             steps = min(max(steps, _MIN_STEPS), _MOST_STEPS)
         peak = _ADAPTING_RATE if self._adapting else 1.0
-        if self._rehearsed is not None:
+        if self._rehearsal is not None:
             steps = round(_REHEARSING_STEPS * steps)
         return Plan(steps, checks=4, peak=peak, warm_up=0.1, cool_down=0.9)
 
@@ -114,16 +110,15 @@ class ConditionalNetwork(Trainable):
         rate, decay = self.method.learning_rate, self.method.weight_decay
         return torch.optim.AdamW(self.parameters(), rate, weight_decay=decay, fused=True)
 
-    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
+    def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
         """While adapting, every other step is on the old graph, so that its lessons aren't lost."""
-        streams = [self._losses_on(self.graph_index.of(facts), self.asked, generator)]
-        streams += [self._losses_on(self._rehearsed, None, generator)] if self._rehearsed else []
-        return (next(stream) for stream in passes(lambda: streams, generator))
+        own = _Source(self.graph_index.of(facts), self.method.sampled, self._asked)
+        streams = [self._losses_on(source, batches) for source in (own, self._rehearsal) if source]
+        return (next(stream) for stream in batches.passes(lambda: streams))
 
-    def _losses_on(
-        self, graph_index: GraphIndex, asked: Tensor | None, generator: torch.Generator
-    ) -> Iterator[Tensor]:
-        facts = graph_index.facts
+    def _losses_on(self, source: _Source, batches: ResumableBatches) -> Iterator[Tensor]:
+        graph_index, sampled, asked = source
+        facts, generator = graph_index.facts, batches.generator
         size = max(1, min(self.method.batch_size, len(facts) // 10))
 
         def one_pass() -> tuple[Tensor, ...]:
@@ -134,18 +129,18 @@ class ConditionalNetwork(Trainable):
         def loss(slots: Tensor) -> Tensor:
             _, hidden = graph_index.hidden_together.members(graph_index.slot_fact[slots])
             visible = _visible(len(facts), hidden, self.method.dropout, generator)
-            share = own_share(len(slots), generator)
+            share = batches.own_share(len(slots))
             queries = facts.queries(slots[share.rows]).to(self.device)
             near = self._near(queries, graph_index, visible)
-            if graph_index.is_large:
-                own = own_generator(generator)
+            if sampled:
+                own = batches.own_generator()
                 return share.of_mean(self._sampled_loss(queries, near, graph_index, hidden, own))
             scores = self._profile_scores(queries, self._encode(graph_index, visible))
             return share.of_mean(
                 filtered_loss(add_scores(scores, near), queries, graph_index.known)
             )
 
-        return map(loss, passes(one_pass, generator))
+        return map(loss, batches.passes(one_pass))
 
     def _sampled_loss(
         self,
@@ -192,7 +187,7 @@ class ConditionalNetwork(Trainable):
         """On a large graph, only the hidden fact's own entities are encoded again."""
         if hidden < 0:
             return self._profile_scores(query, self.encoded)
-        if not self.graph_index.is_large:
+        if not self.method.sampled:
             return self._profile_scores(query, self._encode(self.graph_index, visible))
         entity, generator = query.rows[0], torch.Generator().manual_seed(0)
         states = self.encoder.estimate(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +12,9 @@ from torch import Tensor, nn
 from refactor_kg.errors import InputError
 from refactor_kg.facts.fact_table import FactTable, Queries
 from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.models.base.defaults import Defaults
 from refactor_kg.models.base.edges import QueryGroups, source_and_type
+from refactor_kg.models.base.method import Method
 from refactor_kg.models.embeddings.multilinear import (
     EntityVectors,
     Multilinear,
@@ -20,14 +22,12 @@ from refactor_kg.models.embeddings.multilinear import (
     sampled_steps,
 )
 from refactor_kg.nn.kge.factorization import FACTORIZATIONS, Factorization
-from refactor_kg.training import Method, Plan, Scorer, own_share, passes
+from refactor_kg.training import Plan, ResumableBatches, Scorer
 from refactor_kg.training.negative_sampling import Rivals
 
 INITIAL_SCALE, _WIDE_INITIAL_SCALE = 1e-3, 0.3
 _MIN_STEPS, _EPOCHS, _CHECKS, _PATIENCE = 400, 60, 30, 6
 _SAMPLED_CHECKS = 10
-_MOST_EXACT_WORK = 75 * 10**6  # Entities × facts, which an epoch over all entities costs.
-_USUAL_N3, _MOST_N3, _N3_PER_ENTITY = 0.02, 0.1, 0.3
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,8 @@ class DistMult(Method):
             With a sampled softmax, the steps grow with the root of the number of facts.
         sampled: Whether the softmax on triples is over a sample of the entities. By default, on
             a large graph or if entities × facts exceed 75 million. On other facts it always is.
+        sparse: Whether a step updates only the entities' vectors that it has read. By default, on
+            triples if it is sampled, and on other facts past 100,000 entities.
     """
 
     name: ClassVar[str] = "distmult"
@@ -55,6 +57,7 @@ class DistMult(Method):
     batch_size: int = 256
     epochs: int | None = None
     sampled: bool | None = None
+    sparse: bool | None = None
 
     def __post_init__(self) -> None:
         self._require_count("channels", "batch_size", "epochs")
@@ -62,18 +65,13 @@ class DistMult(Method):
         if self.n3 is not None:
             self._require_number("n3", zero_allowed=True)
         require_whole_parts(self.channels, self.name)
-        if not isinstance(self.sampled, bool | None):
-            raise InputError(f"sampled must be True, False or None, not {self.sampled!r}.")
+        self._require_flag("sampled", "sparse")
 
-    def n3_for(self, graph: KnowledgeGraph, is_sampled: bool) -> float:
-        """An entity is penalised once per fact, so a sparse graph needs a greater weight."""
-        if self.n3 is not None:
-            return self.n3
-        wanted = _N3_PER_ENTITY * graph.num_nodes / graph.num_facts if is_sampled else 0
-        return min(max(wanted, _USUAL_N3), _MOST_N3)
-
-    def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer:
-        return (Embeddings if (graph.arity == 2).all() else WideDistMult)(self, graph)
+    def resolved(self, defaults: Defaults) -> Self:
+        if not defaults.has_only_triples:
+            return self.changed(sampled=True)._filled(sparse=defaults.sparse, n3=defaults.n3(False))
+        sampled = defaults.sampled_factorization if self.sampled is None else self.sampled
+        return self._filled(sampled=sampled, sparse=sampled, n3=defaults.n3(sampled))
 
 
 @dataclass(frozen=True)
@@ -86,21 +84,18 @@ class ComplEx(DistMult):
     channels: int = 512
 
 
+def distmult_scorer(method: DistMult, graph: KnowledgeGraph) -> Scorer:
+    return (Embeddings if (graph.arity == 2).all() else WideDistMult)(method, graph)
+
+
 class Embeddings(EntityVectors):
     def __init__(self, method: DistMult, graph: KnowledgeGraph) -> None:
         super().__init__(graph)
         self.method, self.factorization = method, FACTORIZATIONS[method.name]
+        self.is_sampled, self.is_sparse = bool(method.sampled), bool(method.sparse)
         self.entity = nn.Parameter(INITIAL_SCALE * torch.randn(self.num_entities, method.channels))
         self.role = nn.Parameter(
             INITIAL_SCALE * torch.randn(2 * len(graph.relations), method.channels)
-        )
-
-    @property
-    def is_sparse(self) -> bool:
-        if self.method.sampled is not None:
-            return self.method.sampled
-        return (
-            self.graph_index.is_large or self.num_entities * self.graph.num_facts > _MOST_EXACT_WORK
         )
 
     def forward(self, queries: Queries) -> Tensor:
@@ -111,23 +106,23 @@ class Embeddings(EntityVectors):
 
     def plan(self, facts: FactTable) -> Plan:
         groups = QueryGroups(facts, self.method.batch_size)
-        return embedding_plan(groups, self.method.epochs, self.is_sparse)
+        return embedding_plan(groups, self.method.epochs, self.is_sampled)
 
     def optimizer(self) -> torch.optim.Optimizer:
         return adagrad(self, self.method.learning_rate, self.is_sparse)
 
-    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
+    def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
         groups = QueryGroups(facts.to(self.device), self.method.batch_size)
         mentions = groups.mentions(self.num_entities)
-        n3 = self.method.n3_for(self.graph, self.is_sparse)
-        for batch in passes(lambda: groups.one_pass(generator), generator):
+        n3, generator = self.method.n3 or 0.0, batches.generator
+        for batch in batches.passes(lambda: groups.one_pass(generator)):
             x: Tensor = self.entity
             log_chance = None
-            if self.is_sparse:
+            if self.is_sampled:
                 rivals, batch = among_rivals(batch, mentions, generator)
                 x, log_chance = self.rows(rivals.entity), rivals.log_chance.to(x)
             yield shared_factorization_loss(
-                self.factorization, x, self.role, n3, batch, generator, log_chance
+                self.factorization, x, self.role, n3, batch, batches, log_chance
             )
 
 
@@ -150,7 +145,7 @@ class WideDistMult(Multilinear):
         """N3 with the power of the product, arity + 1. A lower one would drive all to zero."""
         arity = facts.arity.repeat_interleave(facts.arity)
         role = self.role.index_select(0, facts.slot_roles(self.first_role))
-        n3 = self.method.n3_for(self.graph, is_sampled=False)
+        n3 = self.method.n3 or 0.0
         return n3 * (_power_sum(role, arity) + arity * _power_sum(x, arity)).mean()
 
     def optimizer(self) -> torch.optim.Optimizer:
@@ -200,12 +195,12 @@ def shared_factorization_loss(
     weight: Tensor,
     n3: float,
     batch: tuple[Tensor, ...],
-    generator: torch.Generator,
+    batches: ResumableBatches,
     log_chance: Tensor | None = None,
 ) -> Tensor:
     """That of this process's groups."""
     source, edge_type, group, target = batch
-    rows = (share := own_share(len(source), generator)).rows
+    rows = (share := batches.own_share(len(source))).rows
     is_own = (group >= rows.start) & (group < rows.stop)
     own = source[rows], edge_type[rows], group[is_own] - rows.start, target[is_own]
     return share.of_sum(factorization_loss(factorization, x, weight, n3, *own, log_chance))

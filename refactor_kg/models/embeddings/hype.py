@@ -11,8 +11,9 @@ from torch import Tensor, nn
 from refactor_kg.errors import InputError
 from refactor_kg.facts import FactTable
 from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.models.base.defaults import Defaults
+from refactor_kg.models.base.method import Method
 from refactor_kg.models.embeddings.multilinear import Multilinear, dropped, products_of_others
-from refactor_kg.training import Method, Scorer
 
 _INITIAL_STD = 0.2
 
@@ -29,6 +30,8 @@ class HypE(Method):
         learning_rate: Adam's, at its peak.
         batch_size: Facts per step, each asked for every slot.
         epochs: Passes over the facts. By default the steps grow with the root of their number.
+        sparse: Whether a step updates only the entities' vectors that it has read. By default, past
+            100,000 entities.
     """
 
     name: ClassVar[str] = "hype"
@@ -40,16 +43,18 @@ class HypE(Method):
     learning_rate: float = 0.01
     batch_size: int = 256
     epochs: int | None = None
+    sparse: bool | None = None
 
     def __post_init__(self) -> None:
         self._require_count("channels", "filters", "stride", "batch_size", "epochs")
         self._require_number("learning_rate")
+        self._require_flag("sparse")
         self._require_number("dropout", zero_allowed=True, below=1)
         if self.channels % self.stride:
             raise InputError(f"channels must be a multiple of the stride, not {self.channels}.")
 
-    def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer:
-        return PositionalEmbeddings(self, graph)
+    def resolved(self, defaults: Defaults) -> HypE:
+        return self._filled(sparse=defaults.sparse)
 
 
 class PositionalEmbeddings(Multilinear):

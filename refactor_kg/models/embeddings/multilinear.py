@@ -19,13 +19,12 @@ from refactor_kg.facts import FactTable
 from refactor_kg.facts.fact_table import Queries, offsets
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.ops import Hypergraph, pass_messages
-from refactor_kg.training import Plan, Scorer, Trainable, own_share, passes
+from refactor_kg.training import Plan, ResumableBatches, Run, Scorer, Trainable
 from refactor_kg.training.negative_sampling import Rivals
 from refactor_kg.training.optimizers import RowAdam
 
 _STRANGER_SHARE = 0.2  # How often training takes an entity of one fact for a stranger.
 _MIN_STEPS, _STEPS_PER_ROOT_FACT, _CHECKS = 300, 30, 5
-_MOST_DENSE_ROWS = 100_000  # Adam learns less well if it skips rows, so it does so only beyond.
 
 
 class Schedule(Protocol):
@@ -35,6 +34,8 @@ class Schedule(Protocol):
     def epochs(self) -> int | None: ...
     @property
     def learning_rate(self) -> float: ...
+    @property
+    def sparse(self) -> bool | None: ...
 
 
 class EntityVectors(Trainable):
@@ -42,18 +43,14 @@ class EntityVectors(Trainable):
 
     title, memorises = "embeddings", True
     entity: nn.Parameter
+    is_sparse: bool  # Whether a training step updates only the rows that it reads.
 
-    def inherit(self, source: Scorer) -> None:
+    def rebind(self, source: Scorer, run: Run) -> None:
         """Entities are matched by name, and new ones are zero."""
         assert isinstance(source, EntityVectors)
-        super().inherit(source)
+        super().rebind(source, run)
         old_id = source.graph.entities.ids(self.graph.entities).to(self.device)
         self.entity.data = source.entity.data[old_id] * (old_id >= 0)[:, None]
-
-    @property
-    def is_sparse(self) -> bool:
-        """Whether a training step updates only the rows that it reads."""
-        return self.num_entities > _MOST_DENSE_ROWS
 
     def rows(self, entity: Tensor) -> Tensor:
         """For a training step."""
@@ -68,6 +65,7 @@ class Multilinear(EntityVectors):
     def __init__(self, schedule: Schedule, graph: KnowledgeGraph, entity: Tensor) -> None:
         super().__init__(graph)
         self.schedule, self.entity = schedule, nn.Parameter(entity)
+        self.is_sparse = bool(schedule.sparse)
         # Stands in for a given entity without facts, whose own vector would erase the product.
         self.stranger = nn.Parameter(entity.std() * torch.randn(entity.size(1)))
         self.register_buffer("first_role", offsets(graph.arity), persistent=False)
@@ -103,27 +101,26 @@ class Multilinear(EntityVectors):
             return RowAdam(self.parameters(), self.schedule.learning_rate)
         return torch.optim.Adam(self.parameters(), self.schedule.learning_rate, fused=True)
 
-    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
-        batches = math.ceil(len(facts) / self.schedule.batch_size)
-        mentions = facts.member.bincount(minlength=self.num_entities) / batches
-        for batch in passes(
-            lambda: torch.randperm(len(facts), generator=generator).tensor_split(batches), generator
-        ):
-            yield self._loss(facts[batch].to(self.device), mentions, generator)
+    def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
+        per_pass = math.ceil(len(facts) / self.schedule.batch_size)
+        mentions = facts.member.bincount(minlength=self.num_entities) / per_pass
+        for batch in batches.shuffled(len(facts), per_pass):
+            yield self._loss(facts[batch].to(self.device), mentions, batches)
 
     def _degree(self, facts: FactTable) -> Tensor:
         return torch.from_numpy(self.graph_index.adjacency.degree)[facts.member.cpu()].to(
             self.device
         )
 
-    def _loss(self, facts: FactTable, mentions: Tensor, generator: torch.Generator) -> Tensor:
+    def _loss(self, facts: FactTable, mentions: Tensor, batches: ResumableBatches) -> Tensor:
+        generator = batches.generator
         rivals = Rivals.around(facts.member, mentions, generator)
         keys, target = self.rows(rivals.entity), rivals.columns(facts.member)
         draws = torch.rand(len(target), generator=generator).to(self.device)
         is_stranger = draws * self._degree(facts) < _STRANGER_SHARE
         x = keys.index_select(0, target).where(~is_stranger[:, None], self.stranger)
         vectors = self.slot_vectors(facts, x, generator)
-        share = own_share(len(target), generator)
+        share = batches.own_share(len(target))
         logits = torch.addmm(-rivals.log_chance.to(keys), vectors[share.rows], keys.t())
         return share.of_mean(cross_entropy(logits, target[share.rows]) + self.penalty(facts, x))
 

@@ -12,9 +12,10 @@ from refactor_kg.errors import LimitError
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.fact_table import expand_ranges
 from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.models.base.defaults import Defaults
+from refactor_kg.models.base.method import Method
 from refactor_kg.models.embeddings.multilinear import Multilinear, dropped
 from refactor_kg.ops import Hypergraph, pass_messages
-from refactor_kg.training import Method, Scorer
 
 MAX_ARITY = 16  # A fact costs the cube of its arity.
 _INITIAL_STD = 0.1
@@ -36,6 +37,8 @@ class RAM(Method):
         learning_rate: Adam's, at its peak.
         batch_size: Facts per step, each asked for every slot.
         epochs: Passes over the facts. By default the steps grow with the root of their number.
+        sparse: Whether a step updates only the entities' vectors that it has read. By default, past
+            100,000 entities.
     """
 
     name: ClassVar[str] = "ram"
@@ -48,20 +51,24 @@ class RAM(Method):
     learning_rate: float = 0.02
     batch_size: int = 256
     epochs: int | None = None
+    sparse: bool | None = None
 
     def __post_init__(self) -> None:
         self._require_count("channels", "parts", "bases", "batch_size", "epochs")
         self._require_number("learning_rate")
+        self._require_flag("sparse")
         self._require_number("entity_dropout", "role_dropout", zero_allowed=True, below=1)
 
-    def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer:
+    def check(self, graph: KnowledgeGraph) -> None:
         if (graph.arity > MAX_ARITY).any():
             raise LimitError(
                 f"ram takes facts of up to {MAX_ARITY} entities, but "
                 f"{graph.relations[int(graph.arity.argmax())]!r} has {int(graph.arity.max())}. "
                 "The default method takes any number."
             )
-        return RoleAwareEmbeddings(self, graph)
+
+    def resolved(self, defaults: Defaults) -> RAM:
+        return self._filled(sparse=defaults.sparse)
 
 
 class RoleAwareEmbeddings(Multilinear):

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-import torch
 from torch import Tensor
 
 from refactor_kg import nn
@@ -18,7 +17,7 @@ from refactor_kg.models.energies.pyg import build_kge, kge_name
 from refactor_kg.models.energies.translation import TRANSLATIONS, MarginScorer, TransE
 from refactor_kg.models.energies.triple_scorer import triples
 from refactor_kg.nn.axioms.neuran import AXIOMS
-from refactor_kg.training import Scorer
+from refactor_kg.training import ResumableBatches
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,19 +49,15 @@ class NeuRAN(TransE):
             object.__setattr__(self, "embedding", kge_name(self.embedding))
         object.__setattr__(self, "axioms", _as_axioms(self.axioms))
 
-    def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer:
-        kge = build_kge(
-            TRANSLATIONS.get(str(self.embedding), self.embedding), graph, self.channels, {}
-        )
-        module = nn.NeuRAN(kge, self.type_channels, self.weight, self.axioms, self.max_neighbours)
-        return AxiomScorer(self, graph, module)
-
 
 class AxiomScorer(MarginScorer):
     module: nn.NeuRAN
 
-    def __init__(self, method: NeuRAN, graph: KnowledgeGraph, module: nn.NeuRAN) -> None:
-        super().__init__(method, graph, module)
+    def __init__(self, method: NeuRAN, graph: KnowledgeGraph) -> None:
+        kind = TRANSLATIONS.get(str(method.embedding), method.embedding)
+        kge = build_kge(kind, graph, method.channels, {})
+        options = method.type_channels, method.weight, method.axioms, method.max_neighbours
+        super().__init__(method, graph, nn.NeuRAN(kge, *options))
         self._index(graph.table)
 
     def observe(self, facts: FactTable) -> None:
@@ -75,9 +70,9 @@ class AxiomScorer(MarginScorer):
         columns = triples(facts.to(self.device))
         self.module.observe(columns[::2], columns[1])
 
-    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
+    def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
         self.observe(facts)
-        return super().losses(facts, generator)
+        return super().losses(facts, batches)
 
     def _terms(self, facts: FactTable) -> dict[str, Tensor]:
         head, relation, tail = triples(facts)

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-import torch
 from torch import Tensor, nn
 from torch_geometric.nn import kge
 
@@ -16,9 +15,8 @@ from refactor_kg.facts import FactTable
 from refactor_kg.facts.names import quote
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models.energies.triple_scorer import TripleMethod, TripleScorer
-from refactor_kg.training import Scorer
-from refactor_kg.training.method import seeded
-from refactor_kg.training.sharing import new_draw
+from refactor_kg.training import ResumableBatches
+from refactor_kg.training.seeding import seeded
 
 
 @dataclass(frozen=True)
@@ -48,19 +46,18 @@ class PyG(TripleMethod):
                 f"arguments must be a dict of JSON values, not {quote(self.arguments)}."
             ) from None
 
-    def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer:
-        return OwnLossScorer(
-            self, graph, build_kge(self.model, graph, self.channels, self.arguments)
-        )
-
 
 class OwnLossScorer(TripleScorer):
     module: Any
 
-    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
-        for batch in self.batches(facts, generator):
+    def __init__(self, method: PyG, graph: KnowledgeGraph) -> None:
+        module = build_kge(method.model, graph, method.channels, method.arguments)
+        super().__init__(method, graph, module)
+
+    def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
+        for batch in self.triple_batches(facts, batches):
             # PyG draws its corruptions from the global generator.
-            with seeded(new_draw(generator), self.device):
+            with seeded(batches.new_seed(), self.device):
                 loss = self.module.train().loss(*batch.to(self.device))
             self.module.eval()
             yield loss

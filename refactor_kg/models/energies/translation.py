@@ -14,8 +14,8 @@ from refactor_kg.facts import FactTable
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models.energies.triple_scorer import TripleMethod, TripleScorer
-from refactor_kg.ops import distributed
-from refactor_kg.training import Scorer
+from refactor_kg.ops.distributed import Shard
+from refactor_kg.training import ResumableBatches, Scorer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,10 +39,6 @@ class TransE(TripleMethod):
         self._require_number("margin")
         self._require_number("self_loops", zero_allowed=True, below=1)
 
-    def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer:
-        sizes = len(graph.entities), len(graph.relations), self.channels
-        return MarginScorer(self, graph, TRANSLATIONS[self.name](*sizes, sparse=True))
-
 
 @dataclass(frozen=True)
 class TransH(TransE):
@@ -54,23 +50,28 @@ class TransH(TransE):
 TRANSLATIONS = {TransE.name: nn.TransE, TransH.name: nn.TransH}
 
 
+def translation_scorer(method: TransE, graph: KnowledgeGraph) -> Scorer:
+    sizes = len(graph.entities), len(graph.relations), method.channels
+    return MarginScorer(method, graph, TRANSLATIONS[method.name](*sizes, sparse=True))
+
+
 class MarginScorer(TripleScorer):
     method: TransE
 
-    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
+    def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
         """A pair beyond the margin has no gradient, and soon most are. A cheap pass finds them."""
         known = self.graph_index.of(facts).known
-        for batch in self.batches(facts, generator):
-            pairs = self._with_corruptions(batch, known, generator).to(self.device)
-            true, false = self._pair_scores(pairs[:, :, self._sifted(pairs)])
+        for batch in self.triple_batches(facts, batches):
+            pairs = self._with_corruptions(batch, known, batches.generator).to(self.device)
+            true, false = self._pair_scores(pairs[:, :, self._sifted(pairs, batches.shard)])
             yield (self.method.margin - true + false).relu().sum() / batch.size(1)
 
     @torch.no_grad()
-    def _sifted(self, pairs: Tensor) -> Tensor:
+    def _sifted(self, pairs: Tensor, shard: Shard) -> Tensor:
         """Processes share only this pass, since the gradients would be megabytes to send."""
-        parts = pairs.tensor_split(distributed.count(), dim=2)
-        own = self._may_violate(parts[distributed.rank()]).byte()
-        return distributed.joined(own, [part.size(2) for part in parts]).bool()
+        parts = pairs.tensor_split(shard.count, dim=2)
+        own = self._may_violate(parts[shard.rank]).byte()
+        return shard.joined(own, [part.size(2) for part in parts]).bool()
 
     def _may_violate(self, pairs: Tensor) -> Tensor:
         true, false = self._pair_scores(pairs)

@@ -13,8 +13,9 @@ from torch import Tensor, nn
 from refactor_kg.facts.fact_table import FactTable, Queries
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models.base.edges import source_and_type
+from refactor_kg.models.base.method import Method
 from refactor_kg.nn.kge.candidates import score_all
-from refactor_kg.training import Method, Plan, Scorer, Trainable, passes
+from refactor_kg.training import Plan, ResumableBatches, Run, Scorer, Trainable
 from refactor_kg.training.optimizers import RowAdagrad
 
 _EXAMPLES_PER_ROOT_FACT, _MOST_EPOCHS = 25_000, 400
@@ -56,7 +57,7 @@ class TripleScorer(Trainable):
         return score_all(self.module, source, queries.relation, queries.position == 1)
 
     @torch.no_grad()
-    def terms(self, facts: FactTable) -> dict[str, Tensor]:
+    def energies(self, facts: FactTable) -> dict[str, Tensor]:
         """Each fact's `energy`, the negative score, and whatever else the method can tell."""
         blocks = torch.arange(len(facts)).split(self.queries_at_once)
         found = [self._terms(facts[block].to(self.device)) for block in blocks]
@@ -73,21 +74,18 @@ class TripleScorer(Trainable):
     def optimizer(self) -> torch.optim.Optimizer:
         return RowAdagrad(self.parameters(), self.method.learning_rate)
 
-    def batches(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
+    def triple_batches(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
         """`[3, batch]` heads, relations and tails, on the CPU and without end."""
         columns = triples(facts)
-        count = self._num_batches(facts)
-        for batch in passes(
-            lambda: torch.randperm(len(facts), generator=generator).tensor_split(count), generator
-        ):
+        for batch in batches.shuffled(len(facts), self._num_batches(facts)):
             yield columns.index_select(1, batch)
 
-    def extend_from(self, source: Scorer, facts: FactTable) -> None:
-        """The new entities' vectors are zero, rather than random."""
+    def rebind(self, source: Scorer, run: Run) -> None:
+        """To the same facts with further entities, whose vectors are zero rather than random."""
         for table in self.modules():
             if isinstance(table, nn.Embedding):
                 table.weight.data.zero_()
-        super().extend_from(source, facts)
+        super().rebind(source, run)
 
     def _terms(self, facts: FactTable) -> dict[str, Tensor]:
         return {"energy": -self.module(*triples(facts))}

@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor
 
+from refactor_kg.evaluation.ranking import is_clearly_worse, score_blocks
 from refactor_kg.evaluation.shortlist import Shortlist, minimise
-from refactor_kg.training import Scorer, Split, score_blocks
-from refactor_kg.training.loop import is_clearly_worse
+from refactor_kg.evaluation.split import Split
+from refactor_kg.training import Scorer
 
 
 def fit_mix(

@@ -4,22 +4,63 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import ClassVar
 
 import torch
 from torch import Tensor
 
 from refactor_kg.evaluation.gaps import Gaps
+from refactor_kg.evaluation.ranking import score_blocks
+from refactor_kg.evaluation.split import Split
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.fact_table import Queries
+from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.models.base.method import Method
 from refactor_kg.models.hypermln.ground_rules import GroundRules
-from refactor_kg.training import Plan, Trainable, score_blocks, whole_passes
-
-if TYPE_CHECKING:
-    from refactor_kg.models.hypermln.method import HyperMLN
+from refactor_kg.training import History, Plan, ResumableBatches, Run, Trainable, Training
 
 _ROUND_SHARE, _PEAK = 0.1, 0.3  # Of the embeddings' own steps and learning rate.
+
+
+@dataclass(frozen=True)
+class VariationalEM(Method):
+    """The options of `HyperMLN` that its ground rules need."""
+
+    name: ClassVar[str] = "ground_rules"
+    task: ClassVar[str | None] = None
+
+    rounds: int
+    learn_weights: bool
+    min_confidence: float
+    missing: float
+
+
+class VariationalRules(GroundRules):
+    """Ground rules whose weights are fitted in turn with embeddings that are already trained."""
+
+    def __init__(self, method: VariationalEM, graph: KnowledgeGraph) -> None:
+        super().__init__(graph, method.min_confidence)
+        self.method = method
+
+    def train_with(self, embeddings: Trainable) -> None:
+        self._partner = (embeddings,)  # In a tuple, or they would count as this part's weights.
+
+    def fit(self, split: Split, run: Run) -> Training:
+        self.observe(split.train)
+        rounds, history = Rounds(self.method, *self._partner, self), History()
+        if self.method.rounds and len(self.hidden) and not run.is_interrupted():
+            going_on = replace(run, adapting=True)
+            history = rounds.fit(replace(split, final=split.train), going_on).history
+        rounds.consult_rules()
+
+        def put_back() -> None:
+            if len(split.final) > len(split.train):
+                self.observe(split.final)
+                rounds.consult_rules()
+
+        return Training(history, put_back)
 
 
 class Rounds(Trainable):
@@ -27,7 +68,7 @@ class Rounds(Trainable):
 
     title, memorises = "embeddings with hidden facts", True
 
-    def __init__(self, method: HyperMLN, embeddings: Trainable, network: GroundRules) -> None:
+    def __init__(self, method: VariationalEM, embeddings: Trainable, network: GroundRules) -> None:
         super().__init__(embeddings.graph)
         self.method, self.embeddings = method, embeddings
         self._others = (network,)  # In a tuple, so that no checkpoint copies it.
@@ -45,9 +86,9 @@ class Rounds(Trainable):
     def optimizer(self) -> torch.optim.Optimizer:
         return self.embeddings.optimizer()
 
-    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
-        for _ in whole_passes(generator):
-            yield from islice(self._e_step(facts, generator), self._round_steps(facts))
+    def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
+        for _ in batches.whole_passes():
+            yield from islice(self._e_step(facts, batches), self._round_steps(facts))
 
     @torch.no_grad()
     def consult_rules(self) -> Tensor:
@@ -61,14 +102,14 @@ class Rounds(Trainable):
     def _round_steps(self, facts: FactTable) -> int:
         return math.ceil(_ROUND_SHARE * self.embeddings.plan(facts).steps)
 
-    def _e_step(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
+    def _e_step(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
         """Each pass draws the hidden facts anew, so on average it trains toward the posterior."""
         posterior, hidden = self.consult_rules(), self._others[0].hidden
         while True:
-            is_drawn = torch.rand(len(hidden), generator=generator) < posterior
+            is_drawn = torch.rand(len(hidden), generator=batches.generator) < posterior
             world = FactTable.cat([facts, hidden[is_drawn]])
             steps = self.embeddings.plan(world).steps_per_pass
-            yield from islice(self.embeddings.losses(world, generator), steps)
+            yield from islice(self.embeddings.losses(world, batches), steps)
 
 
 def beliefs(embeddings: Trainable, network: GroundRules) -> Tensor:

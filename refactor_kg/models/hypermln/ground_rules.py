@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +11,7 @@ import torch
 from torch import Tensor
 
 from refactor_kg.explain import Grounding, Part, RuleContribution
+from refactor_kg.explain.scored import Reasons
 from refactor_kg.facts import Fact, FactTable
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.arrays import Ids
@@ -23,12 +22,12 @@ from refactor_kg.logic.grounding.network import Network
 from refactor_kg.logic.inference.blanket import conjunction_effects
 from refactor_kg.logic.learning.pseudo_likelihood import logits_by_formula
 from refactor_kg.logic.learning.soft_world import fit_soft_weights
-from refactor_kg.ops.walks.links import Steps
+from refactor_kg.models.rules.base import RuleHolder
 from refactor_kg.rules.closure import BODY, HEAD, RULE, close_once
-from refactor_kg.rules.formulas import RuleWriter, patterns
+from refactor_kg.rules.formulas import patterns
 from refactor_kg.rules.table import NONE
 from refactor_kg.rules.weights import RuleWeights, resize_for
-from refactor_kg.training import History, Reasons, Scorer, Split
+from refactor_kg.training import Run, Scorer
 
 _MOST_RULES, _LEAST_SUPPORT = 500, 3
 _LEAST_HIDDEN, _MOST_HIDDEN_SCORES = 10_000, 2 * 10**9  # Each round ranks every hidden fact.
@@ -37,7 +36,7 @@ _MOST_GROUNDINGS_SHOWN = 200
 _GROUND = ("hidden_relation", "hidden_member", "groundings", "probability", "logit")
 
 
-class GroundRules(Scorer):
+class GroundRules(RuleHolder):
     """Scores a fact by its logit given its Markov blanket. Atoms are the facts, then the hidden."""
 
     hidden_relation: Tensor
@@ -49,8 +48,7 @@ class GroundRules(Scorer):
 
     def __init__(self, graph: KnowledgeGraph, min_confidence: float) -> None:
         super().__init__(graph)
-        self.min_confidence, self.weights = min_confidence, RuleWeights()
-        self.writer = RuleWriter(graph, Steps(graph.arity), [])
+        self.min_confidence = min_confidence
         for name in _GROUND[:2]:
             self.register_buffer(name, torch.zeros(0, dtype=torch.long))
         self.register_buffer("groundings", torch.zeros(0, 4, dtype=torch.int32))
@@ -83,15 +81,6 @@ class GroundRules(Scorer):
             self._ground(facts)
         super().observe(facts)
 
-    @contextmanager
-    def trained(
-        self, split: Split, seed: int, deadline: float, adapting: bool
-    ) -> Iterator[History]:
-        """Its weights are fitted in `believe`, in turn with the embeddings."""
-        self.observe(split.train)
-        yield History()
-        self.observe(split.final)
-
     def believe(self, hidden_probability: Tensor, learn_weights: bool) -> None:
         """With these probabilities fixed: take the M-step if asked, and find each atom's logit."""
         self.probability[self.num_observed :] = hidden_probability
@@ -123,6 +112,7 @@ class GroundRules(Scorer):
         return scores.index_put_((query, entity), self.logit[atom] - _UNPROPOSED_LOGIT)
 
     def explain(self, query: Queries, hidden: int) -> Reasons:
+        query = query.to(self.device)
         scores, (_, entity, atoms) = self(query)[0].cpu(), self._candidates(query)
         if not len(atom := atoms[entity == query.answer]):
             return Reasons(scores)
@@ -145,7 +135,7 @@ class GroundRules(Scorer):
         inferred = {name_of[a]: float(probability[a]) for a in name_of if a >= self.num_observed}
         return Reasons(scores, rules, [Part("concluded by a rule", prior)], (), inferred)
 
-    def inherit(self, source: Scorer) -> None:
+    def rebind(self, source: Scorer, run: Run) -> None:
         """From a scorer over the same facts, with perhaps fewer entities."""
         self.load_state_dict(source.state_dict())
 
@@ -165,12 +155,15 @@ class GroundRules(Scorer):
             )
             for row in shown[is_own[shown]].tolist()
         ]
-        formula, weight = self.writer.formula(self.weights.rows[rule]), self.weights.weight[rule]
+        (formula,), weight = (
+            self.writer.formulas(self.weights.rows[[rule]]),
+            self.weights.weight[rule],
+        )
         return RuleContribution(formula, float(weight), float(contribution[is_own].sum()), listed)
 
     def _ground(self, facts: FactTable) -> list[int]:
         """Rules that don't fit are dropped, and the others start at the odds of their record."""
-        rules = [patterns(self.writer.formula(row), self.graph) for row in self.weights.rows]
+        rules = [patterns(rule, self.graph) for rule in self.writer.formulas(self.weights.rows)]
         most = min(max(len(facts), _LEAST_HIDDEN), _MOST_HIDDEN_SCORES // self.num_entities)
         closure = close_once(facts, [rule for rule in rules if rule], most)
         self.weights.keep(np.array(closure.rules, np.int64))

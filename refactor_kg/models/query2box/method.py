@@ -17,10 +17,11 @@ from refactor_kg.facts.fact_table import FactTable, Queries
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.logic.query_tree import Constant, Hop, Intersection, Lookup, Node, Union
 from refactor_kg.models.base.edges import source_and_type
+from refactor_kg.models.base.method import Method
 from refactor_kg.models.query2box.sampling import STRUCTURES, QuerySampler, Sample
 from refactor_kg.nn.kge.boxes import Box, BoxIntersection, BoxProjection
 from refactor_kg.ops.dense.boxes import box_distances, paired_box_distance
-from refactor_kg.training import Method, Plan, Scorer, Trainable, own_share, passes
+from refactor_kg.training import Plan, ResumableBatches, Trainable
 from refactor_kg.training.optimizers import RowAdam
 
 MAX_BOXES = 64
@@ -64,9 +65,6 @@ class Query2Box(Method):
         self._require_number("inside", zero_allowed=True)
         self._require_choice("loss", ("softmax", "margin"))
 
-    def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer:
-        return Boxes(self, graph)
-
 
 class Boxes(Trainable):
     title, memorises = "boxes", True
@@ -96,11 +94,12 @@ class Boxes(Trainable):
     def optimizer(self) -> torch.optim.Optimizer:
         return RowAdam(self.parameters(), self.method.learning_rate)
 
-    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
+    def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
+        generator = batches.generator
         sampler = QuerySampler(self.graph_index.of(facts).links)
-        for structure in passes(lambda: STRUCTURES, generator):
+        for structure in batches.passes(lambda: STRUCTURES):
             sample = sampler.sample(structure, self.method.batch_size, generator)
-            rivals, share = self._rivals(generator), own_share(len(sample.answer), generator)
+            rivals, share = self._rivals(generator), batches.own_share(len(sample.answer))
             sample = Sample._make(ids[..., share.rows].contiguous() for ids in sample)
             is_rival = sampler.non_answers(sample, rivals).to(self.device)
             yield share.of_mean(self._loss(sample, rivals, is_rival))

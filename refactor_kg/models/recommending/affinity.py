@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -16,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from refactor_kg.evaluation.shortlist import Shortlist
+from refactor_kg.evaluation.split import Split, affordable_queries
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.models.recommending.affinity_mix import (
@@ -39,10 +37,8 @@ from refactor_kg.models.recommending.scorer import (
     Profile,
 )
 from refactor_kg.ops.walks.links import Links
-from refactor_kg.training import History, Split
-from refactor_kg.training.interrupts import stop_requested
+from refactor_kg.training import History, Run, Training
 from refactor_kg.training.progress import reporting
-from refactor_kg.training.records import affordable_queries
 from refactor_kg.training.slow_work import reporting_if_slow
 
 _CLOCK_SHARE = 0.7  # Of `max_minutes`; the rest is for the vectors of all interactions.
@@ -68,9 +64,6 @@ class Affinity(ItemMethod):
         self._require_count("depth")
         self._require_number("channels", below=4097)
         self._require_number("depth", below=9)
-
-    def _item_scorer(self, graph: InteractionGraph) -> ItemScorer:
-        return AffinityScorer(self, graph)
 
 
 class AffinityScorer(ItemScorer):
@@ -104,14 +97,10 @@ class AffinityScorer(ItemScorer):
     def paths(self, profile: Profile, items: Ids) -> list[Path | None]:
         return [self._path(profile, item) if len(profile.owned) else None for item in items]
 
-    @contextmanager
-    def trained(
-        self, split: Split, seed: int, deadline: float, adapting: bool
-    ) -> Iterator[History]:
-        deadline = time.monotonic() + _CLOCK_SHARE * (deadline - time.monotonic())
-        self._learn(split.train, seed)
-        yield self._fit_mix(split.valid, seed, deadline)
-        self._learn(split.final, seed)
+    def fit(self, split: Split, run: Run) -> Training:
+        run = run.within(_CLOCK_SHARE * run.clock.seconds_left)
+        self._learn(split.train, run.seed)
+        return Training(self._fit_mix(split.valid, run), lambda: self._learn(split.final, run.seed))
 
     @cached_property
     def _facts(self) -> Links:
@@ -171,14 +160,14 @@ class AffinityScorer(ItemScorer):
         length = 1 + int(by_length[kind][:, int(best)].argmax())
         return self._walks[kind].path(start, item, length, from_item[kind])
 
-    def _fit_mix(self, withheld: FactTable, seed: int, deadline: float) -> History:
-        history, generator = History(), torch.Generator().manual_seed(seed)
+    def _fit_mix(self, withheld: FactTable, run: Run) -> History:
+        history, generator = History(), run.generator()
         pairs = withheld.rows()[: affordable_queries(len(withheld), self.graph.num_items)].tolist()
         examples = []
         with reporting("Weighing the paths") as reporter:
             for user, item in pairs:
-                if stop_requested() or time.monotonic() > deadline:
-                    history.stopped_by = "interrupt" if stop_requested() else "max_minutes"
+                if run.is_interrupted() or run.is_late():
+                    history.stopped_by = "interrupt" if run.is_interrupted() else "max_minutes"
                     break
                 examples.append(self._example(self.profile(user), item, generator))
                 reporter.advance_to(len(examples) / len(pairs))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -15,20 +14,20 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from torch_geometric.utils import scatter
 
 from refactor_kg.errors import LimitError
+from refactor_kg.evaluation.split import Split
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.models.recommending.interaction_graph import HAS, InteractionGraph
 from refactor_kg.models.recommending.path_reader import PathReader
 from refactor_kg.models.recommending.scorer import UNRANKED, ItemMethod, ItemScorer, Path, Profile
 from refactor_kg.ops.walks.paths import Paths, PathSampler
-from refactor_kg.training import History, Plan, Split, Trainable
-from refactor_kg.training.sharing import new_draw
+from refactor_kg.training import Plan, ResumableBatches, Run, Trainable, Training
 
 _MIN_STEPS, _STEPS_PER_ROOT_INTERACTION = 100, 4
 _HIDDEN_SHARE, _MOST_HIDDEN = 0.25, 8  # Of a user's items, which then share one walk.
 _ITEMS_AT_ONCE = 1024
 _MOST_NODES = 10
-_MOST_FACTS_UNBOUNDED = 2_000_000  # With the interactions. The default steps take an hour there.
+MOST_FACTS_UNBOUNDED = 2_000_000  # With the interactions. The default steps take an hour there.
 _NEGLIGIBLE = 1e-3  # A path below this share of the pathless term is no reason for a score.
 _DOUBT_PER_INTERACTION = 0.1  # How far each lets the network lower a path's term.
 
@@ -76,9 +75,6 @@ class KPRN(ItemMethod):
         self._require_number("weight_decay", zero_allowed=True)
         self._require_number("dropout", zero_allowed=True, below=1)
 
-    def _item_scorer(self, graph: InteractionGraph) -> ItemScorer:
-        return PathNetwork(self, graph)
-
 
 class PathNetwork(ItemScorer, Trainable):
     title = "path network"
@@ -115,17 +111,15 @@ class PathNetwork(ItemScorer, Trainable):
             best[paths.owner[row]] = Path(nodes.tolist(), steps.tolist())
         return best
 
-    def trained(
-        self, split: Split, seed: int, deadline: float, adapting: bool
-    ) -> AbstractContextManager[History]:
-        is_unbounded = self.method.steps is None and deadline == math.inf
-        if is_unbounded and len(split.final) > _MOST_FACTS_UNBOUNDED:
+    def fit(self, split: Split, run: Run) -> Training:
+        is_unbounded = self.method.steps is None and not run.clock.is_limited
+        if is_unbounded and len(split.final) > MOST_FACTS_UNBOUNDED:
             raise LimitError(
                 f"kprn visits every interaction and fact for each user, so it would train for "
-                f"hours on {len(split.final):,} of them. Above {_MOST_FACTS_UNBOUNDED:,}, give it "
+                f"hours on {len(split.final):,} of them. Above {MOST_FACTS_UNBOUNDED:,}, give it "
                 "max_minutes or steps, or use the method affinity."
             )
-        return super().trained(split, seed, deadline, adapting)
+        return super().fit(split, run)
 
     def plan(self, facts: FactTable) -> Plan:
         by_size = round(_STEPS_PER_ROOT_INTERACTION * math.sqrt((facts.relation == HAS).sum()))
@@ -136,9 +130,9 @@ class PathNetwork(ItemScorer, Trainable):
         rate, decay = self.method.learning_rate, self.method.weight_decay
         return torch.optim.AdamW(self.parameters(), rate, weight_decay=decay, fused=True)
 
-    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
+    def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
         self.observe(facts)
-        random = np.random.default_rng(new_draw(generator))
+        random = np.random.default_rng(batches.new_seed())
         examples = self._examples(random)
         while True:
             batch, users = [], []

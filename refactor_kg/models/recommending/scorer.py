@@ -4,23 +4,24 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 
 from refactor_kg.errors import InputError
+from refactor_kg.evaluation.split import Split, affordable_queries
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.facts.fact_table import Queries
 from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.models.base.method import Method
 from refactor_kg.models.recommending.interaction_graph import HAS, InteractionGraph
 from refactor_kg.ops import Adjacency
 from refactor_kg.ops.walks.links import Links
 from refactor_kg.ops.walks.paths import LinksByFact
-from refactor_kg.training import Method, Scorer, Split
-from refactor_kg.training.records import affordable_queries
+from refactor_kg.training import Scorer
 
 NEW_USER = -1
 RESEMBLES = -1  # The step between two items that no fact joins.
@@ -111,10 +112,8 @@ class ItemScorer(Scorer):
 
 
 class ItemMethod(Method):
-    def _scorer(self, graph: KnowledgeGraph, seed: int) -> ItemScorer:
+    task: ClassVar[str | None] = "recommendation"
+
+    def check(self, graph: KnowledgeGraph) -> None:
         if not isinstance(graph, InteractionGraph):
             raise InputError(f"The method {self.name!r} recommends items: give it to Recommender.")
-        return self._item_scorer(graph)
-
-    @abstractmethod
-    def _item_scorer(self, graph: InteractionGraph) -> ItemScorer: ...

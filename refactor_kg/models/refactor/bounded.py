@@ -5,29 +5,26 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from torch.nn.utils import parameters_to_vector
 
+from refactor_kg.evaluation.split import Split
 from refactor_kg.facts.fact_table import FactTable, Queries
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models.base.edges import directed_edges, source_and_type
 from refactor_kg.models.base.features import scramble
+from refactor_kg.models.refactor.method import ReFactor
 from refactor_kg.models.refactor.states import States
 from refactor_kg.nn import StateCache
-from refactor_kg.training import History, Plan, Split, own_share, whole_passes
+from refactor_kg.training import Plan, ResumableBatches, Run, Training
 from refactor_kg.training.negative_sampling import Rivals
 from refactor_kg.training.progress import logger
-from refactor_kg.training.sharing import new_draw
-
-if TYPE_CHECKING:
-    from refactor_kg.models.refactor.method import ReFactor
 
 Edges = tuple[Tensor, Tensor]
 
@@ -45,26 +42,24 @@ _TIMED_CALLS = 3
 class BoundedStates(States):
     """An L-layer network, trained one layer at a time to predict facts hidden from its messages."""
 
-    def __init__(self, method: ReFactor, graph: KnowledgeGraph, seed: int) -> None:
-        super().__init__(method, graph, seed, scale=method.channels**-0.25)
+    def __init__(self, method: ReFactor, graph: KnowledgeGraph) -> None:
+        super().__init__(method, graph, scale=method.channels**-0.25)
         nn.init.normal_(self.conv.relation.weight, std=0.3)
         # A state resembles itself most, so a query's own entity gets a learned logit instead.
         self.self_loop = nn.Parameter(torch.zeros(2 * len(graph.relations)))
         self.any_self_loop = nn.Parameter(torch.zeros(()))
         self._weights_of_states: Tensor | None = None
 
-    def trained(
-        self, split: Split, seed: int, deadline: float, adapting: bool
-    ) -> AbstractContextManager[History]:
+    def fit(self, split: Split, run: Run) -> Training:
         """The loop learns what `observe` costs at its first check, which may be the last too."""
-        if self.is_sparse and deadline < math.inf and not adapting:
-            deadline -= (needed := 2 * self._seconds_to_observe(split.train))
-            if deadline < time.monotonic():
+        if self.is_sparse and run.clock.is_limited and not run.adapting:
+            needed = 2 * self._seconds_to_observe(split.train)
+            if (run := run.within(run.clock.seconds_left - needed)).clock.is_over:
                 logger.warning(
                     "max_minutes is too short: applying the layers takes about %.0f seconds.",
                     needed,
                 )
-        return super().trained(split, seed, deadline, adapting)
+        return super().fit(split, run)
 
     def plan(self, facts: FactTable) -> Plan:
         """On a large graph, a step is one of many layer calls, and a check makes all of them."""
@@ -76,17 +71,17 @@ class BoundedStates(States):
     def optimizer(self) -> torch.optim.Optimizer:
         return torch.optim.Adam(self.parameters(), self.method.learning_rate, betas=(0.9, 0.99))
 
-    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
+    def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
         units = self.graph_index.of(facts).hidden_together
-        for _ in whole_passes(generator):
+        for _ in batches.whole_passes():
             # New random features each time, or the relations would learn to recognise entities.
-            draw = new_draw(generator)
-            order = torch.randperm(len(facts), generator=generator)
+            draw = batches.new_seed()
+            order = torch.randperm(len(facts), generator=batches.generator)
             _, chosen = units.members(order[: math.ceil(_HIDDEN_SHARE * len(facts))])
             is_hidden = chosen.bincount(minlength=len(facts))[order] > 0
             hidden, visible = facts[order[is_hidden]], facts[order[~is_hidden]]
             losses = self._losses_among_rivals if self.is_sparse else self._losses_among_all
-            yield from losses(hidden, visible, draw, generator)
+            yield from losses(hidden, visible, draw, batches)
 
     def observe(self, facts: FactTable) -> None:
         before, weights = self.graph_index, parameters_to_vector(self.parameters()).detach().cpu()
@@ -98,31 +93,33 @@ class BoundedStates(States):
         self._weights_of_states = weights
 
     def _losses_among_all(
-        self, hidden: FactTable, visible: FactTable, draw: int, generator: torch.Generator
+        self, hidden: FactTable, visible: FactTable, draw: int, batches: ResumableBatches
     ) -> Iterator[Tensor]:
         num_queries = max(64, _SCORES_PER_STEP // self.num_entities)
         for x in self._layers(visible, draw):
-            slots = torch.randperm(len(hidden.member), generator=generator)[:num_queries]
+            slots = torch.randperm(len(hidden.member), generator=batches.generator)[:num_queries]
             queries = hidden.queries(slots)
-            yield self._loss(self._tied_to_features(x, slice(None)), queries, 0.0, generator)
+            yield self._loss(self._tied_to_features(x, slice(None)), queries, 0.0, batches)
 
     def _losses_among_rivals(
-        self, hidden: FactTable, visible: FactTable, draw: int, generator: torch.Generator
+        self, hidden: FactTable, visible: FactTable, draw: int, batches: ResumableBatches
     ) -> Iterator[Tensor]:
         cache, size = self._new_cache(draw), _QUERIES_AMONG_RIVALS
         rate = hidden.member.bincount(minlength=self.num_entities) * (size / len(hidden))
         for _, edges, priority in self._schedule(visible, draw):
-            asked = hidden.queries(torch.randint(len(hidden.member), (size,), generator=generator))
-            rivals = Rivals.around(asked.rows.flatten(), rate, generator)
+            asked = hidden.queries(
+                torch.randint(len(hidden.member), (size,), generator=batches.generator)
+            )
+            rivals = Rivals.around(asked.rows.flatten(), rate, batches.generator)
             x = self._update_rows(cache, edges, priority, rivals.entity)
             x = self._tied_to_features(x, rivals.entity)
             queries = replace(asked, rows=rivals.columns(asked.rows))
-            yield self._loss(x, queries, rivals.log_chance.to(x), generator)
+            yield self._loss(x, queries, rivals.log_chance.to(x), batches)
 
     def _loss(
-        self, x: Tensor, queries: Queries, log_chance: Tensor | float, generator: torch.Generator
+        self, x: Tensor, queries: Queries, log_chance: Tensor | float, batches: ResumableBatches
     ) -> Tensor:
-        share = own_share(len(queries), generator)
+        share = batches.own_share(len(queries))
         own = queries[share.rows].to(self.device)
         return share.of_mean(cross_entropy(self._scores(x, own).sub_(log_chance), own.answer))
 

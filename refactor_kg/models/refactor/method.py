@@ -5,14 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.models.base.defaults import Defaults
+from refactor_kg.models.base.method import Method
 from refactor_kg.models.embeddings.factorization import DistMult, require_whole_parts
-from refactor_kg.models.refactor.bounded import BoundedStates
-from refactor_kg.models.refactor.unbounded import UnboundedStates
 from refactor_kg.nn import ReFactorConv
 from refactor_kg.nn.conv.refactor_conv import OPTIMIZERS
 from refactor_kg.nn.kge.factorization import FACTORIZATIONS
-from refactor_kg.training import Method, Scorer
 
 _BOUNDED: dict[str, Any] = {
     "channels": 128,
@@ -47,6 +45,9 @@ class ReFactor(Method):
         num_samples: Entities in the sampled global term.
         learning_rate: For the relation vectors.
         steps: Training steps, by default derived from the graph. 0 keeps random relation vectors.
+        sparse: Whether a step reads and writes only some entities' states. By default, on a large
+            graph. The exact global term needs them all.
+        seed: Of the random features. By default the predictor's.
 
     The other options that are None get values that suit `depth` and `optimizer`.
     """
@@ -54,6 +55,7 @@ class ReFactor(Method):
     name: ClassVar[str] = "refactor"
     transfers: ClassVar[bool] = True
     only_triples: ClassVar[bool] = True
+    kept_by_transfer: ClassVar[tuple[str, ...]] = ("seed",)
 
     depth: int | None = 4
     factorization: str = "distmult"
@@ -65,6 +67,8 @@ class ReFactor(Method):
     num_samples: int = 128
     learning_rate: Any = None
     steps: int | None = None
+    sparse: bool | None = None
+    seed: int | None = None
 
     def __post_init__(self) -> None:
         defaults = _UNBOUNDED if self.depth is None else _BOUNDED
@@ -74,7 +78,8 @@ class ReFactor(Method):
             if getattr(self, field) is None:  # Stored, so that model files outlive the defaults.
                 object.__setattr__(self, field, value)
         self._require_count("depth", "channels", "num_samples")
-        self._require_count("steps", at_least=0)
+        self._require_count("steps", "seed", at_least=0)
+        self._require_flag("sparse")
         self._require_number("step_size", "learning_rate")
         self._require_number("n3", zero_allowed=True)
         self._require_choice("factorization", FACTORIZATIONS)
@@ -82,11 +87,14 @@ class ReFactor(Method):
         self._require_choice("global_term", ("exact", "sampled", "auto"))
         require_whole_parts(self.channels, self.factorization)
 
-    def layer(self, num_roles: int, is_large: bool) -> ReFactorConv:
-        is_sampled = is_large if self.global_term == "auto" else self.global_term == "sampled"
-        samples = self.num_samples if is_sampled else None
+    def resolved(self, defaults: Defaults) -> ReFactor:
+        term = self.global_term
+        if term == "auto":
+            term = "sampled" if defaults.sampled else "exact"
+        sparse = term == "sampled" and (defaults.sampled if self.sparse is None else self.sparse)
+        return self.changed(global_term=term, sparse=sparse)._filled(seed=defaults.seed)
+
+    def layer(self, num_roles: int) -> ReFactorConv:
+        samples = self.num_samples if self.global_term == "sampled" else None
         options = self.step_size, self.n3, self.optimizer, self.factorization, samples
         return ReFactorConv(self.channels, num_roles, *options)
-
-    def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer:
-        return (UnboundedStates if self.depth is None else BoundedStates)(self, graph, seed)

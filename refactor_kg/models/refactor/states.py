@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
 from refactor_kg.errors import LimitError
 from refactor_kg.explain import Part
-from refactor_kg.facts.fact_table import FactTable, Queries
+from refactor_kg.explain.scored import Reasons
+from refactor_kg.facts.fact_table import Queries
 from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.graph.overlap import extends
 from refactor_kg.models.base.attribution import as_paths, gate_levels
 from refactor_kg.models.base.edges import source_and_type
 from refactor_kg.models.base.features import (
@@ -21,10 +22,8 @@ from refactor_kg.models.base.features import (
     random_signs,
     scramble,
 )
-from refactor_kg.training import Reasons, Scorer, Trainable
-
-if TYPE_CHECKING:
-    from refactor_kg.models.refactor.method import ReFactor
+from refactor_kg.models.refactor.method import ReFactor
+from refactor_kg.training import Run, Scorer, Trainable
 
 _MOST_EXPLAINED = 2**28  # Facts × layers × channels. The gradient keeps many numbers for each.
 
@@ -33,12 +32,11 @@ class States(Trainable):
     title = "network"
     states: Tensor
 
-    def __init__(self, method: ReFactor, graph: KnowledgeGraph, seed: int, scale: float) -> None:
+    def __init__(self, method: ReFactor, graph: KnowledgeGraph, scale: float) -> None:
         super().__init__(graph)
-        self.method, self.seed, self.scale = method, seed, scale
-        self.conv = method.layer(2 * len(graph.relations), self.graph_index.is_large)
-        # Whether a step reads and writes only some rows. The exact global term needs them all.
-        self.is_sparse = self.graph_index.is_large and self.conv.num_samples is not None
+        self.method, self.seed, self.scale = method, method.seed or 0, scale
+        self.conv = method.layer(2 * len(graph.relations))
+        self.is_sparse = bool(method.sparse)
         self.projection = None
         if graph.x is not None:
             self.projection = FeatureProjection(graph.x, method.channels, method.channels**-0.25)
@@ -47,11 +45,12 @@ class States(Trainable):
     def forward(self, queries: Queries) -> Tensor:
         return self._scores(self.states, queries)
 
-    def transfer_from(self, source: Scorer, facts: FactTable, adapting: bool) -> None:
+    def rebind(self, source: Scorer, run: Run) -> None:
         assert isinstance(source, States)
         match_features(self.projection, source.projection)
-        self.inherit(source)
-        self.states.zero_()  # They were made from the old graph's facts.
+        super().rebind(source, run)
+        if not extends(self.graph, source.graph):
+            self.states.zero_()  # They were made from the old graph's facts.
 
     def explain(self, query: Queries, hidden: int) -> Reasons:
         most = _MOST_EXPLAINED // (self.method.channels * (self.method.depth or 1))

@@ -3,30 +3,26 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 
+from refactor_kg.evaluation.split import Split
 from refactor_kg.facts.fact_table import FactTable
 from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.graph.overlap import extends
 from refactor_kg.models.base.edges import QueryGroups, directed_edges
 from refactor_kg.models.embeddings import factorization
 from refactor_kg.models.embeddings.multilinear import sampled_steps
+from refactor_kg.models.refactor.method import ReFactor
 from refactor_kg.models.refactor.states import States
 from refactor_kg.nn import StateCache
-from refactor_kg.ops import distributed
-from refactor_kg.training import History, Plan, Split, passes
+from refactor_kg.training import Plan, ResumableBatches, Run, Scorer, Training
 from refactor_kg.training.progress import logger
-from refactor_kg.training.sharing import new_draw
-
-if TYPE_CHECKING:
-    from refactor_kg.models.refactor.method import ReFactor
 
 _WARM_UP_SHARE = 0.5  # Of the time for adapting: to make states with the old relation vectors.
 
@@ -37,8 +33,8 @@ class UnboundedStates(States):
     memorises = True
     passes: Tensor  # How long the states have trained, which a transfer repeats.
 
-    def __init__(self, method: ReFactor, graph: KnowledgeGraph, seed: int) -> None:
-        super().__init__(method, graph, seed, scale=factorization.INITIAL_SCALE)
+    def __init__(self, method: ReFactor, graph: KnowledgeGraph) -> None:
+        super().__init__(method, graph, scale=factorization.INITIAL_SCALE)
         nn.init.normal_(self.conv.relation.weight, std=self.scale)
         self.register_buffer("passes", torch.zeros((), dtype=torch.float64))
 
@@ -48,12 +44,14 @@ class UnboundedStates(States):
             lambda tensor: tensor if tensor is self.passes else fn(tensor), recurse
         )
 
-    def trained(
-        self, split: Split, seed: int, deadline: float, adapting: bool
-    ) -> AbstractContextManager[History]:
-        now = time.monotonic()
-        self.move_to(split.train, now + _WARM_UP_SHARE * (deadline - now))
-        return super().trained(split, seed, deadline, adapting)
+    def rebind(self, source: Scorer, run: Run) -> None:
+        super().rebind(source, run)
+        if not (run.adapting or extends(self.graph, source.graph)):
+            self._make_states(self.graph.table, run)
+
+    def fit(self, split: Split, run: Run) -> Training:
+        self._make_states(split.train, run.within(_WARM_UP_SHARE * run.clock.seconds_left))
+        return super().fit(split, run)
 
     def plan(self, facts: FactTable) -> Plan:
         plan = factorization.embedding_plan(self._groups(facts), None, self.is_sparse)
@@ -64,33 +62,34 @@ class UnboundedStates(States):
     def optimizer(self) -> torch.optim.Optimizer:
         return factorization.adagrad(self.conv, self.method.learning_rate)
 
-    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
-        groups, conv = self._groups(facts), self.conv
+    def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
+        groups, conv, generator = self._groups(facts), self.conv, batches.generator
         mentions = groups.mentions(self.num_entities)
-        for batch in passes(lambda: groups.one_pass(generator), generator):
+        for batch in batches.passes(lambda: groups.one_pass(generator)):
             x, log_chance, own = self._cache.x, None, batch  # As it was: the step is simultaneous.
             if self.is_sparse:
                 rivals, own = factorization.among_rivals(batch, mentions, generator)
                 x, log_chance = x[rivals.entity], rivals.log_chance.to(x)
-            self._advance(batch, generator)
+            self._advance(batch, batches)
             self.passes += 1 / groups.num_batches
             yield factorization.shared_factorization_loss(
-                conv.factorization, x, conv.relation.weight, conv.n3, own, generator, log_chance
+                conv.factorization, x, conv.relation.weight, conv.n3, own, batches, log_chance
             )
 
     def working_state(self) -> list[Tensor]:
         return [self._cache.x, self._cache.squares]
 
-    def move_to(self, facts: FactTable, deadline: float) -> None:
-        """Make the states, by as many passes as the relations have trained for."""
+    def _make_states(self, facts: FactTable, run: Run) -> None:
+        """By as many passes as the relations have trained for."""
         if self.passes:
             groups, generator = self._groups(facts), torch.Generator().manual_seed(self.seed)
             steps = math.ceil(float(self.passes)) * groups.num_batches
             if self.is_sparse:
                 steps = min(steps, max(groups.num_batches, sampled_steps(len(groups.count))))
-            for batch in islice(passes(lambda: groups.one_pass(generator), generator), steps):
-                self._advance(batch, generator)
-                if distributed.highest(time.monotonic() > deadline):
+            batches = ResumableBatches(generator)
+            for batch in islice(batches.passes(lambda: groups.one_pass(generator)), steps):
+                self._advance(batch, batches)
+                if run.is_late():
                     logger.warning("max_minutes has cut short the passes over the new graph.")
                     break
         self.observe(facts)
@@ -111,15 +110,15 @@ class UnboundedStates(States):
         return QueryGroups(facts.to(self.device), factorization.DistMult.batch_size)
 
     @torch.no_grad()
-    def _advance(self, batch: tuple[Tensor, ...], generator: torch.Generator) -> None:
+    def _advance(self, batch: tuple[Tensor, ...], batches: ResumableBatches) -> None:
         source, edge_type, group, target = batch
         edges = torch.stack([source[group], target]), edge_type[group]
         if self.is_sparse:
             sample = torch.randint(
-                self.num_entities, (self.method.num_samples,), generator=generator
+                self.num_entities, (self.method.num_samples,), generator=batches.generator
             )
             self._cache.update_rows(self.conv, *edges, sample.to(target), target[:0])
         else:
-            draw = 0 if self.conv.num_samples is None else new_draw(generator)
+            draw = 0 if self.conv.num_samples is None else batches.new_seed()
             self._cache(self.conv, *edges, priority=self._priority(draw))
         self.states = self._cache.x

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from refactor_kg.errors import InputError
-from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.logic import Atom
-from refactor_kg.models.rules.scorer import RuleScorer
+from refactor_kg.models.base.defaults import Defaults
+from refactor_kg.models.base.method import Method
 from refactor_kg.rules.chains import MAX_LENGTH
 from refactor_kg.rules.formulas import as_rule, body_of
-from refactor_kg.training import Method, Scorer
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,8 @@ class Rules(Method):
         epochs: Passes over those facts to fit the weights.
         added: Your own rules, such as `"born_in(?x, ?y) => lives_in(?x, ?y)"`.
         removed: Rules never to use.
+        sampled: Whether a training step scores only a sample of the entities. By default, on a
+            large graph.
     """
 
     name: ClassVar[str] = "rules"
@@ -40,10 +41,12 @@ class Rules(Method):
     epochs: int = 2
     added: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
+    sampled: bool | None = None
 
     def __post_init__(self) -> None:
         self._require_count("max_length", "min_support", "max_rules", "walk_budget")
         self._require_count("max_examples", "epochs")
+        self._require_flag("sampled")
         if (self.max_length or 0) > MAX_LENGTH:
             raise InputError(f"max_length must be at most {MAX_LENGTH}, not {self.max_length}.")
         for field in ("added", "removed"):
@@ -56,5 +59,6 @@ class Rules(Method):
             if rule.head.variables and not set(rule.head.variables) & set(rule.body.variables):
                 raise InputError(f"{rule}: the head shares no variable with the body.")
 
-    def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer:
-        return RuleScorer(self, graph)
+    def resolved(self, defaults: Defaults) -> Rules:
+        length = self.max_length or defaults.max_length(self.walk_budget)
+        return self._filled(max_length=length, sampled=defaults.sampled)

@@ -36,7 +36,7 @@ def rule_reasons(
     count = np.bincount(of_firing, firings.groundings, len(rules))
     order = np.argsort(-abs(contribution), kind="stable")[: np.count_nonzero(contribution)]
     rows = weights.rows[rules[order]]
-    formulas = list(map(writer.formula, rows))
+    formulas = list(writer.formulas(rows))
     found = [torch.zeros(0, 0, dtype=torch.long)] * len(rows)
     for place, formula in enumerate(formulas[:_MOST_GROUNDED_RULES]):
         if (rule := patterns(formula, writer.graph)) and rule[1]:

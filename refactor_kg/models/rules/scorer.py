@@ -4,48 +4,31 @@ from __future__ import annotations
 
 import copy
 import math
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from refactor_kg.evaluation.split import Split
+from refactor_kg.explain.scored import Reasons
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.facts.fact_table import Queries, expand_ranges
 from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.graph.overlap import Overlap
+from refactor_kg.models.rules.base import RuleHolder
+from refactor_kg.models.rules.method import Rules
 from refactor_kg.models.rules.reasons import rule_reasons
-from refactor_kg.ops import distributed
-from refactor_kg.ops.walks.links import Steps
-from refactor_kg.rules.chains import longest_chain
 from refactor_kg.rules.engine import Engine, RuleGraph, stratified_sample
-from refactor_kg.rules.formulas import RuleWriter, as_rule, patterns
+from refactor_kg.rules.formulas import as_rule, patterns
 from refactor_kg.rules.mappings import slots_bound
 from refactor_kg.rules.roles import damped
 from refactor_kg.rules.table import CONSTANT, JOIN, MAPPING, ROLE, USER, Firings, rule_rows
 from refactor_kg.rules.weights import RuleWeights
-from refactor_kg.training import (
-    History,
-    Plan,
-    Reasons,
-    Scorer,
-    Split,
-    Trainable,
-    filtered_loss,
-    own_share,
-    passes,
-)
-from refactor_kg.training.interrupts import stop_requested
-from refactor_kg.training.journal import once
-from refactor_kg.training.negative_sampling import Proposals, Rivals, add_scores
-from refactor_kg.training.sharing import own_generator
-
-if TYPE_CHECKING:
-    from refactor_kg.models.rules.method import Rules
+from refactor_kg.training import History, Plan, ResumableBatches, Run, Scorer, Trainable, Training
+from refactor_kg.training.negative_sampling import Proposals, Rivals, add_scores, filtered_loss
 
 _BATCH_SIZES = 16, 128
 _MIN_STEPS = 40
@@ -54,14 +37,13 @@ _PROPOSED_RIVALS, _USUAL_RIVALS = 32, 4000  # On a large graph: per query, and i
 _NEGLIGIBLE_SHARE = 0.01  # So few withheld facts aren't worth learning everything again.
 
 
-class RuleScorer(Trainable):
+class RuleScorer(RuleHolder, Trainable):
     title = "rules"
     queries_at_once = 256
 
     def __init__(self, method: Rules, graph: KnowledgeGraph) -> None:
-        super().__init__(graph)
-        self.method, self.weights = method, RuleWeights()
-        self.writer = RuleWriter(graph, Steps(graph.arity), list(map(as_rule, method.added)))
+        super().__init__(graph, list(map(as_rule, method.added)))
+        self.method = method
         self._added = [patterns(rule, graph) for rule in self.writer.added]
         self._engine: Engine | None = None
         self._examples = torch.zeros(0, dtype=torch.long)  # The slots that the record counts.
@@ -100,49 +82,39 @@ class RuleScorer(Trainable):
         )
         return Reasons(add_scores(scores, _terms(firings, weight))[0], rules)
 
-    def inherit(self, source: Scorer) -> None:
-        """Constants are matched by name, and their rules go if the graph lacks them."""
-        assert isinstance(source, RuleScorer)
-        self.weights, self._engine = copy.deepcopy(source.weights), None
-        rules, new_id = self.weights.rules, self.graph.entities.ids(source.graph.entities)
-        has_constants = torch.zeros_like(rules, dtype=torch.bool)
-        has_constants[:, 2::2] = rules[:, :1] == CONSTANT
-        rules[has_constants] = new_id.to(rules.device)[rules[has_constants]]
-        self.weights.keep(np.flatnonzero(~(has_constants & (rules < 0)).any(1).cpu()))
-        self.weights.sort()
-
-    def transfer_from(self, source: Scorer, facts: FactTable, adapting: bool) -> None:
-        self.inherit(source)
+    def rebind(self, source: Scorer, run: Run) -> None:
+        self._take_rules_of(source)
         self.weights.start_here()
-        if not self.has_all_facts_of(source):  # A rule with constants tells of particular facts.
+        overlap = Overlap.of(source.graph, self.graph)
+        if not overlap.keeps_all:  # A rule with constants tells of particular facts.
             self.weights.keep(np.flatnonzero(self.weights.rows[:, 0] != CONSTANT))
-        if adapting and not self.is_new_to(source):  # Its record would count the same facts twice.
+        if run.adapting and not overlap.is_slight:  # Its record would count the same facts twice.
             self.weights.keep(np.zeros(0, int))
 
-    @contextmanager
-    def trained(
-        self, split: Split, seed: int, deadline: float, adapting: bool
-    ) -> Iterator[History]:
+    def fit(self, split: Split, run: Run) -> Training:
         """Rules are cheap, so withheld facts are put back by learning them all again."""
-        start, seconds = copy.deepcopy(self.weights), deadline - time.monotonic()
         again = len(split.final) > (1 + _NEGLIGIBLE_SHARE) * len(split.train)
-        seconds /= 1 + again
-        history = self._learn(replace(split, final=split.train), seed, seconds)
-        yield history
-        if again and history.stopped_by != "max_minutes" and not stop_requested():
-            self.weights = start
-            self._learn(Split.of_all(split.final), seed, seconds)
-        self.observe(split.final)
+        start, seconds = copy.deepcopy(self.weights), run.clock.seconds_left / (1 + again)
+        history = self._learn(replace(split, final=split.train), run.within(seconds))
+        is_worthwhile = again and history.stopped_by != "max_minutes"
 
-    def revise(self, source: RuleScorer, seed: int) -> None:
+        def put_back() -> None:
+            if is_worthwhile and not run.is_interrupted():
+                self.weights = start
+                self._learn(Split.of_all(split.final), run.within(seconds))
+            self.observe(split.final)
+
+        return Training(history, put_back)
+
+    def revise(self, source: Scorer, run: Run) -> None:
         """Repeat the source's training, with this method's added and removed rules."""
-        self.inherit(source)
+        self._take_rules_of(source)
         self.weights.start_again()
-        self._learn(Split.of_all(self.graph_index.facts), seed, math.inf, pooled=False)
+        self._learn(Split.of_all(self.graph_index.facts), run, pooled=False)
 
     def plan(self, facts: FactTable) -> Plan:
         per_pass = math.ceil(len(self._examples) / self._batch_size)
-        rivals = _USUAL_RIVALS if self.graph_index.is_large else self.num_entities
+        rivals = _USUAL_RIVALS if self.method.sampled else self.num_entities
         affordable = _MOST_TRAINING_SCORES // (self._batch_size * rivals)
         steps = max(_MIN_STEPS, min(self.method.epochs * per_pass, affordable))
         return Plan(steps, checks=1, cool_down=0.5)
@@ -153,11 +125,11 @@ class RuleScorer(Trainable):
         shared = {"params": [self.weights.shared], "lr": 0.15}
         return torch.optim.Adagrad([own, shared], initial_accumulator_value=1.0)
 
-    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
+    def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
         assert self._features is not None
         engine, num_rules = self.engine, len(self.weights.rules)
-        for slots in passes(lambda: self._examples.split(self._batch_size), generator):
-            share = own_share(len(slots), generator)
+        for slots in batches.passes(lambda: self._examples.split(self._batch_size)):
+            share = batches.own_share(len(slots))
             queries, hidden = self._posed(slots[share.rows])
             firings, roles = engine.fire(queries, hidden), engine.fire_roles(queries, hidden)
             proposed, weight = len(firings.query), self.weights(self._features).cpu()
@@ -169,7 +141,7 @@ class RuleScorer(Trainable):
             has_fact[firings.query[is_hit], rule[is_hit]] = True
             left_out = firings.use + 2 * num_rules * has_fact[firings.query, rule]
             terms = _terms(firings._replace(use=left_out), weight.flatten())
-            loss = self._loss(queries, terms, proposed, weight[0], generator)
+            loss = self._loss(queries, terms, proposed, weight[0], batches)
             yield share.of_sum(len(queries) * loss)
 
     def _loss(
@@ -178,17 +150,17 @@ class RuleScorer(Trainable):
         terms: Proposals,
         proposed: int,
         weight: Tensor,
-        generator: torch.Generator,
+        batches: ResumableBatches,
     ) -> Tensor:
         """After `proposed` terms come the answers' role rules, without their own facts."""
         roles, asked = self.engine.roles, self.engine.graph.asked_roles(queries)
         graph_index, rows = self.graph_index, torch.arange(len(queries))
-        if not graph_index.is_large:
+        if not self.method.sampled:
             scores = roles.scores(asked, weight)
             scores[rows, queries.answer] = 0
             return filtered_loss(add_scores(scores, terms), queries, graph_index.known)
         fired = Proposals._make(column[:proposed] for column in terms)
-        rivals = Rivals.of(queries, graph_index, fired, _PROPOSED_RIVALS, own_generator(generator))
+        rivals = Rivals.of(queries, graph_index, fired, _PROPOSED_RIVALS, batches.own_generator())
         scores = roles.scores(asked, weight, rivals.entity)
         scores[rows, rivals.columns(queries.answer)] = 0
         return rivals.loss(rivals.add(scores, terms), queries, graph_index.known)
@@ -209,40 +181,52 @@ class RuleScorer(Trainable):
 
     def _role_scores(self, queries: Queries) -> Tensor:
         asked, weight = self.engine.graph.asked_roles(queries), self.weights.weight.cpu()
-        if self.graph_index.is_large:
+        if self.method.sampled:
             return self.engine.roles.scores_by_holders(asked, weight)
         return self.engine.roles.scores(asked, weight)
 
-    def _learn(self, split: Split, seed: int, seconds: float, pooled: bool = True) -> History:
-        start = time.monotonic()
+    def _take_rules_of(self, source: Scorer) -> None:
+        """Constants are matched by name, and their rules go if the graph lacks them."""
+        assert isinstance(source, RuleScorer)
+        self.weights, self._engine = copy.deepcopy(source.weights), None
+        rules, new_id = self.weights.rules, self.graph.entities.ids(source.graph.entities)
+        has_constants = torch.zeros_like(rules, dtype=torch.bool)
+        has_constants[:, 2::2] = rules[:, :1] == CONSTANT
+        rules[has_constants] = new_id.to(rules.device)[rules[has_constants]]
+        self.weights.keep(np.flatnonzero(~(has_constants & (rules < 0)).any(1).cpu()))
+        self.weights.sort()
+
+    def _learn(self, split: Split, run: Run, pooled: bool = True) -> History:
+        counting = replace(run, clock=run.clock.share(0.5))
         self.observe(split.train)
         if pooled:  # Rules from another graph have examples that no query here leaves out.
             self.weights.needed.clamp_(max=1)
-        self._mine(split.asked, torch.Generator().manual_seed(seed))
-        self.weights.record(*self._count(deadline=start + seconds / 2), pooled)
+        self.mine(split.asked, run)
+        self.weights.record(*self.count(counting), pooled)
         if self.claimant is not None:
             claimed = self.claimant(self.weights, split.train)
             self.weights.keep(np.delete(np.arange(len(self.weights.rules)), claimed))
             self._engine = None
         self._features = self.weights.features(self.num_entities)
-        with super().trained(split, seed, start + seconds, adapting=False) as history:
-            pass
+        history = super().fit(split, run.afresh()).history
         self._features = None
         if self.graph_index.hidden_together.has_mirrors:  # An explanation hides only its own fact.
             self._engine = None
         return history
 
-    def _mine(self, asked: Tensor | None, generator: torch.Generator) -> None:
-        method, facts = self.method, self.graph_index.facts
+    def mine(self, asked: Tensor | None, run: Run) -> None:
+        """Add the rules that predict the observed facts, or those that the mask `asked` marks."""
+        method, facts, generator = self.method, self.graph_index.facts, run.generator()
         usable = torch.arange(len(facts)) if asked is None else asked.nonzero().flatten()
         sample = usable[stratified_sample(facts[usable], method.max_examples, generator)]
         hidden, slots = expand_ranges(facts.ptr[sample], facts.arity[sample])
         graph = self._rule_graph(learning=True)
-        length = method.max_length or longest_chain(graph.links, method.walk_budget)
-        limits = length, method.walk_budget, method.min_support, method.max_rules
+        assert method.max_length is not None
+        limits = method.max_length, method.walk_budget, method.min_support, method.max_rules
         self.weights.keep(np.flatnonzero(self.weights.rows[:, 0] != USER))
         posed = facts.queries(slots), sample[hidden]
-        self.weights.add(*once("rules: mining", lambda: graph.mine(*posed, *limits)))
+        mined = run.journal.once("rules: mining", lambda: graph.mine(*posed, *limits, run.shard))
+        self.weights.add(*mined)
         is_wanted = np.ones(len(self.weights.rules), bool)
         for rule in (*map(as_rule, method.removed), *self.writer.added):
             is_wanted[self.writer.matches(self.weights.rows, rule)] = False
@@ -252,9 +236,9 @@ class RuleScorer(Trainable):
         self._engine = Engine(self.weights.rows, graph, method.walk_budget, self._added)
         self._examples = slots[torch.randperm(len(slots), generator=generator)]
 
-    def _count(self, deadline: float) -> tuple[np.ndarray, np.ndarray]:
+    def count(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
         """Each rule's hits and misses on the examples. Other known answers are neither."""
-        hits, misses, is_counted = once("rules: counting", lambda: self._tally(deadline))
+        hits, misses, is_counted = run.journal.once("rules: counting", lambda: self._tally(run))
         self._examples = self._examples[torch.from_numpy(is_counted > 0)]
         asked = self.graph_index.adjacency.role[self._examples]
         is_role = np.flatnonzero(self.weights.rows[:, 0] == ROLE)
@@ -266,13 +250,13 @@ class RuleScorer(Trainable):
         misses[2 * is_wide] /= slots
         return hits, misses
 
-    def _tally(self, deadline: float) -> tuple[np.ndarray, ...]:
+    def _tally(self, run: Run) -> tuple[np.ndarray, ...]:
         """Hits, misses, and which examples there was time for. Processes take batches in turn."""
         engine, is_counted = self.engine, np.zeros(len(self._examples))
         hits, misses = np.zeros((2, 2 * len(self.weights.rules)))
         is_known = np.zeros((self._batch_size, self.num_entities), bool)
         batches = torch.arange(len(self._examples)).split(self._batch_size)
-        for batch in batches[distributed.rank() :: distributed.count()]:
+        for batch in batches[run.shard.turns]:
             queries, hidden = self._posed(self._examples[batch])
             firings = engine.fire(queries, hidden)
             known = tuple(ids.numpy() for ids in self.graph_index.known.answers(queries))
@@ -284,10 +268,10 @@ class RuleScorer(Trainable):
             np.add.at(misses, firings.use[~is_known[firings.query, firings.entity]], 1.0)
             is_known[known] = False
             is_counted[batch.numpy()] = 1
-            if time.monotonic() > deadline:
+            if run.clock.is_over:
                 break
         totals = map(torch.from_numpy, (hits, misses, is_counted))
-        return tuple(distributed.summed(total).numpy() for total in totals)
+        return tuple(run.shard.summed(total).numpy() for total in totals)
 
 
 def _terms(firings: Firings, weight: Tensor) -> Proposals:

@@ -45,11 +45,18 @@ class Steps:
         """For each step as a head. Past five slots, chance chains would flood the table."""
         return self.shares(usual * 100).clip(max=usual).astype(np.int64)
 
-    def describe(self, step: int) -> tuple[int, int, int]:
-        """Its relation, the position that it leaves, and the one that it enters."""
-        relation = int(self.relation[step])
-        low, high = _POSITION_PAIRS[:, step // 2 - int(self.first_pair[relation])].tolist()
-        return (relation, high, low) if step & 1 else (relation, low, high)
+    def ends(self, step: Ids) -> tuple[Ids, Ids, Ids]:
+        """Each one's relation, the position that it leaves, and the one that it enters."""
+        relation = self.relation[step]
+        low, high = _POSITION_PAIRS.numpy()[:, step // 2 - self.first_pair.numpy()[relation]]
+        is_backward = step & 1 == 1
+        return relation, np.where(is_backward, high, low), np.where(is_backward, low, high)
+
+    def between(self, relation: Ids, leaves: Ids, enters: Ids) -> Ids:
+        """The inverse of `ends`."""
+        low, high = np.minimum(leaves, enters), np.maximum(leaves, enters)
+        pair = self.first_pair.numpy()[relation] + high * (high - 1) // 2 + low
+        return 2 * pair + (leaves > enters)
 
     def split(self, facts: FactTable) -> tuple[Tensor, FactTable]:
         """A binary fact per pair of positions, whose roles are steps, and where each came from."""
@@ -71,11 +78,11 @@ class Steps:
             :, None
         ]
         query, position = given.nonzero().unbind(1)
-        asked = queries.position[query]
-        low, high = position.minimum(asked), position.maximum(asked)
-        pair = self.first_pair[queries.relation[query]] + high * (high - 1) // 2 + low
-        columns = query, queries.rows[query, position], 2 * pair + (position > asked), hidden[query]
-        return Starts._make(column.contiguous().numpy() for column in columns)
+        step = self.between(
+            queries.relation[query].numpy(), position.numpy(), queries.position[query].numpy()
+        )
+        entity = queries.rows[query, position]
+        return Starts(query.contiguous().numpy(), entity.numpy(), step, hidden[query].numpy())
 
 
 class Starts(NamedTuple):

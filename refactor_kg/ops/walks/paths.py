@@ -25,8 +25,8 @@ def spread(
     _check_nodes(starts, links.num_entities)
     if weight.shape != links.other.shape or first_inner < 0:
         raise ValueError("expected a weight for each link, and first_inner of 0 or more")
-    other = _unsigned(links.other)
-    return path_kernels.spread(links.ptr, other, weight, starts, length, first_inner)
+    ptr, other = _unsigned(links.ptr), _unsigned(links.other)
+    return path_kernels.spread(ptr, other, weight, starts, length, first_inner)
 
 
 class LinksByFact(NamedTuple):
@@ -63,7 +63,7 @@ class PathSampler:
     def __init__(self, links: LinksByFact, starts: Ids, max_length: int, blocked: int = -1) -> None:
         _check_nodes(starts, len(links.ptr) - 1)
         self.links = links
-        self._arrays = links.ptr, _unsigned(links.other)
+        self._arrays = _unsigned(links.ptr), _unsigned(links.other)
         self.chance, self._running = path_kernels.arrivals(
             *self._arrays, starts, blocked, max_length
         )

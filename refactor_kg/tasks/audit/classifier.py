@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, embedding, silu
 
 from refactor_kg.tasks.audit.corruptions import Cases
-from refactor_kg.training import Plan
+from refactor_kg.training import Clock, Plan
 
 WRONG_SHARE = 0.05  # Of a graph's facts, presumed.
 _JITTER = 0.4  # Noise on the standardised clues, so that a classifier can't learn facts by heart.
@@ -45,7 +45,7 @@ class Classifiers(nn.Module):
         return (x @ self.last + clues @ self.direct)[:, :, 0]
 
 
-def log_odds(clues: Tensor, cases: Cases, generator: torch.Generator, deadline: float) -> Tensor:
+def log_odds(clues: Tensor, cases: Cases, generator: torch.Generator, clock: Clock) -> Tensor:
     """For each real fact: how much likelier its clues are for a corruption than for a true one.
 
     It standardises `clues` in place.
@@ -54,7 +54,7 @@ def log_odds(clues: Tensor, cases: Cases, generator: torch.Generator, deadline: 
     classifier = cases.fold % _CLASSIFIERS
     clues.sub_(sample.mean(0)).div_(sample.std(0, correction=0).clamp(min=0.1))
     classifiers = Classifiers(clues.size(1), int(relation.max()) + 1, generator)
-    _train(classifiers, clues, cases, generator, deadline)
+    _train(classifiers, clues, cases, generator, clock)
     odds = []
     with torch.no_grad():
         for block in torch.arange(cases.num_real).split(2**11):
@@ -82,15 +82,15 @@ def _train(
     clues: Tensor,
     cases: Cases,
     generator: torch.Generator,
-    deadline: float,
+    clock: Clock,
 ) -> None:
     steps = round(_STEPS_PER_ROOT_FACT * math.sqrt(cases.num_real))
     plan = Plan(min(max(steps, _STEPS[0]), _STEPS[1]), checks=0, warm_up=0.05, cool_down=0.95)
     decay = min(1.0, math.sqrt(_DECAY_FACTS / cases.num_real))
     optimizer = torch.optim.AdamW(classifiers.parameters(), _RATE, weight_decay=decay, fused=True)
-    start = time.monotonic()
+    start, seconds = time.monotonic(), max(clock.seconds_left, 1e-9)
     for step, batch in enumerate(_batches(cases, plan.steps, generator)):
-        by_clock = (time.monotonic() - start) / max(deadline - start, 1e-9)
+        by_clock = (time.monotonic() - start) / seconds
         progress = max(step / plan.steps, min(by_clock, step / _STEPS[0]))
         if progress >= 1:
             break

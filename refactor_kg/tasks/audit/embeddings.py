@@ -15,7 +15,7 @@ from refactor_kg.facts.fact_table import Queries
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.nn.kge.factorization import FACTORIZATIONS
 from refactor_kg.ops.walks.links import Starts, Steps
-from refactor_kg.training import Plan, Trainable
+from refactor_kg.training import Plan, ResumableBatches, Trainable
 from refactor_kg.training.optimizers import RowAdagrad
 
 _CHANNELS, _BATCH_SIZE, _RIVALS, _L2 = 64, 1024, 128, 0.05
@@ -45,7 +45,8 @@ class SampledComplEx(Trainable):
     def optimizer(self) -> torch.optim.Optimizer:
         return RowAdagrad(self.parameters(), 1.0)
 
-    def losses(self, facts: FactTable, generator: torch.Generator) -> Iterator[Tensor]:
+    def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
+        generator = batches.generator
         while True:
             for slots in torch.randperm(len(facts.member), generator=generator).split(_BATCH_SIZE):
                 wanted, answer, rivals = self._vectors(facts.queries(slots), facts, generator)

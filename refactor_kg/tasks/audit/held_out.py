@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
+from refactor_kg.evaluation.ranking import score_blocks
+from refactor_kg.evaluation.split import Split
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.fact_table import Queries
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models import Conditional
+from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.tasks.audit.corruptions import Cases
 from refactor_kg.tasks.audit.embeddings import SampledComplEx
 from refactor_kg.tasks.audit.pooling import pooled
-from refactor_kg.training import Scorer, Split, score_blocks
-from refactor_kg.training.method import seeded
+from refactor_kg.training import Clock, Run, Scorer
+from refactor_kg.training.seeding import seeded
 
 _EMBEDDING_PARTS, _NETWORK_PARTS, _FACTS_AT_ONCE = 4, 2, 2**12
 _STEPS_PER_ROOT_SLOT = 4
@@ -28,14 +30,14 @@ _STEPS_PER_ROOT_SLOT = 4
 class HeldOut:
     graph: KnowledgeGraph
     cases: Cases
-    seed: int
+    run: Run
     device: torch.device
 
-    def embeddings(self, deadline: float) -> Tensor:
+    def embeddings(self, clock: Clock) -> Tensor:
         """`[cases, clues]` from embeddings that never saw the case's fold."""
-        generator, found = torch.Generator().manual_seed(self.seed), []
-        for is_own, end in self._parts(_EMBEDDING_PARTS, deadline):
-            with seeded(self.seed):
+        generator, found = self.run.generator(), []
+        for is_own, end in self._parts(_EMBEDDING_PARTS, clock):
+            with seeded(self.run.seed):
                 scorer = SampledComplEx(self.graph).to(self.device)
             self._train(scorer, is_own, end)
             for block in is_own.nonzero()[:, 0].split(_FACTS_AT_ONCE):
@@ -43,13 +45,13 @@ class HeldOut:
         return self._by_case(found)
 
     @torch.no_grad()
-    def network(self, deadline: float) -> Tensor:
+    def network(self, clock: Clock) -> Tensor:
         """`[cases, clues]` from the default model's network. It has no weights per entity, so it
         can learn from half of the facts and then reason over all but the case's fold."""
         steps = round(_STEPS_PER_ROOT_SLOT * math.sqrt(len(self.graph.table.member)))
-        method, found = Conditional(steps=steps), []
-        for is_part, end in self._parts(_NETWORK_PARTS, deadline):
-            scorer = method.build(self.graph, self.seed, self.device)
+        recipe, found = Recipe.resolve(Conditional(steps=steps), self.graph, self.run.seed), []
+        for is_part, end in self._parts(_NETWORK_PARTS, clock):
+            scorer = recipe.build(self.graph, self.device)
             self._train(scorer, is_part, end)
             for fold in self.cases.fold[is_part].unique():
                 is_own = self.cases.fold == fold
@@ -58,15 +60,13 @@ class HeldOut:
                 found.append((is_own.nonzero()[:, 0], _answer_scores(scorer, queries)))
         return self._by_case(found)
 
-    def _parts(self, count: int, deadline: float) -> Iterator[tuple[Tensor, float]]:
-        """Groups of folds, each with the time by which its training should end."""
+    def _parts(self, count: int, clock: Clock) -> Iterator[tuple[Tensor, Clock]]:
+        """Groups of folds, each with the time for its training."""
         for part in range(count):
-            now = time.monotonic()
-            yield self.cases.fold % count == part, now + (deadline - now) / (count - part + 1)
+            yield self.cases.fold % count == part, clock.share(1 / (count - part + 1))
 
-    def _train(self, scorer: Scorer, is_hidden: Tensor, deadline: float) -> None:
-        with scorer.trained(Split.of_all(self._without(is_hidden)), self.seed, deadline, False):
-            pass
+    def _train(self, scorer: Scorer, is_hidden: Tensor, clock: Clock) -> None:
+        scorer.fit(Split.of_all(self._without(is_hidden)), replace(self.run, clock=clock))
 
     def _without(self, is_hidden: Tensor) -> FactTable:
         return self.graph.table[~is_hidden[: self.cases.num_real]]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache
 
 import numpy as np
 
@@ -63,10 +62,10 @@ class LinkChecks:
         rival = rivals(query, first, partner)
         has_several = partner[rival] != partner
         total, alike = tally(step[first], has_several[first], step)
-        describe = cache(self.steps.describe)
+        ends = np.stack(self.steps.ends(np.arange(self.steps.count)), 1).tolist()
 
         def text(step: int, rival: int, alike: int, total: int) -> str:
-            relation, *positions = describe(step)
+            relation, *positions = ends[step]
             owners, fillers = (self.words.fillers(relation, position) for position in positions)
             return (
                 f"conflicts with {self.words.facts[rival]}: only {alike:,} of {total:,} {owners} "

@@ -42,9 +42,8 @@ class PairChecks:
 
     def _reversed(self) -> Findings:
         has_reverse = (self.cooccurrence.beside(self.step ^ 1) >= 0) & self.is_forward
-        alike = np.bincount(self.step[has_reverse], minlength=len(self.cooccurrence.size))[
-            self.step
-        ]
+        num_steps = len(self.cooccurrence.size)
+        alike = np.bincount(self.step[has_reverse], minlength=num_steps)[self.step]
 
         def text(step: int, alike: int, total: int) -> str:
             relation = self.words.relations[step // 2]

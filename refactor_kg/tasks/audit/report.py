@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import torch
 from torch import Tensor
 
 from refactor_kg.errors import InputError, UnknownNameError
+from refactor_kg.evaluation.split import Split
 from refactor_kg.facts.names import quote
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.models import METHODS, Method
-from refactor_kg.models.energies.triple_scorer import TripleMethod, TripleScorer
+from refactor_kg.models.base.protocols import HasEnergies
+from refactor_kg.models.base.recipe import Recipe
+from refactor_kg.models.energies.triple_scorer import TripleMethod
 from refactor_kg.tasks.arguments import usable_device, usable_seed
 from refactor_kg.tasks.audit.checks import run_checks
 from refactor_kg.tasks.audit.findings import oddest_reasons
 from refactor_kg.tasks.audit.suspicion import suspicion
 from refactor_kg.tasks.audit.words import Words
 from refactor_kg.tasks.inputs import GraphLike, as_graph
-from refactor_kg.training import Split, deadline_after
+from refactor_kg.training import Clock, Run
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,17 +49,17 @@ def audit(
     """
     import pandas as pd
 
-    deadline, chosen = deadline_after(max_minutes), _as_method(method)
-    seed, device = usable_seed(seed), usable_device(device)
+    clock, chosen = Clock.of_minutes(max_minutes), _as_method(method)
+    run, device = Run(usable_seed(seed), clock), usable_device(device)
     graph = as_graph(graph)
     if not graph.num_facts:
         raise InputError("The graph has no facts to audit.")
     graph_index = GraphIndex(graph.table, graph.num_nodes, graph.arity)
     findings = run_checks(graph, graph_index, words := Words(graph))
     if isinstance(chosen, str):
-        scores = suspicion(graph, graph_index, findings, seed, device, deadline, chosen != "quick")
+        scores = suspicion(graph, graph_index, findings, run, device, chosen != "quick")
     else:
-        scores = _energy(chosen, graph, seed, device, deadline)
+        scores = _energy(chosen, graph, run, device)
     reasons = oddest_reasons(findings, graph.num_facts)  # Last, when the clues' memory is free.
     columns = {"suspicion": scores.double().numpy(), "reason": reasons}
     frame = pd.DataFrame({"fact": pd.Series(words.facts, dtype=object), **columns})
@@ -74,10 +77,7 @@ def _as_method(method: str | Method) -> str | TripleMethod:
     )
 
 
-def _energy(
-    method: TripleMethod, graph: KnowledgeGraph, seed: int, device: torch.device, deadline: float
-) -> Tensor:
-    scorer = method.build(graph, seed, device)
-    assert isinstance(scorer, TripleScorer)
-    with scorer.trained(Split.of_all(graph.table), seed, deadline, adapting=False):
-        return scorer.terms(graph.table)["energy"]
+def _energy(method: TripleMethod, graph: KnowledgeGraph, run: Run, device: torch.device) -> Tensor:
+    scorer = Recipe.resolve(method, graph, run.seed).build(graph, device)
+    scorer.fit(Split.of_all(graph.table), run)
+    return cast(HasEnergies, scorer).energies(graph.table)["energy"]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 
 import numpy as np
@@ -17,6 +16,7 @@ from refactor_kg.tasks.audit.corruptions import Cases
 from refactor_kg.tasks.audit.pooling import pooled
 from refactor_kg.tasks.audit.regression import Features, FoldRegression
 from refactor_kg.tasks.audit.walk_kernels import PATH_MEASURES, ROLE_MEASURES, FeatureRows
+from refactor_kg.training import Clock
 
 _WALKS_PER_HOP, _ROW_WIDTH, _SLOTS_AT_ONCE = 1024, 256, 2**13
 _MOST_BLOCKS = 256  # Each takes some time for every entity of the graph.
@@ -50,7 +50,7 @@ class SubgraphFeatures:
 def weighed(
     describe: Callable[[FactTable, Tensor], Description],
     cases: Cases,
-    deadline: float,
+    clock: Clock,
     advance_to: Callable[[float], None],
 ) -> Tensor:
     """`[cases, clues]`: the measures, and what a regression makes of the hashed features.
@@ -64,7 +64,7 @@ def weighed(
         advance_to(done / (len(learned) + len(described)))
         features, _ = describe(cases.facts[block], cases.hidden[block])
         regression.learn(features, block >= cases.num_real, cases.fold[block])
-        if time.monotonic() > deadline:
+        if clock.is_over:
             break
     for done, block in enumerate(described, len(learned)):
         advance_to(done / (len(learned) + len(described)))

@@ -18,6 +18,7 @@ from refactor_kg.tasks.audit.embeddings import MOST_QUERIES
 from refactor_kg.tasks.audit.findings import Findings, greatest_oddness
 from refactor_kg.tasks.audit.held_out import HeldOut
 from refactor_kg.tasks.audit.subgraph_features import SubgraphFeatures, weighed
+from refactor_kg.training import Clock, Run
 from refactor_kg.training.progress import logger
 from refactor_kg.training.slow_work import reporting_if_slow
 
@@ -32,24 +33,23 @@ def suspicion(
     graph: KnowledgeGraph,
     graph_index: GraphIndex,
     findings: list[Findings],
-    seed: int,
+    run: Run,
     device: torch.device,
-    deadline: float,
     with_network: bool,
 ) -> Tensor:
     """Each fact's chance of being wrong."""
-    generator = torch.Generator().manual_seed(seed)
+    generator = run.generator()
     count = min(max(_CORRUPTIONS_PER_FACT * graph.num_facts, _CORRUPTIONS[0]), _CORRUPTIONS[1])
     cases = Cases.of(graph_index, count, generator)
     conflicts = [found for found in findings if found.sway]
     odds = torch.from_numpy(greatest_oddness(conflicts, graph.num_facts))
     if cases.can_teach:
-        clues = _clues(HeldOut(graph, cases, seed, device), graph_index, deadline, with_network)
+        clues = _clues(HeldOut(graph, cases, run, device), graph_index, run.clock, with_network)
         swaying = (found._replace(oddness=found.sway * found.oddness) for found in conflicts)
         learned = torch.from_numpy(greatest_oddness(swaying, graph.num_facts))
-        learned += log_odds(clues, cases, generator, deadline)
+        learned += log_odds(clues, cases, generator, run.clock)
         # What a little-known entity lacks is no evidence, so only a conflict counts against it.
-        # Likewise for a usual loop, which the judges would take for one of another relation.
+        # Likewise for a usual loop, which the classifiers would take for one of another relation.
         is_excused = _is_about_rare_entity(graph_index) | is_usual_loop(graph.table)
         most = odds + most_log_odds(cases).where(~is_excused, 0)
         odds = -(-learned).logaddexp(-most)  # A minimum that makes no ties.
@@ -67,9 +67,7 @@ def _is_about_rare_entity(graph_index: GraphIndex) -> Tensor:
     return graph_index.slot_fact[is_rare].bincount(minlength=graph.num_facts) > 0
 
 
-def _clues(
-    held_out: HeldOut, graph_index: GraphIndex, deadline: float, with_network: bool
-) -> Tensor:
+def _clues(held_out: HeldOut, graph_index: GraphIndex, clock: Clock, with_network: bool) -> Tensor:
     """`[cases, clues]`. The link predictors join in as far as the size and the clock allow."""
     subgraphs, cases = SubgraphFeatures(graph_index), held_out.cases
     slots = len(graph_index.facts.member)
@@ -79,18 +77,12 @@ def _clues(
     start, clues = time.monotonic(), []
     for kind, describe in (("roles", subgraphs.roles), ("paths", subgraphs.paths)):
         with reporting_if_slow(f"Comparing {kind}") as advance_to:
-            clues.append(weighed(describe, cases, _after(0.1, deadline), advance_to))
+            clues.append(weighed(describe, cases, clock.share(0.1), advance_to))
     seconds = time.monotonic() - start
     for predictor, sizes, cost in [
         (held_out.embeddings, _EMBEDDING_SLOTS, _EMBEDDING_COST),
         (held_out.network, _NETWORK_SLOTS if with_network else (), _NETWORK_COST),
     ]:
-        if slots in sizes and time.monotonic() + cost * seconds < deadline:
-            clues.append(predictor(_after(0.6, deadline)))
+        if slots in sizes and cost * seconds < clock.seconds_left:
+            clues.append(predictor(clock.share(0.6)))
     return torch.cat(clues, 1)
-
-
-def _after(share: float, deadline: float) -> float:
-    """When this share of the remaining time will be gone."""
-    now = time.monotonic()
-    return now + share * (deadline - now)

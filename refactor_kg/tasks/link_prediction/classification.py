@@ -12,15 +12,15 @@ from torch import Tensor
 from torch_geometric.utils import segment
 
 from refactor_kg.errors import InputError
+from refactor_kg.evaluation.ranking import score_blocks
 from refactor_kg.evaluation.thresholds import Thresholds
 from refactor_kg.facts import Fact, FactTable
 from refactor_kg.facts.answers import AnswerIndex, distinct_facts
 from refactor_kg.facts.fact_table import Queries
 from refactor_kg.graph import KnowledgeGraph
-from refactor_kg.models.energies.triple_scorer import TripleScorer
+from refactor_kg.models.base.protocols import HasEnergies
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.inputs import GraphLike, as_facts, as_graph
-from refactor_kg.training import score_blocks
 from refactor_kg.training.slow_work import reporting_if_slow
 
 if TYPE_CHECKING:
@@ -67,10 +67,10 @@ def calibrated(fitted: Fitted, true_facts: GraphLike, false_facts: GraphLike) ->
 def energies(fitted: Fitted, facts: GraphLike) -> pd.DataFrame:
     import pandas as pd
 
-    if not isinstance(fitted.scorer, TripleScorer):
+    if not isinstance(fitted.scorer, HasEnergies):
         raise InputError("Only the methods transe, transh, neuran and pyg have energies.")
     listed, table = _encoded(fitted, facts)
-    columns = {name: values.numpy() for name, values in fitted.scorer.terms(table).items()}
+    columns = {name: values.numpy() for name, values in fitted.scorer.energies(table).items()}
     return pd.DataFrame({"fact": pd.Series(listed, dtype=object), **columns})
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import time
 import warnings
 from collections.abc import Iterator
@@ -11,21 +10,22 @@ import torch
 from torch import Tensor
 
 from refactor_kg.errors import LimitError
+from refactor_kg.evaluation.ranking import score_blocks
 from refactor_kg.facts import Fact, FactTable
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import Queries
 from refactor_kg.facts.names import quote_some
 from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.tasks.arguments import check_count
 from refactor_kg.tasks.fitted import Fitted
-from refactor_kg.tasks.link_prediction.prediction import check_count
-from refactor_kg.training import score_blocks
+from refactor_kg.training import Clock
 from refactor_kg.training.progress import logger, reporting
 
 MOST_SCORES = 10**12  # Queries × entities, without a time limit.
 
 
 def complete(
-    fitted: Fitted, k: int, relation: str | None, exclude: list[KnowledgeGraph], deadline: float
+    fitted: Fitted, k: int, relation: str | None, exclude: list[KnowledgeGraph], clock: Clock
 ) -> list[tuple[Fact, float]]:
     """Ask every query that the graph answers or that its entity's peers do, and keep the best."""
     check_count(k)
@@ -33,9 +33,9 @@ def complete(
     chosen = None if relation is None else graph.relations.index(relation)
     best, chances = graph.table[torch.arange(0)], torch.zeros(0)
     excluded = AnswerIndex(FactTable.cat([best, *(_encoded(graph, other) for other in exclude)]))
-    start = time.monotonic()
+    start, seconds = time.monotonic(), max(clock.seconds_left, 1e-9)
     with reporting("Completing") as reporter:
-        for block, scores, progress in _scored(fitted, chosen, deadline):
+        for block, scores, progress in _scored(fitted, chosen, clock):
             missing = fitted.without_known(block, scores)
             probability, entity = _likeliest(fitted, block, missing, excluded, k)
             query, place = (probability > (chances[-1] if len(chances) == k else 0)).nonzero().t()
@@ -43,9 +43,7 @@ def complete(
             chances = torch.cat([chances, probability[query, place].cpu()])
             chances, order = chances.topk(min(k, len(chances)))
             best = best[order]
-            reporter.advance_to(
-                max(progress, (time.monotonic() - start) / max(deadline - start, 1e-9))
-            )
+            reporter.advance_to(max(progress, (time.monotonic() - start) / seconds))
     return list(zip(graph.with_table(best).facts(), chances.tolist(), strict=True))
 
 
@@ -76,19 +74,19 @@ def _likeliest(
 
 
 def _scored(
-    fitted: Fitted, relation: int | None, deadline: float
+    fitted: Fitted, relation: int | None, clock: Clock
 ) -> Iterator[tuple[Queries, Tensor, float]]:
     """Blocks of queries with their scores, and the share of all queries that is then done."""
-    parts = fitted.gaps.parts(torch.Generator().manual_seed(fitted.seed))
+    parts = fitted.gaps.parts(torch.Generator().manual_seed(fitted.recipe.seed))
     for number, about in enumerate(parts):
         queries = _queries(fitted, about, relation)
-        if deadline == math.inf and number == 0:
+        if not clock.is_limited and number == 0:
             _require_affordable(len(queries) * len(parts), len(fitted.graph.entities))
         done = 0
         for block, scores in score_blocks(fitted.scorer, queries):
             done += len(block)
             yield block, scores, (progress := (number + done / len(queries)) / len(parts))
-            if progress < 1 and time.monotonic() > deadline:
+            if progress < 1 and clock.is_over:
                 logger.warning("There was time for %.2g%% of the queries.", 100 * progress)
                 return
 

@@ -9,16 +9,16 @@ import torch
 from torch import Tensor
 
 from refactor_kg.errors import InputError
+from refactor_kg.evaluation.ranking import rank_answers
 from refactor_kg.facts import Vocabulary
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.mirrors import has_mirror_in
 from refactor_kg.facts.names import quote, quote_some
 from refactor_kg.facts.vocabulary import UNKNOWN
 from refactor_kg.graph import KnowledgeGraph
-from refactor_kg.ops import distributed
+from refactor_kg.ops.distributed import Shard
 from refactor_kg.persistence.job import graph_digest, model_digest, require_same_everywhere
 from refactor_kg.tasks.fitted import Fitted
-from refactor_kg.training import rank_answers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -118,16 +118,17 @@ def evaluate(
         raise InputError("There are no test facts.")
     if negatives is not None and not (isinstance(negatives, int) and negatives > 0):
         raise InputError(f"negatives must be a positive whole number, not {quote(negatives)}.")
-    if distributed.count() > 1:
+    if (shard := Shard.current()).count > 1:
         given = list(map(graph_digest, [test, *known]))
-        require_same_everywhere({"model": model_digest(fitted), "set of test facts": given})
+        job = {"model": model_digest(fitted.scorer), "set of test facts": given}
+        require_same_everywhere(job, shard)
     unseen = _unseen_entities(fitted.graph, test)
     fitted = fitted.with_entities(unseen)
     facts = fitted.graph.encode(test)
     true = fitted.true_facts([test, *known])
     filtered = AnswerIndex(true)
     ranks = [
-        rank_answers(fitted.scorer, facts.queries(slots), filtered, negatives, seed=chunk)
+        rank_answers(fitted.scorer, facts.queries(slots), filtered, shard, negatives, seed=chunk)
         for chunk, slots in enumerate(torch.arange(len(facts.member)).split(_QUERIES_AT_ONCE))
     ]
     is_new = ~fitted.known.contains(facts)

@@ -12,6 +12,7 @@ from refactor_kg.facts import Fact, FactTable
 from refactor_kg.facts.fact import fact_names
 from refactor_kg.facts.fact_table import Queries
 from refactor_kg.facts.names import quote
+from refactor_kg.models.base.protocols import Explains
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.inputs import encode_queries
 
@@ -29,6 +30,11 @@ def explain(fitted: Fitted, fact: Fact, position: int) -> Explanation:
         fitted.graph.entities.index(names[position]),
     )
     query.rows[0, position] = answer
+    if not isinstance(fitted.scorer, Explains):
+        raise InputError(
+            "This method keeps all that it knows in a vector per entity, so it can't point to "
+            "facts. The methods hybrid, conditional, rules, refactor and hypermln can explain."
+        )
     hidden = _index_of(fitted, query)
     reasons = fitted.scorer.explain(query, hidden)
     scores = fitted.without_known(query, reasons.scores[None].clone())

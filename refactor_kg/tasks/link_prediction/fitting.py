@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import copy
-import math
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,13 +12,15 @@ import torch
 from refactor_kg.errors import InputError
 from refactor_kg.evaluation.calibration import Calibration
 from refactor_kg.evaluation.resemblance import facts_like
+from refactor_kg.evaluation.split import Split
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.mirrors import has_mirror_in
 from refactor_kg.facts.names import quote, quote_some
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models import METHODS, Method
-from refactor_kg.ops import distributed
+from refactor_kg.models.base.recipe import Recipe
+from refactor_kg.ops.distributed import Shard
 from refactor_kg.persistence.checkpoint import Checkpoint
 from refactor_kg.persistence.job import job_of, model_digest, require_same_everywhere
 from refactor_kg.tasks.fitted import Fitted
@@ -29,10 +29,13 @@ from refactor_kg.tasks.link_prediction.limits import (
     require_memory,
     require_within_limits,
 )
-from refactor_kg.training import History, Split
-from refactor_kg.training.interrupts import graceful_interrupts, was_interrupted
-from refactor_kg.training.journal import keeping
-from refactor_kg.training.progress import logger
+from refactor_kg.training import History, Run, Scorer
+from refactor_kg.training.interrupts import (
+    graceful_interrupts,
+    warn_if_interrupted,
+    was_interrupted,
+)
+from refactor_kg.training.journal import Journal
 
 _WITHHELD_SHARE, _MOST_WITHHELD = 0.1, 2000
 _CALIBRATING_SHARE = 0.05  # Of `max_minutes`.
@@ -41,32 +44,31 @@ _CALIBRATING_SHARE = 0.05  # Of `max_minutes`.
 @memory_errors_explained()
 def fit(
     method: Method,
-    seed: int,
-    device: torch.device,
     graph: KnowledgeGraph,
     valid: KnowledgeGraph | None,
-    deadline: float,
+    run: Run,
+    device: torch.device,
     checkpoint: Checkpoint | None = None,
 ) -> tuple[Fitted, History]:
     require_within_limits(graph)
     _require_facts(graph)
-    method = method.suited_to(graph)
-    scorer = method.build(graph, seed, device)
+    recipe = Recipe.resolve(method, graph, run.seed)
+    scorer = recipe.build(graph, device)
     require_memory(scorer)
-    split = _withhold(graph, seed) if valid is None else given_split(graph, valid, seed)
-    fitted = Fitted(method, seed, graph, scorer, Calibration(), valid)
-    return fitted, _train(fitted, split, deadline, checkpoint)
+    split = _withhold(graph, run.seed) if valid is None else given_split(graph, valid, run.seed)
+    fitted = Fitted(recipe, graph, scorer, Calibration(), valid)
+    return fitted, _train(fitted, split, run, checkpoint)
 
 
 @memory_errors_explained()
 def transfer(
     source: Fitted,
     graph: KnowledgeGraph,
-    adapt: bool,
-    deadline: float,
+    run: Run,
     checkpoint: Checkpoint | None = None,
 ) -> tuple[Fitted, History | None]:
-    method = source.method
+    """It trains on the new graph too if `run.adapting`."""
+    method = source.recipe.method
     if not method.transfers:
         able = ", ".join(name for name, other in METHODS.items() if other.transfers)
         raise InputError(
@@ -75,7 +77,7 @@ def transfer(
         )
     # The old relations stay, facts or none, so that a later transfer still has their weights.
     graph = graph.with_relations_of(source.graph)
-    if not adapt and (new := list(graph.relations)[len(source.graph.relations) :]):
+    if not run.adapting and (new := list(graph.relations)[len(source.graph.relations) :]):
         raise InputError(
             f"The model never saw these relations: {quote_some(new)}. "
             "Use adapt=True to learn them from this graph."
@@ -83,52 +85,54 @@ def transfer(
     if not len(graph.entities):
         raise InputError("The graph is empty.")
     require_within_limits(graph)
-    scorer = method.build(graph, source.seed, source.scorer.device)
+    recipe = source.recipe.for_graph(graph)
+    scorer = recipe.build(graph, source.scorer.device)
     require_memory(scorer)
-    split = _withhold(graph, source.seed) if adapt else None
-    with torch.no_grad():
-        scorer.transfer_from(source.scorer, graph.table if split is None else split.train, adapt)
-        if split is None:
-            scorer.move_to(graph.table, deadline)
-    calibration = copy.deepcopy(source.calibration)
-    thresholds = None if adapt else source.thresholds
     # The validation facts stay behind: they may be as private as the old graph.
-    fitted = Fitted(method, source.seed, graph, scorer, calibration, None, thresholds)
-    return fitted, None if split is None else _train(fitted, split, deadline, checkpoint, source)
+    fitted = Fitted(recipe, graph, scorer, copy.deepcopy(source.calibration), valid=None)
+    with torch.no_grad():
+        scorer.rebind(source.scorer, run)
+        if run.adapting:
+            return fitted, _train(
+                fitted, _withhold(graph, run.seed), run, checkpoint, source.scorer
+            )
+        scorer.observe(graph.table)
+    return replace(fitted, thresholds=source.thresholds), None
 
 
 @torch.no_grad()
 def _train(
     fitted: Fitted,
     split: Split,
-    deadline: float,
+    run: Run,
     checkpoint: Checkpoint | None,
-    source: Fitted | None = None,
+    source: Scorer | None = None,
 ) -> History:
-    split = replace(split, seconds=-distributed.highest(time.monotonic() - deadline))
-    if deadline < math.inf:
-        deadline -= _CALIBRATING_SHARE * (deadline - time.monotonic())
-    training = fitted.scorer.trained(split, fitted.seed, deadline, adapting=source is not None)
-    with graceful_interrupts(), _resumable(fitted, source, checkpoint), training as history:
-        if history.stopped_by == "interrupt":
-            logger.warning("Interrupted: keeping the best model so far. Ctrl-C again aborts.")
-        fitted.calibration.fit(fitted.scorer, split, fitted.seed, _times_missing(split))
+    scorer, seconds = fitted.scorer, run.clock.seconds_left
+    split = replace(split, seconds=-run.shard.highest(-seconds))
+    run = run.within((1 - _CALIBRATING_SHARE) * seconds)
+    with graceful_interrupts(), _journal(fitted, source, checkpoint, run.shard) as journal:
+        history, put_back = scorer.fit(split, replace(run, journal=journal))
+        warn_if_interrupted(history)
+        fitted.calibration.fit(scorer, scorer.graph_index, split, run.seed, _times_missing(split))
+        put_back()
     return history
 
 
 @contextmanager
-def _resumable(
-    fitted: Fitted, source: Fitted | None, checkpoint: Checkpoint | None
-) -> Iterator[None]:
-    if checkpoint is not None or distributed.count() > 1:
-        job = job_of(fitted) | {"model to start from": model_digest(source)}
-        require_same_everywhere(job | {"use of checkpoints": checkpoint is not None})
+def _journal(
+    fitted: Fitted, source: Scorer | None, checkpoint: Checkpoint | None, shard: Shard
+) -> Iterator[Journal]:
+    if checkpoint is not None or shard.count > 1:
+        job = job_of(fitted.recipe, fitted.graph, fitted.valid)
+        job["model to start from"] = model_digest(source)
+        require_same_everywhere(job | {"use of checkpoints": checkpoint is not None}, shard)
     if checkpoint is None:
-        yield
+        yield Journal()
         return
-    with checkpoint, keeping(checkpoint.open(job)):
-        yield
-        checkpoint.close(was_interrupted())
+    with checkpoint:
+        yield checkpoint.open(job, shard)
+        checkpoint.close(was_interrupted(), shard)
 
 
 def _withhold(graph: KnowledgeGraph, seed: int) -> Split:

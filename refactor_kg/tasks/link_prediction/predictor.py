@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from dataclasses import replace
+from textwrap import indent
 from typing import TYPE_CHECKING, Self
 
 import torch
@@ -12,13 +12,13 @@ from torch import Tensor
 
 from refactor_kg import DEFAULT_METHOD
 from refactor_kg.errors import NotFittedError
-from refactor_kg.evaluation.calibration import Calibration
-from refactor_kg.evaluation.thresholds import Thresholds
+from refactor_kg.evaluation.ranking import score_blocks
 from refactor_kg.facts import FactLike
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.io.files import as_path
-from refactor_kg.models import Hybrid, Method, method_from, method_named
-from refactor_kg.persistence import model_file
+from refactor_kg.models.base.method import Method
+from refactor_kg.models.base.recipe import Recipe
+from refactor_kg.models.base.registry import method_from
 from refactor_kg.persistence.checkpoint import CheckpointLike, as_checkpoint
 from refactor_kg.tasks.arguments import usable_device, usable_seed
 from refactor_kg.tasks.fitted import Fitted
@@ -30,13 +30,13 @@ from refactor_kg.tasks.inputs import (
     encode_queries,
     is_one_fact,
 )
-from refactor_kg.tasks.link_prediction import classification, fitting, rule_editing
+from refactor_kg.tasks.link_prediction import classification, fitting, rule_editing, saving
 from refactor_kg.tasks.link_prediction.completion import complete
 from refactor_kg.tasks.link_prediction.evaluation import Evaluation, evaluate
 from refactor_kg.tasks.link_prediction.prediction import Answer, best_answers
 from refactor_kg.tasks.link_prediction.rule_editing import RuleList
 from refactor_kg.tasks.queries.answering import LogicalQuery, QueryAnswer
-from refactor_kg.training import History, deadline_after, score_blocks
+from refactor_kg.training import Clock, History, Run, Scorer
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,6 +71,16 @@ class LinkPredictor:
         """The graph that it reasons over."""
         return self._fitted.graph
 
+    @property
+    def recipe(self) -> Recipe:
+        """Its parts, each with every option that `fit` chose. `print(model)` shows them."""
+        return self._fitted.recipe
+
+    @property
+    def scorer(self) -> Scorer:
+        """The torch module with its weights, which works in ids."""
+        return self._fitted.scorer
+
     def fit(
         self,
         graph: GraphLike,
@@ -84,16 +94,10 @@ class LinkPredictor:
         Ctrl-C ends training and keeps the best model so far. With a `checkpoint` path, the same
         call resumes a run that was killed or interrupted.
         """
-        deadline = deadline_after(max_minutes)
+        run = Run(self.seed, Clock.of_minutes(max_minutes))
         validation = None if valid is None else as_graph(valid)
         self._state, self.history = fitting.fit(
-            self.method,
-            self.seed,
-            self.device,
-            as_graph(graph),
-            validation,
-            deadline,
-            as_checkpoint(checkpoint),
+            self.method, as_graph(graph), validation, run, self.device, as_checkpoint(checkpoint)
         )
         return self
 
@@ -109,12 +113,9 @@ class LinkPredictor:
         With `adapt`, it trains on the graph's own facts too, which makes new relations usable.
         Without, no weight changes. `checkpoint` is as in `fit`.
         """
-        deadline = deadline_after(max_minutes)
-        other = LinkPredictor(self.method, self.seed, self.device)
-        other._state, other.history = fitting.transfer(
-            self._fitted, as_graph(graph), adapt, deadline, as_checkpoint(checkpoint)
-        )
-        return other
+        run = Run(self._fitted.recipe.seed, Clock.of_minutes(max_minutes), adapting=bool(adapt))
+        moved = fitting.transfer(self._fitted, as_graph(graph), run, as_checkpoint(checkpoint))
+        return self._of(*moved)
 
     def scores(self, queries: FactLike | Iterable[FactLike]) -> Tensor:
         """`[queries, entities]`, in the order of `graph.entities`. Higher is better."""
@@ -159,8 +160,8 @@ class LinkPredictor:
         """
         import pandas as pd
 
-        deadline = deadline_after(max_minutes)
-        facts = complete(self._fitted, k, relation, as_graphs(exclude), deadline)
+        clock = Clock.of_minutes(max_minutes)
+        facts = complete(self._fitted, k, relation, as_graphs(exclude), clock)
         return pd.DataFrame(facts, columns=["fact", "probability"]).astype({"probability": float})
 
     def query(
@@ -230,13 +231,7 @@ class LinkPredictor:
 
     def with_rules(self, add: RuleList = (), remove: RuleList = ()) -> LinkPredictor:
         """A new predictor, whose rules' weights are fitted again. The change outlasts transfers."""
-        fitted = rule_editing.with_rules(self._fitted, add, remove)
-        method = fitted.method
-        if isinstance(self.method, Hybrid) and isinstance(method, Hybrid):
-            method = replace(self.method, rules=method.rules)  # Without what `fit` derived.
-        other = LinkPredictor(method, self.seed, self.device)
-        other._state = fitted
-        return other
+        return self._of(rule_editing.with_rules(self._fitted, add, remove))
 
     def to_mln(self, k: int | None = None, relation: str | None = None) -> MarkovLogicNetwork:
         """`top_rules` as a Markov logic network. It counts groundings in full, so fit it again."""
@@ -250,25 +245,20 @@ class LinkPredictor:
 
         Without `overwrite`, it replaces only another link predictor's file.
         """
-        fitted = self._fitted
-        settings = {
-            "kind": model_file.LINK_PREDICTOR,
-            "method": fitted.method.name,
-            "options": self.method.options(),
-            "fitted_options": fitted.method.options(),
-            "seed": fitted.seed,
-        }
-        groups = {"weights": fitted.scorer.state_dict(), "graph": model_file.pack_graph(self.graph)}
-        groups["calibration"] = fitted.calibration.state_dict()
-        if fitted.thresholds is not None:
-            groups["thresholds"] = fitted.thresholds._asdict()
-        if fitted.valid is not None:
-            groups["valid"] = model_file.pack_graph(fitted.valid)
-        model_file.write_model_file(as_path(path), settings, groups, overwrite)
+        saving.save(self._fitted, as_path(path), overwrite)
 
     def __repr__(self) -> str:
         state = "not fitted" if self._state is None else repr(self.graph)
         return f"LinkPredictor({self.method.name!r}, {state})"
+
+    def __str__(self) -> str:
+        return repr(self) if self._state is None else f"{self!r}\n{indent(str(self.recipe), '  ')}"
+
+    @classmethod
+    def _of(cls, fitted: Fitted, history: History | None = None) -> LinkPredictor:
+        model = LinkPredictor(fitted.recipe.method, fitted.recipe.seed, fitted.scorer.device)
+        model._state, model.history = fitted, history
+        return model
 
     @property
     def _fitted(self) -> Fitted:
@@ -279,16 +269,4 @@ class LinkPredictor:
 
 def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> LinkPredictor:
     """Open a model that `save` wrote."""
-    device = usable_device(device)
-    with model_file.read_model_file(as_path(path)) as (settings, groups):
-        kind = method_named(settings["method"])
-        model = LinkPredictor(kind(**settings["options"]), settings["seed"], device)
-        method = kind(**settings["fitted_options"])
-        graph = model_file.unpack_graph(groups["graph"])
-        valid = model_file.unpack_graph(groups["valid"]) if "valid" in groups else None
-        scorer = method.build(graph, model.seed, device)
-        scorer.load_state_dict(groups["weights"])
-        (calibration := Calibration()).load_state_dict(groups["calibration"])
-        thresholds = Thresholds(**groups["thresholds"]) if "thresholds" in groups else None
-    model._state = Fitted(method, model.seed, graph, scorer, calibration, valid, thresholds)
-    return model
+    return LinkPredictor._of(saving.load(as_path(path), usable_device(device)))

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 
@@ -14,16 +13,13 @@ from refactor_kg.errors import InputError, UnknownNameError
 from refactor_kg.facts.names import quote
 from refactor_kg.logic import Formula
 from refactor_kg.logic.syntax.program import Predicate, Program, WeightedFormula
-from refactor_kg.models import Hybrid
-from refactor_kg.models.ensemble.hybrid import Mixture
-from refactor_kg.models.hypermln.ground_rules import GroundRules
-from refactor_kg.models.hypermln.method import VariationalModel
-from refactor_kg.models.rules.scorer import RuleScorer
+from refactor_kg.models import Rules
+from refactor_kg.models.base.protocols import HasRules, RevisesRules, RuleTable
 from refactor_kg.rules.formulas import as_rule, canonical
 from refactor_kg.rules.table import ROLE
+from refactor_kg.tasks.arguments import check_count
 from refactor_kg.tasks.fitted import Fitted
-from refactor_kg.tasks.link_prediction.prediction import check_count
-from refactor_kg.training import Scorer
+from refactor_kg.training import Run
 
 RuleList = Formula | str | Iterable[Formula | str]
 
@@ -39,35 +35,30 @@ def rule_records(fitted: Fitted, k: int | None, relation: str | None) -> Iterato
     """The heaviest first, with weights as they count in the model's scores."""
     if k is not None:
         check_count(k)
-    scorer = fitted.scorer
-    if isinstance(scorer, VariationalModel):
-        parts: list[tuple[RuleScorer | GroundRules, float]]
-        parts = [(scorer.rules, float(scorer.mix[1])), (scorer.network, float(scorer.mix[2]))]
-    else:
-        parts = [(_rules_of(scorer), scorer.rule_weight if isinstance(scorer, Mixture) else 1.0)]
-    tables = [_records(fitted, part, factor, k, relation) for part, factor in parts]
-    return islice(heapq.merge(*tables, key=lambda record: -record.weight), k)
+    tables = fitted.scorer.rule_tables() if isinstance(fitted.scorer, HasRules) else []
+    if not tables:
+        raise _no_rules()
+    records = [_records(fitted, table, k, relation) for table in tables]
+    return islice(heapq.merge(*records, key=lambda record: -record.weight), k)
 
 
 def _records(
-    fitted: Fitted,
-    part: RuleScorer | GroundRules,
-    factor: float,
-    k: int | None,
-    relation: str | None,
+    fitted: Fitted, table: RuleTable, k: int | None, relation: str | None
 ) -> Iterator[RuleRecord]:
-    weights, weight = part.weights, factor * part.weights.weight
+    weights, weight = table.weights, table.factor * table.weights.weight
     order = weight.argsort(descending=True, stable=True).cpu()
     if relation is not None:
-        heads = torch.from_numpy(part.writer.head_relations(weights.rows))
+        heads = torch.from_numpy(table.writer.head_relations(weights.rows))
         order = order[heads[order] == fitted.graph.relations.index(relation)]
     order = order[:k]
     columns = weight, weights.support.long(), weights.confidence(weights.support).amax(1)
     figures = zip(*(column[order].tolist() for column in columns), strict=True)
-    for row, (value, support, confidence) in zip(weights.rows[order.numpy()], figures, strict=True):
+    rows = weights.rows[order.numpy()]
+    rules = table.writer.formulas(rows)
+    for row, rule, (value, support, confidence) in zip(rows, rules, figures, strict=True):
         if row[0] == ROLE:
             confidence = float(fitted.gaps.fill_share(int(row[1]))[row[2]])
-        yield RuleRecord(part.writer.formula(row), value, support, confidence)
+        yield RuleRecord(rule, value, support, confidence)
 
 
 def as_program(fitted: Fitted, records: Iterable[RuleRecord]) -> Program:
@@ -78,27 +69,27 @@ def as_program(fitted: Fitted, records: Iterable[RuleRecord]) -> Program:
 
 @torch.no_grad()
 def with_rules(source: Fitted, add: RuleList, remove: RuleList) -> Fitted:
-    part, graph = _rules_of(source.scorer), source.graph
-    added, removed = _by_form(part.method.added), _by_form(part.method.removed)
+    name, graph = _revisable_part(source), source.graph
+    method, part = cast(Rules, source.recipe.parts[name]), source.parts[name]
+    (table,) = cast(RevisesRules, part).rule_tables()
+    added, removed = _by_form(method.added), _by_form(method.removed)
     for form, text in _by_form(remove).items():
-        is_mined = len(part.writer.matches(part.weights.rows, as_rule(text)))
+        is_mined = len(table.writer.matches(table.weights.rows, as_rule(text)))
         if not (added.pop(form, None) or is_mined or form in removed):
             raise InputError(f"The model has no rule {quote(text)}: see its table of rules.")
         removed[form] = text
     for form, text in _by_form(add).items():
-        for name in (t for atom in as_rule(text).atoms for t in atom.terms if isinstance(t, str)):
+        for term in (t for atom in as_rule(text).atoms for t in atom.terms if isinstance(t, str)):
             try:
-                graph.entities.index(name)
+                graph.entities.index(term)
             except UnknownNameError as error:
                 raise UnknownNameError(f"{error} A variable starts with ?, as in ?x.") from None
         removed.pop(form, None)
         added[form] = text
-    rules = replace(part.method, added=tuple(added.values()), removed=tuple(removed.values()))
-    method = replace(source.method, rules=rules) if isinstance(source.method, Hybrid) else rules
-    scorer = method.build(graph, source.seed, source.scorer.device)
-    scorer.extend_from(source.scorer, graph.table)
-    _rules_of(scorer).revise(part, source.seed)
-    return replace(source, method=method, scorer=scorer)
+    rules = {"added": tuple(added.values()), "removed": tuple(removed.values())}
+    revised = source.rebuilt(source.recipe.with_options(name, **rules), graph)
+    cast(RevisesRules, revised.parts[name]).revise(part, Run(source.recipe.seed))
+    return revised
 
 
 def _by_form(rules: RuleList) -> dict[str, str]:
@@ -106,13 +97,17 @@ def _by_form(rules: RuleList) -> dict[str, str]:
     return {canonical(rule): str(rule) for rule in map(as_rule, listed)}
 
 
-def _rules_of(scorer: Scorer) -> RuleScorer:
-    if isinstance(scorer, VariationalModel):
+def _revisable_part(fitted: Fitted) -> str:
+    with_rules = {name: part for name, part in fitted.parts.items() if isinstance(part, HasRules)}
+    if not with_rules:
+        raise _no_rules()
+    if not all(isinstance(part, RevisesRules) for part in with_rules.values()):
         raise InputError(
             "HyperMLN's embeddings have learned from its rules, so it must be fitted again: give "
             "it rules=Rules(added=..., removed=...), or fit --set rules.added=RULE."
         )
-    part = scorer.rules if isinstance(scorer, Mixture) else scorer
-    if not isinstance(part, RuleScorer):
-        raise InputError("This method has no rules. The methods hybrid, rules and hypermln have.")
-    return part
+    return next(iter(with_rules))
+
+
+def _no_rules() -> InputError:
+    return InputError("This method has no rules. The methods hybrid, rules and hypermln have.")

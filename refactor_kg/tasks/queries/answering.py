@@ -17,9 +17,9 @@ from refactor_kg.facts.names import quote
 from refactor_kg.logic import Formula, Variable
 from refactor_kg.logic.query_tree import has_negation
 from refactor_kg.logic.syntax.parsing import parse_query
-from refactor_kg.models.query2box.method import Boxes
+from refactor_kg.models.base.protocols import EmbedsQueries
+from refactor_kg.tasks.arguments import check_count
 from refactor_kg.tasks.fitted import Fitted
-from refactor_kg.tasks.link_prediction.prediction import check_count
 from refactor_kg.tasks.queries.planning import plan
 from refactor_kg.tasks.queries.search import Search
 from refactor_kg.tasks.queries.truth import ALMOST_TRUE
@@ -48,9 +48,9 @@ class LogicalQuery:
         self.target = Variable(target.strip().removeprefix("?"))
         self.tree = plan(parse_query(text), self.target, fitted.graph)
         # Whether boxes can express a query mustn't depend on how many answers are proved.
-        self._by_boxes = (
-            self.scorer.tree_scores(self.tree) if isinstance(self.scorer, Boxes) else None
-        )
+        self._by_boxes = None
+        if isinstance(self.scorer, EmbedsQueries):
+            self._by_boxes = self.scorer.tree_scores(self.tree)
         self.proof = Search(self.scorer, self.tree, beam=0)
         self.is_proved = self.proof.answers == 1
 

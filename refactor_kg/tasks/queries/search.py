@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from refactor_kg.evaluation.ranking import score_blocks
 from refactor_kg.facts.fact_table import Queries, offsets
 from refactor_kg.logic.query_tree import (
     Complement,
@@ -21,7 +22,7 @@ from refactor_kg.logic.query_tree import (
     Union,
 )
 from refactor_kg.tasks.queries.truth import truth_values
-from refactor_kg.training import Scorer, score_blocks
+from refactor_kg.training import Scorer
 
 
 class Arrival(NamedTuple):

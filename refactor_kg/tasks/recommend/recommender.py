@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import torch
 from torch import Tensor
@@ -18,17 +18,19 @@ from refactor_kg.io.files import as_path
 from refactor_kg.io.interactions.catalogue import check_frame_is_no_catalogue, check_is_no_catalogue
 from refactor_kg.io.interactions.ratings import ALL
 from refactor_kg.io.interactions.reading import Interactions, read_interactions
-from refactor_kg.models import Method, method_named
-from refactor_kg.models.recommending import RECOMMENDERS, ItemMethod
+from refactor_kg.models.base.method import Method
+from refactor_kg.models.base.recipe import Recipe
+from refactor_kg.models.base.registry import RECOMMENDERS, method_named
 from refactor_kg.models.recommending.interaction_graph import InteractionGraph
-from refactor_kg.models.recommending.scorer import ItemScorer, ItemSplit
+from refactor_kg.models.recommending.scorer import ItemMethod, ItemScorer, ItemSplit
 from refactor_kg.persistence import model_file
-from refactor_kg.tasks.arguments import usable_device, usable_seed
+from refactor_kg.persistence.contents import RECOMMENDER, pack_graph, unpack_graph
+from refactor_kg.persistence.parts import pack_model, unpack_model
+from refactor_kg.tasks.arguments import check_count, usable_device, usable_seed
 from refactor_kg.tasks.inputs import GraphLike, as_graph
-from refactor_kg.tasks.link_prediction.prediction import check_count
 from refactor_kg.tasks.recommend.fitted import Recommendation, Shop
-from refactor_kg.training import History, deadline_after
-from refactor_kg.training.interrupts import graceful_interrupts
+from refactor_kg.training import Clock, History, Run
+from refactor_kg.training.interrupts import graceful_interrupts, warn_if_interrupted
 from refactor_kg.training.progress import logger
 from refactor_kg.training.slow_work import reporting_if_slow
 
@@ -59,6 +61,7 @@ class Recommender:
         self.device: torch.device = usable_device(device)
         self.history: History | None = None  # Of the training that made this recommender.
         self._state: Shop | None = None
+        self._recipe = Recipe(method, {}, self.seed)
 
     @property
     def users(self) -> Vocabulary:
@@ -87,17 +90,18 @@ class Recommender:
                 entities that have the same relations as the known items.
             keep: Which rows count, if there are ratings or dislikes: `"rating>=4"`, or `"all"`.
         """
-        deadline = deadline_after(max_minutes)
+        run = Run(self.seed, Clock.of_minutes(max_minutes))
         if not len(pairs := read_interactions(interactions, keep=keep)):
             raise InputError("Training needs at least one interaction, but there are none.")
         joined = InteractionGraph.join(pairs, _item_facts(graph, pairs), items)
-        scorer = self._built(joined)
-        training = scorer.trained(ItemSplit.of(joined, self.seed), self.seed, deadline, False)
-        with torch.no_grad(), graceful_interrupts(), training as history:
-            if history.stopped_by == "interrupt":
-                logger.warning("Interrupted: keeping the best model so far. Ctrl-C again aborts.")
+        recipe = Recipe.resolve(self.method, joined, self.seed)
+        scorer = cast(ItemScorer, recipe.build(joined, self.device))
+        with torch.no_grad(), graceful_interrupts():
+            history, put_back = scorer.fit(ItemSplit.of(joined, self.seed), run)
+            warn_if_interrupted(history)
+            put_back()
         logger.info("%s", (shop := Shop(scorer)).coverage())
-        self._state, self.history = shop, history
+        self._state, self._recipe, self.history = shop, recipe, history
         return self
 
     def recommend(
@@ -142,15 +146,10 @@ class Recommender:
         Without `overwrite`, it replaces only another recommender's file.
         """
         scorer, graph = self._shop.scorer, self._shop.graph
-        settings = {
-            "kind": model_file.RECOMMENDER,
-            "method": self.method.name,
-            "options": self.method.options(),
-            "seed": self.seed,
-            "sizes": [graph.num_items, graph.first_user],
-        }
-        groups = {"weights": scorer.state_dict(), "graph": model_file.pack_graph(graph)}
-        model_file.write_model_file(as_path(path), settings, groups, overwrite)
+        settings, groups = contents = pack_model(self._recipe, scorer)
+        settings.update(kind=RECOMMENDER, num_items=graph.num_items, first_user=graph.first_user)
+        groups["graph"] = pack_graph(graph)
+        model_file.write_model_file(as_path(path), contents, overwrite)
 
     def __repr__(self) -> str:
         state = "not fitted"
@@ -163,11 +162,6 @@ class Recommender:
         if self._state is None:
             raise NotFittedError("This Recommender isn't fitted: call fit(interactions, graph).")
         return self._state
-
-    def _built(self, graph: InteractionGraph) -> ItemScorer:
-        scorer = self.method.build(graph, self.seed, self.device)
-        assert isinstance(scorer, ItemScorer)
-        return scorer
 
 
 def _item_facts(graph: GraphLike | None, pairs: Interactions) -> KnowledgeGraph:
@@ -187,11 +181,10 @@ def _item_facts(graph: GraphLike | None, pairs: Interactions) -> KnowledgeGraph:
 
 def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Recommender:
     device = usable_device(device)
-    with model_file.read_model_file(as_path(path), model_file.RECOMMENDER) as (settings, groups):
-        method = method_named(settings["method"], RECOMMENDERS)(**settings["options"])
-        model = Recommender(method, settings["seed"], device)
-        graph = InteractionGraph.of(model_file.unpack_graph(groups["graph"]), *settings["sizes"])
-        scorer = model._built(graph)
-        scorer.load_state_dict(groups["weights"])
-    model._state = Shop(scorer)
+    with model_file.read_model_file(as_path(path), RECOMMENDER) as contents:
+        sizes = contents.settings["num_items"], contents.settings["first_user"]
+        graph = InteractionGraph.of(unpack_graph(contents.groups["graph"]), *sizes)
+        recipe, scorer = unpack_model(contents, graph, device)
+    model = Recommender(cast(ItemMethod, recipe.method), recipe.seed, device)
+    model._state, model._recipe = Shop(cast(ItemScorer, scorer)), recipe
     return model

@@ -53,7 +53,7 @@ def test_true_facts_of_a_rare_relation_stay_far_below_a_real_error():
     loop = rk.Fact("parent_of", "Mei Mameton", "Mei Mameton")
     report = rk.audit([*true, loop], seed=1)
     rare = report[report["fact"].map(lambda fact: fact.relation == "city_of")]
-    assert len(rare) == 2 and rare["suspicion"].max() < 0.06
+    assert len(rare) == 3 and rare["suspicion"].max() < 0.06
     assert report["fact"][0] == loop and report["suspicion"][0] > 0.9
 
 

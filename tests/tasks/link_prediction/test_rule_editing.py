@@ -24,8 +24,11 @@ def test_the_table_has_each_rule_s_record_and_the_weight_that_counts(hybrid):
     row = row_of(hybrid, SYMMETRY).iloc[0]
     assert row["support"] == sum(pair[::-1] in couples for pair in couples)
     assert row["confidence"] > 0.9
-    fact = rk.Fact("married_to", *min(pair[::-1] for pair in couples if pair[::-1] not in couples))
-    term = next(term for term in hybrid.explain(fact).rules if term.name == row["rule"])
+    one, other = min(couples)[0], max(couples)[0]
+    wed = hybrid.transfer([*hybrid.graph.facts(), (one, "married_to", other)], adapt=False)
+    term = next(
+        term for term in wed.explain((other, "married_to", one)).rules if term.name == row["rule"]
+    )
     assert term.contribution == pytest.approx(row["weight"])
 
 

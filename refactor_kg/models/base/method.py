@@ -5,52 +5,33 @@ from __future__ import annotations
 import dataclasses
 import inspect
 import math
-import threading
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from typing import Any, ClassVar, Self
 
-import torch
+from torch import Tensor
 
 from refactor_kg.errors import InputError
 from refactor_kg.graph import KnowledgeGraph
-from refactor_kg.training.scorer import Scorer
+from refactor_kg.models.base.defaults import Defaults
+from refactor_kg.training import Scorer
 
-_global_generator, _CPU = threading.RLock(), torch.device("cpu")
-
-
-@contextmanager
-def seeded(seed: int, device: torch.device = _CPU) -> Iterator[None]:
-    """Seed torch's global generators for the CPU and `device`, and restore them afterwards."""
-    if device.type == "cpu":  # Leave alone, and unstarted, the devices that aren't in use.
-        fork, manual_seed = torch.random.fork_rng(devices=[]), torch.default_generator.manual_seed
-    else:
-        devices = range(torch.get_device_module(device).device_count())
-        fork = torch.random.fork_rng(devices, device_type=device.type)
-        manual_seed = torch.manual_seed
-    with _global_generator, fork:
-        manual_seed(seed)
-        yield
+Options = dict[str, Any]
+Tensors = dict[str, Tensor]
 
 
-class Method(ABC):
+class Method:
     """A method's hyper-parameters. Subclasses are frozen dataclasses of JSON values."""
 
     name: ClassVar[str]
+    version: ClassVar[int] = 1  # Raise it when the options or the tensors change; see `upgraded`.
+    task: ClassVar[str | None] = "link prediction"  # None: it is only a part of another method.
     transfers: ClassVar[bool] = False  # Whether it runs on entities that training never saw.
     only_triples: ClassVar[bool] = False
+    kept_by_transfer: ClassVar[tuple[str, ...]] = ()  # The resolved options that weights rely on.
 
-    def suited_to(self, graph: KnowledgeGraph) -> Self:
-        """With the options that training derives from its graph, and that a transfer must keep."""
-        return self
-
-    def options(self) -> dict[str, Any]:
-        """The arguments that make this method again, as JSON values."""
-        return dataclasses.asdict(self)  # type: ignore[call-overload]
-
-    def build(self, graph: KnowledgeGraph, seed: int, device: torch.device) -> Scorer:
-        """An untrained scorer over `graph`. The caller's random state is left as it was."""
+    def check(self, graph: KnowledgeGraph) -> None:
+        """Raise an error if it can't take this graph."""
         if self.only_triples and (wide := (graph.arity != 2).nonzero()).numel():
             relation = int(wide[0])
             raise InputError(
@@ -58,18 +39,32 @@ class Method(ABC):
                 f"has {int(graph.arity[relation])} entities per fact. Use one that takes any "
                 "number, such as hybrid or ram."
             )
-        with seeded(seed):
-            return self._scorer(graph, seed).to(device)
 
-    @abstractmethod
-    def _scorer(self, graph: KnowledgeGraph, seed: int) -> Scorer: ...
+    def resolved(self, defaults: Defaults) -> Self:
+        """With the options that follow from the graph filled in. Its scorer is given this."""
+        return self
+
+    @classmethod
+    def upgraded(cls, version: int, options: Options, tensors: Tensors) -> tuple[Options, Tensors]:
+        """What a model file of this earlier `version` holds, as the next version has it."""
+        raise InputError(f"{cls.__name__} has no `upgraded` for the files of version {version}.")
+
+    def options(self) -> Options:
+        """The arguments that make this method again, as JSON values."""
+        return dataclasses.asdict(self)  # type: ignore[call-overload]
+
+    def changed(self, **options: Any) -> Self:
+        """The same method with these options."""
+        return dataclasses.replace(self, **options)  # type: ignore[type-var]
+
+    def _filled(self, **defaults: Any) -> Self:
+        """With these values for the options that are None."""
+        return self.changed(**{k: v for k, v in defaults.items() if getattr(self, k) is None})
 
     def _require_count(self, *fields: str, at_least: int = 1) -> None:
         """None passes where the field's annotation names it."""
-        declared = {field.name: str(field.type) for field in dataclasses.fields(self)}  # type: ignore[arg-type]
         for field in fields:
-            value = getattr(self, field)
-            if value is None and "None" in declared[field]:
+            if (value := getattr(self, field)) is None and self._may_be_none(field):
                 continue
             if not (_is_number(value) and isinstance(value, int) and value >= at_least):
                 raise InputError(f"{field} must be an integer, {at_least} or more, not {value!r}.")
@@ -89,9 +84,12 @@ class Method(ABC):
         if not (isinstance(value := getattr(self, field), str) and value in choices):
             raise InputError(f"{field} must be one of {', '.join(choices)}, not {value!r}.")
 
-    def _require_flag(self, field: str) -> None:
-        if not (isinstance(value := getattr(self, field), int) and value in (True, False)):
-            raise InputError(f"{field} must be True or False, not {value!r}.")
+    def _require_flag(self, *fields: str) -> None:
+        for field in fields:
+            if (value := getattr(self, field)) is None and self._may_be_none(field):
+                continue
+            if not (isinstance(value, int) and value in (True, False)):
+                raise InputError(f"{field} must be True or False, not {value!r}.")
 
     def _require_part(self, field: str, kind: type[Method]) -> None:
         """A part is a method, or its options as a model file has them."""
@@ -100,6 +98,22 @@ class Method(ABC):
             object.__setattr__(self, field, kind(**value))
         elif not isinstance(value, kind):
             raise InputError(f"{field} must be a {kind.__name__}(...), not {value!r}.")
+
+    def _may_be_none(self, name: str) -> bool:
+        declared = dataclasses.fields(self)  # type: ignore[arg-type]
+        return any(field.name == name and "None" in str(field.type) for field in declared)
+
+
+class Composite(Method, ABC):
+    """A method whose parts are other methods."""
+
+    @abstractmethod
+    def parts(self, defaults: Defaults) -> dict[str, Method]:
+        """Those that suit the graph, by name."""
+
+    @abstractmethod
+    def assemble(self, graph: KnowledgeGraph, parts: dict[str, Scorer]) -> Scorer:
+        """From the parts' scorers."""
 
 
 def _is_number(value: object) -> bool:

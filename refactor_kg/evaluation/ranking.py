@@ -1,6 +1,7 @@
 """Filtered ranking among all entities, in blocks of bounded size."""
 
 from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -9,14 +10,25 @@ from torch import Tensor
 from refactor_kg.errors import RefactorKGError
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import Queries
-from refactor_kg.ops import distributed
-from refactor_kg.training.scorer import Scorer
+from refactor_kg.ops.distributed import ALONE, Shard
 
 _BLOCK_SCORES = 2**21
 _MIN_BLOCK_QUERIES = 16
 
 
-def score_blocks(scorer: Scorer, queries: Queries) -> Iterator[tuple[Queries, Tensor]]:
+class Ranker(Protocol):
+    """All that ranking needs of a scorer."""
+
+    num_entities: int
+    queries_at_once: int
+
+    @property
+    def device(self) -> torch.device: ...
+
+    def __call__(self, queries: Queries, /) -> Tensor: ...
+
+
+def score_blocks(scorer: Ranker, queries: Queries) -> Iterator[tuple[Queries, Tensor]]:
     """Consecutive blocks of the queries, each with its scores, which the caller may overwrite."""
     size = _block_size(scorer)
     for start in range(0, len(queries), size):
@@ -32,9 +44,10 @@ def score_blocks(scorer: Scorer, queries: Queries) -> Iterator[tuple[Queries, Te
 
 
 def rank_answers(
-    scorer: Scorer,
+    scorer: Ranker,
     queries: Queries,
     known: AnswerIndex,
+    shard: Shard = ALONE,
     negatives: int | None = None,
     seed: int = 0,
 ) -> Tensor:
@@ -45,11 +58,11 @@ def rank_answers(
     of those entities, drawn without replacement.
     """
     # Processes take whole blocks in turn, so that each score is computed as it would be alone.
-    turn = torch.arange(len(queries)) // _block_size(scorer) % distributed.count()
-    own = (turn == distributed.rank()).nonzero().flatten()
+    turn = torch.arange(len(queries)) // _block_size(scorer) % shard.count
+    own = (turn == shard.rank).nonzero().flatten()
     counts = torch.zeros(3, len(queries), dtype=torch.long)
     counts[:, own] = _count_rivals(scorer, queries[own], known)
-    above, tied, total = distributed.summed(counts).numpy()
+    above, tied, total = shard.summed(counts).numpy()
     if negatives is not None:
         draws, random = total.clip(max=negatives), np.random.default_rng(seed)
         drawn_above = random.hypergeometric(above, total - above, draws)
@@ -58,12 +71,18 @@ def rank_answers(
     return torch.from_numpy(1 + above + tied / 2)
 
 
-def _block_size(scorer: Scorer) -> int:
+def is_clearly_worse(quality: Tensor, other: Tensor, errors: float) -> bool:
+    """By more than this many standard errors of the difference: small validation sets are noisy."""
+    loss = other - quality
+    return len(loss) > 0 and bool(loss.mean() > errors * loss.std(correction=0) / len(loss) ** 0.5)
+
+
+def _block_size(scorer: Ranker) -> int:
     affordable = max(_MIN_BLOCK_QUERIES, _BLOCK_SCORES // scorer.num_entities)
     return min(scorer.queries_at_once, affordable)
 
 
-def _count_rivals(scorer: Scorer, queries: Queries, known: AnswerIndex) -> Tensor:
+def _count_rivals(scorer: Ranker, queries: Queries, known: AnswerIndex) -> Tensor:
     """`[3, queries]`: those above the answer, those tied with it, and all."""
     counts = [torch.zeros(3, 0, dtype=torch.long)]
     for block, scores in score_blocks(scorer, queries):

@@ -1,0 +1,71 @@
+"""The recipe: which parts a model has, and every option of each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.models.base.defaults import Defaults
+from refactor_kg.models.base.method import Composite, Method
+from refactor_kg.models.base.registry import scorer_class
+from refactor_kg.training import Scorer
+from refactor_kg.training.seeding import seeded
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What `fit` made of a method, given the graph.
+
+    To override a choice, give that option to the method. A part is a method itself, so
+    `LinkPredictor(model.recipe.parts["network"])` repeats that part's choices on any graph.
+
+    Attributes:
+        method: As the user gave it.
+        parts: By name, each with the options that were left open filled in.
+        seed: Of the first weights, and of training.
+    """
+
+    method: Method
+    parts: dict[str, Method]
+    seed: int
+
+    @classmethod
+    def resolve(cls, method: Method, graph: KnowledgeGraph, seed: int) -> Recipe:
+        """The recipe for training this method on this graph."""
+        return cls(method, {}, seed).for_graph(graph)
+
+    def for_graph(self, graph: KnowledgeGraph) -> Recipe:
+        """The recipe for a transfer. It keeps the options that the trained weights depend on."""
+        method, defaults, parts = self.method, Defaults(graph, self.seed), {}
+        asked = method.parts(defaults) if isinstance(method, Composite) else {method.name: method}
+        for name, part in asked.items():
+            part.check(graph)
+            if type(trained := self.parts.get(name)) is type(part):
+                part = part.changed(**{key: getattr(trained, key) for key in part.kept_by_transfer})
+            parts[name] = part.resolved(defaults)
+        return replace(self, parts=parts)
+
+    def with_options(self, part: str, **options: Any) -> Recipe:
+        """With these options of one part changed, also for later transfers."""
+        method = self.method
+        if isinstance(method, Composite):
+            method = method.changed(**{part: getattr(method, part).changed(**options)})
+        else:
+            method = method.changed(**options)
+        return Recipe(method, self.parts | {part: self.parts[part].changed(**options)}, self.seed)
+
+    def build(self, graph: KnowledgeGraph, device: torch.device | str = "cpu") -> Scorer:
+        """An untrained scorer. It consults no default, and leaves torch's random state as it is."""
+        scorers = {}
+        for number, (name, part) in enumerate(self.parts.items()):
+            with seeded(self.seed + number):
+                scorers[name] = scorer_class(part)(part, graph)
+        if isinstance(self.method, Composite):
+            return self.method.assemble(graph, scorers).to(device)
+        return scorers[self.method.name].to(device)
+
+    def __str__(self) -> str:
+        return "\n".join(f"{name}: {part!r}" for name, part in self.parts.items())

@@ -1,0 +1,224 @@
+"""A weighted sum of named scorers, each trained on its own."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+
+from refactor_kg.evaluation.split import Split
+from refactor_kg.explain import Part
+from refactor_kg.explain.scored import Reasons
+from refactor_kg.facts.fact_table import NO_ENTITY, FactTable, Queries
+from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.graph.graph_index import GraphIndex
+from refactor_kg.graph.overlap import Overlap
+from refactor_kg.models.base.protocols import Explains, HasRules, RuleTable
+from refactor_kg.models.ensemble.mixing import fit_mix
+from refactor_kg.training import Run, Scorer, Trainable, Training
+from refactor_kg.training.forecast import announce_forecast, training_seconds
+from refactor_kg.training.progress import announce
+
+FACTS_WORTH_A_FORECAST = 10_000
+_CLOSING_SHARE = 0.2  # Of `max_minutes`: to mix, calibrate and put the withheld facts back.
+_WITH, _WITHOUT = "weight", "weight_without_optional"
+
+
+@dataclass(frozen=True)
+class Blend:
+    """How an ensemble trains and weighs its parts, by their names.
+
+    Attributes:
+        prior: The weights where withheld facts say little.
+        clock_shares: The parts that train first, in order, each with its share of `max_minutes`.
+            The others follow, and have the rest.
+        optional: The last part, if it has only some entities' vectors after a transfer. Questions
+            about the others use a second set of weights, fitted without it.
+        forecast: The parts whose trial steps foretell the training time, each with a factor.
+    """
+
+    prior: dict[str, float]
+    clock_shares: dict[str, float]
+    optional: str | None = None
+    forecast: dict[str, float] = field(default_factory=dict)
+
+
+class Ensemble(Scorer):
+    mix: Tensor  # [2, parts]: without the optional part, and with it
+    embedded: Tensor  # [entities]: those that the optional part knows
+
+    def __init__(self, graph: KnowledgeGraph, parts: dict[str, Scorer], blend: Blend) -> None:
+        super().__init__(graph)
+        self.blend, self.parts = blend, nn.ModuleDict(parts)
+        self.queries_at_once = min(part.queries_at_once for part in parts.values())
+        self._share(self.graph_index)
+        without = [blend.prior[name] * (name != blend.optional) for name in parts]
+        self.register_buffer("mix", torch.tensor([without, [blend.prior[name] for name in parts]]))
+        self.register_buffer("embedded", torch.zeros(self.num_entities, dtype=torch.bool))
+
+    def named_parts(self) -> dict[str, Scorer]:
+        return cast(dict[str, Scorer], dict(self.parts.items()))
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """For a query about a typical entity."""
+        row = self.mix[int(2 * self.embedded.sum() > self.num_entities)]
+        return dict(zip(self.parts, row.tolist(), strict=True))
+
+    def forward(self, queries: Queries) -> Tensor:
+        weights = self._weights_for(queries).split(1, dim=1)
+        (_, first), *others = self.parts.items()
+        scores = first(queries).mul_(weights[0])
+        for (name, part), weight in zip(others, weights[1:], strict=True):
+            if not weight.any():
+                continue
+            if name == self.blend.optional:
+                scores += self._optional_term(part(queries).mul_(weight), queries, scores)
+            else:
+                scores.addcmul_(part(queries), weight)
+        return scores
+
+    def observe(self, facts: FactTable) -> None:
+        self._share(self.graph_index.of(facts))
+        for part in self.named_parts().values():
+            part.observe(facts)
+
+    def fit(self, split: Split, run: Run) -> Training:
+        seconds, parts = run.clock.seconds_left, self.named_parts()
+        self._share(self.graph_index.of(split.train))
+        if is_slow := len(split.train) >= FACTS_WORTH_A_FORECAST and self.blend.forecast:
+            self._announce_time(split, run)
+        trainings = {}
+        for name in dict.fromkeys([*self.blend.clock_shares, *parts]):
+            if name in parts:
+                trainings[name] = parts[name].fit(split, self._run_of(name, run, seconds))
+        self.embedded.fill_(self.blend.optional in parts)
+        if is_slow:
+            announce("Mixing the parts, and calibrating.")
+        history = trainings[next(iter(parts))].history
+        history.cut_short_like(training.history for training in trainings.values())
+        history.validation_mrr = self.fit_mix(split, run)
+
+        def put_back() -> None:
+            for training in trainings.values():
+                training.put_back()
+            self._share(next(iter(parts.values())).graph_index)
+
+        return Training(history, put_back)
+
+    def fit_mix(self, split: Split, run: Run) -> float:
+        """Returns the validation MRR. The parts must be observing `split.train`."""
+        parts = self.named_parts()
+        prior = torch.tensor([self.blend.prior[name] for name in parts])
+        sizes = sorted({len(parts.keys() - {self.blend.optional}), len(parts)})
+        weights, mrr = fit_mix(list(parts.values()), split, prior, run.seed, sizes)
+        self.mix.copy_(torch.stack([weights[0], weights[-1]]))
+        return mrr
+
+    def rebind(self, source: Scorer, run: Run) -> None:
+        assert isinstance(source, Ensemble)
+        shared = [place for place, name in enumerate(self.parts) if name in source.parts]
+        self.mix[:, shared] = source.mix[:, shared]
+        for name, part in self.named_parts().items():
+            old = source.named_parts().get(name)
+            if old is not None and name != self.blend.optional:
+                part.rebind(old, run)
+            elif old is not None and type(old) is type(part) and not run.adapting:
+                self._rebind_optional(part, old, source.embedded, run)
+
+    def explain(self, query: Queries, hidden: int) -> Reasons:
+        reasons = Reasons(torch.zeros(self.num_entities))
+        weights = self._weights_for(query.to(self.device))[0]
+        if hidden >= 0 and self.blend.optional in self.named_parts() and weights[-1]:
+            weights = self.mix[0]
+            note = (
+                f"The {self.blend.optional} have memorised this fact, so they are left out with it."
+            )
+            reasons = Reasons(reasons.scores, notes=[note])
+        for (name, part), weight in zip(self.named_parts().items(), weights.tolist(), strict=True):
+            if not weight:
+                continue
+            if isinstance(part, Explains) and not part.memorises:
+                reasons += part.explain(query, hidden).scaled(weight)
+            else:
+                reasons += self._as_one_term(name, weight, query, reasons.scores, hidden)
+        return reasons
+
+    def rule_tables(self) -> list[RuleTable]:
+        return [
+            table._replace(factor=table.factor * self.weights[name])
+            for name, part in self.parts.items()
+            if isinstance(part, HasRules)
+            for table in part.rule_tables()
+        ]
+
+    def stored_tensors(self) -> dict[str, Tensor]:
+        """Its own, with the weights by name. The parts are stored as such."""
+        return {"embedded": self.embedded} | {
+            f"{kind}.{name}": self.mix[row, place]
+            for row, kind in enumerate((_WITHOUT, _WITH))
+            for place, name in enumerate(self.parts)
+        }
+
+    def load_stored_tensors(self, tensors: dict[str, Tensor]) -> None:
+        for name, tensor in self.stored_tensors().items():
+            tensor.copy_(tensors[name])
+
+    def _share(self, graph_index: GraphIndex) -> None:
+        """One set of indexes serves all parts."""
+        for scorer in (self, *self.named_parts().values()):
+            scorer.graph_index = graph_index
+
+    def _run_of(self, name: str, run: Run, seconds: float) -> Run:
+        """`seconds` is the time that all parts had."""
+        if name == self.blend.optional:
+            run = run.afresh()
+        if not run.clock.is_limited:
+            return run
+        if name in self.blend.clock_shares:
+            return run.within(self.blend.clock_shares[name] * seconds)
+        return run.within(run.clock.seconds_left - _CLOSING_SHARE * seconds)
+
+    def _announce_time(self, split: Split, run: Run) -> None:
+        seconds = sum(
+            factor * training_seconds(cast(Trainable, self.parts[name]), split)
+            for name, factor in self.blend.forecast.items()
+            if name in self.parts
+        )
+        announce_forecast(seconds, run.clock)
+
+    def _rebind_optional(self, part: Scorer, old: Scorer, was_embedded: Tensor, run: Run) -> None:
+        old_id = old.graph.entities.ids(self.graph.entities).to(self.device)
+        embedded, overlap = was_embedded[old_id] & (old_id >= 0), Overlap.of(old.graph, self.graph)
+        is_enough = 2 * embedded.sum() >= self.num_entities  # A few would hold back the others.
+        if is_enough and overlap.keeps_all and not overlap.is_slight:
+            part.rebind(old, run)
+            self.embedded = embedded
+
+    def _as_one_term(
+        self, name: str, weight: float, query: Queries, others: Tensor, hidden: int
+    ) -> Reasons:
+        """For a part that can't point to facts."""
+        query = query.to(self.device)
+        scores = self.parts[name](query).mul_(weight)
+        if name == self.blend.optional:
+            scores = self._optional_term(scores, query, others[None].to(scores))
+        notes = [f"The {name} were trained on this fact, though."] if hidden >= 0 else []
+        term = Part(name, float(scores[0, query.answer]))
+        return Reasons(scores[0].cpu(), parts=[term], notes=notes)
+
+    def _optional_term(self, term: Tensor, queries: Queries, others: Tensor) -> Tensor:
+        """Candidates without an embedding keep the share that the `others`' scores give them."""
+        if self.embedded.all():
+            return term
+        rest = others.masked_fill(~self.embedded, -math.inf)
+        rest[self.graph_index.known.answers(queries)] = -math.inf
+        usual = (rest + term).logsumexp(1, keepdim=True) - rest.logsumexp(1, keepdim=True)
+        return term.where(self.embedded, usual.nan_to_num())
+
+    def _weights_for(self, queries: Queries) -> Tensor:
+        given = queries.given
+        return self.mix[(self.embedded[given] | (given == NO_ENTITY)).all(1).long()]
