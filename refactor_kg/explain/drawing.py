@@ -20,7 +20,7 @@ _HEIGHT, _ROW, _GAP, _MARGIN = 26, 66, 18, 12
 _NUMBER_DISTANCE, _WIDTH_PER_SLOT = 16, 22
 
 
-class Box(NamedTuple):
+class NodeBox(NamedTuple):
     x: float  # of the centre
     y: float
     width: float
@@ -40,7 +40,7 @@ class Arrow(NamedTuple):
 class Picture(NamedTuple):
     width: float
     height: float
-    boxes: list[Box]
+    boxes: list[NodeBox]
     arrows: list[Arrow]
 
 
@@ -48,7 +48,7 @@ def draw(explanation: Explanation, facts: list[Fact], label: Callable[[str], str
     """Rows by distance from the explained fact. Facts and entities alternate, so none overlap."""
     facts = list(dict.fromkeys([explanation.fact, *facts]))
     rows = _rows(facts)
-    boxes: dict[Hashable, Box] = {}
+    boxes: dict[Hashable, NodeBox] = {}
     for depth, row in enumerate(rows):
         left = 0.0
         for node in row:
@@ -57,7 +57,7 @@ def draw(explanation: Explanation, facts: list[Fact], label: Callable[[str], str
             slots = len(node.entities) if isinstance(node, Fact) else 0
             width = max(cell_len(text) * _CELL + 20, slots * _WIDTH_PER_SLOT)
             y = _MARGIN + _HEIGHT / 2 + depth * _ROW
-            boxes[node] = Box(left + width / 2, y, width, text, name, _style(node, explanation))
+            boxes[node] = NodeBox(left + width / 2, y, width, text, name, _style(node, explanation))
             left += width + _GAP
         for node in row:
             boxes[node] = boxes[node]._replace(x=boxes[node].x - (left - _GAP) / 2)
@@ -86,7 +86,7 @@ def _rows(facts: list[Fact]) -> list[list[Any]]:
     return [rows[depth] for depth in sorted(rows)]
 
 
-def _arrows(fact: Fact, boxes: dict[Hashable, Box]) -> Iterable[Arrow]:
+def _arrows(fact: Fact, boxes: dict[Hashable, NodeBox]) -> Iterable[Arrow]:
     """A binary fact reads along its arrows: head → relation → tail."""
     own, seen = boxes[fact], Counter[str | None]()
     # Each slot has a port of its own, in the order that keeps the fact's arrows apart.
@@ -108,7 +108,7 @@ def _arrows(fact: Fact, boxes: dict[Hashable, Box]) -> Iterable[Arrow]:
         yield Arrow(path, own.style, number, x1 + along * (x2 - x1), y1 + along * (y2 - y1))
 
 
-def _port(box: Box, towards: Box) -> float:
+def _port(box: NodeBox, towards: NodeBox) -> float:
     return box.x + math.tanh((towards.x - box.x) / 200) * (box.width / 2 - 10)
 
 

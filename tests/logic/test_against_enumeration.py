@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import refactor_kg as rk
 from refactor_kg.errors import ContradictionError
-from refactor_kg.logic.grounding.world import World
+from refactor_kg.logic.grounding.world import PartialWorld
 from refactor_kg.logic.learning.pseudo_likelihood import PseudoLikelihood
 from refactor_kg.logic.syntax.evidence import graph_evidence
 from refactor_kg.nn import MeanFieldConv
@@ -107,7 +107,7 @@ def test_pseudo_likelihood_and_its_gradient(brute_force, rng):
     mln, facts = random_network(rng), random_world(rng)
     oracle, query = brute_force(mln, CONSTANTS), rng.sample(list(ARITY), rng.randint(1, 4))
     evidence = graph_evidence(rk.KnowledgeGraph.from_facts(facts), mln.program)
-    worlds = [World(mln.program, evidence, query, training=True)]
+    worlds = [PartialWorld(mln.program, evidence, query, training=True)]
     if np.isinf(oracle.log_weight(dict.fromkeys(facts, True))):
         with pytest.raises(ContradictionError):
             PseudoLikelihood(worlds, mln.program.formulas)

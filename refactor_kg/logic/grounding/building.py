@@ -13,14 +13,14 @@ from refactor_kg.logic.grounding.atoms import Floats, distinct_rows
 from refactor_kg.logic.grounding.conjunctions import MAX_LITERALS, NO_LITERAL, stacked
 from refactor_kg.logic.grounding.grounder import Grounder
 from refactor_kg.logic.grounding.network import Network
-from refactor_kg.logic.grounding.world import World
+from refactor_kg.logic.grounding.world import PartialWorld
 from refactor_kg.logic.syntax.formula import Formula
 from refactor_kg.logic.syntax.program import HARD, WeightedFormula
 
 MOST_SHOWN = 12
 
 
-def ground(world: World, formulas: tuple[WeightedFormula, ...]) -> Network:
+def ground(world: PartialWorld, formulas: tuple[WeightedFormula, ...]) -> Network:
     """An edge's type is its formula's place. Equal conjunctions of a formula become one edge."""
     none = torch.zeros(0, dtype=torch.long)
     tables = [FactTable.from_rows(none, none.view(0, 1))]
@@ -44,7 +44,7 @@ def ground(world: World, formulas: tuple[WeightedFormula, ...]) -> Network:
     return Network(world.block_ptr, FactTable.cat(tables), np.concatenate(counts), weight)
 
 
-def _merged_violations(world: World, weighted: WeightedFormula) -> tuple[Ids, Floats]:
+def _merged_violations(world: PartialWorld, weighted: WeightedFormula) -> tuple[Ids, Floats]:
     batches, counts = [], [np.zeros(0)]
     if _is_in_world(weighted.formula, world):
         grounder = Grounder(world, weighted.formula)
@@ -59,7 +59,7 @@ def _merged_violations(world: World, weighted: WeightedFormula) -> tuple[Ids, Fl
     return literals[first], np.bincount(kind, np.concatenate(counts)).astype(float)
 
 
-def _is_in_world(formula: Formula, world: World) -> bool:
+def _is_in_world(formula: Formula, world: PartialWorld) -> bool:
     """A `+` variable's constant may come from another of the training worlds."""
     return all(
         term in world.ids[kind]
@@ -72,7 +72,7 @@ def _is_in_world(formula: Formula, world: World) -> bool:
 
 
 def conflict(
-    world: World, formulas: tuple[WeightedFormula, ...], edges: FactTable
+    world: PartialWorld, formulas: tuple[WeightedFormula, ...], edges: FactTable
 ) -> ContradictionError:
     """The error for hard edges that can't all be avoided, with the groundings behind them."""
     shown, groundings = edges[torch.arange(min(len(edges), MOST_SHOWN))], []

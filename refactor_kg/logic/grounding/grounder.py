@@ -16,7 +16,7 @@ from refactor_kg.logic.grounding.atoms import distinct_rows
 from refactor_kg.logic.grounding.conjunctions import NO_LITERAL, Conjunctions, normalised, stacked
 from refactor_kg.logic.grounding.normal_form import MAX_CASES, Case, Leaf, cases
 from refactor_kg.logic.grounding.quantifiers import options_by_source, quantified
-from refactor_kg.logic.grounding.world import NOT_IN_DOMAIN, Table, World
+from refactor_kg.logic.grounding.world import NOT_IN_DOMAIN, PartialWorld, Table
 from refactor_kg.logic.syntax.formula import Atom, Equals, Exists, Formula, Term, Variable
 from refactor_kg.logic.syntax.program import typed
 from refactor_kg.ops.matching import MAX_ROWS, Pattern, Var
@@ -30,7 +30,7 @@ class Condition(NamedTuple):
 
 
 class Grounder:
-    def __init__(self, world: World, formula: Formula) -> None:
+    def __init__(self, world: PartialWorld, formula: Formula) -> None:
         self.world, self.written = world, formula
         self.formula, self.types = typed(formula, world.program.predicates)
         self.variables = {variable: Var(number) for number, variable in enumerate(self.types)}

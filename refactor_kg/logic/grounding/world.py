@@ -31,7 +31,7 @@ class Table(IntEnum):
     EQUAL = 5
 
 
-class World:
+class PartialWorld:
     """Unknown atoms are numbered by predicate, and those of an exactly-one block are adjacent.
 
     With `training`, all atoms of the query predicates count as unknown, and `observed` holds

@@ -15,7 +15,7 @@ from refactor_kg.logic.grounding.atoms import Floats
 from refactor_kg.logic.grounding.conjunctions import NO_LITERAL
 from refactor_kg.logic.grounding.grounder import Grounder
 from refactor_kg.logic.grounding.network import Network, literal_states
-from refactor_kg.logic.grounding.world import Table, World
+from refactor_kg.logic.grounding.world import PartialWorld, Table
 from refactor_kg.logic.syntax.formula import Formula
 from refactor_kg.logic.syntax.program import HARD, WeightedFormula
 from refactor_kg.ops import pass_messages
@@ -28,7 +28,7 @@ class GroundRule(NamedTuple):
 
 
 def ground_rules(
-    world: World, weighted: WeightedFormula, atom: int, probability: Floats
+    world: PartialWorld, weighted: WeightedFormula, atom: int, probability: Floats
 ) -> Iterator[GroundRule]:
     """The expectation takes the other atoms as independent, with these probabilities."""
     grounder = Grounder(world, weighted.formula)

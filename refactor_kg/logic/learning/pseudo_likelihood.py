@@ -14,7 +14,7 @@ from scipy.optimize import Bounds, minimize
 from refactor_kg.logic.grounding.atoms import Floats, distinct_rows
 from refactor_kg.logic.grounding.building import conflict, ground
 from refactor_kg.logic.grounding.network import Network, literal_states
-from refactor_kg.logic.grounding.world import World
+from refactor_kg.logic.grounding.world import PartialWorld
 from refactor_kg.logic.syntax.program import HARD, WeightedFormula
 from refactor_kg.ops import Hypergraph, pass_messages
 
@@ -29,7 +29,9 @@ class PseudoLikelihood:
     Row `s` of `gain` holds, for each formula, the true groundings won by moving to other state s.
     """
 
-    def __init__(self, worlds: Sequence[World], formulas: tuple[WeightedFormula, ...]) -> None:
+    def __init__(
+        self, worlds: Sequence[PartialWorld], formulas: tuple[WeightedFormula, ...]
+    ) -> None:
         gains, blocks, num_blocks = [], [], 0
         for world in worlds:
             gain, block = _other_states(world, formulas)
@@ -50,7 +52,7 @@ class PseudoLikelihood:
 
 
 def learn(
-    worlds: Sequence[World], formulas: tuple[WeightedFormula, ...], l2: float
+    worlds: Sequence[PartialWorld], formulas: tuple[WeightedFormula, ...], l2: float
 ) -> tuple[WeightedFormula, ...]:
     """Minimises the loss plus `l2 / 2 · ‖w‖²`, from zero.
 
@@ -98,7 +100,7 @@ def minimise(
 
 
 def _other_states(
-    world: World, formulas: tuple[WeightedFormula, ...]
+    world: PartialWorld, formulas: tuple[WeightedFormula, ...]
 ) -> tuple[sparse.csr_array, np.ndarray]:
     """The gains and the block of each state that isn't observed, and that hard formulas allow."""
     network, truth = ground(world, formulas), world.observed
@@ -139,7 +141,7 @@ def logits_by_formula(network: Network, probability: Floats) -> sparse.csr_array
 
 
 def _check_hard_formulas(
-    world: World, formulas: tuple[WeightedFormula, ...], network: Network
+    world: PartialWorld, formulas: tuple[WeightedFormula, ...], network: Network
 ) -> None:
     edges = network.with_edges(np.isinf(network.cost)).edges
     edge, literal = edges.slot_facts()[0].numpy(), edges.member.numpy()

@@ -24,7 +24,7 @@ from refactor_kg.logic import Formula
 from refactor_kg.logic.grounding.atoms import Numbering
 from refactor_kg.logic.grounding.building import conflict, ground
 from refactor_kg.logic.grounding.network import Network, UnsatisfiableError
-from refactor_kg.logic.grounding.world import World
+from refactor_kg.logic.grounding.world import PartialWorld
 from refactor_kg.logic.inference.components import Inference
 from refactor_kg.logic.inference.satisfiability import conflicting_edges
 from refactor_kg.logic.learning.pseudo_likelihood import learn
@@ -103,7 +103,7 @@ class MarkovLogicNetwork:
             for stated in evidence:
                 found = Numbering(program, stated).domains
                 program = program.with_constants({kind: found[kind] for kind in labels})
-        worlds = [World(program, stated, names, training=True) for stated in evidence]
+        worlds = [PartialWorld(program, stated, names, training=True) for stated in evidence]
         if not any(world.num_atoms for world in worlds):
             raise InputError("The databases hold no atom of a query predicate to learn from.")
         domains = {
@@ -186,7 +186,7 @@ class MarkovLogicNetwork:
             notes.append(
                 f"The evidence makes it {str(bool(value)).lower()}; that is set aside here."
             )
-        world = World(self.program, stated, names)
+        world = PartialWorld(self.program, stated, names)
         network, inference = self._solve(world, lambda i: i.find_marginals(method), seed, sweeps)
         return as_explanation(fact, world, network, inference, notes)
 
@@ -202,12 +202,12 @@ class MarkovLogicNetwork:
         sizes = len(self.program.predicates), len(self.program.formulas)
         return "MarkovLogicNetwork(predicates={}, formulas={})".format(*sizes)
 
-    def _world(self, evidence: Database, query: Query) -> World:
+    def _world(self, evidence: Database, query: Query) -> PartialWorld:
         names = as_open_query(query, self.program)
-        return World(self.program, as_evidence(evidence, self.program, self.encoding), names)
+        return PartialWorld(self.program, as_evidence(evidence, self.program, self.encoding), names)
 
     def _solve(
-        self, world: World, solve: Callable[[Inference], None], seed: int, sweeps: int | None
+        self, world: PartialWorld, solve: Callable[[Inference], None], seed: int, sweeps: int | None
     ) -> tuple[Network, Inference]:
         check_sampling(seed, sweeps)
         formulas = self.program.formulas

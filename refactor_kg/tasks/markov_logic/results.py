@@ -16,7 +16,7 @@ from refactor_kg.facts import Fact
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.graph.interchange.pyg_data import HypergraphData, hyperedge_index
 from refactor_kg.logic.grounding.network import Network
-from refactor_kg.logic.grounding.world import Table, World
+from refactor_kg.logic.grounding.world import PartialWorld, Table
 from refactor_kg.logic.inference.blanket import ground_rules
 from refactor_kg.logic.inference.components import Inference
 from refactor_kg.logic.syntax.program import HARD
@@ -30,7 +30,7 @@ _NEGLIGIBLE = 1e-12
 class AtomNames:
     """The `Fact` of each atom, made on demand. PyG would visit every item of a `Sequence`."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: PartialWorld) -> None:
         self._world = world
 
     def __len__(self) -> int:
@@ -59,7 +59,7 @@ class AtomNames:
         return self
 
 
-def as_data(world: World, network: Network) -> Data:
+def as_data(world: PartialWorld, network: Network) -> Data:
     edges, dtype = network.edges, torch.get_default_dtype()
     return HypergraphData(
         num_nodes=2 * world.num_atoms,
@@ -73,7 +73,7 @@ def as_data(world: World, network: Network) -> Data:
     )
 
 
-def as_frame(world: World, inference: Inference, column: str, dtype: type) -> pd.DataFrame:
+def as_frame(world: PartialWorld, inference: Inference, column: str, dtype: type) -> pd.DataFrame:
     """A row for each query atom that the evidence doesn't state as true or false."""
     import pandas as pd
 
@@ -97,7 +97,7 @@ def as_frame(world: World, inference: Inference, column: str, dtype: type) -> pd
 
 
 def as_explanation(
-    fact: Fact, world: World, network: Network, inference: Inference, notes: list[str]
+    fact: Fact, world: PartialWorld, network: Network, inference: Inference, notes: list[str]
 ) -> Explanation:
     atom = world.find(Table.UNKNOWN, [fact])[fact]
     if atom < 0:
@@ -120,7 +120,7 @@ def as_explanation(
     return Explanation(fact, inference.value[atom], rules, parts, probabilities, notes)
 
 
-def _caveats(fact: Fact, world: World, inference: Inference, atom: int) -> Iterator[str]:
+def _caveats(fact: Fact, world: PartialWorld, inference: Inference, atom: int) -> Iterator[str]:
     if world.program.predicates[fact.relation].exclusive:
         yield "Exactly one value is true, so this score competes with those of the other values."
     if not inference.converged[atom]:

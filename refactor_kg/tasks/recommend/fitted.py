@@ -28,7 +28,7 @@ class Recommendation(NamedTuple):
     path: str | None
 
 
-class Shop:
+class FittedRecommender:
     def __init__(self, scorer: ItemScorer) -> None:
         self.scorer, self.graph = scorer, scorer.graph
 

@@ -26,7 +26,7 @@ from refactor_kg.persistence import model_file
 from refactor_kg.tasks.arguments import usable_device, usable_seed
 from refactor_kg.tasks.inputs import GraphLike, as_graph
 from refactor_kg.tasks.link_prediction.prediction import check_count
-from refactor_kg.tasks.recommend.fitted import Recommendation, Shop
+from refactor_kg.tasks.recommend.fitted import FittedRecommender, Recommendation
 from refactor_kg.training import History, deadline_after
 from refactor_kg.training.interrupts import graceful_interrupts
 from refactor_kg.training.progress import logger
@@ -58,16 +58,16 @@ class Recommender:
         self.seed: int = usable_seed(seed)
         self.device: torch.device = usable_device(device)
         self.history: History | None = None  # Of the training that made this recommender.
-        self._state: Shop | None = None
+        self._state: FittedRecommender | None = None
 
     @property
     def users(self) -> Vocabulary:
-        return self._shop.users
+        return self._fitted.users
 
     @property
     def items(self) -> Vocabulary:
         """All that it may recommend."""
-        return self._shop.items
+        return self._fitted.items
 
     def fit(
         self,
@@ -96,8 +96,8 @@ class Recommender:
         with torch.no_grad(), graceful_interrupts(), training as history:
             if history.stopped_by == "interrupt":
                 logger.warning("Interrupted: keeping the best model so far. Ctrl-C again aborts.")
-        logger.info("%s", (shop := Shop(scorer)).coverage())
-        self._state, self.history = shop, history
+        logger.info("%s", (fitted := FittedRecommender(scorer)).coverage())
+        self._state, self.history = fitted, history
         return self
 
     def recommend(
@@ -119,29 +119,29 @@ class Recommender:
         import pandas as pd
 
         check_count(k)
-        shop, is_list = self._shop, isinstance(user, Iterable) and not isinstance(user, str)
+        fitted, is_list = self._fitted, isinstance(user, Iterable) and not isinstance(user, str)
         if is_list and history is not None:
             raise InputError(f"history= is one user's, but the users are {quote(user)}.")
         names = as_names(user) if is_list else [None if user is None else as_name(user)]  # type: ignore[arg-type]
-        profiles = [(name, shop.profile(name, history)) for name in names]
+        profiles = [(name, fitted.profile(name, history)) for name in names]
         rows: list[Recommendation] = []
         with reporting_if_slow("Recommending") as advance_to:
             for done, (name, profile) in enumerate(profiles, 1):
-                rows += shop.best(name, profile, k, paths, name_users)
+                rows += fitted.best(name, profile, k, paths, name_users)
                 advance_to(done / len(profiles))
         frame = pd.DataFrame(rows, columns=list(Recommendation._fields)).astype({"score": float})
         return frame.drop(columns=["user"] * (not is_list) + ["path"] * (not paths))
 
     def scores(self, pairs: Any) -> Tensor:
         """`[pairs]`, for (user, item) pairs in any form that `fit` takes. Higher is better."""
-        return self._shop.scores(read_interactions(pairs, keep=ALL))
+        return self._fitted.scores(read_interactions(pairs, keep=ALL))
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write one file with the weights, the interactions and the graph.
 
         Without `overwrite`, it replaces only another recommender's file.
         """
-        scorer, graph = self._shop.scorer, self._shop.graph
+        scorer, graph = self._fitted.scorer, self._fitted.graph
         settings = {
             "kind": model_file.RECOMMENDER,
             "method": self.method.name,
@@ -159,7 +159,7 @@ class Recommender:
         return f"Recommender({self.method.name!r}, {state})"
 
     @property
-    def _shop(self) -> Shop:
+    def _fitted(self) -> FittedRecommender:
         if self._state is None:
             raise NotFittedError("This Recommender isn't fitted: call fit(interactions, graph).")
         return self._state
@@ -193,5 +193,5 @@ def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Re
         graph = InteractionGraph.of(model_file.unpack_graph(groups["graph"]), *settings["sizes"])
         scorer = model._built(graph)
         scorer.load_state_dict(groups["weights"])
-    model._state = Shop(scorer)
+    model._state = FittedRecommender(scorer)
     return model

@@ -248,7 +248,7 @@ def test_a_path_quotes_names_that_have_commas():
     assert shop.recommend("Lee, Ann")["path"][0].startswith(
         'User "Lee, Ann" has "I, Robot", "I, Robot" is directed by Proyas'
     )
-    assert shop._shop.coverage() == "Items: 2. Without interactions: 1. Without facts: 0."
+    assert shop._fitted.coverage() == "Items: 2. Without interactions: 1. Without facts: 0."
 
 
 def test_last_fm(real_data):
