@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import torch
 from torch import Tensor
 
@@ -13,11 +11,8 @@ from refactor_kg.facts.names import quote
 from refactor_kg.facts.numbering import NumberedFacts, without_duplicates
 from refactor_kg.facts.vocabulary import UNKNOWN
 
-if TYPE_CHECKING:
-    from refactor_kg.graph.knowledge_graph import KnowledgeGraph
 
-
-def in_ids_of(own: KnowledgeGraph, other: KnowledgeGraph, skip_unknown: bool) -> FactTable:
+def in_ids_of(own: NumberedFacts, other: NumberedFacts, skip_unknown: bool) -> FactTable:
     """The other graph's facts, on the CPU."""
     theirs = other.table.to("cpu")
     relation = _relation_ids(own, other)[theirs.relation]
@@ -33,17 +28,17 @@ def in_ids_of(own: KnowledgeGraph, other: KnowledgeGraph, skip_unknown: bool) ->
     return table[~is_unknown] if is_unknown.any() else table
 
 
-def in_relations_of(own: KnowledgeGraph, other: KnowledgeGraph) -> NumberedFacts:
+def in_relations_of(own: NumberedFacts, other: NumberedFacts) -> NumberedFacts:
     """The other graph's facts and entities, with its new relations numbered after our own."""
     is_new, device = _relation_ids(own, other) == UNKNOWN, other.arity.device
     relations = own.relations.extended(other.relations)
-    relation = relations.ids(other.relations).to(device)[other.fact_type]
+    relation = relations.ids(other.relations).to(device)[other.table.relation]
     arity = torch.cat([own.arity.to(device), other.arity[is_new]])
-    table = FactTable(relation, other.fact_ptr, other.fact_member)
+    table = FactTable(relation, other.table.ptr, other.table.member)
     return NumberedFacts(table, other.entities, relations, arity)
 
 
-def union(own: KnowledgeGraph, other: KnowledgeGraph) -> tuple[NumberedFacts, Tensor]:
+def union(own: NumberedFacts, other: NumberedFacts) -> tuple[NumberedFacts, Tensor]:
     """The facts of both, and the id that each of the other's entities has among them."""
     theirs, entities = in_relations_of(own, other), own.entities.extended(other.entities)
     new_id, table = entities.ids(other.entities), theirs.table.to("cpu")
@@ -52,7 +47,7 @@ def union(own: KnowledgeGraph, other: KnowledgeGraph) -> tuple[NumberedFacts, Te
     return theirs._replace(table=facts, entities=entities), new_id
 
 
-def _relation_ids(own: KnowledgeGraph, other: KnowledgeGraph) -> Tensor:
+def _relation_ids(own: NumberedFacts, other: NumberedFacts) -> Tensor:
     """Our id for each of the other's relations, whose arities must agree."""
     ids = own.relations.ids(other.relations)
     shared = (ids != UNKNOWN).nonzero().flatten()

@@ -14,7 +14,7 @@ from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact import Fact, FactLike, fact_names
 from refactor_kg.facts.fact_table import FactTable
 from refactor_kg.facts.names import quote
-from refactor_kg.facts.numbering import number_facts
+from refactor_kg.facts.numbering import NumberedFacts, number_facts
 from refactor_kg.facts.rows import Rows
 from refactor_kg.facts.splitting import choose_withheld
 from refactor_kg.facts.validation import check_features, check_ids
@@ -161,17 +161,22 @@ class KnowledgeGraph(Data):
         return FactTable(self.fact_type, self.fact_ptr, self.fact_member)
 
     @property
+    def numbered(self) -> NumberedFacts:
+        """The facts' ids and their names, as `from_ids` takes them."""
+        return NumberedFacts(self.table, self.entities, self.relations, self.arity)
+
+    @property
     def num_facts(self) -> int:
         return len(self.fact_type)
 
     def facts(self) -> list[Fact]:
-        return named_facts(self)
+        return named_facts(self.numbered)
 
     def to_pandas(self) -> pd.DataFrame:
         """Columns `head, relation, tail`; or, for other arities, `relation, entity_1, …`."""
         import pandas as pd
 
-        return pd.DataFrame(named_columns(self, lambda names: pd.Series(names).array))
+        return pd.DataFrame(named_columns(self.numbered, lambda names: pd.Series(names).array))
 
     def to_pyg(self) -> Data:
         """`edge_index` and `edge_type`; or, unless all relations are binary, `hyperedge_index`
@@ -247,20 +252,22 @@ class KnowledgeGraph(Data):
 
     def with_relations_of(self, other: KnowledgeGraph) -> KnowledgeGraph:
         """The same facts, with the other graph's relation ids and then this one's new relations."""
-        return self.from_ids(*alignment.in_relations_of(_checked(other), self), self.x)
+        facts = alignment.in_relations_of(_checked(other).numbered, self.numbered)
+        return self.from_ids(*facts, self.x)
 
     def encode(self, other: KnowledgeGraph, skip_unknown: bool = False) -> FactTable:
         """The other graph's facts in this graph's ids, matched by name.
 
         A fact with an unknown name raises `UnknownNameError`, or is left out on request.
         """
-        return alignment.in_ids_of(self, _checked(other), skip_unknown).to(self.fact_type.device)
+        table = alignment.in_ids_of(self.numbered, _checked(other).numbered, skip_unknown)
+        return table.to(self.fact_type.device)
 
     def __add__(self, other: KnowledgeGraph | list[FactLike]) -> KnowledgeGraph:
         """The facts of both. This graph keeps its ids, and the other's new names follow."""
         if not isinstance(other, KnowledgeGraph):
             other = self.from_facts(other)
-        facts, new_id = alignment.union(self, other)
+        facts, new_id = alignment.union(self.numbered, other.numbered)
         x = features.merged_features(self.x, other.x, new_id, len(facts.entities))
         return self.from_ids(*facts, x)
 

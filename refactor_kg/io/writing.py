@@ -52,7 +52,7 @@ def write_facts(
         return
     if suffix in (".tsv", ".csv"):
         _check_cells([*graph.entities, *graph.relations], suffix)
-    columns = named_columns(graph, lambda names: np.array(names, object))
+    columns = named_columns(graph.numbered, lambda names: np.array(names, object))
     write_table(path, list(columns), zip(*columns.values(), strict=True), FACTS, overwrite)
 
 
