@@ -5,15 +5,13 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import networkx as nx
 from rich.cells import cell_len, set_cell_size
 
+from refactor_kg.explain.breakdown import Breakdown
 from refactor_kg.facts import Fact
-
-if TYPE_CHECKING:
-    from refactor_kg.explain.explanation import Explanation
 
 _CELL, _LONGEST_LABEL = 7.3, 26  # the width of a character in the page's monospace font
 _HEIGHT, _ROW, _GAP, _MARGIN = 26, 66, 18, 12
@@ -44,7 +42,7 @@ class Picture(NamedTuple):
     arrows: list[Arrow]
 
 
-def draw(explanation: Explanation, facts: list[Fact], label: Callable[[str], str]) -> Picture:
+def draw(explanation: Breakdown, facts: list[Fact], label: Callable[[str], str]) -> Picture:
     """Rows by distance from the explained fact. Facts and entities alternate, so none overlap."""
     facts = list(dict.fromkeys([explanation.fact, *facts]))
     rows = _rows(facts)
@@ -112,7 +110,7 @@ def _port(box: NodeBox, towards: NodeBox) -> float:
     return box.x + math.tanh((towards.x - box.x) / 200) * (box.width / 2 - 10)
 
 
-def _style(node: Fact | str, explanation: Explanation) -> str:
+def _style(node: Fact | str, explanation: Breakdown) -> str:
     if not isinstance(node, Fact):
         return "entity main" if node in explanation.fact.entities else "entity"
     if node == explanation.fact:

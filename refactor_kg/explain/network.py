@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import networkx as nx
 
+from refactor_kg.explain.breakdown import Breakdown
 from refactor_kg.graph.interchange.networkx import add_fact
 
-if TYPE_CHECKING:
-    from refactor_kg.explain.explanation import Explanation
 
-
-def evidence_graph(explanation: Explanation) -> nx.MultiDiGraph:
+def evidence_graph(explanation: Breakdown) -> nx.MultiDiGraph:
     graph = nx.MultiDiGraph()
     for fact in dict.fromkeys([explanation.fact, *explanation.influence]):
         is_explained = fact == explanation.fact

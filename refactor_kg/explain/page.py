@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from refactor_kg.errors import InputError
 from refactor_kg.explain import text
+from refactor_kg.explain.breakdown import Breakdown
 from refactor_kg.explain.drawing import draw
 from refactor_kg.explain.reasons import Part, RuleContribution
 from refactor_kg.facts import Fact
 from refactor_kg.facts.names import quote
 from refactor_kg.logic import Atom, Term
 from refactor_kg.logic.syntax.printing import Spelling
-
-if TYPE_CHECKING:
-    from refactor_kg.explain.explanation import Explanation
 
 _MOST_ARROWS, _MOST_OF_A_RULE = 24, 3
 
@@ -54,7 +51,7 @@ class _Labelled(Spelling):
         return term.name if isinstance(term, Part) else self.write(term.rule)
 
 
-def render(explanation: Explanation, labels: Mapping[str, str], whole_page: bool) -> str:
+def render(explanation: Breakdown, labels: Mapping[str, str], whole_page: bool) -> str:
     if not isinstance(labels, Mapping):
         raise InputError(f"labels must be a dict from names to labels, not {quote(labels)}.")
     spelling = _Labelled(lambda name: str(labels.get(name, name)))
@@ -74,7 +71,7 @@ def render(explanation: Explanation, labels: Mapping[str, str], whole_page: bool
     )
 
 
-def _drawn_facts(explanation: Explanation) -> list[Fact]:
+def _drawn_facts(explanation: Breakdown) -> list[Fact]:
     """The strongest groundings, whole where they fit, so that paths aren't left with gaps."""
     terms = [term for _, listed in text.sections(explanation) for term in listed]
     groundings = [

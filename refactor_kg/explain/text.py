@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
 
+from refactor_kg.explain.breakdown import Breakdown
 from refactor_kg.explain.reasons import Grounding, Part, RuleContribution
 from refactor_kg.facts import Fact
 from refactor_kg.facts.syntax import write_name
 from refactor_kg.terminal import printable
 
-if TYPE_CHECKING:
-    from refactor_kg.explain.explanation import Explanation
-
 _MOST_RULES, _MOST_GROUNDINGS, _MOST_NAMES = 10, 3, 5
 _MOST_FACTS = 8
 
 
-def describe(explanation: Explanation) -> str:
+def describe(explanation: Breakdown) -> str:
     lines = [f"{explanation.fact}: probability {explanation.probability:.3f}", *explanation.remarks]
     if explanation.shares:
         shares = (f"{name} {value:+.3f} ({share:.0%})" for name, value, share in explanation.shares)
@@ -36,7 +33,7 @@ def describe(explanation: Explanation) -> str:
     return "\n".join(map(printable, lines))
 
 
-def sections(explanation: Explanation) -> list[tuple[str, Sequence[RuleContribution | Part]]]:
+def sections(explanation: Breakdown) -> list[tuple[str, Sequence[RuleContribution | Part]]]:
     titled: list[tuple[str, Sequence[RuleContribution | Part]]] = [
         ("Hard rules (violations avoided)", explanation.constraints),
         ("Rules", explanation.rules),
