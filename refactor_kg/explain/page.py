@@ -36,7 +36,7 @@ class _Labelled(Spelling):
         return self.argument(term)
 
     def fact(self, fact: Fact) -> str:
-        return self.write(Atom(fact.relation, *(name or "?" for name in fact.entities)))
+        return Atom(fact.relation, *(name or "?" for name in fact.entities)).spelled(self)
 
     def remark(self, text: str, fact: Fact) -> str:
         """A remark may quote a query that the explained fact answers."""
@@ -48,7 +48,7 @@ class _Labelled(Spelling):
         return text
 
     def name(self, term: RuleContribution | Part) -> str:
-        return term.name if isinstance(term, Part) else self.write(term.rule)
+        return term.name if isinstance(term, Part) else term.rule.spelled(self)
 
 
 def render(explanation: Breakdown, labels: Mapping[str, str], whole_page: bool) -> str:

@@ -10,9 +10,8 @@ from refactor_kg.logic.syntax.formula import (
     Implies,
     Not,
     Or,
-    Term,
-    Variable,
 )
+from refactor_kg.logic.syntax.terms import Term, Variable
 
 __all__ = [
     "And",

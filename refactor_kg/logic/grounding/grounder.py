@@ -17,8 +17,9 @@ from refactor_kg.logic.grounding.conjunctions import NO_LITERAL, Conjunctions, n
 from refactor_kg.logic.grounding.normal_form import MAX_CASES, Case, Leaf, cases
 from refactor_kg.logic.grounding.quantifiers import options_by_source, quantified
 from refactor_kg.logic.grounding.world import NOT_IN_DOMAIN, PartialWorld, Table
-from refactor_kg.logic.syntax.formula import Atom, Equals, Exists, Formula, Term, Variable
+from refactor_kg.logic.syntax.formula import Atom, Equals, Exists, Formula
 from refactor_kg.logic.syntax.program import typed
+from refactor_kg.logic.syntax.terms import Term, Variable
 from refactor_kg.ops.matching import MAX_ROWS, Pattern, Var
 
 _ROW = Var(-1)  # Gives a batch its size while no variable is bound.

@@ -2,35 +2,16 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import ClassVar
 
 from refactor_kg.errors import InputError
 from refactor_kg.facts.fact import MAX_ARITY
 from refactor_kg.facts.names import as_name, quote
-
-
-@dataclass(frozen=True, slots=True)
-class Variable:
-    name: str
-
-    def __post_init__(self) -> None:
-        if not re.fullmatch(r"\w+'*", self.name):
-            raise InputError(
-                f"A variable's name has only letters, digits and _: {quote(self.name)}."
-            )
-
-    def __str__(self) -> str:
-        return f"?{self.name}"
-
-
-Term: TypeAlias = Variable | str  # Text is a constant.
-
-
-def _as_term(term: Term) -> Term:
-    return term if isinstance(term, Variable) else as_name(term)
+from refactor_kg.logic.syntax import parsing
+from refactor_kg.logic.syntax.printing import MlnSpelling, Spelling, is_plain_variable
+from refactor_kg.logic.syntax.terms import Term, Variable, as_term
 
 
 class Formula:
@@ -43,30 +24,31 @@ class Formula:
     """
 
     __slots__ = ()
+    _tightness: ClassVar[int]  # A part that binds no tighter than the whole needs brackets.
 
     @staticmethod
     def parse(text: str) -> Formula:
         """From the library's spelling, where `?x` is a variable and a bare name a constant."""
-        from refactor_kg.logic.syntax.parsing import parse_formula
-
-        return parse_formula(text, mln=False)
+        return parsing.read_formula(text, CONSTRUCTORS, mln=False)
 
     @staticmethod
     def parse_mln(text: str) -> Formula:
         """From Alchemy's spelling, where a lower-case name is a variable unless others have `?`."""
-        from refactor_kg.logic.syntax.parsing import parse_formula
-
-        return parse_formula(text, mln=True)
+        return parsing.read_formula(text, CONSTRUCTORS, mln=True)
 
     def __str__(self) -> str:
-        from refactor_kg.logic.syntax.printing import Spelling
-
-        return Spelling().write(self)
+        return self.spelled(Spelling())
 
     def to_mln(self) -> str:
-        from refactor_kg.logic.syntax.printing import MlnSpelling, needs_marks
+        return self.spelled(MlnSpelling(needs_marks([self])))
 
-        return MlnSpelling(needs_marks([self])).write(self)
+    def spelled(self, spelling: Spelling) -> str:
+        raise NotImplementedError
+
+    def _spelled_parts(self, spelling: Spelling) -> Iterator[str]:
+        for part in self.parts:
+            text = part.spelled(spelling)
+            yield text if part._tightness > self._tightness else f"({text})"
 
     @property
     def parts(self) -> tuple[Formula, ...]:
@@ -108,12 +90,17 @@ def _substituted(terms: tuple[Term, ...], values: Mapping[Variable, Term]) -> tu
 class Atom(Formula):
     relation: str
     terms: tuple[Term, ...]
+    _tightness = 6
 
     def __init__(self, relation: str, *terms: Term) -> None:
         if not 1 <= len(terms) <= MAX_ARITY:
             raise InputError(f"An atom has 1 to {MAX_ARITY} arguments, unlike {quote(relation)}.")
         object.__setattr__(self, "relation", as_name(relation))
-        object.__setattr__(self, "terms", tuple(map(_as_term, terms)))
+        object.__setattr__(self, "terms", tuple(map(as_term, terms)))
+
+    def spelled(self, spelling: Spelling) -> str:
+        arguments = ", ".join(map(spelling.argument, self.terms))
+        return f"{spelling.relation(self.relation)}({arguments})"
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -126,9 +113,13 @@ class Atom(Formula):
 @dataclass(frozen=True, slots=True, init=False)
 class Equals(Formula):
     terms: tuple[Term, Term]
+    _tightness = 4
 
     def __init__(self, left: Term, right: Term) -> None:
-        object.__setattr__(self, "terms", (_as_term(left), _as_term(right)))
+        object.__setattr__(self, "terms", (as_term(left), as_term(right)))
+
+    def spelled(self, spelling: Spelling) -> str:
+        return " = ".join(map(spelling.bare_term, self.terms))
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -141,6 +132,10 @@ class Equals(Formula):
 @dataclass(frozen=True, slots=True)
 class Not(Formula):
     operand: Formula
+    _tightness = 5
+
+    def spelled(self, spelling: Spelling) -> str:
+        return "!" + next(self._spelled_parts(spelling))
 
     @property
     def parts(self) -> tuple[Formula, ...]:
@@ -168,16 +163,28 @@ class Junction(Formula):
 
 class And(Junction):
     __slots__ = ()
+    _tightness = 3
+
+    def spelled(self, spelling: Spelling) -> str:
+        return f" {spelling.conjunction} ".join(self._spelled_parts(spelling))
 
 
 class Or(Junction):
     __slots__ = ()
+    _tightness = 2
+
+    def spelled(self, spelling: Spelling) -> str:
+        return f" {spelling.disjunction} ".join(self._spelled_parts(spelling))
 
 
 @dataclass(frozen=True, slots=True)
 class Implies(Formula):
     body: Formula
     head: Formula
+    _tightness = 1
+
+    def spelled(self, spelling: Spelling) -> str:
+        return " => ".join(self._spelled_parts(spelling))
 
     @property
     def parts(self) -> tuple[Formula, ...]:
@@ -188,6 +195,10 @@ class Implies(Formula):
 class Iff(Formula):
     left: Formula
     right: Formula
+    _tightness = 1
+
+    def spelled(self, spelling: Spelling) -> str:
+        return " <=> ".join(self._spelled_parts(spelling))
 
     @property
     def parts(self) -> tuple[Formula, ...]:
@@ -198,6 +209,11 @@ class Iff(Formula):
 class Exists(Formula):
     bound: tuple[Variable, ...]
     operand: Formula
+    _tightness = 0
+
+    def spelled(self, spelling: Spelling) -> str:
+        bound = ", ".join(map(spelling.bare_term, self.bound))
+        return f"EXIST {bound} ({self.operand.spelled(spelling)})"
 
     @property
     def parts(self) -> tuple[Formula, ...]:
@@ -213,3 +229,32 @@ class Exists(Formula):
     def substitute(self, values: Mapping[Variable, Term]) -> Formula:
         free = {variable: term for variable, term in values.items() if variable not in self.bound}
         return Exists(self.bound, self.operand.substitute(free))
+
+
+# By the grammar's rules.
+CONSTRUCTORS: Mapping[str, Callable[..., Formula]] = {
+    "atom": Atom,
+    "equality": Equals,
+    "negation": Not,
+    "conjunction": And,
+    "disjunction": Or,
+    "implication": Implies,
+    "equivalence": Iff,
+    "exists": Exists,
+}
+
+
+def parse_query(text: str) -> Formula:
+    """A formula in the library's spelling, with advice that suits a query if it can't be read."""
+    return parsing.read_query(text, CONSTRUCTORS)
+
+
+def needs_marks(formulas: Iterable[Formula], constants: Collection[str] = ()) -> bool:
+    """Whether some variable needs a `?`. Then all do, because bare names become constants."""
+    parts = (part for formula in formulas for part in formula.walk())
+    names = {
+        variable.name
+        for part in parts
+        for variable in (part.bound if isinstance(part, Exists) else part.variables)
+    }
+    return any(name in constants or not is_plain_variable(name) for name in names)

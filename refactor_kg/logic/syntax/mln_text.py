@@ -9,7 +9,7 @@ from typing import Any
 from refactor_kg.errors import InputError
 from refactor_kg.facts.names import quote
 from refactor_kg.logic.syntax.bare_names import BareNames, marked_variables
-from refactor_kg.logic.syntax.formula import Exists
+from refactor_kg.logic.syntax.formula import CONSTRUCTORS, Exists, needs_marks
 from refactor_kg.logic.syntax.parsing import (
     UNAMBIGUOUS,
     FormulaReader,
@@ -17,7 +17,7 @@ from refactor_kg.logic.syntax.parsing import (
     read_domain,
     tokens_by_type,
 )
-from refactor_kg.logic.syntax.printing import mln_constant, mln_name, needs_marks
+from refactor_kg.logic.syntax.printing import mln_constant, mln_name
 from refactor_kg.logic.syntax.program import HARD, Predicate, Program, WeightedFormula, typed
 from refactor_kg.logic.syntax.statements import (
     STAR_IN_FORMULA,
@@ -124,7 +124,7 @@ def _weighted(
             raise statement.error(problem, tokens["PERIOD"])
         if abs(weight := float(tokens["WEIGHT"])) > MAX_WEIGHT:
             raise statement.error(f"a weight is at most {MAX_WEIGHT:g}; a final period means hard")
-    reader = FormulaReader(statement, bare)
+    reader = FormulaReader(statement, CONSTRUCTORS, bare)
     formula = reader.read(children["WEIGHT" in tokens])
     try:
         _, types = typed(formula, predicates)

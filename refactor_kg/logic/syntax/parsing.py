@@ -3,60 +3,43 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, TypeVar
 
 from refactor_kg.errors import InputError
 from refactor_kg.facts.fact import MAX_ARITY
 from refactor_kg.facts.names import clean, quote
 from refactor_kg.facts.syntax import parse, read_name
 from refactor_kg.logic.syntax.bare_names import BareNames, marked_variables
-from refactor_kg.logic.syntax.formula import (
-    And,
-    Atom,
-    Equals,
-    Exists,
-    Formula,
-    Iff,
-    Implies,
-    Not,
-    Or,
-    Term,
-    Variable,
-)
 from refactor_kg.logic.syntax.statements import Statement
+from refactor_kg.logic.syntax.terms import Term, Variable
 
 MAX_DEPTH = 64
 MAX_RANGE = 1_000_000
 UNAMBIGUOUS = "write every variable with a ?, and this name in double quotes if it is a constant"
 
-_CONNECTIVES: dict[str, Callable[..., Formula]] = {
-    "equivalence": Iff,
-    "implication": Implies,
-    "disjunction": Or,
-    "conjunction": And,
-}
+Built = TypeVar("Built")
+Constructors = Mapping[str, Callable[..., Built]]  # What to make of each rule of the grammar.
 
 
-def parse_formula(text: str, mln: bool) -> Formula:
+def read_formula(text: str, constructors: Constructors[Built], mln: bool) -> Built:
     if not isinstance(text, str):
         raise InputError(f"Expected a formula's text, not {quote(text)}.")
     statement = Statement(text, "The formula", 1)
     tree = statement.parse("mln_formula" if mln else "formula").children[0]
     marked = marked_variables(tree)
-    reader = FormulaReader(statement, BareNames(marked, marked) if mln else None)
+    reader = FormulaReader(statement, constructors, BareNames(marked, marked) if mln else None)
     formula = reader.read(tree)
     if reader.per_constant:
         raise statement.error("a + variable belongs in a Markov logic network, beside a weight")
     return formula
 
 
-def parse_query(text: str) -> Formula:
-    """A formula in the library's spelling, with advice that suits a query if it can't be read."""
+def read_query(text: str, constructors: Constructors[Built]) -> Built:
     if not isinstance(text, str):
         raise InputError(f"Expected a query's text, not {quote(text)}.")
     tree = parse(text, "query").children[0]
-    return FormulaReader(Statement(text, "The query", 1)).read(tree)
+    return FormulaReader(Statement(text, "The query", 1), constructors).read(tree)
 
 
 def name_of(token: Any, statement: Statement) -> str:
@@ -70,32 +53,36 @@ def tokens_by_type(children: list[Any]) -> dict[str, Any]:
     return {child.type: child for child in children if hasattr(child, "type")}
 
 
-class FormulaReader:
+class FormulaReader(Generic[Built]):
     """Reads one formula, and notes its `+` variables. Without `bare`, bare names are constants."""
 
-    def __init__(self, statement: Statement, bare: BareNames | None = None) -> None:
-        self.statement, self.bare = statement, bare
+    def __init__(
+        self, statement: Statement, constructors: Constructors[Built], bare: BareNames | None = None
+    ) -> None:
+        self.statement, self.constructors, self.bare = statement, constructors, bare
         self.per_constant: list[Variable] = []
         self.bare_variables: set[Variable] = set()
 
-    def read(self, tree: Any, depth: int = 0) -> Formula:
+    def read(self, tree: Any, depth: int = 0) -> Built:
         if depth > MAX_DEPTH:
             raise self.statement.error(f"a formula can be nested at most {MAX_DEPTH} deep")
         first, *rest = tree.children
+        build = self.constructors[tree.data]
         match tree.data:
             case "atom":
-                return self._atom(first, rest)
+                terms = self._arguments(first, rest)
+                return build(name_of(first, self.statement), *terms)
             case "equality":
-                equals = Equals(self._term(first), self._term(rest[1]))
-                return equals if rest[0].type == "EQUAL" else Not(equals)
+                equals = build(self._term(first), self._term(rest[1]))
+                return equals if rest[0].type == "EQUAL" else self.constructors["negation"](equals)
             case "negation":
-                return Not(self.read(rest[0], depth + 1))
+                return build(self.read(rest[0], depth + 1))
             case "exists":
                 bound = tuple(dict.fromkeys(map(self._variable, first.children)))
-                return Exists(bound, self.read(rest[0], depth + 1))
-        return _CONNECTIVES[tree.data](*(self.read(part, depth + 1) for part in tree.children))
+                return build(bound, self.read(rest[0], depth + 1))
+        return build(*(self.read(part, depth + 1) for part in tree.children))
 
-    def _atom(self, relation: Any, arguments: list[Any]) -> Atom:
+    def _arguments(self, relation: Any, arguments: list[Any]) -> list[Term]:
         terms = []
         for place, token in enumerate(arguments):
             if token.type == "NOT":
@@ -106,7 +93,7 @@ class FormulaReader:
                 terms.append(self._term(token))
         if len(terms) > MAX_ARITY:
             raise self.statement.error(f"an atom has at most {MAX_ARITY} arguments", relation)
-        return Atom(name_of(relation, self.statement), *terms)
+        return terms
 
     def _term(self, token: Any) -> Term:
         if token.type != "VARIABLE" and not self._is_bare_variable(token):

@@ -1,26 +1,13 @@
-"""Formulas as text, in the library's spelling and in Alchemy's."""
+"""A formula's names and signs, in the library's spelling and in Alchemy's."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from refactor_kg.facts.syntax import in_quotes, write_name
-from refactor_kg.logic.syntax.formula import (
-    And,
-    Atom,
-    Equals,
-    Exists,
-    Formula,
-    Iff,
-    Implies,
-    Not,
-    Or,
-    Term,
-    Variable,
-)
+from refactor_kg.logic.syntax.terms import Term, Variable
 
-_TIGHTNESS = {Exists: 0, Iff: 1, Implies: 1, Or: 2, And: 3, Equals: 4, Not: 5, Atom: 6}
 _PLAIN_WORD = re.compile(r"(?!(?i:exists?|forall)\Z)\w+")
 
 
@@ -38,17 +25,6 @@ def is_plain_variable(name: str) -> bool:
     return name[0].islower() and bool(_PLAIN_WORD.fullmatch(name))
 
 
-def needs_marks(formulas: Iterable[Formula], constants: Collection[str] = ()) -> bool:
-    """Whether some variable needs a `?`. Then all do, because bare names become constants."""
-    parts = (part for formula in formulas for part in formula.walk())
-    names = {
-        variable.name
-        for part in parts
-        for variable in (part.bound if isinstance(part, Exists) else part.variables)
-    }
-    return any(name in constants or not is_plain_variable(name) for name in names)
-
-
 class Spelling:
     conjunction, disjunction = "&", "|"
 
@@ -61,24 +37,6 @@ class Spelling:
     def bare_term(self, term: Term) -> str:
         """A term outside an atom's brackets."""
         return str(term) if isinstance(term, Variable) else in_quotes(term)
-
-    def write(self, formula: Formula) -> str:
-        match formula:
-            case Atom(relation, terms):
-                return f"{self.relation(relation)}({', '.join(map(self.argument, terms))})"
-            case Equals(terms):
-                return " = ".join(map(self.bare_term, terms))
-            case Not(operand):
-                return f"!{self._inside(formula, operand)}"
-            case Exists(bound, operand):
-                return f"EXIST {', '.join(map(self.bare_term, bound))} ({self.write(operand)})"
-        signs = {And: self.conjunction, Or: self.disjunction, Implies: "=>", Iff: "<=>"}
-        parts = (self._inside(formula, part) for part in formula.parts)
-        return f" {signs[type(formula)]} ".join(parts)
-
-    def _inside(self, outer: Formula, part: Formula) -> str:
-        is_tighter = _TIGHTNESS[type(part)] > _TIGHTNESS[type(outer)]
-        return self.write(part) if is_tighter else f"({self.write(part)})"
 
 
 class MlnSpelling(Spelling):

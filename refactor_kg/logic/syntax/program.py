@@ -10,8 +10,9 @@ from itertools import count, product
 
 from refactor_kg.errors import InputError, UnknownNameError
 from refactor_kg.facts.names import quote
-from refactor_kg.logic.syntax.formula import Atom, Equals, Exists, Formula, Variable
-from refactor_kg.logic.syntax.printing import MlnSpelling, needs_marks
+from refactor_kg.logic.syntax.formula import Atom, Equals, Exists, Formula, needs_marks
+from refactor_kg.logic.syntax.printing import MlnSpelling
+from refactor_kg.logic.syntax.terms import Variable
 
 HARD = math.inf
 MAX_FORMULAS = 100_000
@@ -39,7 +40,7 @@ class WeightedFormula:
 
     def written(self, marks: bool) -> str:
         """As a line of an `.mln` file; `marks` puts `?` before the variables."""
-        text = MlnSpelling(marks, self.per_constant).write(self.formula)
+        text = self.formula.spelled(MlnSpelling(marks, self.per_constant))
         if self.weight is None:
             return text
         return f"{text}." if self.weight == HARD else f"{float(self.weight)!r} {text}"

@@ -16,7 +16,7 @@ from refactor_kg.facts import Fact, FactLike, as_fact
 from refactor_kg.facts.names import quote
 from refactor_kg.logic import Formula, Variable
 from refactor_kg.logic.query_tree import has_negation
-from refactor_kg.logic.syntax.parsing import parse_query
+from refactor_kg.logic.syntax.formula import parse_query
 from refactor_kg.models.query2box.method import Boxes
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.link_prediction.prediction import check_count

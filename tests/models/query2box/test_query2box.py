@@ -4,7 +4,7 @@ from torch.testing import assert_close
 
 import refactor_kg as rk
 from refactor_kg.logic import Variable
-from refactor_kg.logic.syntax.parsing import parse_query
+from refactor_kg.logic.syntax.formula import parse_query
 from refactor_kg.nn import Box, box_distances
 from refactor_kg.tasks.queries.answering import LogicalQuery
 from refactor_kg.tasks.queries.planning import plan
