@@ -1,14 +1,46 @@
 """The errors that users can cause. Each message says what is wrong and what to do about it."""
 
+from enum import Enum
+
 from refactor_kg.terminal import printable
 
 
-class RefactorKGError(Exception):
-    """Base class of every error caused by a user's input."""
+class Remedy(Enum):
+    """An option that settles a problem. Its value is Python's spelling; a command has its own."""
+
+    NARY = 'layout="nary"'
+    COLUMNS = "columns="
+    SEP = "sep="
+    ENCODING = "encoding="
+    QUOTED = "quoted=True"
+    UNQUOTED = "quoted=False"
+    KEEP = "keep="
+    OVERWRITE = "overwrite=True"
+    HISTORY = "history="
+    RELATION = "relation="
+    MAX_MINUTES = "max_minutes="
+    TARGET = "target="
+    ADAPT = "adapt=True"
+
+
+class Problem(Exception):
+    """What errors and warnings share: a message, and as `remedies` the options that it names."""
+
+    def __init__(self, message: str = "", *remedies: Remedy) -> None:
+        super().__init__(message)
+        self.remedies = remedies
 
     def __str__(self) -> str:
         """A message may hold a file's name, or another library's quote of its content."""
         return printable(super().__str__(), keep="\n")
+
+
+class InputWarning(Problem, UserWarning):
+    """Input that may have been misread, where an option says how to read it."""
+
+
+class RefactorKGError(Problem):
+    """Base class of every error caused by a user's input."""
 
 
 class InputError(RefactorKGError, ValueError):

@@ -3,7 +3,6 @@
 import io
 import logging
 import sys
-import warnings
 
 import typer
 
@@ -17,8 +16,8 @@ from refactor_kg.cli import (
     recommendation,
 )
 from refactor_kg.cli.groups import with_groups_spread
+from refactor_kg.cli.problems import with_problems_reported
 from refactor_kg.cli.startup import with_quick_start
-from refactor_kg.errors import RefactorKGError
 from refactor_kg.terminal import printable
 
 app = typer.Typer(
@@ -42,23 +41,7 @@ for command in (
     querying.query,
     recommendation.recommend,
 ):
-    app.command()(with_groups_spread(with_quick_start(command)))
-
-_FLAGS = {
-    'layout="nary"': "--layout nary",
-    "columns=": "--columns A,B,...",
-    "keep=": '--keep "CONDITION"',
-    "overwrite=True": "--overwrite",
-    "history=": "--has ITEM",
-    "sep=": "--sep CHARACTER",
-    "encoding=": "--encoding NAME",
-    "quoted=True": "--quoted",
-    "quoted=False": "--unquoted",
-    "relation=": "--relation NAME",
-    "max_minutes=": "--max-minutes M",
-    "target=": "--target VARIABLE",
-    "adapt=True": "leave out --no-adapt",
-}
+    app.command()(with_problems_reported(with_groups_spread(with_quick_start(command))))
 
 
 class _Messages(logging.Handler):
@@ -68,16 +51,6 @@ class _Messages(logging.Handler):
         print(printable(record.getMessage(), keep="\n"), file=sys.stderr)
 
 
-def _with_flags(message: str) -> str:
-    """Messages name the Python option that settles an error; add how it is spelled here."""
-    flags = [flag for option, flag in _FLAGS.items() if option in message]
-    return f"{message}\nOn the command line: {', '.join(flags)}" if flags else message
-
-
-def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    logging.getLogger("refactor_kg").warning("Warning: %s", _with_flags(str(message)))
-
-
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe's encoding may lack a name's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -85,11 +58,6 @@ def main(arguments: list[str] | None = None) -> None:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
-            app(arguments, prog_name="refactor-kg")
-    except RefactorKGError as error:
-        logger.error("Error: %s", _with_flags(str(error)))
-        sys.exit(1)
+        app(arguments, prog_name="refactor-kg")
     finally:
         logger.removeHandler(handler)

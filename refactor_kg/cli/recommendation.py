@@ -11,8 +11,9 @@ from typer import Argument, Option
 import refactor_kg as rk
 from refactor_kg.cli import options, output
 from refactor_kg.cli.overwriting import check_distinct, check_output
+from refactor_kg.cli.problems import flags_for, problems_reported
 from refactor_kg.cli.settings import configured_method
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, Remedy
 
 if TYPE_CHECKING:
     from refactor_kg.io.interactions.reading import Interactions
@@ -22,6 +23,10 @@ logger = logging.getLogger("refactor_kg")
 _TABLES = ".tsv", ".csv", ".txt", ".jsonl", ".gz"
 _REPEAT_HAS = "Each item needs its own --has."
 _CATALOGUE = "For a catalogue with a row per item, name the items' column with --graph-key."
+_CATALOGUE_FLAGS = flags_for("encoding", "quoted") | {Remedy.SEP: "--graph-sep CHARACTER"}
+_GRAPH_FLAGS = _CATALOGUE_FLAGS | {
+    Remedy.COLUMNS: "--graph-columns A,B,C (or, if it has a row per item, --graph-key COLUMN)"
+}
 
 
 def recommend(
@@ -104,7 +109,8 @@ def recommend(
         )
         files = options.FileFormat("triples", graph_columns, graph_sep, encoding, quoted)
         facts = _read_graph(files, graph, graph_key, pairs) if graph else None
-        listed = read_items(items, encoding, graph_key) if items else None
+        with problems_reported(flags_for("encoding")):
+            listed = read_items(items, encoding, graph_key) if items else None
         model.fit(pairs, facts, listed, max_minutes)
     if save:
         model.save(save, report.overwrite)
@@ -134,18 +140,16 @@ def _read_graph(
     from refactor_kg.io.interactions.item_tables import read_catalogue
 
     sep = files.separator
-    try:
-        if key:
+    if key:
+        with problems_reported(_CATALOGUE_FLAGS):
             parts = [read_catalogue(path, key, sep, files.encoding, files.quoted) for path in paths]
             return reduce(rk.KnowledgeGraph.__add__, parts)
+    with problems_reported(_GRAPH_FLAGS):
         graph = files.read(*paths)
-    except InputError as error:
-        message = str(error).replace("columns=", "--graph-columns ").replace("sep=", "--graph-sep ")
-        may_be_wide = not key and "--graph-columns" in message
-        raise InputError(f"{message} {_CATALOGUE}" if may_be_wide else message) from None
     advice = f"{_CATALOGUE} If its rows are triples, pass --graph-columns 0,1,2."
     for path in paths:
         if not files.columns and (len(paths) == 1 or path.is_file()):  # A pipe is read only once.
-            part = graph if len(paths) == 1 else files.read(path)
+            with problems_reported(_GRAPH_FLAGS):
+                part = graph if len(paths) == 1 else files.read(path)
             check_is_no_catalogue(part, pairs, path, advice, sep, files.encoding)
     return graph

@@ -93,8 +93,8 @@ class Dataset:
                 published_graph(content.decode().split("\n"), path, layout)
         except (*_BROKEN_TRANSFER, *_OTHER_CONTENT) as error:
             raise InputError(
-                f"{path} is missing, and downloading {self._url(address)} failed: "
-                f"{str(error).rstrip('.')}. Try again, or put the file there yourself."
+                f"{path} is missing, and downloading {self._url(address)} failed ({error}). "
+                "Try again, or put the file there yourself."
             ) from error
         return content
 

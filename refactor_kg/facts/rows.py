@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, Remedy
 from refactor_kg.facts.fact_table import expand_ranges, offsets
 from refactor_kg.facts.interning import EMPTY, Interner
 from refactor_kg.facts.names import clean, quote
@@ -84,12 +84,13 @@ class Rows:
     def where(self, row: int) -> str:
         return f"{self.place} {int(self.number[row])}"
 
-    def refuse(self, faulty: Tensor, cause: str) -> None:
+    def refuse(self, faulty: Tensor, cause: str, *remedies: Remedy) -> None:
         """Raise an error about the first row that this mask marks, if there is one."""
         if faulty.any():
             row, others = int(faulty.nonzero()[0]), int(faulty.sum()) - 1
             more = f" (and {others:,} more)" if others else ""
-            raise InputError(f"{self.where(row)}{more}: the row {quote(self.cells(row))} {cause}")
+            message = f"{self.where(row)}{more}: the row {quote(self.cells(row))} {cause}"
+            raise InputError(message, *remedies)
 
     def column(self, position: int) -> Tensor:
         """Each row's cell at this position, or `EMPTY` where the row is shorter."""

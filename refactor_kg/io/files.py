@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, Remedy
 from refactor_kg.facts.names import quote
 
 PARQUET = (".parquet", ".pq")
@@ -66,5 +66,6 @@ def _decode(content: bytes, path: Path, encoding: str) -> str:
     line = 1 + text.count("\n") + text.count("\r") - text.count("\r\n")
     raise InputError(
         f"{path}, line {line}: {cause}. Save the file as UTF-8, "
-        'or pass its encoding, such as encoding="cp1252" or encoding="utf-16".'
+        'or pass its encoding, such as encoding="cp1252" or encoding="utf-16".',
+        Remedy.ENCODING,
     )

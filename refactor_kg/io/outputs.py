@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from refactor_kg.errors import InputError, RefactorKGError
+from refactor_kg.errors import InputError, RefactorKGError, Remedy
 from refactor_kg.io.saving import check_writable, write_atomically
 
 _BLANK_DIGEST = b"0" * 64
@@ -14,7 +14,10 @@ _BLANK_DIGEST = b"0" * 64
 
 @dataclass(frozen=True)
 class OutputKind:
-    """`recognise` tells whether a file is one, and is None for a format that can't show that."""
+    """`recognise` tells whether a file is one, and is None for a format that can't show that.
+
+    `option` is how a message tells Python's users to overwrite one.
+    """
 
     name: str
     recognise: Callable[[Path], bool] | None = None
@@ -27,7 +30,8 @@ class OutputKind:
             return
         found = f"isn't {self.name} as refactor_kg wrote it" if self.recognise else "exists"
         raise InputError(
-            f"{path} {found}, and would be lost. Choose another name, or pass {self.option}."
+            f"{path} {found}, and would be lost. Choose another name, or pass {self.option}.",
+            Remedy.OVERWRITE,
         )
 
     def write(self, path: Path, content: bytes, overwrite: bool) -> None:

@@ -142,7 +142,7 @@ def _contact() -> Iterator[None]:
 
 
 def _cause(error: Exception) -> str:
-    """Its first sentence, without the place in gloo's source."""
+    """Its first sentence, without the place in gloo's source. Gloo gives nothing but text."""
     text = re.sub(r"\[\S+\.cc:\d+\] ", "", str(error))
     return re.split(r"\n|\. ", text)[0].rstrip(".") + "."
 

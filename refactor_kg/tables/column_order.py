@@ -6,7 +6,7 @@ import warnings
 
 from torch import Tensor
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, InputWarning, Remedy
 from refactor_kg.facts.rows import Rows
 
 _MANY_RELATIONS = 12
@@ -28,14 +28,17 @@ def check_column_order(facts: Rows) -> None:
     if _holds_the_relations(last, middle, first, facts.texts):
         raise _misplaced(facts, "last", "(0, 2, 1)")
     relations = int(middle.sum())
-    for column, kind, place, remedy in (
-        (first, "heads", "starts", 'layout="nary"'),
-        (last, "tails", "ends", "columns=(0, 2, 1)"),
+    for column, kind, place, advice, remedies in (
+        (first, "heads", "starts", 'layout="nary"', [Remedy.NARY, Remedy.COLUMNS]),
+        (last, "tails", "ends", "columns=(0, 2, 1)", [Remedy.COLUMNS]),
     ):
         if relations >= max(_MANY_RELATIONS, len(facts) / 20, 4 * int(column.sum())):
             warnings.warn(
-                f"These facts have {relations:,} relations and far fewer {kind}. If each row "
-                f"{place} with its relation, pass {remedy}; if not, columns=(0, 1, 2).",
+                InputWarning(
+                    f"These facts have {relations:,} relations and far fewer {kind}. If each row "
+                    f"{place} with its relation, pass {advice}; if not, columns=(0, 1, 2).",
+                    *remedies,
+                ),
                 stacklevel=6,
             )
             return
@@ -53,5 +56,6 @@ def _misplaced(facts: Rows, place: str, columns: str) -> InputError:
     return InputError(
         f"{facts.where(0)}: the relations seem to stand in the {place} column, since the other two "
         f"share names. Pass columns={columns} if so, or columns=(0, 1, 2) if each row is a head, "
-        "a relation and a tail."
+        "a relation and a tail.",
+        Remedy.COLUMNS,
     )

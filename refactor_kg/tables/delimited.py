@@ -11,7 +11,7 @@ from functools import cache
 from itertools import chain, count, islice
 from typing import Any, NamedTuple
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, Remedy
 from refactor_kg.facts.rows import BATCH_ROWS, Batch, NumberedRow, Rows
 from refactor_kg.tables.header import Layout
 from refactor_kg.tables.tabular import TOP_ROWS, find_header
@@ -73,7 +73,8 @@ class _Splitter:
         if fits[best].split and fits[best] == fits[second]:
             raise InputError(
                 f"{self.place} {tables[best][0][0]}: the cells may be separated by {best!r} or by "
-                f"{second!r}. Pass sep={best!r} or sep={second!r}."
+                f"{second!r}. Pass sep={best!r} or sep={second!r}.",
+                Remedy.SEP,
             )
         return best
 
@@ -100,11 +101,13 @@ class _Splitter:
     def _quoted_row(self, number: int, line: str, following: Iterator[str], sep: str) -> list[str]:
         cells = _split_quoted(line, following, sep)
         if cells is None:
-            raise InputError(f"{self.place} {number}: {_UNCLOSED_QUOTE}")
+            raise InputError(f"{self.place} {number}: {_UNCLOSED_QUOTE}", Remedy.UNQUOTED)
         if not self.quoted and self._swallows_rows(cells, sep):
             raise InputError(
                 f"{self.place} {number}: {_UNCLOSED_QUOTE} If the cell does run over several "
-                "lines, pass quoted=True."
+                "lines, pass quoted=True.",
+                Remedy.QUOTED,
+                Remedy.UNQUOTED,
             )
         return cells
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, Remedy
 from refactor_kg.facts.names import quote
 from refactor_kg.facts.rows import Rows
 from refactor_kg.tables.column_order import check_column_order
@@ -93,7 +93,8 @@ def _refuse_header_below_labels(rows: Rows, frame: pd.DataFrame, layout: Layout)
             if layout.under([str(cell) for cell in cells]):
                 raise InputError(
                     f"{quote(cells)} looks like the table's header. Make it the columns' labels, "
-                    "or pass columns=(0, 1, 2) if it is a fact."
+                    "or pass columns=(0, 1, 2) if it is a fact.",
+                    Remedy.COLUMNS,
                 )
 
 
@@ -105,7 +106,9 @@ def _columns(labels: Sequence[str], layout: Layout) -> Columns:
     if not columns or not labels or max(columns.positions or [0]) >= len(labels):
         raise InputError(
             f"can't tell the facts from the columns {quote(labels)}. Pass {NAME_THE_COLUMNS} "
-            'with three of them, or layout="nary" for a relation and then its entities.'
+            'with three of them, or layout="nary" for a relation and then its entities.',
+            Remedy.NARY,
+            Remedy.COLUMNS,
         )
     return columns
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, Remedy
 from refactor_kg.facts.fact import MAX_ARITY
 from refactor_kg.facts.names import as_name, clean, quote
 
@@ -126,7 +126,8 @@ def _triple_columns(words: Sequence[str]) -> Columns | None:
     (head, tail), *other_pairs = usual or pairs
     if other_pairs or len(relations) > 1:
         raise InputError(
-            f"the header {quote(list(words))} can be read in two ways. Pass {NAME_THE_COLUMNS}."
+            f"the header {quote(list(words))} can be read in two ways. Pass {NAME_THE_COLUMNS}.",
+            Remedy.COLUMNS,
         )
     positions = tuple(_position(word, words) for word in (relations[0], head, tail))
     return Columns(positions, width=len(words))

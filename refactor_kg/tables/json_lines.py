@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, Remedy
 from refactor_kg.facts.fact import fact_names
 from refactor_kg.facts.names import clean, quote
 from refactor_kg.facts.rows import NumberedRow, Rows
@@ -34,7 +34,7 @@ def _facts(lines: Iterable[str], place: str, layout: Layout) -> Iterator[Numbere
             elif index > 0 or not (header := layout.under([str(cell) for cell in record])):
                 yield number, _from_values(record, header or layout.without_header())
         except InputError as error:
-            raise InputError(f"{place} {number}: {error}") from None
+            raise InputError(f"{place} {number}: {error}", *error.remedies) from None
 
 
 def json_objects(lines: Iterable[str], place: str) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -81,7 +81,8 @@ def _from_object(record: dict[str, Any], layout: Layout) -> list[str]:
         return fact_names(fields["fact"])
     raise InputError(
         f"the keys {quote(list(record))} don't make a fact. Use head, relation and tail; or "
-        f"relation and a list of entities; or fact; or name the keys with {NAME_THE_COLUMNS}."
+        f"relation and a list of entities; or fact; or name the keys with {NAME_THE_COLUMNS}.",
+        Remedy.COLUMNS,
     )
 
 
@@ -93,14 +94,18 @@ def _columns_of_keys(keys: tuple[str, ...], layout: Layout) -> Columns | None:
 
 def _from_values(values: Sequence[Any], columns: Columns | None) -> list[str]:
     if columns is None:
-        raise InputError("an array has no keys for columns= to name. Pass positions from 0.")
+        raise InputError(
+            "an array has no keys for columns= to name. Pass positions from 0.", Remedy.COLUMNS
+        )
     positions: Sequence[int] = columns.positions or range(len(values))
     if columns.is_ragged:
         positions = [position for position in positions if position < len(values)]
     if max(positions, default=0) >= len(values) or len(values) > (columns.width or len(values)):
         raise InputError(
             f"{quote(values)} isn't [head, relation, tail]. Pass {NAME_THE_COLUMNS} to pick "
-            'them by position from 0, or layout="nary" if it is a relation and then its entities.'
+            'them by position from 0, or layout="nary" if it is a relation and then its entities.',
+            Remedy.NARY,
+            Remedy.COLUMNS,
         )
     names = [json_name(values[position]) for position in positions]
     while columns.is_ragged and names and not names[-1]:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, InputWarning, Remedy
 from refactor_kg.facts.fact import fact_names
 from refactor_kg.facts.interning import EMPTY
 from refactor_kg.facts.names import quote
@@ -31,7 +31,7 @@ def located(where: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{where}: {error}") from None
+        raise InputError(f"{where}: {error}", *error.remedies) from None
 
 
 def top_rows(rows: Rows) -> list[NumberedRow]:
@@ -63,7 +63,8 @@ def facts_in_table(rows: Rows, layout: Layout) -> Rows:
             raise InputError(
                 f"{rows.where(index)}: {quote(top[index][1])} looks like a header, but the rows "
                 f"above it look like facts. Pass {NAME_THE_COLUMNS}: its names if it is the "
-                "header and those rows are a title, or positions from 0 if every row is a fact."
+                "header and those rows are a title, or positions from 0 if every row is a fact.",
+                Remedy.COLUMNS,
             )
     return _facts_without_header(rows, layout) if len(rows) else rows
 
@@ -77,6 +78,8 @@ def facts_in_columns(rows: Rows, columns: Columns) -> Rows:
             f"quotes around a name that holds the separator; or pass {NAME_THE_COLUMNS}, such as "
             'columns=(0, 1, 2), to ignore the others; or layout="nary" if each row is a relation '
             f"and then its entities. {_WIDE_TABLE}",
+            Remedy.NARY,
+            Remedy.COLUMNS,
         )
     facts = rows.pick(columns.positions) if columns.positions else rows
     if len(facts) > 1 and not (columns.is_ragged or columns.is_text):
@@ -84,10 +87,16 @@ def facts_in_columns(rows: Rows, columns: Columns) -> Rows:
         if are_totals(head, [relation, *others]):
             raise InputError(f"{rows.where(last)}: {quote(rows.cells(last))} {TOTALS}")
     is_blank = facts.column(0) == EMPTY
-    rows.refuse(is_blank if columns.is_ragged else facts.has_empty_cell(), _LACKS_A_CELL)
+    rows.refuse(
+        is_blank if columns.is_ragged else facts.has_empty_cell(),
+        _LACKS_A_CELL,
+        Remedy.NARY,
+        Remedy.COLUMNS,
+        Remedy.SEP,
+    )
     if columns.is_ragged:
         facts = facts.trimmed()
-        rows.refuse(facts.has_empty_cell(), _LACKS_A_CELL)
+        rows.refuse(facts.has_empty_cell(), _LACKS_A_CELL, Remedy.NARY, Remedy.COLUMNS, Remedy.SEP)
     return Rows.collect(_parsed(facts), rows.place) if columns.is_text else facts
 
 
@@ -130,7 +139,8 @@ def columns_without_header(rows: Rows, layout: Layout) -> Columns:
     if (columns := layout.without_header()) is None:
         raise InputError(
             f"{rows.where(0)}: columns= asks for {quote(list(layout.names))}, but no header has "
-            f"them. The first row is {quote(rows.cells(0))}."
+            f"them. The first row is {quote(rows.cells(0))}.",
+            Remedy.COLUMNS,
         )
     return columns
 
@@ -141,10 +151,14 @@ def _facts_without_header(rows: Rows, layout: Layout) -> Rows:
         if not layout.positions:
             raise InputError(
                 f"{first} may be a header or a fact. Pass {NAME_THE_COLUMNS}: its names if it is "
-                f"a header, or columns=(0, 1, 2) if it isn't. {_WIDE_TABLE}"
+                f"a header, or columns=(0, 1, 2) if it isn't. {_WIDE_TABLE}",
+                Remedy.COLUMNS,
             )
         warnings.warn(
-            f"{first} is read as a fact. If it is a header, pass its names in columns=.",
+            InputWarning(
+                f"{first} is read as a fact. If it is a header, pass its names in columns=.",
+                Remedy.COLUMNS,
+            ),
             stacklevel=5,
         )
     facts = facts_in_columns(rows, columns_without_header(rows, layout))

@@ -18,5 +18,5 @@ def usable_device(device: str | torch.device) -> torch.device:
     try:
         return torch.empty(0, device=device).device
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
-        cause = str(error).splitlines()[0]
+        cause = str(error).splitlines()[0]  # Torch goes on to list all its back ends.
         raise InputError(f"Can't use the device {quote(device)}: {cause}") from None

@@ -26,14 +26,15 @@ def as_graph(value: GraphLike) -> KnowledgeGraph:
         try:
             return read_facts(value)
         except InputError as error:
-            if "=" not in str(error):  # It names no option.
+            if not error.remedies:
                 raise
-            raise type(error)(f"{error} Options go to rk.read_facts.") from None
+            raise InputError(f"{error} Options go to rk.read_facts.", *error.remedies) from None
     if hasattr(value, "columns"):
         try:
             return KnowledgeGraph.from_pandas(value)  # type: ignore[arg-type]
         except InputError as error:
-            raise InputError(f"{error} Options go to rk.KnowledgeGraph.from_pandas.") from None
+            message = f"{error} Options go to rk.KnowledgeGraph.from_pandas."
+            raise InputError(message, *error.remedies) from None
     return KnowledgeGraph.from_facts(as_facts(value) if is_one_fact(value) else value)
 
 

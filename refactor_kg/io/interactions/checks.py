@@ -7,7 +7,7 @@ import warnings
 
 from torch import Tensor
 
-from refactor_kg.errors import InputError, UnknownNameError
+from refactor_kg.errors import InputError, InputWarning, Remedy, UnknownNameError
 from refactor_kg.facts.names import quote_some
 from refactor_kg.facts.vocabulary import Vocabulary
 from refactor_kg.io.interactions.pair_layout import doubtful_header
@@ -27,14 +27,16 @@ def check_sides(
         raise InputError(
             f"The graph has none of the items, such as {quote_some(items, 3)}; its entities are "
             f"{quote_some(entities, 3)}. Give items the same names in both, and check that "
-            "the users' column comes before the items', or pass columns=(1, 0)."
+            "the users' column comes before the items', or pass columns=(1, 0).",
+            Remedy.COLUMNS,
         )
     is_lopsided = known_users / len(users) > _SWAPPED_RATIO * known_items / len(items)
     if pairs.order_is_assumed and is_lopsided and known_users >= _FEWEST_MATCHES:
         raise InputError(
             f"The interactions' columns may be swapped: the graph has {known_users:,} of the "
             f"{len(users):,} users, but only {known_items:,} of the {len(items):,} items. Read "
-            "them with columns=(1, 0) if the item comes first, or columns=(0, 1) if the user does."
+            "them with columns=(1, 0) if the item comes first, or columns=(0, 1) if the user does.",
+            Remedy.COLUMNS,
         )
 
 
@@ -54,7 +56,10 @@ def check_header(pairs: Interactions, is_in_graph: Tensor) -> None:
         raise doubtful_header(rows, ": neither name recurs, and the graph lacks that item")
     if alike <= _RARE and len(rows) >= _ENOUGH_ROWS:
         raise doubtful_header(rows, ": neither name recurs, unlike those of the other rows")
-    warnings.warn(f"{doubtful_header(rows)} It is read as an interaction.", stacklevel=4)
+    doubt = doubtful_header(rows)
+    warnings.warn(
+        InputWarning(f"{doubt} It is read as an interaction.", *doubt.remedies), stacklevel=4
+    )
 
 
 def warn_of_strangers(items: Vocabulary, taken: Vocabulary, entities: Vocabulary) -> None:

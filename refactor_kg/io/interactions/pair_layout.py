@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, Remedy
 from refactor_kg.facts.names import as_name, quote
 from refactor_kg.facts.rows import Rows
 from refactor_kg.io.interactions.ratings import FurtherColumn, counted_rows, refuse_verdicts
@@ -60,7 +60,10 @@ class PairLayout(Layout):
         if not all(found):
             return None
         if not self.positions and any(len(places) > 1 for places in found):
-            raise InputError(f"the header {quote(words)} can be read in two ways. Pass {_ADVICE}.")
+            raise InputError(
+                f"the header {quote(words)} can be read in two ways. Pass {_ADVICE}.",
+                Remedy.COLUMNS,
+            )
         return Columns(self.positions or (found[0][0], found[1][0]), width=len(words))
 
     def without_header(self) -> Columns | None:
@@ -80,7 +83,10 @@ class PairLayout(Layout):
             first, second = (header_word(label) for label in labels)
             return (1, 0) if ITEM_WORD.fullmatch(first) or USER_WORD.fullmatch(second) else (0, 1)
         if not columns or not columns.positions or max(columns.positions) >= len(labels):
-            raise InputError(f"can't tell the user and item among {quote(labels)}. Pass {_ADVICE}.")
+            raise InputError(
+                f"can't tell the user and item among {quote(labels)}. Pass {_ADVICE}.",
+                Remedy.COLUMNS,
+            )
         return columns.positions
 
 
@@ -105,8 +111,11 @@ def pairs_in_table(rows: Rows, layout: PairLayout, keep: str | None) -> Rows:
         rows.width > (columns.width or rows.width),
         f"has more than {columns.width} cells, and no header names the others. Put double quotes "
         f"around a name that holds the separator, or pass {_ADVICE}, such as columns=(0, 1).",
+        Remedy.COLUMNS,
     )
-    rows.refuse(rows.width < 2, "has one cell. Complete or remove it, or pass the right sep=.")
+    rows.refuse(
+        rows.width < 2, "has one cell. Complete or remove it, or pass the right sep=.", Remedy.SEP
+    )
     return counted_rows(rows.pick(columns.positions or ()), further, keep)
 
 
@@ -129,7 +138,8 @@ def _check_title(rows: Rows, header: int, layout: PairLayout) -> None:
             raise InputError(
                 f"{rows.where(header)}: {quote(rows.cells(header))} looks like a header, but "
                 "rows above it look like interactions. Move it to the top; or, if those rows are "
-                f"a title, pass its names as {_ADVICE}."
+                f"a title, pass its names as {_ADVICE}.",
+                Remedy.COLUMNS,
             )
 
 
@@ -143,7 +153,8 @@ def _unheaded_columns(rows: Rows, layout: PairLayout) -> Columns:
 def doubtful_header(rows: Rows, clue: str = "") -> InputError:
     return InputError(
         f"{rows.where(0)}: {quote(rows.cells(0))} may be a header or an interaction{clue}. Pass "
-        f"{_ADVICE}: its names if it is a header, or columns=(0, 1) if it isn't."
+        f"{_ADVICE}: its names if it is a header, or columns=(0, 1) if it isn't.",
+        Remedy.COLUMNS,
     )
 
 

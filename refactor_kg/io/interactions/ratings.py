@@ -11,7 +11,7 @@ from functools import cache
 
 import torch
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, Remedy
 from refactor_kg.facts.names import quote, quote_some
 from refactor_kg.facts.rows import Rows
 from refactor_kg.tables.header import header_word
@@ -69,11 +69,14 @@ def counted_rows(pairs: Rows, columns: Sequence[FurtherColumn], keep: str | None
         row = outcomes.index(None)
         raise InputError(
             f"{pairs.where(row)}: keep={quote(keep)} compares numbers, but the cell is "
-            f"{quote(cells[row])}. Correct it, or list the values that count after =."
+            f"{quote(cells[row])}. Correct it, or list the values that count after =.",
+            Remedy.KEEP,
         )
     if not any(outcomes):
         found = quote_some(dict.fromkeys(cells))
-        raise InputError(f"keep={quote(keep)} leaves no row: the column holds {found}.")
+        raise InputError(
+            f"keep={quote(keep)} leaves no row: the column holds {found}.", Remedy.KEEP
+        )
     return pairs.keep(pairs.width * torch.tensor(outcomes))
 
 
@@ -86,7 +89,8 @@ def refuse_verdicts(rows: Rows, columns: Iterable[FurtherColumn]) -> None:
             raise InputError(
                 f"{rows.where(0)}: the column {quote(column.label or column.position)} may hold "
                 f"ratings or dislikes ({quote_some(values)}). Say which rows are items that their "
-                f'users want, such as keep="{example}"; or keep="{ALL}".'
+                f'users want, such as keep="{example}"; or keep="{ALL}".',
+                Remedy.KEEP,
             )
 
 
@@ -146,7 +150,8 @@ class _Condition:
                 return cls(header_word(column), sign, values)
         raise InputError(
             f'Expected a condition such as keep="rating>=4" or keep="liked=yes", or keep="{ALL}", '
-            f"not {quote(text)}. A shell needs the quotes too."
+            f"not {quote(text)}. A shell needs the quotes too.",
+            Remedy.KEEP,
         )
 
     def column_among(self, columns: Sequence[FurtherColumn]) -> FurtherColumn:
@@ -155,7 +160,8 @@ class _Condition:
             return found[0]
         raise InputError(
             f"keep= asks for the column {quote(self.column)}, but beside the user and the item "
-            f"there is {quote_some([column.name for column in columns]) or 'none'}."
+            f"there is {quote_some([column.name for column in columns]) or 'none'}.",
+            Remedy.KEEP,
         )
 
     def holds(self, cell: str) -> bool | None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, Remedy
 from refactor_kg.facts.names import as_name, quote
 from refactor_kg.facts.rows import NumberedRow, Rows
 from refactor_kg.io.files import JSON_LINES, PARQUET, RDF, as_path
@@ -49,7 +49,9 @@ def read_interactions(
     """
     if isinstance(source, Interactions):
         if keep not in (None, ALL):
-            raise InputError("These interactions are read already: give keep= to that call.")
+            raise InputError(
+                "These interactions are read already: give keep= to that call.", Remedy.KEEP
+            )
         return source
     layout = PairLayout.with_columns(columns)
     if hasattr(source, "columns"):

@@ -27,11 +27,10 @@ def cached_kernel(function: Callable[..., Any], **options: Any) -> Any:
     named.__qualname__ += f"_{version:08x}"
     try:
         return numba.njit(cache=True, **options)(named)
-    except RuntimeError as error:
-        if "cannot cache" not in str(error):
-            raise
+    except RuntimeError:  # If the cache isn't the cause, this raises it again.
+        uncached = numba.njit(**options)(named)
     _warn_once()
-    return numba.njit(**options)(named)
+    return uncached
 
 
 @cache

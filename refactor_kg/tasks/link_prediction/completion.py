@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from refactor_kg.errors import LimitError
+from refactor_kg.errors import LimitError, Remedy
 from refactor_kg.facts import Fact, FactTable
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import Queries
@@ -115,5 +115,7 @@ def _require_affordable(queries: int, entities: int) -> None:
         raise LimitError(
             f"Completing this graph would ask about {queries:,} queries of {entities:,} entities "
             f"each, over the limit of {MOST_SCORES:,} scores. Choose one relation=, or set "
-            "max_minutes= for the best facts found in that time."
+            "max_minutes= for the best facts found in that time.",
+            Remedy.RELATION,
+            Remedy.MAX_MINUTES,
         )

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import torch
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, Remedy
 from refactor_kg.evaluation.calibration import Calibration
 from refactor_kg.evaluation.resemblance import facts_like
 from refactor_kg.facts import FactTable
@@ -78,7 +78,8 @@ def transfer(
     if not adapt and (new := list(graph.relations)[len(source.graph.relations) :]):
         raise InputError(
             f"The model never saw these relations: {quote_some(new)}. "
-            "Use adapt=True to learn them from this graph."
+            "Use adapt=True to learn them from this graph.",
+            Remedy.ADAPT,
         )
     if not len(graph.entities):
         raise InputError("The graph is empty.")

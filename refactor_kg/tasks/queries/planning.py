@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import torch
 
-from refactor_kg.errors import InputError, LimitError, UnknownNameError
+from refactor_kg.errors import InputError, LimitError, Remedy, UnknownNameError
 from refactor_kg.facts.fact_table import NO_ENTITY, Queries
 from refactor_kg.facts.names import quote
 from refactor_kg.facts.syntax import NEGATION_ADVICE, OTHER_NEGATION
@@ -38,7 +38,8 @@ def plan(formula: Formula, target: Variable, graph: KnowledgeGraph) -> Node:
         choice = f', or pass target="{list(formula.variables)[-1]}"' if formula.variables else ""
         raise InputError(
             f"The query doesn't mention its target {target}; its variables are: {others}. Call "
-            f"the one to answer for {target}{choice}."
+            f"the one to answer for {target}{choice}.",
+            *([Remedy.TARGET] if choice else []),
         )
     tree = _Planner(graph).node([formula], target)
     _check_safe(tree, target)

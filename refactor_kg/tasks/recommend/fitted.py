@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from refactor_kg.errors import InputError, UnknownNameError
+from refactor_kg.errors import InputError, Remedy, UnknownNameError
 from refactor_kg.explain.sentences import clause, sentence
 from refactor_kg.facts import Vocabulary
 from refactor_kg.facts.names import as_names
@@ -56,7 +56,9 @@ class FittedRecommender:
 
     def profile(self, user: str | None, history: Iterable[str] | None) -> Profile:
         if user is None and history is None:
-            raise InputError("Name a user, or pass history=[…] with a new user's items.")
+            raise InputError(
+                "Name a user, or pass history=[…] with a new user's items.", Remedy.HISTORY
+            )
         known = Profile(NEW_USER, np.zeros(0, int)) if user is None else self._known(user)
         if history is None:
             return known
@@ -92,7 +94,7 @@ class FittedRecommender:
             return self.scorer.profile(self.graph.first_user + self.users.index(user))
         except UnknownNameError as error:
             advice = "For a new user, give no name, and pass history=[…]."
-            raise UnknownNameError(f"{error} {advice}") from None
+            raise UnknownNameError(f"{error} {advice}", Remedy.HISTORY) from None
 
     def _top(self, scores: np.ndarray, k: int) -> np.ndarray:
         """Among equals, the item with more users comes first."""

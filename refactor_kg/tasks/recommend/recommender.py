@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from refactor_kg import DEFAULT_RECOMMENDER
-from refactor_kg.errors import InputError, NotFittedError
+from refactor_kg.errors import InputError, NotFittedError, Remedy
 from refactor_kg.facts import Vocabulary
 from refactor_kg.facts.names import as_name, as_names, quote
 from refactor_kg.graph import KnowledgeGraph
@@ -121,7 +121,9 @@ class Recommender:
         check_count(k)
         fitted, is_list = self._fitted, isinstance(user, Iterable) and not isinstance(user, str)
         if is_list and history is not None:
-            raise InputError(f"history= is one user's, but the users are {quote(user)}.")
+            raise InputError(
+                f"history= is one user's, but the users are {quote(user)}.", Remedy.HISTORY
+            )
         names = as_names(user) if is_list else [None if user is None else as_name(user)]  # type: ignore[arg-type]
         profiles = [(name, fitted.profile(name, history)) for name in names]
         rows: list[Recommendation] = []
