@@ -102,7 +102,7 @@ def check_format(path: Path, formats: Collection[str]) -> str:
             f"wanted: {path}."
         )
     if suffix in (*PARQUET, *RDF):
-        import_module(f"{__package__}.{'rdf' if suffix in RDF else 'parquet'}")
+        import_module("refactor_kg.io.rdf" if suffix in RDF else "refactor_kg.tables.parquet")
     return suffix
 
 
