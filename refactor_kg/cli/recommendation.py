@@ -80,7 +80,7 @@ def recommend(
     from refactor_kg.io.interactions.item_list import read_items
     from refactor_kg.models import RECOMMENDERS
     from refactor_kg.persistence import model_file
-    from refactor_kg.tasks.link_prediction.prediction import check_count
+    from refactor_kg.tasks.arguments import check_count
     from refactor_kg.tasks.recommend import recommender
 
     check_count(k)

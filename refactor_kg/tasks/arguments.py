@@ -14,6 +14,11 @@ def usable_seed(seed: int) -> int:
     return int(seed)
 
 
+def check_count(k: int) -> None:
+    if not (isinstance(k, Integral) and k > 0):
+        raise InputError(f"k must be a positive whole number, not {quote(k)}.")
+
+
 def usable_device(device: str | torch.device) -> torch.device:
     try:
         return torch.empty(0, device=device).device

@@ -16,8 +16,8 @@ from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import Queries
 from refactor_kg.facts.names import quote_some
 from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.tasks.arguments import check_count
 from refactor_kg.tasks.fitted import Fitted
-from refactor_kg.tasks.link_prediction.prediction import check_count
 from refactor_kg.training import score_blocks
 from refactor_kg.training.progress import logger, reporting
 

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
-from numbers import Integral
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from refactor_kg.errors import InputError
 from refactor_kg.facts import Fact
-from refactor_kg.facts.names import as_names, quote
+from refactor_kg.facts.names import as_names
+from refactor_kg.tasks.arguments import check_count
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.inputs import encode_queries
 from refactor_kg.training import score_blocks
@@ -50,11 +49,6 @@ def best_answers(
             for answer, score, chance in zip(*rows, strict=True):
                 if score > -math.inf:
                     yield Answer(query, entities[answer], score, chance)
-
-
-def check_count(k: int) -> None:
-    if not (isinstance(k, Integral) and k > 0):
-        raise InputError(f"k must be a positive whole number, not {quote(k)}.")
 
 
 def _top(scores: Tensor, k: int, allowed: Tensor | None) -> tuple[Tensor, Tensor]:

@@ -21,8 +21,8 @@ from refactor_kg.models.hypermln.method import VariationalModel
 from refactor_kg.models.rules.scorer import RuleScorer
 from refactor_kg.rules.formulas import as_rule, canonical
 from refactor_kg.rules.table import ROLE
+from refactor_kg.tasks.arguments import check_count
 from refactor_kg.tasks.fitted import Fitted
-from refactor_kg.tasks.link_prediction.prediction import check_count
 from refactor_kg.training import Scorer
 
 RuleList = Formula | str | Iterable[Formula | str]

@@ -18,8 +18,8 @@ from refactor_kg.logic import Formula, Variable
 from refactor_kg.logic.query_tree import has_negation
 from refactor_kg.logic.syntax.formula import parse_query
 from refactor_kg.models.query2box.method import Boxes
+from refactor_kg.tasks.arguments import check_count
 from refactor_kg.tasks.fitted import Fitted
-from refactor_kg.tasks.link_prediction.prediction import check_count
 from refactor_kg.tasks.queries.planning import plan
 from refactor_kg.tasks.queries.search import Search
 from refactor_kg.tasks.queries.truth import ALMOST_TRUE

@@ -23,9 +23,8 @@ from refactor_kg.models.recommending import RECOMMENDERS, ItemMethod
 from refactor_kg.models.recommending.interaction_graph import InteractionGraph
 from refactor_kg.models.recommending.scorer import ItemScorer, ItemSplit
 from refactor_kg.persistence import model_file
-from refactor_kg.tasks.arguments import usable_device, usable_seed
+from refactor_kg.tasks.arguments import check_count, usable_device, usable_seed
 from refactor_kg.tasks.inputs import GraphLike, as_graph
-from refactor_kg.tasks.link_prediction.prediction import check_count
 from refactor_kg.tasks.recommend.fitted import FittedRecommender, Recommendation
 from refactor_kg.training import History, deadline_after
 from refactor_kg.training.interrupts import graceful_interrupts
