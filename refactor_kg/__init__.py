@@ -45,9 +45,6 @@ __all__ = [
     "write_facts",
 ]
 
-DEFAULT_METHOD = "hybrid"
-DEFAULT_RECOMMENDER = "affinity"
-
 _SUBPACKAGES = ("datasets", "models", "nn", "ops")
 _PACKAGE_OF = {
     "Fact": "facts",

@@ -9,6 +9,7 @@ from benchmarks.support.arguments import models_parser
 from benchmarks.support.splits import read_splits
 from benchmarks.support.tables import print_table
 from benchmarks.support.trained import fitted
+from refactor_kg.default_methods import DEFAULT_METHOD
 
 
 def row(title: str, model: rk.LinkPredictor, folder: Path) -> list[object]:
@@ -23,7 +24,7 @@ def row(title: str, model: rk.LinkPredictor, folder: Path) -> list[object]:
 def rows(name: str, folder: Path, models: Path | None) -> list[list[object]]:
     train, valid, _ = read_splits(folder)
     model = fitted(name, "CoDEx-S", models, train, valid)
-    before = [row(f"`{name}`, not calibrated", model, folder)] if name == rk.DEFAULT_METHOD else []
+    before = [row(f"`{name}`, not calibrated", model, folder)] if name == DEFAULT_METHOD else []
     model.calibrate(valid, folder / "valid_negatives.txt")
     return [row(f"`{name}`", model, folder), *before]
 

@@ -8,6 +8,7 @@ from benchmarks.support.arguments import models_parser
 from benchmarks.support.splits import read_splits
 from benchmarks.support.tables import print_table
 from benchmarks.support.trained import fitted
+from refactor_kg.default_methods import DEFAULT_METHOD
 
 GRAPHS = ["UMLS", "Kinship", "CoDEx-S", "WN18RR", "FB15k-237", "NL-0", "WK-25"]
 
@@ -16,7 +17,7 @@ def row(data: Path, name: str, models: Path | None) -> list[object]:
     start = time.process_time()
     if (folder := data / "transductive" / name).exists():
         train, valid, test = read_splits(folder)
-        model = fitted(rk.DEFAULT_METHOD, name, models, train, valid)
+        model = fitted(DEFAULT_METHOD, name, models, train, valid)
     else:  # InGram's new graphs have new relations too, so the model is fitted on them alone.
         _, valid, test = read_splits(folder := data / "ingram" / name)
         graph = rk.read_facts(folder / "msg.txt")

@@ -7,6 +7,7 @@ from pathlib import Path
 import refactor_kg as rk
 from benchmarks.support.arguments import data_parser
 from benchmarks.support.tables import print_table
+from refactor_kg.default_methods import DEFAULT_METHOD
 from refactor_kg.tasks import Evaluation
 
 GRAPHS = ["JF-IND", "WP-IND", "FB-AUTO", "JF17K"]
@@ -40,7 +41,7 @@ def rows(folder: Path, name: str, method: str) -> Iterator[list[object]]:
 def main() -> None:
     parser = data_parser(__doc__)
     parser.add_argument("--graphs", nargs="+", default=GRAPHS)
-    parser.add_argument("--methods", nargs="+", default=[rk.DEFAULT_METHOD])
+    parser.add_argument("--methods", nargs="+", default=[DEFAULT_METHOD])
     options = parser.parse_args()
     pairs = [(name, method) for name in options.graphs for method in options.methods]
     table = (row for pair in pairs for row in rows(options.data, *pair))

@@ -18,6 +18,7 @@ from benchmarks.support.arguments import models_parser
 from benchmarks.support.splits import read_splits
 from benchmarks.support.tables import print_table
 from benchmarks.support.trained import fitted
+from refactor_kg.default_methods import DEFAULT_METHOD
 from refactor_kg.logic import And, Atom, Formula, Or, Term, Variable
 from refactor_kg.tasks.queries.answering import LogicalQuery
 from refactor_kg.tasks.queries.planning import plan
@@ -115,7 +116,7 @@ def two_hop_cost(model: rk.LinkPredictor, cases: list[Case], beam: int | None) -
 
 def main() -> None:
     parser = models_parser(__doc__)
-    parser.add_argument("--methods", nargs="+", default=[rk.DEFAULT_METHOD, "query2box"])
+    parser.add_argument("--methods", nargs="+", default=[DEFAULT_METHOD, "query2box"])
     parser.add_argument("--split", choices=["valid", "test"], default="test")
     parser.add_argument("--most", type=int, help="how many queries of each structure")
     parser.add_argument("--beam", type=int)

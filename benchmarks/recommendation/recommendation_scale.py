@@ -9,6 +9,7 @@ from benchmarks.support.cost import peak_kilobytes
 from benchmarks.support.power_law import power_law_interactions
 from benchmarks.support.tables import print_table
 from benchmarks.support.timing import cpu_seconds
+from refactor_kg.default_methods import DEFAULT_RECOMMENDER
 
 
 def row(method: str, size: int) -> list[object]:
@@ -29,7 +30,7 @@ def row(method: str, size: int) -> list[object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--method", default=rk.DEFAULT_RECOMMENDER)
+    parser.add_argument("--method", default=DEFAULT_RECOMMENDER)
     parser.add_argument("--sizes", nargs="+", type=int, default=[20_000, 200_000, 2_000_000])
     options = parser.parse_args()
     header = ["Interactions", "Items", "`fit`", "`recommend`", "without paths", "Peak memory"]

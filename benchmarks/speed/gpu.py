@@ -8,6 +8,7 @@ from benchmarks.speed.inductive_speed import EPOCHS, dense_seconds_per_query
 from benchmarks.support.arguments import data_parser
 from benchmarks.support.tables import print_table
 from benchmarks.support.timing import best_seconds, finished, seconds
+from refactor_kg.default_methods import DEFAULT_METHOD
 
 STEPS_AT_ONCE = 5
 
@@ -43,7 +44,7 @@ def training_rows(data: rk.datasets.GraIL, method: str, device: str) -> list[lis
 def main() -> None:
     parser = data_parser(__doc__)
     parser.add_argument("--device", default="cuda", help="cpu times the Numba kernels instead")
-    parser.add_argument("--method", default=rk.DEFAULT_METHOD)
+    parser.add_argument("--method", default=DEFAULT_METHOD)
     options = parser.parse_args()
     device = options.device
     if device != "cpu" and not (device.startswith("cuda") and torch.cuda.is_available()):

@@ -9,6 +9,7 @@ from benchmarks.support.plain_pyg import DenseConditionalGNN
 from benchmarks.support.splits import slot_queries
 from benchmarks.support.tables import print_table
 from benchmarks.support.timing import best_seconds, finished, seconds
+from refactor_kg.default_methods import DEFAULT_METHOD
 from refactor_kg.models.base.edges import source_and_type
 
 BATCH_SIZE, EPOCHS = 16, 20  # NBFNet trains for 20 epochs, of one query per fact.
@@ -33,7 +34,7 @@ def dense_seconds_per_query(graph: rk.KnowledgeGraph, training: bool, device: st
 
 def main() -> None:
     parser = data_parser(__doc__)
-    parser.add_argument("--method", default=rk.DEFAULT_METHOD)
+    parser.add_argument("--method", default=DEFAULT_METHOD)
     options = parser.parse_args()
     data, models = rk.datasets.GraIL(options.data / "grail", "fb237_v1"), []
     rk.LinkPredictor(options.method).fit(data.train, max_minutes=0.02)  # Compiles the kernels.

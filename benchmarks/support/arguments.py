@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-import refactor_kg as rk
+from refactor_kg.default_methods import DEFAULT_METHOD
 
 
 def data_parser(description: str | None) -> argparse.ArgumentParser:
@@ -20,7 +20,7 @@ def models_parser(description: str | None) -> argparse.ArgumentParser:
 
 def grail_parser(description: str | None, splits: list[str]) -> argparse.ArgumentParser:
     parser = models_parser(description)
-    parser.add_argument("--method", default=rk.DEFAULT_METHOD)
+    parser.add_argument("--method", default=DEFAULT_METHOD)
     parser.add_argument("--splits", nargs="+", default=splits)
     parser.add_argument("--seed", type=int, default=0)
     return parser

@@ -13,6 +13,7 @@ import refactor_kg as rk
 from refactor_kg.cli import options, output
 from refactor_kg.cli.overwriting import check_is_no_input, check_output
 from refactor_kg.cli.settings import configured_method
+from refactor_kg.default_methods import DEFAULT_METHOD
 from refactor_kg.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def fit(
     valid: Annotated[
         Path | None, Option(help="Facts to select the model by; else a slice of FACTS.")
     ] = None,
-    method: Annotated[str, Option(help="The method's name.")] = rk.DEFAULT_METHOD,
+    method: Annotated[str, Option(help="The method's name.")] = DEFAULT_METHOD,
     settings: options.Settings = None,
     seed: options.Seed = 0,
     max_minutes: options.MaxMinutes = None,

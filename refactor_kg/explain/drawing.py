@@ -5,22 +5,20 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import networkx as nx
 from rich.cells import cell_len, set_cell_size
 
+from refactor_kg.explain.breakdown import Breakdown
 from refactor_kg.facts import Fact
-
-if TYPE_CHECKING:
-    from refactor_kg.explain.explanation import Explanation
 
 _CELL, _LONGEST_LABEL = 7.3, 26  # the width of a character in the page's monospace font
 _HEIGHT, _ROW, _GAP, _MARGIN = 26, 66, 18, 12
 _NUMBER_DISTANCE, _WIDTH_PER_SLOT = 16, 22
 
 
-class Box(NamedTuple):
+class NodeBox(NamedTuple):
     x: float  # of the centre
     y: float
     width: float
@@ -40,15 +38,15 @@ class Arrow(NamedTuple):
 class Picture(NamedTuple):
     width: float
     height: float
-    boxes: list[Box]
+    boxes: list[NodeBox]
     arrows: list[Arrow]
 
 
-def draw(explanation: Explanation, facts: list[Fact], label: Callable[[str], str]) -> Picture:
+def draw(explanation: Breakdown, facts: list[Fact], label: Callable[[str], str]) -> Picture:
     """Rows by distance from the explained fact. Facts and entities alternate, so none overlap."""
     facts = list(dict.fromkeys([explanation.fact, *facts]))
     rows = _rows(facts)
-    boxes: dict[Hashable, Box] = {}
+    boxes: dict[Hashable, NodeBox] = {}
     for depth, row in enumerate(rows):
         left = 0.0
         for node in row:
@@ -57,7 +55,7 @@ def draw(explanation: Explanation, facts: list[Fact], label: Callable[[str], str
             slots = len(node.entities) if isinstance(node, Fact) else 0
             width = max(cell_len(text) * _CELL + 20, slots * _WIDTH_PER_SLOT)
             y = _MARGIN + _HEIGHT / 2 + depth * _ROW
-            boxes[node] = Box(left + width / 2, y, width, text, name, _style(node, explanation))
+            boxes[node] = NodeBox(left + width / 2, y, width, text, name, _style(node, explanation))
             left += width + _GAP
         for node in row:
             boxes[node] = boxes[node]._replace(x=boxes[node].x - (left - _GAP) / 2)
@@ -86,7 +84,7 @@ def _rows(facts: list[Fact]) -> list[list[Any]]:
     return [rows[depth] for depth in sorted(rows)]
 
 
-def _arrows(fact: Fact, boxes: dict[Hashable, Box]) -> Iterable[Arrow]:
+def _arrows(fact: Fact, boxes: dict[Hashable, NodeBox]) -> Iterable[Arrow]:
     """A binary fact reads along its arrows: head → relation → tail."""
     own, seen = boxes[fact], Counter[str | None]()
     # Each slot has a port of its own, in the order that keeps the fact's arrows apart.
@@ -108,11 +106,11 @@ def _arrows(fact: Fact, boxes: dict[Hashable, Box]) -> Iterable[Arrow]:
         yield Arrow(path, own.style, number, x1 + along * (x2 - x1), y1 + along * (y2 - y1))
 
 
-def _port(box: Box, towards: Box) -> float:
+def _port(box: NodeBox, towards: NodeBox) -> float:
     return box.x + math.tanh((towards.x - box.x) / 200) * (box.width / 2 - 10)
 
 
-def _style(node: Fact | str, explanation: Explanation) -> str:
+def _style(node: Fact | str, explanation: Breakdown) -> str:
     if not isinstance(node, Fact):
         return "entity main" if node in explanation.fact.entities else "entity"
     if node == explanation.fact:

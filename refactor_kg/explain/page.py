@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from refactor_kg.errors import InputError
 from refactor_kg.explain import text
+from refactor_kg.explain.breakdown import Breakdown
 from refactor_kg.explain.drawing import draw
 from refactor_kg.explain.reasons import Part, RuleContribution
 from refactor_kg.facts import Fact
 from refactor_kg.facts.names import quote
 from refactor_kg.logic import Atom, Term
 from refactor_kg.logic.syntax.printing import Spelling
-
-if TYPE_CHECKING:
-    from refactor_kg.explain.explanation import Explanation
 
 _MOST_ARROWS, _MOST_OF_A_RULE = 24, 3
 
@@ -39,7 +36,7 @@ class _Labelled(Spelling):
         return self.argument(term)
 
     def fact(self, fact: Fact) -> str:
-        return self.write(Atom(fact.relation, *(name or "?" for name in fact.entities)))
+        return Atom(fact.relation, *(name or "?" for name in fact.entities)).spelled(self)
 
     def remark(self, text: str, fact: Fact) -> str:
         """A remark may quote a query that the explained fact answers."""
@@ -51,10 +48,10 @@ class _Labelled(Spelling):
         return text
 
     def name(self, term: RuleContribution | Part) -> str:
-        return term.name if isinstance(term, Part) else self.write(term.rule)
+        return term.name if isinstance(term, Part) else term.rule.spelled(self)
 
 
-def render(explanation: Explanation, labels: Mapping[str, str], whole_page: bool) -> str:
+def render(explanation: Breakdown, labels: Mapping[str, str], whole_page: bool) -> str:
     if not isinstance(labels, Mapping):
         raise InputError(f"labels must be a dict from names to labels, not {quote(labels)}.")
     spelling = _Labelled(lambda name: str(labels.get(name, name)))
@@ -74,7 +71,7 @@ def render(explanation: Explanation, labels: Mapping[str, str], whole_page: bool
     )
 
 
-def _drawn_facts(explanation: Explanation) -> list[Fact]:
+def _drawn_facts(explanation: Breakdown) -> list[Fact]:
     """The strongest groundings, whole where they fit, so that paths aren't left with gaps."""
     terms = [term for _, listed in text.sections(explanation) for term in listed]
     groundings = [

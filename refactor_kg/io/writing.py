@@ -52,7 +52,7 @@ def write_facts(
         return
     if suffix in (".tsv", ".csv"):
         _check_cells([*graph.entities, *graph.relations], suffix)
-    columns = named_columns(graph, lambda names: np.array(names, object))
+    columns = named_columns(graph.numbered, lambda names: np.array(names, object))
     write_table(path, list(columns), zip(*columns.values(), strict=True), FACTS, overwrite)
 
 
@@ -102,7 +102,7 @@ def check_format(path: Path, formats: Collection[str]) -> str:
             f"wanted: {path}."
         )
     if suffix in (*PARQUET, *RDF):
-        import_module(f"{__package__}.{'rdf' if suffix in RDF else 'parquet'}")
+        import_module("refactor_kg.io.rdf" if suffix in RDF else "refactor_kg.tables.parquet")
     return suffix
 
 

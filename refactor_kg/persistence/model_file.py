@@ -103,8 +103,7 @@ def _as_damage(path: Path) -> Iterator[None]:
     except NeedsOtherCode as error:
         raise ModelFileError(f"{path} {error}") from None
     except (RefactorKGError, LookupError, TypeError, ValueError, RuntimeError) as error:
-        cause = str(error).splitlines()[0]
-        raise ModelFileError(f"{path} is damaged, or needs a newer refactor_kg: {cause}") from error
+        raise ModelFileError(f"{path} is damaged, or needs a newer refactor_kg: {error}") from error
 
 
 @contextmanager

@@ -49,8 +49,8 @@ class Steps:
         """Each one's relation, the position that it leaves, and the one that it enters."""
         relation = self.relation[step]
         low, high = _POSITION_PAIRS.numpy()[:, step // 2 - self.first_pair.numpy()[relation]]
-        is_backward = step & 1 == 1
-        return relation, np.where(is_backward, high, low), np.where(is_backward, low, high)
+        turn = (step & 1) * (high - low)
+        return relation, low + turn, high - turn
 
     def between(self, relation: Ids, leaves: Ids, enters: Ids) -> Ids:
         """The inverse of `ends`."""

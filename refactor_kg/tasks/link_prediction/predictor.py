@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 import torch
 from torch import Tensor
 
-from refactor_kg import DEFAULT_METHOD
+from refactor_kg.default_methods import DEFAULT_METHOD
 from refactor_kg.errors import NotFittedError
 from refactor_kg.evaluation.ranking import score_blocks
 from refactor_kg.facts import FactLike

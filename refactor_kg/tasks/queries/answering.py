@@ -16,7 +16,7 @@ from refactor_kg.facts import Fact, FactLike, as_fact
 from refactor_kg.facts.names import quote
 from refactor_kg.logic import Formula, Variable
 from refactor_kg.logic.query_tree import has_negation
-from refactor_kg.logic.syntax.parsing import parse_query
+from refactor_kg.logic.syntax.formula import parse_query
 from refactor_kg.models.base.protocols import EmbedsQueries
 from refactor_kg.tasks.arguments import check_count
 from refactor_kg.tasks.fitted import Fitted

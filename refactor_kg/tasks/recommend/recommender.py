@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Self, cast
 import torch
 from torch import Tensor
 
-from refactor_kg import DEFAULT_RECOMMENDER
-from refactor_kg.errors import InputError, NotFittedError
+from refactor_kg.default_methods import DEFAULT_RECOMMENDER
+from refactor_kg.errors import InputError, NotFittedError, Remedy
 from refactor_kg.facts import Vocabulary
 from refactor_kg.facts.names import as_name, as_names, quote
 from refactor_kg.graph import KnowledgeGraph
@@ -28,7 +28,7 @@ from refactor_kg.persistence.contents import RECOMMENDER, pack_graph, unpack_gra
 from refactor_kg.persistence.parts import pack_model, unpack_model
 from refactor_kg.tasks.arguments import check_count, usable_device, usable_seed
 from refactor_kg.tasks.inputs import GraphLike, as_graph
-from refactor_kg.tasks.recommend.fitted import Recommendation, Shop
+from refactor_kg.tasks.recommend.fitted import FittedRecommender, Recommendation
 from refactor_kg.training import Clock, History, Run
 from refactor_kg.training.interrupts import graceful_interrupts, warn_if_interrupted
 from refactor_kg.training.progress import logger
@@ -60,17 +60,17 @@ class Recommender:
         self.seed: int = usable_seed(seed)
         self.device: torch.device = usable_device(device)
         self.history: History | None = None  # Of the training that made this recommender.
-        self._state: Shop | None = None
+        self._state: FittedRecommender | None = None
         self._recipe = Recipe(method, {}, self.seed)
 
     @property
     def users(self) -> Vocabulary:
-        return self._shop.users
+        return self._fitted.users
 
     @property
     def items(self) -> Vocabulary:
         """All that it may recommend."""
-        return self._shop.items
+        return self._fitted.items
 
     def fit(
         self,
@@ -100,8 +100,8 @@ class Recommender:
             history, put_back = scorer.fit(ItemSplit.of(joined, self.seed), run)
             warn_if_interrupted(history)
             put_back()
-        logger.info("%s", (shop := Shop(scorer)).coverage())
-        self._state, self._recipe, self.history = shop, recipe, history
+        logger.info("%s", (fitted := FittedRecommender(scorer)).coverage())
+        self._state, self._recipe, self.history = fitted, recipe, history
         return self
 
     def recommend(
@@ -123,29 +123,31 @@ class Recommender:
         import pandas as pd
 
         check_count(k)
-        shop, is_list = self._shop, isinstance(user, Iterable) and not isinstance(user, str)
+        fitted, is_list = self._fitted, isinstance(user, Iterable) and not isinstance(user, str)
         if is_list and history is not None:
-            raise InputError(f"history= is one user's, but the users are {quote(user)}.")
+            raise InputError(
+                f"history= is one user's, but the users are {quote(user)}.", Remedy.HISTORY
+            )
         names = as_names(user) if is_list else [None if user is None else as_name(user)]  # type: ignore[arg-type]
-        profiles = [(name, shop.profile(name, history)) for name in names]
+        profiles = [(name, fitted.profile(name, history)) for name in names]
         rows: list[Recommendation] = []
         with reporting_if_slow("Recommending") as advance_to:
             for done, (name, profile) in enumerate(profiles, 1):
-                rows += shop.best(name, profile, k, paths, name_users)
+                rows += fitted.best(name, profile, k, paths, name_users)
                 advance_to(done / len(profiles))
         frame = pd.DataFrame(rows, columns=list(Recommendation._fields)).astype({"score": float})
         return frame.drop(columns=["user"] * (not is_list) + ["path"] * (not paths))
 
     def scores(self, pairs: Any) -> Tensor:
         """`[pairs]`, for (user, item) pairs in any form that `fit` takes. Higher is better."""
-        return self._shop.scores(read_interactions(pairs, keep=ALL))
+        return self._fitted.scores(read_interactions(pairs, keep=ALL))
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write one file with the weights, the interactions and the graph.
 
         Without `overwrite`, it replaces only another recommender's file.
         """
-        scorer, graph = self._shop.scorer, self._shop.graph
+        scorer, graph = self._fitted.scorer, self._fitted.graph
         settings, groups = contents = pack_model(self._recipe, scorer)
         settings.update(kind=RECOMMENDER, num_items=graph.num_items, first_user=graph.first_user)
         groups["graph"] = pack_graph(graph)
@@ -158,7 +160,7 @@ class Recommender:
         return f"Recommender({self.method.name!r}, {state})"
 
     @property
-    def _shop(self) -> Shop:
+    def _fitted(self) -> FittedRecommender:
         if self._state is None:
             raise NotFittedError("This Recommender isn't fitted: call fit(interactions, graph).")
         return self._state
@@ -186,5 +188,5 @@ def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Re
         graph = InteractionGraph.of(unpack_graph(contents.groups["graph"]), *sizes)
         recipe, scorer = unpack_model(contents, graph, device)
     model = Recommender(cast(ItemMethod, recipe.method), recipe.seed, device)
-    model._state, model._recipe = Shop(cast(ItemScorer, scorer)), recipe
+    model._state, model._recipe = FittedRecommender(cast(ItemScorer, scorer)), recipe
     return model
