@@ -53,7 +53,10 @@ class Thresholds(NamedTuple):
 
     @classmethod
     def from_named(cls, columns: dict[str, Tensor]) -> Thresholds:
-        return cls(torch.stack([columns[clue] for clue in CLUES], 1), columns["threshold"])
+        """A clue that is newer than the file counts for nothing."""
+        threshold = columns["threshold"]
+        weights = [columns.get(clue, torch.zeros_like(threshold)) for clue in CLUES]
+        return cls(torch.stack(weights, 1), threshold)
 
     def named(self) -> dict[str, Tensor]:
         return {"threshold": self.threshold, **dict(zip(CLUES, self.weight.T, strict=True))}

@@ -41,6 +41,10 @@ _THRESHOLD_CLUES = [
     for clue in ("score", "log_share", "log_probability")
 ]
 _GROUND_OPTIONS = "rounds", "learn_weights", "min_confidence", "missing"
+_INNER_METHODS = {
+    "hybrid": {"network": "conditional", "rules": "rules", "embeddings": "complex", "ram": "ram"},
+    "hypermln": {"rules": "rules"},
+}
 _ADDED_OPTIONS = {
     "conditional": ["sampled"],
     "rules": ["sampled"],
@@ -62,7 +66,7 @@ def converted(contents: Contents) -> Contents:
     graph, name, weights = unpack_graph(groups["graph"]), old["method"], groups.pop("weights")
     parts = _parts(name, old.get("fitted_options", old["options"]), weights)
     settings = {"kind": old["kind"], "seed": old["seed"], "parts": {}}
-    settings["method"] = _described(name, _left_open(name, old["options"]))
+    settings["method"] = _as_given(name, old["options"])
     for part, (kind, options, prefix) in parts.items():
         options = _well_typed(kind, options)
         derived = _derived(kind, options, graph, old["seed"])
@@ -81,7 +85,7 @@ def converted(contents: Contents) -> Contents:
 
 
 def _described(kind: str, options: Options) -> dict[str, Any]:
-    return {"kind": kind, "version": 1, "options": options}
+    return {"kind": kind, "version": 1, "options": options, "methods": {}}
 
 
 def _parts(name: str, options: Options, weights: Tensors) -> dict[str, Part]:
@@ -105,9 +109,18 @@ def _parts(name: str, options: Options, weights: Tensors) -> dict[str, Part]:
     return parts
 
 
-def _left_open(kind: str, options: Options) -> Options:
-    """The user's own options, with those that format 2 adds."""
-    return dict.fromkeys(_ADDED_OPTIONS.get(kind, ())) | _well_typed(kind, options)
+def _as_given(kind: str, options: Options) -> dict[str, Any]:
+    """The user's own method, where the options that format 2 adds are left open."""
+    inner = {
+        key: _as_given(inner_kind, options[key])
+        for key, inner_kind in _INNER_METHODS.get(kind, {}).items()
+        if options[key] is not None
+    }
+    if kind == "hypermln":
+        embeddings = options["embeddings"]
+        inner["embeddings"] = _as_given(embeddings["method"], embeddings["options"])
+    own = _well_typed(kind, {key: value for key, value in options.items() if key not in inner})
+    return _described(kind, dict.fromkeys(_ADDED_OPTIONS.get(kind, ())) | own) | {"methods": inner}
 
 
 def _well_typed(kind: str, options: Options) -> Options:
@@ -118,8 +131,6 @@ def _well_typed(kind: str, options: Options) -> Options:
 
 
 def _as_number(key: str, value: Any) -> Any:
-    if isinstance(value, dict) and key != "arguments":  # A part's options.
-        return _well_typed("", value)
     is_flag = key in ("sampled", "learn_weights")
     return int(value) if isinstance(value, bool) and not is_flag else value
 

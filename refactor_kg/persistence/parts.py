@@ -5,12 +5,13 @@ Nothing here consults a default, so a file opens as it was saved whatever the de
 
 from __future__ import annotations
 
+import copy
 from dataclasses import fields
 from typing import Any
 
 import torch
 
-from refactor_kg.errors import UnknownNameError
+from refactor_kg.errors import InputError, UnknownNameError
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models.base.method import Composite, Method
 from refactor_kg.models.base.protocols import StoresTensors, parts_of
@@ -39,10 +40,13 @@ def unpack_model(
     contents: Contents, graph: KnowledgeGraph, device: torch.device
 ) -> tuple[Recipe, Scorer]:
     settings, groups = contents
-    method, own = _current(settings["method"], groups.get(_OF_THE_WHOLE, {}))
+    stored = {name: groups.get(_group_of(name), {}) for name in settings["parts"]}
+    of_kind = {settings["method"]["kind"]: groups.get(_OF_THE_WHOLE, {})}
+    of_kind |= {part["kind"]: stored[name] for name, part in settings["parts"].items()}
+    method, own = _current(settings["method"], of_kind)
     parts, tensors = {}, {}
     for name, part in settings["parts"].items():
-        parts[name], tensors[name] = _current(part, groups.get(_group_of(name), {}))
+        parts[name], tensors[name] = _current(part, of_kind | {part["kind"]: stored[name]})
     recipe = Recipe(method, parts, settings["seed"])
     scorer = recipe.build(graph, device)
     for name, part in parts_of(scorer, method.name).items():
@@ -53,12 +57,37 @@ def unpack_model(
 
 
 def _described(method: Method) -> dict[str, Any]:
-    return {"kind": method.name, "version": method.version, "options": method.options()}
+    """An option that is a method itself has its own version, so it is described in turn."""
+    inner = {key: value for key, value in vars(method).items() if isinstance(value, Method)}
+    return {
+        "kind": method.name,
+        "version": method.version,
+        "options": {key: value for key, value in method.options().items() if key not in inner},
+        "methods": {key: _described(value) for key, value in inner.items()},
+    }
 
 
-def _current(described: dict[str, Any], tensors: Tensors) -> tuple[Method, Tensors]:
+def _current(described: dict[str, Any], of_kind: dict[str, Tensors]) -> tuple[Method, Tensors]:
     """The method and its tensors, brought to the version that its class has now."""
-    name, version, options = described["kind"], described["version"], described["options"]
+    name, version = described["kind"], described["version"]
+    kind, tensors = _installed(name, version), of_kind.get(name, {})
+    inner = {key: _current(value, of_kind)[0] for key, value in described["methods"].items()}
+    options = described["options"] | inner
+    try:
+        for old in range(version, kind.version):
+            # A copy, because the method as given and as resolved are each upgraded with them.
+            options, tensors = kind.upgraded(old, options, copy.deepcopy(tensors))
+    except InputError as error:
+        raise NeedsOtherCode(f"has version {version} of the method {name!r}. {error}") from None
+    if changed := options.keys() ^ {field.name for field in fields(kind)}:
+        raise NeedsOtherCode(
+            f"was saved when the method {name!r} had other options ({', '.join(sorted(changed))}). "
+            "Its class needs a higher version, and `upgraded` to convert the old one."
+        )
+    return kind(**options), tensors
+
+
+def _installed(name: str, version: int) -> Any:
     try:
         kind = method_named(name, KINDS)
     except UnknownNameError:
@@ -71,14 +100,7 @@ def _current(described: dict[str, Any], tensors: Tensors) -> tuple[Method, Tenso
             f"has version {version} of the method {name!r}, but the one installed is "
             f"{kind.version}. Upgrade it."
         )
-    for old in range(version, kind.version):
-        options, tensors = kind.upgraded(old, options, tensors)
-    if changed := options.keys() ^ {field.name for field in fields(kind)}:
-        raise NeedsOtherCode(
-            f"was saved when the method {name!r} had other options ({', '.join(sorted(changed))}). "
-            "Its class needs a higher version, and `upgraded` to convert the old one."
-        )
-    return kind(**options), tensors
+    return kind
 
 
 def _group_of(part: str) -> str:

@@ -46,7 +46,10 @@ class Method:
 
     @classmethod
     def upgraded(cls, version: int, options: Options, tensors: Tensors) -> tuple[Options, Tensors]:
-        """What a model file of this earlier `version` holds, as the next version has it."""
+        """What a model file of this earlier `version` holds, as the next version has it.
+
+        `tensors` is empty if it is an option of another method, which made no part of it.
+        """
         raise InputError(f"{cls.__name__} has no `upgraded` for the files of version {version}.")
 
     def options(self) -> Options:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
-from dataclasses import is_dataclass
+from dataclasses import fields, is_dataclass
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -34,12 +35,15 @@ def register(method: type[Method], scorer: ScorerClass | None = None) -> None:
     if not (isinstance(method, type) and issubclass(method, Method) and is_dataclass(method)):
         raise InputError(f"Expected a dataclass that extends Method, not {quote(method)}.")
     name = getattr(method, "name", None)
-    if not (isinstance(name, str) and name and name == name.lower()):
-        raise InputError(f"{method.__name__} needs a name in lower case, not {quote(name)}.")
+    if not (isinstance(name, str) and re.fullmatch(r"[a-z0-9_.-]+", name)):
+        raise InputError(
+            f"{method.__name__} needs a name of lower-case letters, digits, _, . and -, "
+            f"not {quote(name)}."
+        )
     # A notebook defines the same class again whenever its cell is run.
     if name in KINDS and _full_name(KINDS[name]) != _full_name(method):
         raise InputError(f"The name {name!r} belongs to {_full_name(KINDS[name])}. Choose another.")
-    if scorer is not None:
+    if callable(scorer):
         _SCORERS[name] = scorer
     elif not issubclass(method, Composite):
         raise InputError(f"Give the class of its scorer too: register({method.__name__}, scorer).")
@@ -47,10 +51,12 @@ def register(method: type[Method], scorer: ScorerClass | None = None) -> None:
 
 
 def scorer_class(method: Method) -> ScorerClass:
-    if getattr(method, "name", None) not in _SCORERS:
+    # A subclass with further options would train under its parent's name, but never load.
+    name = getattr(method, "name", None)
+    if name not in _SCORERS or _option_names(type(method)) != _option_names(KINDS[name]):
         raise UnknownNameError(
-            f"{type(method).__name__} isn't registered: call rk.models.register first, with its "
-            "class and its scorer's."
+            f"{type(method).__name__} isn't registered: give it a name of its own, and call "
+            "rk.models.register with its class and its scorer's."
         )
     return _SCORERS[method.name]
 
@@ -77,6 +83,10 @@ def method_named(name: object, among: Mapping[str, Any] = METHODS) -> Any:
             )
         raise UnknownNameError(f"{problem} The methods are {', '.join(among)}.")
     return among[key]
+
+
+def _option_names(kind: Any) -> set[str]:
+    return {field.name for field in fields(kind)}
 
 
 def _full_name(kind: type) -> str:
