@@ -35,12 +35,12 @@ def real_data():
 
 @pytest.fixture
 def as_if_large(monkeypatch):
-    """Call it, and from then on every graph is treated as those of a million entities are."""
+    """Call it, and later fits and transfers treat a graph as those of a million entities are."""
 
     def switch():
-        monkeypatch.setattr("refactor_kg.graph.graph_index._MOST_DENSE_ENTITIES", 0)
-        monkeypatch.setattr("refactor_kg.models.embeddings.multilinear._MOST_DENSE_ROWS", 0)
-        monkeypatch.setattr("refactor_kg.evaluation.gaps._SLOTS_AT_ONCE", 300)
+        monkeypatch.setattr("refactor_kg.models.base.defaults.MOST_DENSE_ENTITIES", 0)
+        monkeypatch.setattr("refactor_kg.models.base.defaults.MOST_DENSE_ROWS", 0)
+        monkeypatch.setattr("refactor_kg.evaluation.gaps.SLOTS_AT_ONCE", 300)
         monkeypatch.setattr("refactor_kg.training.negative_sampling._UNIFORM_DRAWS", 24)
         monkeypatch.setattr("refactor_kg.training.negative_sampling._POPULAR_DRAWS", 8)
 

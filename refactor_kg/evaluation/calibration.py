@@ -22,7 +22,7 @@ _QUERIES_PER_GROUP, _FITTED_ANSWERS = 800, 3
 # them by name, and one that a file lacks is 0, so a new clue leaves saved models as they are.
 PRIOR = {
     "log_scale": 0.0,  # Of the scores.
-    "answered": -1.5,  # The weights of `_clues`,
+    "answered": -1.5,  # The weights of `query_clues`,
     "expected_gaps": 1.0,
     "unanswered": -1.0,
     "least_expected": 0.5,
@@ -68,7 +68,7 @@ class Calibration(nn.Module):
 
         `missing` is `[queries, entities]` scores, with -inf for the known answers.
         """
-        clues = _clues(gaps, queries.to("cpu"), num_known.cpu()).to(missing)
+        clues = query_clues(gaps, queries.to("cpu"), num_known.cpu()).to(missing)
         coefficients = self.coefficients.to(missing)
         # The withheld facts are back. Still assume that at least as many again are missing.
         share = _withheld_share(coefficients)
@@ -81,7 +81,7 @@ class Calibration(nn.Module):
 
     def gap_odds(self, queries: Queries, gaps: Gaps) -> Tensor:
         """The log odds that each query lacks an answer, before any score is seen."""
-        clues = _clues(gaps, queries, gaps.graph_index.known.count(queries))
+        clues = query_clues(gaps, queries, gaps.graph_index.known.count(queries))
         return clues @ self.coefficients[1 : 1 + clues.size(1)].to(clues)
 
     def fit(
@@ -100,7 +100,7 @@ class Calibration(nn.Module):
                 block = block.to("cpu")
                 best = lists[-1].entity[:, :_FITTED_ANSWERS].unbind(1)
                 labels.append(torch.stack([truth.contains(block.answered_by(e)) for e in best], 1))
-                clues.append(_clues(gaps, block, known.count(block)))
+                clues.append(query_clues(gaps, block, known.count(block)))
                 weights.append(torch.full((len(block), 1), weight))
         if lists:
             self._solve(Shortlist.cat(lists), *map(torch.cat, (clues, labels, weights)))
@@ -124,7 +124,7 @@ class Calibration(nn.Module):
         self.coefficients = minimise(loss, prior).float()
 
 
-def _clues(gaps: Gaps, queries: Queries, num_known: Tensor) -> Tensor:
+def query_clues(gaps: Gaps, queries: Queries, num_known: Tensor) -> Tensor:
     """For a query with answers: a bias, and how many its kind tends to lack. For one without:
     a bias, and whether its entities' peers have any."""
     answered = (num_known > 0)[:, None]

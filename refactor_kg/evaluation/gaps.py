@@ -13,7 +13,7 @@ from refactor_kg.facts.answers import distinct_facts
 from refactor_kg.facts.fact_table import NO_ENTITY, FactTable, Queries, expand_ranges, offsets
 from refactor_kg.graph.graph_index import GraphIndex
 
-_SLOTS_AT_ONCE = 600_000
+SLOTS_AT_ONCE = 600_000
 EXPECTED_SHARE = 0.25  # A role is expected of an entity if this share of its peers fill it.
 
 
@@ -69,7 +69,7 @@ class Gaps:
 
     def parts(self, generator: torch.Generator) -> list[Tensor]:
         """The entities in random parts, whose queries are few enough to list at once."""
-        count = math.ceil(len(self.graph_index.facts.member) / _SLOTS_AT_ONCE)
+        count = math.ceil(len(self.graph_index.facts.member) / SLOTS_AT_ONCE)
         if count <= 1:
             return [torch.arange(self.graph_index.num_entities)]
         order = torch.randperm(self.graph_index.num_entities, generator=generator)

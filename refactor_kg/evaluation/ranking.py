@@ -12,7 +12,7 @@ from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import Queries
 from refactor_kg.ops.distributed import ALONE, Shard
 
-_BLOCK_SCORES = 2**21
+BLOCK_SCORES = 2**21
 _MIN_BLOCK_QUERIES = 16
 
 
@@ -78,7 +78,7 @@ def is_clearly_worse(quality: Tensor, other: Tensor, errors: float) -> bool:
 
 
 def _block_size(scorer: Ranker) -> int:
-    affordable = max(_MIN_BLOCK_QUERIES, _BLOCK_SCORES // scorer.num_entities)
+    affordable = max(_MIN_BLOCK_QUERIES, BLOCK_SCORES // scorer.num_entities)
     return min(scorer.queries_at_once, affordable)
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from refactor_kg.facts.fact_table import expand_ranges, offsets
 from refactor_kg.graph.graph_index import GraphIndex
 
-_SAMPLE, _COUNTED_AT_ONCE, _SHARES_AT_ONCE = 2000, 2**19, 2**22
+_SAMPLE, _COUNTED_AT_ONCE, SHARES_AT_ONCE = 2000, 2**19, 2**22
 
 
 class AnswerCounts:
@@ -61,7 +61,7 @@ class FillShares:
 
     def of(self, roles: Tensor) -> Iterator[tuple[Tensor, csr_array]]:
         """The roles in runs that fit in memory, each with its shares, `[run, all roles]`."""
-        run = self._most_shares[roles.numpy()].cumsum() // _SHARES_AT_ONCE
+        run = self._most_shares[roles.numpy()].cumsum() // SHARES_AT_ONCE
         for some in roles.split(np.unique(run, return_counts=True)[1].tolist()):
             sample = self._sample[some.numpy()]
             # The product copies its factors, so it gets only the entities in use.

@@ -12,15 +12,15 @@ from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import FactTable, Queries
 
 _VALIDATION_QUERIES = 2000
-_ENTITIES_OF_A_FULL_SAMPLE, _LEAST_SHARE = 100_000, 0.1
-_ENTITIES_PER_SECOND = 250  # Of a time limit.
+_ENTITIES_OF_A_FULL_SAMPLE, LEAST_SHARE = 100_000, 0.1
+ENTITIES_PER_SECOND = 250  # Of a time limit.
 
 
 def affordable_queries(usual: int, num_entities: int, seconds: float = math.inf) -> int:
     """Each query scores every entity, so a sample of them shrinks if there are very many, or many
     for the time limit."""
-    share = min(_ENTITIES_OF_A_FULL_SAMPLE, _ENTITIES_PER_SECOND * seconds) / num_entities
-    return round(usual * min(1, max(_LEAST_SHARE, share)))
+    share = min(_ENTITIES_OF_A_FULL_SAMPLE, ENTITIES_PER_SECOND * seconds) / num_entities
+    return round(usual * min(1, max(LEAST_SHARE, share)))
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from refactor_kg.ops.distributed import Shard
 
 logger = logging.getLogger("refactor_kg")
 
-_SECONDS_BETWEEN_LINES, _FIRST_ESTIMATE_SECONDS, _MOST_SILENT_SECONDS = 5, 10, 60
+_SECONDS_BETWEEN_LINES, FIRST_ESTIMATE_SECONDS, _MOST_SILENT_SECONDS = 5, 10, 60
 
 
 class Reporter(event.Listener):
@@ -36,7 +36,7 @@ class Reporter(event.Listener):
         self._bar.update(self._task, completed=progress)
         now, paced_from = time.monotonic(), self._paced_from
         if paced_from is None:
-            self._paced_from, self._estimate_due = (now, progress), now + _FIRST_ESTIMATE_SECONDS
+            self._paced_from, self._estimate_due = (now, progress), now + FIRST_ESTIMATE_SECONDS
             return
         start, done = paced_from
         if self._bar.disable and done < progress < 1 and now > self._estimate_due:

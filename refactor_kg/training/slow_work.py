@@ -7,14 +7,14 @@ from functools import cache
 
 from refactor_kg.training.progress import reporting
 
-_QUIET_SECONDS = 2.0
+QUIET_SECONDS = 2.0
 
 
 @contextmanager
 def reporting_if_slow(title: str) -> Iterator[Callable[[float], None]]:
     """Gives a function to call with the share that is done."""
     with ExitStack() as stack:
-        quiet_until = time.monotonic() + _QUIET_SECONDS
+        quiet_until = time.monotonic() + QUIET_SECONDS
         reporter = cache(lambda: stack.enter_context(reporting(title)))
 
         def advance_to(progress: float) -> None:

@@ -46,7 +46,7 @@ def test_gaps_and_surest_slots_follow_the_numbers_of_answers(facts):
 @pytest.mark.parametrize("at_once", [3, 1000])
 @given(graphs, st.sets(entities), st.none() | st.integers(0, RELATIONS - 1))
 def test_expectations_follow_an_entitys_peers(monkeypatch, at_once, facts, about, relation):
-    monkeypatch.setattr(role_statistics, "_SHARES_AT_ONCE", at_once)
+    monkeypatch.setattr(role_statistics, "SHARES_AT_ONCE", at_once)
     holders, bounds, lacking = defaultdict(set), [], []
     for r, *pair in facts:
         for slot, entity in enumerate(pair):

@@ -6,9 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import refactor_kg as rk
+from refactor_kg.evaluation import ranking
+from refactor_kg.evaluation.ranking import rank_answers
+from refactor_kg.evaluation.split import Split
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.answers import AnswerIndex
-from refactor_kg.training import Split, rank_answers, ranking
 
 ENTITIES = 7
 triples = st.lists(st.tuples(*[st.integers(0, ENTITIES - 1)] * 2), min_size=1, max_size=25)
@@ -30,7 +32,7 @@ def table(pairs):
 
 @given(triples, triples, st.integers(0, 99))
 def test_ranks_match_counting_by_hand(monkeypatch, test, others, seed):
-    monkeypatch.setattr(ranking, "_BLOCK_SCORES", 1)
+    monkeypatch.setattr(ranking, "BLOCK_SCORES", 1)
     torch.manual_seed(seed)
     levels = torch.tensor([-math.inf, 0, 1, 2, math.inf])
     scores, expected = levels[torch.randint(5, (2, ENTITIES, ENTITIES))], []

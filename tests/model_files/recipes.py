@@ -8,7 +8,10 @@ Beside each file lies a `.json` of what its model answered before it was saved.
 import json
 from contextlib import suppress
 from functools import partial
+from itertools import count
 from pathlib import Path
+
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import refactor_kg as rk
 from refactor_kg import models
@@ -185,14 +188,15 @@ def train_with(checkpoint):
     return rk.LinkPredictor(method).fit(graph(), checkpoint=checkpoint)
 
 
-class _KilledEarly(rk.Checkpoint):
-    writes = 0
+def write_unfinished(path):
+    steps = count()
 
-    def _write(self, job, entries):
-        super()._write(job, entries)
-        self.writes += 1
-        if self.writes == 4:
+    def die_in_the_fifth(*_):
+        if next(steps) == 4:
             raise SystemExit
+
+    with register_optimizer_step_pre_hook(die_in_the_fifth), suppress(SystemExit):
+        train_with(rk.Checkpoint(path, every_seconds=0))
 
 
 def _as_text(record):
@@ -213,8 +217,7 @@ def write_missing(folder, recipes=RECIPES):
             record.write_text(text, "utf-8")
             print(f"Wrote {path}")
     if not (path := folder / "unfinished.ckpt").exists():
-        with suppress(SystemExit):
-            train_with(_KilledEarly(path, every_seconds=0))
+        write_unfinished(path)
 
 
 if __name__ == "__main__":

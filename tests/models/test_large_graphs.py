@@ -1,16 +1,19 @@
 """What large graphs do differently, tried on small ones that are treated as large."""
 
+import itertools
 import logging
 import math
 import random
 
 import pytest
 import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.testing import assert_close
 
 import refactor_kg as rk
 from refactor_kg import models
 from refactor_kg.errors import LimitError
+from refactor_kg.evaluation.gaps import Gaps
 from refactor_kg.models.conditional.encoder import EntityEncoder
 from refactor_kg.tasks.link_prediction import completion
 
@@ -53,7 +56,8 @@ def test_sampling_gives_no_answer_away(as_if_large):
 
 @torch.no_grad()
 def test_from_all_their_facts_the_encoder_gives_entities_their_exact_states(model):
-    network, hidden = model._fitted.scorer.network, torch.tensor([1, 7, 20, 7])  # Asked both ways.
+    network = model.scorer.parts["network"]
+    hidden = torch.tensor([1, 7, 20, 7])  # Asked both ways.
     gate = torch.ones(model.graph.num_facts).index_fill(0, hidden, 0)
     entity = torch.cat([model.graph.table[hidden].member, torch.arange(9)])
     states = network.encoder.estimate(network.graph_index, entity, hidden, 999, torch.Generator())
@@ -64,15 +68,15 @@ def test_answers_and_reasons_are_the_same_without_graph_wide_work(model, as_if_l
     facts = model.graph.facts()[::40]
     queries = [rk.Fact(fact.relation, *fact.entities[:-1], None) for fact in facts]
 
-    def ask():
+    def ask(model):
         reasons = [model.explain(fact) for fact in facts]
         parts = [sum(part.contribution for part in each.parts) for each in reasons]
         return model.scores(queries), torch.tensor(parts), [each.probability for each in reasons]
 
-    expected = ask()
+    expected = ask(model)
     as_if_large()
     monkeypatch.delattr(EntityEncoder, "forward")
-    found = ask()
+    found = ask(model.transfer(model.graph, adapt=False))
     assert_close(found[:2], expected[:2], atol=1e-3, rtol=1e-4)
     assert found[2] == pytest.approx(expected[2], abs=0.02)
 
@@ -80,7 +84,7 @@ def test_answers_and_reasons_are_the_same_without_graph_wide_work(model, as_if_l
 def test_completing_part_by_part_finds_the_same_facts(model, as_if_large):
     whole = model.complete(k=30)
     as_if_large()
-    assert len(model._fitted.gaps.parts(torch.Generator())) > 1
+    assert len(Gaps(model.scorer.graph_index).parts(torch.Generator())) > 1
     assert list(model.complete(k=30)["probability"]) == pytest.approx(
         list(whole["probability"]), abs=1e-4
     )
@@ -102,11 +106,11 @@ def test_a_forecast_is_shown_first_and_changes_no_weight(monkeypatch, caplog):
     method = models.Hybrid(
         models.Conditional(2, steps=5), models.Rules(1), models.ComplEx(8, epochs=1)
     )
-    plain = rk.LinkPredictor(method).fit(GRAPH)._fitted.scorer.state_dict()
-    monkeypatch.setattr(models.hybrid, "_FACTS_WORTH_A_FORECAST", 0)
+    plain = rk.LinkPredictor(method).fit(GRAPH).scorer.state_dict()
+    monkeypatch.setattr("refactor_kg.models.ensemble.ensemble.FACTS_WORTH_A_FORECAST", 0)
     caplog.clear()
     with caplog.at_level(logging.INFO, "refactor_kg"):
-        shown = rk.LinkPredictor(method).fit(GRAPH)._fitted.scorer.state_dict()
+        shown = rk.LinkPredictor(method).fit(GRAPH).scorer.state_dict()
     assert caplog.messages[0].startswith("Training takes about")
     assert_close(shown, plain, atol=0, rtol=0)
 
@@ -140,22 +144,22 @@ def test_probabilities_make_up_for_a_smaller_share_of_withheld_facts(monkeypatch
 
     usual = expected_finds()
     monkeypatch.setattr(
-        "refactor_kg.tasks.link_prediction.fitting._MOST_WITHHELD", graph.num_facts // 50
+        "refactor_kg.tasks.link_prediction.fitting.MOST_WITHHELD", graph.num_facts // 50
     )
     scaled = expected_finds()
-    monkeypatch.setattr("refactor_kg.tasks.link_prediction.fitting._times_missing", lambda _: 1)
+    monkeypatch.setattr("refactor_kg.tasks.link_prediction.fitting.times_missing", lambda _: 1)
     assert 2 * expected_finds() < scaled < 1.3 * usual
 
 
-def test_a_run_resumes_under_a_time_limit_that_shrinks_its_validation(tmp_path, monkeypatch):
+def test_a_run_resumes_under_a_time_limit_that_shrinks_its_validation(
+    tmp_path, monkeypatch, ctrl_c
+):
     method, path = models.DistMult(8, batch_size=32, epochs=6), tmp_path / "run.ckpt"
-    with monkeypatch.context() as patch:
-        patch.setattr("refactor_kg.training.loop.stop_and_clock", lambda _: (next(stops), 0))
-        patch.setattr("refactor_kg.tasks.link_prediction.fitting.was_interrupted", lambda: True)
-        stops = iter([False] * 30 + [True])
+    steps = itertools.count()
+    with register_optimizer_step_pre_hook(lambda *_: ctrl_c() if next(steps) == 30 else None):
         first = rk.LinkPredictor(method).fit(GRAPH, checkpoint=path).history
-    monkeypatch.setattr("refactor_kg.training.records._ENTITIES_PER_SECOND", 0)
-    monkeypatch.setattr("refactor_kg.training.records._LEAST_SHARE", 0.005)
+    monkeypatch.setattr("refactor_kg.evaluation.split.ENTITIES_PER_SECOND", 0)
+    monkeypatch.setattr("refactor_kg.evaluation.split.LEAST_SHARE", 0.005)
     second = rk.LinkPredictor(method).fit(GRAPH, max_minutes=60, checkpoint=path).history
     assert second.checks[0] == first.checks[0]
     assert len(second.checks) > len(first.checks)

@@ -1,3 +1,4 @@
+import copy
 import json
 import logging
 from contextlib import contextmanager
@@ -7,15 +8,15 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import refactor_kg as rk
 from refactor_kg import models
 from refactor_kg.cli import main
 from refactor_kg.errors import InputError
-from refactor_kg.persistence import model_file
-from refactor_kg.persistence.job import differences
-from refactor_kg.training import loop, passes
-from refactor_kg.training.resumable_batches import Course
+from refactor_kg.tasks.link_prediction import saving
+from refactor_kg.training import ResumableBatches
+from refactor_kg.training.journal import Journal
 
 GRAPH, NEW_GRAPH = (rk.datasets.generate_world(20, population=n).graph for n in range(2))
 RULES = models.Rules(max_length=2, max_rules=20)
@@ -47,7 +48,7 @@ class Killed(BaseException):
 
 @pytest.fixture(autouse=True)
 def few_rule_steps(monkeypatch):
-    monkeypatch.setattr(models.rule_scorer, "_MIN_STEPS", 4)
+    monkeypatch.setattr("refactor_kg.models.rules.scorer.MIN_STEPS", 4)
 
 
 @pytest.fixture
@@ -58,15 +59,13 @@ def path(tmp_path):
 @contextmanager
 def before_each_step(action):
     """`action` gets the number of steps that have been taken."""
-    step, taken = loop._Run._step, []
+    taken = []
 
-    def watched(*arguments):
+    def watch(*_):
         action(len(taken))
         taken.append(None)
-        return step(*arguments)
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(loop._Run, "_step", watched)
+    with register_optimizer_step_pre_hook(watch):
         yield taken
 
 
@@ -92,9 +91,15 @@ def assert_same(model, expected, folder):
 
 def assert_survives_kills(train, path, stages):
     """Die in the middle of each stage, and resume from there."""
-    starts, begin = [], loop._Run._stage
+    starts, begin = [], Journal.begin
+
+    def note_start(journal, title):
+        if title.endswith(("selecting", "putting back")):  # The other stages have no steps.
+            starts.append(len(taken))
+        return begin(journal, title)
+
     with before_each_step(lambda _: None) as taken, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(loop._Run, "_stage", lambda *a: starts.append(len(taken)) or begin(*a))
+        patch.setattr(Journal, "begin", note_start)
         unbroken = train(None)
     assert len(starts) == stages
     done = 0
@@ -133,18 +138,17 @@ def test_a_transfer_resumes_but_only_from_the_same_model(path):
 
 @given(st.lists(st.integers(1, 5), min_size=1, max_size=3), st.integers(1, 30))
 def test_a_stream_goes_on_from_any_place(lengths, taken):
-    def stream(course, state=None):
-        course.begin(lambda: None)
-        if state:
-            course.load_state_dict(state)
-        parts = [passes(lambda n=n: torch.randperm(n, generator=course), course) for n in lengths]
-        turns = passes(lambda: parts, course)
-        return ((int(next(part)), float(torch.rand((), generator=course))) for part in turns)
+    def stream(batches):
+        random = batches.generator
+        parts = [batches.passes(lambda n=n: torch.randperm(n, generator=random)) for n in lengths]
+        turns = batches.passes(lambda: parts)
+        return ((int(next(part)), float(torch.rand((), generator=random))) for part in turns)
 
-    first = stream(course := Course().manual_seed(taken))
+    first = stream(batches := ResumableBatches(torch.Generator().manual_seed(taken)))
     list(islice(first, taken))
-    state = course.state_dict() | {"places": [dict(place) for place in course.places]}
-    assert list(islice(stream(Course(), state), 20)) == list(islice(first, 20))
+    resumed = ResumableBatches(torch.Generator())
+    resumed.load_state_dict(copy.deepcopy(batches.state_dict()))
+    assert list(islice(stream(resumed), 20)) == list(islice(first, 20))
 
 
 def test_ctrl_c_gives_a_model_and_a_checkpoint_of_that_very_step(path, ctrl_c):
@@ -237,21 +241,19 @@ def test_the_commands_remove_it_only_once_the_model_is_saved(path, monkeypatch, 
             main([*arguments, "--checkpoint", path.name])
         return stop.value.code
 
-    def full_disk(target, *rest, **options):
-        if target.suffix == ".rkg":
-            raise InputError("No space left.")
-        write(target, *rest, **options)
+    def full_disk(*_):
+        raise InputError("No space left.")
 
     monkeypatch.chdir(path.parent)
     rk.write_facts(GRAPH, "old.tsv")
     rk.write_facts(NEW_GRAPH, "new.tsv")
-    write, quick = model_file.write_model_file, ["--method", "refactor", "--set", "steps=6"]
+    quick = ["--method", "refactor", "--set", "steps=6"]
     for command in (
         ["fit", "old.tsv", "-o", "old.rkg", *quick],
         ["transfer", "old.rkg", "new.tsv", "-o", "new.rkg"],
     ):
         with monkeypatch.context() as patch:
-            patch.setattr(model_file, "write_model_file", full_disk)
+            patch.setattr(saving, "write_model_file", full_disk)
             assert run(*command) == 1
         assert run(*command, "--json") == 0
         printed = capsys.readouterr()
@@ -268,9 +270,14 @@ def test_training_from_samples_resumes_too(name, path, as_if_large):
     assert_survives_kills(lambda kept: fit(kept, QUICK[name]), path, 5 if name == "hybrid" else 2)
 
 
-def test_only_an_option_that_the_checkpoint_never_had_may_differ():
-    old = {"options": {"part": {"depth": 2}, "arguments": {}}}
-    added = {"part": {"depth": 2, "new": 1}, "arguments": {}}
-    assert not differences(old, {"options": added})
-    for change in ({"part": {"depth": 3}}, {"part": None}, {"arguments": {"margin": 2}}):
-        assert differences(old, {"options": added | change}) == "options"
+@pytest.mark.parametrize("change", ["default", "version"])
+def test_a_release_that_would_train_another_model_refuses_it(path, change, monkeypatch):
+    kill(fit, path, after=2)
+    before = path.read_bytes()
+    if change == "default":
+        monkeypatch.setattr("refactor_kg.models.base.defaults.MOST_EXACT_WORK", 0)
+    else:
+        monkeypatch.setattr(models.DistMult, "version", models.DistMult.version + 1)
+    with pytest.raises(InputError, match="another choice of hyper-parameters"):
+        fit(path)
+    assert path.read_bytes() == before

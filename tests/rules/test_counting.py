@@ -72,10 +72,10 @@ def test_every_kind_of_rule_counts_what_its_formula_says(facts, slot):
     rules, indexed = mined(graph)
     rules = np.concatenate([rules, rule_rows(USER, np.arange(1))])
     engine = Engine(rules, indexed, 10**6, [patterns(added[0], graph)])
-    writer, fact, expected = RuleWriter(graph, indexed.steps, added), graph.facts()[slot // 2], {}
+    writer, fact, expected = RuleWriter(graph, added), graph.facts()[slot // 2], {}
     others, asked = set(graph.facts()) - {fact}, slot % 2
-    for index, row in enumerate(rules):
-        rule, is_chain = writer.formula(row), CHAIN_1 <= row[0] <= CHAIN_3
+    for index, (row, rule) in enumerate(zip(rules, writer.formulas(rules), strict=True)):
+        is_chain = CHAIN_1 <= row[0] <= CHAIN_3
         if rule.head.relation != fact.relation or (
             row[0] == ROLE and rule.head.terms[asked] != Variable("x")
         ):
@@ -109,9 +109,9 @@ def test_mining_finds_exactly_the_chains_with_enough_support(facts, least):
                 body = " & ".join(atom.format(*names[i : i + 2]) for i, atom in enumerate(atoms))
                 found.add(canonical(as_rule(f"{body} => {fact[1]}(?x, ?y)")))
         support.update(found)
-    rules, indexed = mined(graph, least=least)
-    writer = RuleWriter(graph, indexed.steps, [])
-    chains = [canonical(writer.formula(row)) for row in rules if CHAIN_1 <= row[0] <= CHAIN_3]
+    rules, _ = mined(graph, least=least)
+    is_chain = (rules[:, 0] >= CHAIN_1) & (rules[:, 0] <= CHAIN_3)
+    chains = map(canonical, RuleWriter(graph).formulas(rules[is_chain]))
     assert sorted(chains) == sorted(rule for rule, count in support.items() if count >= least)
 
 

@@ -32,7 +32,7 @@ def mined(graph, kinds):
     indexed = RuleGraph(table, Adjacency.of(table, graph.num_nodes, graph.arity), graph.arity)
     rules = indexed.mine(table.queries(), table.slot_facts()[0], 1, 10**6, 1, 10**6)[0]
     rules = np.unique(rules[np.isin(rules[:, 0], kinds)], axis=0)
-    return rules, Engine(rules, indexed, 10**6, []), RuleWriter(graph, indexed.steps, [])
+    return rules, Engine(rules, indexed, 10**6, []), RuleWriter(graph)
 
 
 def proposals(rule, facts, target, position):
@@ -64,8 +64,8 @@ def test_they_count_what_their_formulas_say(seed, slot):
     query, hidden = graph.table.queries(slots), graph.table.slot_facts()[0][slots]
     target, position = graph.facts()[hidden], int(query.position)
     others, expected = [fact for fact in graph.facts() if fact != target], {}
-    for index, row in enumerate(rules):
-        if (rule := writer.formula(row)).head.relation != target.relation:
+    for index, (row, rule) in enumerate(zip(rules, writer.formulas(rules), strict=True)):
+        if rule.head.relation != target.relation:
             continue
         for entity, count in proposals(rule, others, target, position).items():
             if row[0] != CHAIN_1:
@@ -83,7 +83,7 @@ def test_they_count_what_their_formulas_say(seed, slot):
 @given(st.integers(0, 10**6))
 def test_no_rule_is_mined_twice(seed):
     rules, _, writer = mined(random_graph(seed), [MAPPING, JOIN])
-    assert len({canonical(writer.formula(row)) for row in rules}) == len(rules)
+    assert len(set(map(canonical, writer.formulas(rules)))) == len(rules)
 
 
 @pytest.mark.parametrize(

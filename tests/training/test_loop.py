@@ -1,11 +1,13 @@
 import itertools
 import math
+import time
 
 import pytest
 import torch
 
 import refactor_kg as rk
-from refactor_kg.training import Plan, Split, Trainable, loop
+from refactor_kg.evaluation.split import Split
+from refactor_kg.training import Clock, Plan, Run, Trainable
 from refactor_kg.training.interrupts import graceful_interrupts
 
 GRAPH = rk.KnowledgeGraph.from_facts([(f"a{i}", "r", f"b{i}") for i in range(6)])
@@ -31,7 +33,7 @@ class Counter(Trainable):
     def optimizer(self):
         return torch.optim.SGD(self.parameters(), 1.0)
 
-    def losses(self, facts, generator):
+    def losses(self, facts, batches):
         for step in itertools.count(1):
             self.trained_on.append(len(facts))
             yield -self.count * self.on_step(step)
@@ -41,8 +43,10 @@ class Counter(Trainable):
 
 
 def train(scorer, split, seed, deadline=math.inf, adapting=False):
-    with graceful_interrupts(), scorer.trained(split, seed, deadline, adapting) as history:
+    with graceful_interrupts():
+        history, put_back = scorer.fit(split, Run(seed, Clock(deadline), adapting=adapting))
         assert scorer.observed == len(split.train)
+        put_back()
     return history
 
 
@@ -73,7 +77,7 @@ def test_patience_ends_training():
 
 def test_the_deadline_ends_training(monkeypatch):
     scorer = Counter(Plan(10**6, 5), peak=-1)
-    monkeypatch.setattr(loop.time, "monotonic", lambda: len(scorer.trained_on))
+    monkeypatch.setattr(time, "monotonic", lambda: len(scorer.trained_on))
     history = train(scorer, SPLIT, seed=0, deadline=50)
     assert (history.stopped_by, len(scorer.trained_on), len(history.checks)) == (
         "max_minutes",

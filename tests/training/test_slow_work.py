@@ -13,8 +13,8 @@ from refactor_kg.training import progress, slow_work
     ("quiet_seconds", "lines"), [(60, []), (0, ["Waiting: 25%, about 2 seconds left"])]
 )
 def test_only_slow_work_shows_progress(quiet_seconds, lines, monkeypatch, caplog):
-    monkeypatch.setattr(slow_work, "_QUIET_SECONDS", quiet_seconds)
-    monkeypatch.setattr(progress, "_FIRST_ESTIMATE_SECONDS", -1)
+    monkeypatch.setattr(slow_work, "QUIET_SECONDS", quiet_seconds)
+    monkeypatch.setattr(progress, "FIRST_ESTIMATE_SECONDS", -1)
     with caplog.at_level(logging.INFO), slow_work.reporting_if_slow("Waiting") as advance_to:
         advance_to(0.1)
         advance_to(0.25)

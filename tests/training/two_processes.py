@@ -6,15 +6,17 @@ import sys
 from pathlib import Path
 
 import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import refactor_kg as rk
 from refactor_kg import models
+from refactor_kg.evaluation import ranking
 from refactor_kg.models.rules import scorer
 from refactor_kg.rules.engine import Engine
-from refactor_kg.training import loop, ranking
+from refactor_kg.training import loop
 
 RANK, FOLDER = int(os.environ["RANK"]), Path(sys.argv[1])
-scorer._MIN_STEPS = 4  # Two passes are enough to compare, and quicker.
+scorer.MIN_STEPS = 4  # Two passes are enough to compare, and quicker.
 GRAPH, TEST = rk.datasets.generate_world(30).graph.split(0.15, seed=0)
 TRIPS = rk.KnowledgeGraph.from_facts(
     [rk.Fact(name, f"p{i}", f"c{i % 5}", f"y{i % 3}") for i in range(24) for name in ("to", "in")]
@@ -73,10 +75,10 @@ def on_step(*_):
 
 pending = []
 signal.signal(signal.SIGINT, signal.default_int_handler)
-watch(loop._Run, "_step", on_step)
+register_optimizer_step_pre_hook(on_step)
 watch(loop, "pool_gradients", lambda *_: add("trained", 1))
 watch(Engine, "fire_roles", lambda _, queries, hidden: add("fired", len(queries)))
-watch(ranking, "_count_rivals", lambda _, queries, known: add("ranked", len(queries)))
+watch(ranking, "score_blocks", lambda _, queries: add("ranked", len(queries)))
 
 found = {"alone": {name: outcome(*JOBS[name]) for name in list(JOBS)[RANK::2]}}
 lone = rk.LinkPredictor(NETWORK).fit(GRAPH)

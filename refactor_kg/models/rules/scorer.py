@@ -31,7 +31,7 @@ from refactor_kg.training import History, Plan, ResumableBatches, Run, Scorer, T
 from refactor_kg.training.negative_sampling import Proposals, Rivals, add_scores, filtered_loss
 
 _BATCH_SIZES = 16, 128
-_MIN_STEPS = 40
+MIN_STEPS = 40
 _MOST_TRAINING_SCORES = 5 * 10**8
 _PROPOSED_RIVALS, _USUAL_RIVALS = 32, 4000  # On a large graph: per query, and in all.
 _NEGLIGIBLE_SHARE = 0.01  # So few withheld facts aren't worth learning everything again.
@@ -116,7 +116,7 @@ class RuleScorer(RuleHolder, Trainable):
         per_pass = math.ceil(len(self._examples) / self._batch_size)
         rivals = _USUAL_RIVALS if self.method.sampled else self.num_entities
         affordable = _MOST_TRAINING_SCORES // (self._batch_size * rivals)
-        steps = max(_MIN_STEPS, min(self.method.epochs * per_pass, affordable))
+        steps = max(MIN_STEPS, min(self.method.epochs * per_pass, affordable))
         return Plan(steps, checks=1, cool_down=0.5)
 
     def optimizer(self) -> torch.optim.Optimizer:

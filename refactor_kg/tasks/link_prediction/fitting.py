@@ -37,7 +37,7 @@ from refactor_kg.training.interrupts import (
 )
 from refactor_kg.training.journal import Journal
 
-_WITHHELD_SHARE, _MOST_WITHHELD = 0.1, 2000
+_WITHHELD_SHARE, MOST_WITHHELD = 0.1, 2000
 _CALIBRATING_SHARE = 0.05  # Of `max_minutes`.
 
 
@@ -115,7 +115,7 @@ def _train(
     with graceful_interrupts(), _journal(fitted, source, checkpoint, run.shard) as journal:
         history, put_back = scorer.fit(split, replace(run, journal=journal))
         warn_if_interrupted(history)
-        fitted.calibration.fit(scorer, scorer.graph_index, split, run.seed, _times_missing(split))
+        fitted.calibration.fit(scorer, scorer.graph_index, split, run.seed, times_missing(split))
         put_back()
     return history
 
@@ -138,14 +138,14 @@ def _journal(
 
 def _withhold(graph: KnowledgeGraph, seed: int) -> Split:
     _require_facts(graph)
-    kept, withheld = graph.split(min(_WITHHELD_SHARE, _MOST_WITHHELD / graph.num_facts), seed)
+    kept, withheld = graph.split(min(_WITHHELD_SHARE, MOST_WITHHELD / graph.num_facts), seed)
     return Split(kept.table, withheld.table, graph.table)
 
 
-def _times_missing(split: Split) -> float:
+def times_missing(split: Split) -> float:
     """A smaller share of a large graph is withheld, but it is no more complete for that."""
     is_withheld = len(split.final) > len(split.train)
-    return max(1, _WITHHELD_SHARE * len(split.final) / _MOST_WITHHELD) if is_withheld else 1
+    return max(1, _WITHHELD_SHARE * len(split.final) / MOST_WITHHELD) if is_withheld else 1
 
 
 def given_split(graph: KnowledgeGraph, valid: KnowledgeGraph, seed: int) -> Split:

@@ -1,10 +1,11 @@
 import pytest
 import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import refactor_kg as rk
+from refactor_kg.evaluation.split import Split
 from refactor_kg.models import ComplEx, Conditional, Hybrid
 from refactor_kg.models.ensemble.mixing import fit_mix
-from refactor_kg.training import Split, loop
 
 GRAPH, HIDDEN = rk.datasets.generate_world(100).graph.split(0.15, seed=0)
 QUICK = Hybrid(Conditional(steps=40), embeddings=ComplEx(channels=32, epochs=5))
@@ -85,17 +86,16 @@ def test_embeddings_survive_added_facts_but_not_deleted_ones_or_an_unrelated_gra
     assert "embeddings" not in parts([(h, r, 45 - t) for h, r, t in numbered(1)])
 
 
-def test_ctrl_c_in_the_first_part_still_gives_a_model(monkeypatch, ctrl_c):
-    step, calls = loop._Run._step, []
+def test_ctrl_c_in_the_first_part_still_gives_a_model(ctrl_c):
+    calls = []
 
-    def interrupted_once(*arguments):
+    def interrupt_once(*_):
         calls.append(None)
         if len(calls) == 30:
             ctrl_c()
-        return step(*arguments)
 
-    monkeypatch.setattr(loop._Run, "_step", interrupted_once)
-    model = rk.LinkPredictor().fit(GRAPH)
+    with register_optimizer_step_pre_hook(interrupt_once):
+        model = rk.LinkPredictor().fit(GRAPH)
     assert (model.history.stopped_by, len(calls) < 50) == ("interrupt", True)
     assert model.evaluate(HIDDEN).mrr > 0.4
 
@@ -118,9 +118,20 @@ def test_embeddings_neither_help_nor_harm_a_candidate_that_has_none():
     model = model.transfer(graph + [("newcomer", "married_to", person)], adapt=False)  # noqa: RUF005
     shares = []
     for weight in (0.0, 0.8):
-        model._fitted.scorer.mix[1, 2] = weight
+        model.scorer.mix[1, 2] = weight
         query = rk.Fact("married_to", person, None)
         missing = [*model.predict(query, k=1000)["entity"], person]  # With the loop.
         scores = model.scores(query)[0, model.graph.entities.ids(missing)]
         shares.append(float(scores.softmax(0)[missing.index("newcomer")]))
     assert shares[1] == pytest.approx(shares[0], rel=1e-3)
+
+
+def test_it_is_accurate_on_real_entities_that_it_never_saw(real_data):
+    data = rk.datasets.GraIL(real_data / "grail", "fb237_v1")
+    method = Hybrid(Conditional(steps=150), embeddings=ComplEx(64, None, epochs=5))
+    model = rk.LinkPredictor(method).fit(data.train, data.valid)
+    seen = model.evaluate(data.test)
+    unseen = model.transfer(data.new_graph, adapt=False).evaluate(data.new_valid + data.new_test)
+    print("MRR", seen.mrr, unseen.mrr)
+    assert seen.mrr > 0.4
+    assert unseen.mrr > 0.46

@@ -33,7 +33,7 @@ def model():
 
 def atoms(model):
     """Each atom of the ground network, with its probability."""
-    network = model._fitted.scorer.network
+    network = model.scorer.parts["ground_rules"]
     facts = [*model.graph.facts(), *model.graph.with_table(network.hidden).facts()]
     return dict(zip(facts, network.probability.tolist(), strict=True))
 
@@ -44,10 +44,11 @@ def test_it_beats_the_embeddings_inside_it(model):
 
 
 def test_a_logit_is_the_expected_gain_in_satisfied_groundings(model):
-    network, probability = model._fitted.scorer.network, atoms(model)
+    network, probability = model.scorer.parts["ground_rules"], atoms(model)
     logit = {f: float(network.bias[GRAPH.relations.index(f.relation)]) for f in probability}
-    for row, weight in zip(network.weights.rows, network.weights.weight.tolist(), strict=True):
-        *body, head = network.writer.formula(row).atoms
+    rules = network.writer.formulas(network.weights.rows)
+    for rule, weight in zip(rules, network.weights.weight.tolist(), strict=True):
+        *body, head = rule.atoms
         for chosen in matches(body, probability, {}):
             concluded = rk.Fact(head.relation, *map(chosen[1].get, head.terms))
             if concluded not in probability or concluded in chosen[0]:
@@ -108,16 +109,16 @@ def test_the_rounds_teach_the_embeddings_what_the_rules_believe(model):
     untaught = rk.LinkPredictor(models.HyperMLN(EMBEDDINGS, rounds=0)).fit(GRAPH)
 
     def belief_in_true_facts(fitted):
-        scorer = fitted._fitted.scorer
-        is_true = [fact in TEST for fact in GRAPH.with_table(scorer.network.hidden).facts()]
-        return beliefs(scorer.embeddings, scorer.network)[torch.tensor(is_true)].mean()
+        embeddings, network = (fitted.scorer.parts[name] for name in ("embeddings", "ground_rules"))
+        is_true = [fact in TEST for fact in GRAPH.with_table(network.hidden).facts()]
+        return beliefs(embeddings, network)[torch.tensor(is_true)].mean()
 
     assert belief_in_true_facts(model) > belief_in_true_facts(untaught)
 
 
 def test_without_m_steps_a_weight_follows_from_the_confidence():
     method = models.HyperMLN(models.RAM(8, epochs=1), rounds=1, learn_weights=False)
-    network = rk.LinkPredictor(method).fit(GRAPH)._fitted.scorer.network
+    network = rk.LinkPredictor(method).fit(GRAPH).scorer.parts["ground_rules"]
     believed = (network.weights.weight + network.bias[0]).sigmoid()
     torch.testing.assert_close(believed, network.weights.pooled_confidence)
 

@@ -1,3 +1,4 @@
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,13 +12,13 @@ def by_modules(update, x, messages, padding):
     return torch.cat([out, out.new_zeros(padding, x.size(1))])
 
 
+@pytest.mark.parametrize("channels", [5, 32, 64])  # The last two have kernels.
 @given(
     st.sampled_from([0, 1, 2, 63, 131, 300]),
-    st.sampled_from([32, 5]),
     st.integers(0, 3),
     st.booleans(),
 )
-def test_values_and_derivatives_match_torch_modules(rows, channels, padding, second_order):
+def test_values_and_derivatives_match_torch_modules(channels, rows, padding, second_order):
     torch.manual_seed(rows)
     update = NodeUpdate(channels)
     for parameter in update.norm.parameters():

@@ -48,7 +48,7 @@ def gradients(out, tensors):
 
 
 @pytest.mark.parametrize("backend", ["cpu", "reference"])
-@given(fact_lists, st.sampled_from([1, 3, 32, 70]), st.booleans(), st.booleans())
+@given(fact_lists, st.sampled_from([1, 3, 32, 64, 70]), st.booleans(), st.booleans())
 def test_values_and_gradients_follow_the_definition(backend, facts, channels, gated, shifted):
     x, weight, gate, offset = inputs(facts, channels)
     tensors = x, weight, gate if gated else None, offset if shifted else None
