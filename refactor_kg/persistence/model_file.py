@@ -46,7 +46,7 @@ def write_model_file(path: Path, contents: Contents, overwrite: bool) -> None:
         for name, tensor in members.items()
     }
     header = {"format": FORMAT_VERSION, "settings": settings}
-    header["checksum"] = _checksum(settings, tensors)
+    header["checksum"] = _checksum(settings, tensors, FORMAT_VERSION)
     content = safetensors.torch.save(tensors, {_KEY: json.dumps(header)})
     output_kind(settings["kind"]).write(path, content, overwrite)
 
@@ -59,7 +59,7 @@ def read_model_file(path: Path, kind: str = LINK_PREDICTOR) -> Iterator[Contents
         tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     with _as_damage(path):
         settings = header["settings"]
-        if header["checksum"] != _checksum(settings, tensors):
+        if header["checksum"] != _checksum(settings, tensors, header["format"]):
             raise ModelFileError(f"{path} is damaged: its checksum doesn't match.")
         if settings["kind"] != kind:
             found, use = _USES[settings["kind"]]
@@ -132,8 +132,10 @@ def _header(path: Path, metadata: dict[str, str]) -> dict[str, Any]:
     return header
 
 
-def _checksum(settings: dict[str, Any], tensors: Tensors) -> int:
+def _checksum(settings: dict[str, Any], tensors: Tensors, version: int) -> int:
     checksum = zlib.crc32(json.dumps(settings).encode())
     for name in sorted(tensors):
+        if version > 1:  # Since then a tensor may be absent, so a damaged name would go unnoticed.
+            checksum = zlib.crc32(name.encode(), checksum)
         checksum = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().data, checksum)
     return checksum

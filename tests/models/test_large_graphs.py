@@ -75,8 +75,9 @@ def test_answers_and_reasons_are_the_same_without_graph_wide_work(model, as_if_l
 
     expected = ask(model)
     as_if_large()
+    as_large = model.transfer(model.graph, adapt=False)
     monkeypatch.delattr(EntityEncoder, "forward")
-    found = ask(model.transfer(model.graph, adapt=False))
+    found = ask(as_large)
     assert_close(found[:2], expected[:2], atol=1e-3, rtol=1e-4)
     assert found[2] == pytest.approx(expected[2], abs=0.02)
 

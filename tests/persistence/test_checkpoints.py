@@ -61,9 +61,10 @@ def before_each_step(action):
     """`action` gets the number of steps that have been taken."""
     taken = []
 
-    def watch(*_):
-        action(len(taken))
-        taken.append(None)
+    def watch(optimizer, *_):
+        if not isinstance(optimizer, torch.optim.LBFGS):  # That one mixes and calibrates.
+            action(len(taken))
+            taken.append(None)
 
     with register_optimizer_step_pre_hook(watch):
         yield taken

@@ -53,6 +53,12 @@ def test_a_flipped_bit_is_refused_or_harmless(model, path, share):
     assert loaded.predict("knows(7, ?)").equals(model.predict("knows(7, ?)"))
 
 
+def test_a_damaged_name_of_an_optional_tensor_is_refused(path):
+    path.write_bytes(path.read_bytes().replace(b"calibration/withheld", b"calibratioo/withheld"))
+    with pytest.raises(ModelFileError, match="checksum"):
+        rk.load(path)
+
+
 @pytest.mark.parametrize(
     "content", [b"a\tr\tb\n", pickle.dumps(print), safetensors.torch.save({"x": torch.ones(1)})]
 )

@@ -67,7 +67,9 @@ def signalled(number, checkpoint):
     return rk.LinkPredictor(NETWORK).fit(GRAPH, checkpoint=rk.Checkpoint(checkpoint, 0))
 
 
-def on_step(*_):
+def on_step(optimizer, *_):
+    if isinstance(optimizer, torch.optim.LBFGS):  # That one mixes and calibrates.
+        return
     add("steps", 1)
     if pending and work["steps"] == 5:
         signal.raise_signal(pending.pop())

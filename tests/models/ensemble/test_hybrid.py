@@ -132,6 +132,5 @@ def test_it_is_accurate_on_real_entities_that_it_never_saw(real_data):
     model = rk.LinkPredictor(method).fit(data.train, data.valid)
     seen = model.evaluate(data.test)
     unseen = model.transfer(data.new_graph, adapt=False).evaluate(data.new_valid + data.new_test)
-    print("MRR", seen.mrr, unseen.mrr)
-    assert seen.mrr > 0.4
-    assert unseen.mrr > 0.46
+    assert seen.mrr > 0.5
+    assert unseen.mrr > 0.47
