@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import torch
-from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import refactor_kg as rk
 from refactor_kg import models
@@ -67,9 +66,7 @@ def signalled(number, checkpoint):
     return rk.LinkPredictor(NETWORK).fit(GRAPH, checkpoint=rk.Checkpoint(checkpoint, 0))
 
 
-def on_step(optimizer, *_):
-    if isinstance(optimizer, torch.optim.LBFGS):  # That one mixes and calibrates.
-        return
+def on_step(*_):
     add("steps", 1)
     if pending and work["steps"] == 5:
         signal.raise_signal(pending.pop())
@@ -77,7 +74,7 @@ def on_step(optimizer, *_):
 
 pending = []
 signal.signal(signal.SIGINT, signal.default_int_handler)
-register_optimizer_step_pre_hook(on_step)
+watch(models.Plan, "rate", on_step)  # Each training step asks for it once.
 watch(loop, "pool_gradients", lambda *_: add("trained", 1))
 watch(Engine, "fire_roles", lambda _, queries, hidden: add("fired", len(queries)))
 watch(ranking, "score_blocks", lambda _, queries: add("ranked", len(queries)))
