@@ -8,6 +8,9 @@ from refactor_kg.evaluation.shortlist import Shortlist, minimise
 from refactor_kg.evaluation.split import Split
 from refactor_kg.training import Scorer
 
+# The first that does no harm is taken. A part with any weight at all still gives its reasons.
+_SHARES_OF_OTHERS = (1, 0.1, 0.01, 0.001, 0)
+
 
 def fit_mix(
     parts: list[Scorer], split: Split, prior: Tensor, seed: int, sizes: list[int]
@@ -29,7 +32,7 @@ def fit_mix(
 
 
 def _best_weights(margins: Tensor, log_count: Tensor, prior: Tensor) -> tuple[Tensor, Tensor]:
-    """By likelihood, unless one part alone clearly ranks better. With the reciprocal ranks."""
+    """By likelihood, but ranking as well as the best part alone. With the reciprocal ranks."""
     start = prior.log().double()
 
     def loss(log_weights: Tensor) -> Tensor:
@@ -42,7 +45,7 @@ def _best_weights(margins: Tensor, log_count: Tensor, prior: Tensor) -> tuple[Te
 
     fitted = minimise(loss, start).exp()
     alone = max(torch.eye(len(prior)), key=lambda weights: float(quality(weights).sum()))
-    for others in (1, 0.1, 0):
+    for others in _SHARES_OF_OTHERS:
         weights = fitted * (alone + others * (1 - alone))
         # Two standard errors, because `alone` is the best of several.
         if not is_clearly_worse(quality(weights), quality(alone), errors=2):
