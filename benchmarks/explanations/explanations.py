@@ -39,12 +39,12 @@ class MaskedNetwork(FusedMessagePassing):
 
     def __init__(self, model: rk.LinkPredictor, fact: rk.Fact) -> None:
         super().__init__()
-        scorer = model._fitted.scorer
+        scorer, network = model.scorer, model.scorer.named_parts()["network"]
         self.query = query = encode_queries(model.graph, [tail_query(fact)])
-        self.parts, self.weight = [scorer.network], scorer._weights(query)[0, 0]
-        self.frontier = scorer.network._expand(query, scorer.graph_index, None)
+        self.parts, self.weight = [network], scorer.weights["network"]
+        self.frontier = network._expand(query, scorer.graph_index, None)
         with torch.no_grad():
-            self.rest = scorer(query) - self.weight * scorer.network(query)
+            self.rest = scorer(query) - self.weight * network(query)
         self.rest[scorer.graph_index.known.answers(query)] = -1e4
 
     def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:

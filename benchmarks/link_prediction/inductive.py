@@ -1,12 +1,12 @@
 """Test MRR on GraIL's inductive splits, frozen and adapted, and the peak memory."""
 
 from collections import defaultdict
-from dataclasses import replace
 from statistics import mean
 
 import refactor_kg as rk
 from benchmarks.support.arguments import grail_parser
 from benchmarks.support.cost import peak_kilobytes
+from benchmarks.support.parts import part_alone, uncalibrated
 from benchmarks.support.tables import print_table
 from benchmarks.support.trained import SPLITS, Trained
 from refactor_kg.tasks.link_prediction.evaluation import evaluate
@@ -14,11 +14,9 @@ from refactor_kg.tasks.link_prediction.evaluation import evaluate
 
 def mrr_by_part(model: rk.LinkPredictor, test: rk.KnowledgeGraph) -> dict[str, float]:
     """The hybrid's network and rules train as `conditional` and `rules` do, so both are free."""
-    results, fitted = {f"`{model.method.name}`": model.evaluate(test).mrr}, model._fitted
+    results = {f"`{model.method.name}`": model.evaluate(test).mrr}
     for name in ("network", "rules") if model.method.name == "hybrid" else ():
-        part = replace(
-            fitted, method=getattr(fitted.method, name), scorer=getattr(fitted.scorer, name)
-        )
+        part = part_alone(uncalibrated(model), name)
         results[f"its {name} alone"] = evaluate(part, test, [], None).mrr
     return results
 

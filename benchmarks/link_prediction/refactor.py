@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import refactor_kg as rk
 from benchmarks.support.arguments import data_parser
-from benchmarks.support.plain_pyg import PlainGNN
+from benchmarks.support.plain_pyg import PlainGNN, PlainStates
 from benchmarks.support.tables import print_table
 from refactor_kg.models import ReFactor
 
@@ -33,6 +33,7 @@ def rows(data: rk.datasets.GraIL, descriptions: dict[str, str]) -> Iterator[list
 
 def main() -> None:
     folder = data_parser(__doc__).parse_args().data
+    rk.models.register(PlainGNN, PlainStates)
     lines = (folder / "text/FB15k-237.tsv").read_text(encoding="utf-8").splitlines()
     descriptions = dict(line.split("\t", 1) for line in lines)
     header = ["Model", "Random: MRR", "Hits@10 of 50", "Text: MRR", "Hits@10 of 50"]

@@ -1,9 +1,7 @@
 """HyperMLN's ablation: the embeddings alone, with E-steps only, and with full EM."""
 
-import math
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -11,35 +9,39 @@ import torch
 import refactor_kg as rk
 from benchmarks.nary.nary import by_arity
 from benchmarks.support.arguments import data_parser
+from benchmarks.support.parts import part_alone, uncalibrated
 from benchmarks.support.splits import read_splits
 from benchmarks.support.tables import print_table
 from refactor_kg.models import HyperMLN
+from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.models.ensemble.mixing import fit_mix
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.link_prediction.evaluation import evaluate
 from refactor_kg.tasks.link_prediction.fitting import given_split
+from refactor_kg.training import Run
 
 GRAPHS = {"FB-AUTO": "nary", "JF17K": "nary", "WN18RR": "transductive"}
 
 
 def variants(train: rk.KnowledgeGraph, valid: rk.KnowledgeGraph) -> Iterator[tuple[str, Fitted]]:
     """They share all that comes before the rounds, which each would train alike."""
-    start = rk.LinkPredictor(HyperMLN(rounds=0, learn_weights=False)).fit(train, valid)._fitted
-    split, inner = given_split(train, valid, start.seed), start.method.embeddings
-    yield "`ram`", replace(start, method=inner, scorer=start.scorer.embeddings)
+    model = rk.LinkPredictor(HyperMLN(rounds=0, learn_weights=False)).fit(train, valid)
+    start, run = uncalibrated(model, valid), Run(model.seed)
+    split = given_split(train, valid, run.seed)
+    yield "`ram`", part_alone(start, "embeddings")
     for name, method in {
         "E-steps only": HyperMLN(learn_weights=False),
         "Full EM": HyperMLN(),
     }.items():
-        scorer = method.build(train, start.seed, start.scorer.device)
-        scorer.extend_from(start.scorer, train.table)
-        scorer.take_rounds(split, start.seed, math.inf)
-        yield name, replace(start, method=method, scorer=scorer)
-    yield "  its embeddings alone", replace(start, method=inner, scorer=scorer.embeddings)
-    prior = torch.tensor([0.6, 0.2])
-    (weights,), _ = fit_mix([scorer.embeddings, scorer.network], split, prior, start.seed, [2])
-    scorer.mix[:] = torch.tensor([weights[0], 0, weights[1]])
-    yield "  with the ground rules alone", replace(start, method=method, scorer=scorer)
+        fitted = start.rebuilt(Recipe.resolve(method, train, run.seed), train)
+        fitted.parts["ground_rules"].fit(split, run)
+        fitted.scorer.fit_mix(split, run)
+        yield name, fitted
+    yield "  its embeddings alone", part_alone(fitted, "embeddings")
+    pair = [fitted.parts["embeddings"], fitted.parts["ground_rules"]]
+    (weights,), _ = fit_mix(pair, split, torch.tensor([0.6, 0.2]), run.seed, [2])
+    fitted.scorer.mix[:] = torch.tensor([weights[0], 0, weights[1]])
+    yield "  with the ground rules alone", fitted
 
 
 @torch.no_grad()

@@ -15,11 +15,13 @@ from torch import Tensor
 
 import refactor_kg as rk
 from benchmarks.support.arguments import models_parser
+from benchmarks.support.parts import uncalibrated
 from benchmarks.support.splits import read_splits
 from benchmarks.support.tables import print_table
 from benchmarks.support.trained import fitted
 from refactor_kg.default_methods import DEFAULT_METHOD
 from refactor_kg.logic import And, Atom, Formula, Or, Term, Variable
+from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.tasks.queries.answering import LogicalQuery
 from refactor_kg.tasks.queries.planning import plan
 from refactor_kg.tasks.queries.search import Search
@@ -55,7 +57,8 @@ def formula_of(record: dict[str, Any]) -> Formula:
 
 def read_cases(path: Path, graph: rk.KnowledgeGraph, most: int | None) -> list[Case]:
     """`graph` has the facts that are known when the queries are asked."""
-    untrained, cases = rk.models.DistMult(1).build(graph, 0, torch.device("cpu")), defaultdict(list)
+    untrained = Recipe.resolve(rk.models.DistMult(1), graph, 0).build(graph)
+    cases = defaultdict(list)
     for record in map(json.loads, path.read_text().splitlines()):
         if len(cases[structure := record["structure"]]) != most:
             formula = formula_of(record)
@@ -94,7 +97,7 @@ def by_traversal(num_entities: int, case: Case) -> Tensor:
 
 
 def by_model(model: rk.LinkPredictor, beam: int | None, case: Case) -> Tensor:
-    return LogicalQuery(model._fitted, str(case.formula), beam=beam).scores()
+    return LogicalQuery(uncalibrated(model), str(case.formula), beam=beam).scores()
 
 
 def two_hop_cost(model: rk.LinkPredictor, cases: list[Case], beam: int | None) -> list[object]:

@@ -33,7 +33,7 @@ def measure(
     method: Method, graph: rk.KnowledgeGraph, steps: int | None, minutes: float | None
 ) -> str:
     small = rk.datasets.generate_world(20).graph
-    kind = type(rk.LinkPredictor(method).fit(small, max_minutes=0.01)._fitted.scorer)  # Compiles.
+    kind = type(rk.LinkPredictor(method).fit(small, max_minutes=0.01).scorer)  # Compiles.
     usual = kind.plan
     fixed = {"steps": steps, "checks": 1} if steps else {}
     with patch.object(kind, "plan", lambda *given: replace(usual(*given), **fixed)):

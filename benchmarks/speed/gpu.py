@@ -9,14 +9,17 @@ from benchmarks.support.arguments import data_parser
 from benchmarks.support.tables import print_table
 from benchmarks.support.timing import best_seconds, finished, seconds
 from refactor_kg.default_methods import DEFAULT_METHOD
+from refactor_kg.models.base.recipe import Recipe
+from refactor_kg.training import ResumableBatches
 
 STEPS_AT_ONCE = 5
 
 
 def network_seconds_per_query(graph: rk.KnowledgeGraph, device: str) -> float:
     method = rk.models.Conditional()
-    network = method.build(graph, 0, torch.device(device))
-    optimizer, losses = network.optimizer(), network.losses(graph.table, torch.Generator())
+    network = Recipe.resolve(method, graph, 0).build(graph, device)
+    optimizer = network.optimizer()
+    losses = network.losses(graph.table, ResumableBatches(torch.Generator()))
 
     def steps() -> None:
         for _ in range(STEPS_AT_ONCE):

@@ -1,19 +1,17 @@
 """Mining and counting rules with chains of up to two atoms on FB15k-237."""
 
-import math
-
-import torch
-
 import refactor_kg as rk
 from benchmarks.support.arguments import data_parser
 from benchmarks.support.tables import print_table
 from benchmarks.support.timing import seconds
+from refactor_kg.models.base.recipe import Recipe
+from refactor_kg.training import Run
 
 
 def mine_and_count(graph: rk.KnowledgeGraph, method: rk.models.Rules) -> list[object]:
-    scorer = method.build(graph, 0, torch.device("cpu"))
-    mining = seconds(lambda: scorer._mine(torch.Generator().manual_seed(0)))
-    counting = seconds(lambda: scorer._count(math.inf))
+    scorer = Recipe.resolve(method, graph, 0).build(graph)
+    mining = seconds(lambda: scorer.mine(None, Run()))
+    counting = seconds(lambda: scorer.count(Run()))
     examples, rules = min(method.max_examples, graph.num_facts), len(scorer.weights.rules)
     return [f"{examples:,}", f"{rules:,}", f"{mining:.1f} s", f"{counting:.1f} s"]
 

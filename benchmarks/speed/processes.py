@@ -3,8 +3,6 @@
 It needs a free core for each: torchrun --nproc-per-node 2 -m benchmarks processes DATA
 """
 
-import math
-
 import torch
 
 import refactor_kg as rk
@@ -12,8 +10,9 @@ from benchmarks.support.arguments import data_parser
 from benchmarks.support.tables import print_table
 from benchmarks.support.timing import best_seconds
 from refactor_kg.models import RAM, ComplEx, Conditional, Method, Rules
-from refactor_kg.ops import distributed
-from refactor_kg.training import Split
+from refactor_kg.models.base.recipe import Recipe
+from refactor_kg.ops.distributed import Shard
+from refactor_kg.training import Run, Split
 
 SAME_STEPS = {
     "`conditional`": Conditional(steps=50),
@@ -30,9 +29,9 @@ LARGER_STEPS = {
 
 def train(method: Method, graph: rk.KnowledgeGraph) -> None:
     """Without validation."""
-    scorer = method.build(graph, 0, torch.device("cpu"))
-    with torch.no_grad(), scorer.trained(Split.of_all(graph.table), 0, math.inf, adapting=False):
-        pass
+    scorer = Recipe.resolve(method, graph, 0).build(graph)
+    with torch.no_grad():
+        scorer.fit(Split.of_all(graph.table), Run()).put_back()
 
 
 def compare(
@@ -57,7 +56,7 @@ def main() -> None:
     torch.set_num_threads(1)
     graph = rk.datasets.GraIL(options.data / "grail", "fb237_v1").train
     with rk.together() as is_first:
-        count = distributed.count()
+        count = Shard.current().count
     cases = {name: (method, method) for name, method in SAME_STEPS.items()}
     # As data parallelism is usually measured: as many queries, but in fewer and larger steps.
     cases["`conditional`, 64 queries per process"] = (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -41,15 +42,14 @@ class PlainGNN(ReFactor):
     The features, the hidden facts, the DistMult decoder and the number of steps are the same.
     """
 
+    name: ClassVar[str] = "plain_gnn"
+
     learning_rate: float = 0.01
 
-    def _scorer(self, graph: KnowledgeGraph, seed: int) -> BoundedStates:
-        return _PlainStates(self, graph, seed)
 
-
-class _PlainStates(BoundedStates):
-    def __init__(self, method: PlainGNN, graph: KnowledgeGraph, seed: int) -> None:
-        super().__init__(method, graph, seed)
+class PlainStates(BoundedStates):
+    def __init__(self, method: PlainGNN, graph: KnowledgeGraph) -> None:
+        super().__init__(method, graph)
         options = method.channels, 2 * len(graph.relations), "mean"
         self.layers = nn.ModuleList(RelationalConv(*options) for _ in range(method.depth))
 
