@@ -7,7 +7,7 @@ from functools import wraps
 from importlib import import_module
 from typing import Any
 
-_HEAVY = "refactor_kg.tasks"
+HEAVY = "refactor_kg.tasks"
 
 
 def with_quick_start(command: Callable[..., None]) -> Callable[..., None]:
@@ -15,7 +15,7 @@ def with_quick_start(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**arguments: Any) -> None:
-        if _HEAVY not in sys.modules and gc.isenabled():
+        if HEAVY not in sys.modules and gc.isenabled():
             _import_for_good()
         command(**arguments)
 
@@ -26,7 +26,7 @@ def _import_for_good() -> None:
     """Modules are never garbage, yet searching them as they load and at exit takes seconds."""
     gc.disable()
     try:
-        import_module(_HEAVY)
+        import_module(HEAVY)
     finally:
         gc.freeze()
         gc.enable()

@@ -42,7 +42,7 @@ def with_every_remedy(failure, monkeypatch):
         warnings.warn(InputWarning("Odd.", *Remedy), stacklevel=1)
         raise InputError("Wrong.", *Remedy)
 
-    monkeypatch.setattr("refactor_kg.cli.startup._HEAVY", "never imported")
+    monkeypatch.setattr("refactor_kg.cli.startup.HEAVY", "never imported")
     monkeypatch.setattr("refactor_kg.cli.startup._import_for_good", start)
 
     def run(name):

@@ -10,7 +10,7 @@ from refactor_kg.cli import startup
 def library(tmp_path, monkeypatch):
     """A stand-in for the heavy import."""
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(startup, "_HEAVY", "heavy_library")
+    monkeypatch.setattr(startup, "HEAVY", "heavy_library")
     yield tmp_path / "heavy_library.py"
     sys.modules.pop("heavy_library", None)
     gc.unfreeze()

@@ -11,18 +11,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_BLOCK_ELEMENTS = {"cpu": 2**20}  # Stays in cache; accelerators want fewer, larger launches.
-_MIN_BLOCK_ROWS = 64
+BLOCK_ELEMENTS = {"cpu": 2**20}  # Stays in cache; accelerators want fewer, larger launches.
+MIN_BLOCK_ROWS = 64
 
 
 def _logit_blocks(
     query: Tensor, key: Tensor, query_ptr: Tensor, key_ptr: Tensor
 ) -> Iterator[tuple[slice, slice, Tensor]]:
     """Rows of `query`, rows of `key` and their logits, in a buffer that the next block reuses."""
-    elements = _BLOCK_ELEMENTS.get(query.device.type, 2**26)
+    elements = BLOCK_ELEMENTS.get(query.device.type, 2**26)
     groups = zip(pairwise(query_ptr.tolist()), pairwise(key_ptr.tolist()), strict=True)
     for (start, stop), (first_key, end_key) in groups:
-        step = max(_MIN_BLOCK_ROWS, elements // max(1, end_key - first_key))
+        step = max(MIN_BLOCK_ROWS, elements // max(1, end_key - first_key))
         keys = slice(first_key, end_key)
         buffer = query.new_empty(min(step, stop - start), end_key - first_key)
         for row in range(start, stop, step):

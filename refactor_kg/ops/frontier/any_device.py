@@ -18,7 +18,7 @@ from refactor_kg.ops.adjacency import Adjacency
 from refactor_kg.ops.frontier import pruning as rules
 from refactor_kg.ops.frontier.pruning import BUCKETS, START_MASS, Expansion, Limits
 
-_GROUPS_AT_ONCE = 2**21  # No budget limits the roles of an entity, so they are ranked in blocks.
+GROUPS_AT_ONCE = 2**21  # No budget limits the roles of an entity, so they are ranked in blocks.
 _ROUNDS_PER_CHECK = 4
 
 
@@ -97,7 +97,7 @@ class _Search:
 
         @lru_cache(maxsize=1)
         def block(begin: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-            item = torch.arange(begin, min(begin + _GROUPS_AT_ONCE, count), device=budget.device)
+            item = torch.arange(begin, min(begin + GROUPS_AT_ONCE, count), device=budget.device)
             source = torch.searchsorted(bounds, item, right=True) - 1
             start, size = _runs(self.graph.group_ptr, item + (first - bounds[:-1])[source])
             share = 1 + (self.mass[source] / (groups[source].double() * size)).long()
@@ -105,7 +105,7 @@ class _Search:
             return _cell(query, share), size * (size <= budget[query]), start, share
 
         begins, cost = (
-            range(0, max(1, count), _GROUPS_AT_ONCE),
+            range(0, max(1, count), GROUPS_AT_ONCE),
             budget.new_zeros(len(budget) * BUCKETS),
         )
         for begin in begins:

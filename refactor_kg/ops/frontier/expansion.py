@@ -11,7 +11,7 @@ from refactor_kg.ops.frontier import any_device, cpu
 from refactor_kg.ops.frontier.pruning import Limits
 from refactor_kg.ops.messages.hypergraph import Hypergraph
 
-_BY_KERNELS = "cpu", "mps"  # MPS lacks the float64 that masses are divided in.
+BY_KERNELS = "cpu", "mps"  # MPS lacks the float64 that masses are divided in.
 
 
 class Frontier(NamedTuple):
@@ -55,7 +55,7 @@ def expand_frontier(
         visible: `[facts]`: which facts exist; all by default.
     """
     _check(graph, given, condition, visible)
-    expand = cpu.expand if given.device.type in _BY_KERNELS else any_device.expand
+    expand = cpu.expand if given.device.type in BY_KERNELS else any_device.expand
     found = expand(graph, given, condition, Limits.of(hops, max_pairs, max_facts), visible)
     sizes = len(found.query), len(found.weight_role)
     copied = Hypergraph.from_slots(found.member, found.ptr, found.weight_id, *sizes)

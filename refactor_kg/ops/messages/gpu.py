@@ -10,10 +10,10 @@ from refactor_kg.ops.messages.hypergraph import Hypergraph
 from refactor_kg.ops.messages.registration import Gradients, kernel_operator
 
 # From the hardware's sizes, not from timings.
-_RUN = 16  # Entries that a lane walks.
+RUN = 16  # Entries that a lane walks.
 _TILE = 512  # Lanes × channels: one 16-byte load for each thread of four warps.
 _MAX_WIDTH = 128
-_SLOTS_PER_ROW, _MAX_COPIES = 64, 1024
+SLOTS_PER_ROW, _MAX_COPIES = 64, 1024
 
 
 def pass_messages(
@@ -43,7 +43,7 @@ def _backward(grad_out: Tensor, wants_gate: bool, *inputs: Any) -> Gradients:
 
 def _copies(table: Tensor, num_slots: int) -> Tensor:
     """Zeros `[copies, rows, channels]`, so that atomic additions to a few rows don't queue."""
-    count = num_slots // (_SLOTS_PER_ROW * max(1, len(table)))
+    count = num_slots // (SLOTS_PER_ROW * max(1, len(table)))
     return table.new_zeros(min(max(1, count), _MAX_COPIES), *table.shape)
 
 
@@ -57,11 +57,11 @@ def _launch(name: str, own_arguments: list[Any], *inputs: Any) -> None:
     num_nodes, channels = x.shape
     width = min(1 << (channels - 1).bit_length(), _MAX_WIDTH)
     lanes = _TILE // width
-    grid = -(-len(incidence) // (lanes * _RUN)), -(-channels // width)
+    grid = -(-len(incidence) // (lanes * RUN)), -(-channels // width)
     sizes = num_nodes, len(ptr) - 1, channels
     with torch.cuda.device_of(x):
         getattr(gpu_kernels, name)[grid](
-            *inputs, *sizes, *own_arguments, len(further) > 0, lanes, _RUN, width
+            *inputs, *sizes, *own_arguments, len(further) > 0, lanes, RUN, width
         )
 
 

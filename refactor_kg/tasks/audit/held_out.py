@@ -23,7 +23,7 @@ from refactor_kg.training import Clock, Run, Scorer
 from refactor_kg.training.seeding import seeded
 
 _EMBEDDING_PARTS, _NETWORK_PARTS, _FACTS_AT_ONCE = 4, 2, 2**12
-_STEPS_PER_ROOT_SLOT = 4
+STEPS_PER_ROOT_SLOT = 4
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class HeldOut:
     def network(self, clock: Clock) -> Tensor:
         """`[cases, clues]` from the default model's network. It has no weights per entity, so it
         can learn from half of the facts and then reason over all but the case's fold."""
-        steps = round(_STEPS_PER_ROOT_SLOT * math.sqrt(len(self.graph.table.member)))
+        steps = round(STEPS_PER_ROOT_SLOT * math.sqrt(len(self.graph.table.member)))
         recipe, found = Recipe.resolve(Conditional(steps=steps), self.graph, self.run.seed), []
         for is_part, end in self._parts(_NETWORK_PARTS, clock):
             scorer = recipe.build(self.graph, self.device)

@@ -22,9 +22,9 @@ from refactor_kg.training import Clock, Run
 from refactor_kg.training.progress import logger
 from refactor_kg.training.slow_work import reporting_if_slow
 
-_CORRUPTIONS_PER_FACT, _CORRUPTIONS = 3, (4000, 300_000)
+_CORRUPTIONS_PER_FACT, CORRUPTIONS = 3, (4000, 300_000)
 # On smaller graphs these learn too little to help; on larger ones they take too long.
-_EMBEDDING_SLOTS, _NETWORK_SLOTS = range(2000, MOST_QUERIES // 3), range(2000, 50_000)
+EMBEDDING_SLOTS, NETWORK_SLOTS = range(2000, MOST_QUERIES // 3), range(2000, 50_000)
 _EMBEDDING_COST, _NETWORK_COST = 1, 20  # The least that they need, in multiples of the walks' time.
 _FEW_FACTS, _RARE_SHARE = 3, 0.1
 
@@ -39,7 +39,7 @@ def suspicion(
 ) -> Tensor:
     """Each fact's chance of being wrong."""
     generator = run.generator()
-    count = min(max(_CORRUPTIONS_PER_FACT * graph.num_facts, _CORRUPTIONS[0]), _CORRUPTIONS[1])
+    count = min(max(_CORRUPTIONS_PER_FACT * graph.num_facts, CORRUPTIONS[0]), CORRUPTIONS[1])
     cases = Cases.of(graph_index, count, generator)
     conflicts = [found for found in findings if found.sway]
     odds = torch.from_numpy(greatest_oddness(conflicts, graph.num_facts))
@@ -80,8 +80,8 @@ def _clues(held_out: HeldOut, graph_index: GraphIndex, clock: Clock, with_networ
             clues.append(weighed(describe, cases, clock.share(0.1), advance_to))
     seconds = time.monotonic() - start
     for predictor, sizes, cost in [
-        (held_out.embeddings, _EMBEDDING_SLOTS, _EMBEDDING_COST),
-        (held_out.network, _NETWORK_SLOTS if with_network else (), _NETWORK_COST),
+        (held_out.embeddings, EMBEDDING_SLOTS, _EMBEDDING_COST),
+        (held_out.network, NETWORK_SLOTS if with_network else (), _NETWORK_COST),
     ]:
         if slots in sizes and cost * seconds < clock.seconds_left:
             clues.append(predictor(clock.share(0.6)))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-_ROOT = Path("/")
+ROOT = Path("/")
 _LIMIT_FILES = {"cgroup": "memory.limit_in_bytes", "cgroup2": "memory.max"}
 
 
@@ -24,7 +24,7 @@ def _limit_files() -> Iterator[Path]:
         if version in groups and groups[version].is_relative_to(top):
             own = groups[version].relative_to(top)
             for group in (own, *own.parents):
-                yield _ROOT / folder.lstrip("/") / group / _LIMIT_FILES[version]
+                yield ROOT / folder.lstrip("/") / group / _LIMIT_FILES[version]
 
 
 def _own_groups() -> Iterator[tuple[str, PurePosixPath]]:
@@ -36,7 +36,7 @@ def _own_groups() -> Iterator[tuple[str, PurePosixPath]]:
 
 def _lines(name: str) -> list[str]:
     try:
-        text = (_ROOT / "proc/self" / name).read_text(errors="surrogateescape")
+        text = (ROOT / "proc/self" / name).read_text(errors="surrogateescape")
     except OSError:  # This isn't Linux.
         return []
     return [line for line in text.split("\n") if line]

@@ -72,6 +72,11 @@ class Recommender:
         """All that it may recommend."""
         return self._fitted.items
 
+    @property
+    def scorer(self) -> ItemScorer:
+        """The torch module with its weights, which works in ids."""
+        return self._fitted.scorer
+
     def fit(
         self,
         interactions: Any,

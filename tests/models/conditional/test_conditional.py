@@ -69,7 +69,7 @@ def test_without_a_budget_the_frontier_equals_the_whole_graph(world):
     graph, hidden = world
     model = rk.LinkPredictor(Conditional(3, max_pairs=None, max_facts=None, steps=10)).fit(graph)
     asked = tail_queries({fact.relation: fact for fact in hidden.facts()}.values())[-4:]
-    network = model._fitted.scorer
+    network = model.scorer
     scores, expected = model.scores(asked), [whole_graph_states(network, graph, q) for q in asked]
     for parameter in network.readout.parameters():
         parameter.zero_()

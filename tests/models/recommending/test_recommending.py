@@ -39,7 +39,7 @@ def assert_is_in_graph(path, profile, item, graph):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_affinity_shows_the_item_whose_summands_the_score_would_miss_most(seed):
-    scorer = rk.Recommender().fit(*random_shop(seed))._fitted.scorer
+    scorer = rk.Recommender().fit(*random_shop(seed)).scorer
     size = scorer.graph.num_items
     for profile, items in cases(scorer):
         terms = scorer._terms(profile, size)
@@ -58,7 +58,7 @@ def test_affinity_shows_the_item_whose_summands_the_score_would_miss_most(seed):
 
 
 def test_affinitys_scores_are_log_chances_of_the_missing_items():
-    scorer = rk.Recommender().fit(*random_shop(0))._fitted.scorer
+    scorer = rk.Recommender().fit(*random_shop(0)).scorer
     for profile, items in cases(scorer):
         assert scorer.scores(profile, items).exp().sum() == pytest.approx(1, abs=1e-5)
 
@@ -68,7 +68,7 @@ def test_affinity_learns_which_relation_matters():
     facts = [(f"i{i}", "maker", f"m{i % 6}") for i in range(60)]
     facts += [(f"i{i}", "colour", f"c{i // 10}") for i in range(60)]
     pairs = [(u, f"i{u % 6 + 6 * i}") for u in range(60) for i in random.choice(10, 4, False)]
-    _, maker, colour = rk.Recommender().fit(pairs, facts)._fitted.scorer.relevance
+    _, maker, colour = rk.Recommender().fit(pairs, facts).scorer.relevance
     assert maker > 0.8 > 0.2 > colour
 
 
@@ -115,7 +115,7 @@ def enumerated_terms(scorer, profile):
 @torch.no_grad()
 def test_kprn_pools_every_path_and_shows_the_heaviest():
     method = rk.models.KPRN(max_nodes=5, temperature=0.5, steps=10)
-    scorer = rk.Recommender(method).fit(*random_shop(1))._fitted.scorer
+    scorer = rk.Recommender(method).fit(*random_shop(1)).scorer
     scorer.method = rk.models.KPRN(max_nodes=5, temperature=0.5, paths=3000)
     for profile, items in list(cases(scorer))[:3]:
         terms = enumerated_terms(scorer, profile)
@@ -127,7 +127,7 @@ def test_kprn_pools_every_path_and_shows_the_heaviest():
 
 
 def test_kprn_never_trains_on_a_path_that_takes_the_interaction_itself():
-    scorer = rk.Recommender(rk.models.KPRN(steps=1)).fit(*random_shop(2))._fitted.scorer
+    scorer = rk.Recommender(rk.models.KPRN(steps=1)).fit(*random_shop(2)).scorer
     examples = scorer._examples(np.random.default_rng(0))
     for user, paths, is_owned in (next(examples) for _ in range(100)):
         ends = paths.nodes[np.arange(len(paths.length)), paths.length]
@@ -139,7 +139,7 @@ def test_kprn_never_trains_on_a_path_that_takes_the_interaction_itself():
 
 @pytest.mark.parametrize("depth", [1, 2, 4])
 def test_walks_weigh_the_same_when_their_last_step_is_taken_backwards(depth):
-    scorer = rk.Recommender(rk.models.Affinity(depth=depth)).fit(*random_shop(1))._fitted.scorer
+    scorer = rk.Recommender(rk.models.Affinity(depth=depth)).fit(*random_shop(1)).scorer
     items = np.arange(scorer.graph.num_items)
     for walks in scorer._walks:
         for end in items:
@@ -148,7 +148,7 @@ def test_walks_weigh_the_same_when_their_last_step_is_taken_backwards(depth):
 
 
 def test_kprn_refuses_a_large_shop_unless_its_training_is_bounded(monkeypatch):
-    monkeypatch.setattr("refactor_kg.models.recommending.kprn._MOST_FACTS_UNBOUNDED", 10)
+    monkeypatch.setattr("refactor_kg.models.recommending.kprn.MOST_FACTS_UNBOUNDED", 10)
     with pytest.raises(rk.RefactorKGError, match="max_minutes or steps"):
         rk.Recommender("kprn").fit(*random_shop(0))
     assert rk.Recommender("kprn").fit(*random_shop(0), max_minutes=1e-4).history

@@ -77,8 +77,8 @@ def test_larger_samples_come_nearer_to_the_exact_layer():
 @both_factorizations
 @pytest.mark.parametrize("options", [{}, {"optimizer": "adagrad"}, {"num_samples": 3}])
 def test_gradients_match_finite_differences_across_blocks(factorization, options, monkeypatch):
-    monkeypatch.setattr(softmax, "_MIN_BLOCK_ROWS", 4)
-    monkeypatch.setitem(softmax._BLOCK_ELEMENTS, "cpu", 1)
+    monkeypatch.setattr(softmax, "MIN_BLOCK_ROWS", 4)
+    monkeypatch.setitem(softmax.BLOCK_ELEMENTS, "cpu", 1)
     x, *edges = random_graph()
     conv, priority = layer(factorization=factorization, **options), torch.rand(len(x))
 

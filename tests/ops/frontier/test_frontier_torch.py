@@ -23,10 +23,10 @@ budgets = st.none() | st.integers(1, 30)
 
 
 @contextmanager
-def in_torch(groups_at_once=any_device._GROUPS_AT_ONCE):
+def in_torch(groups_at_once=any_device.GROUPS_AT_ONCE):
     with (
-        patch.object(expansion, "_BY_KERNELS", ()),
-        patch.object(any_device, "_GROUPS_AT_ONCE", groups_at_once),
+        patch.object(expansion, "BY_KERNELS", ()),
+        patch.object(any_device, "GROUPS_AT_ONCE", groups_at_once),
         patch.object(hypergraph, "_sort_on_cpu", hypergraph._sort_on_device),
     ):
         yield

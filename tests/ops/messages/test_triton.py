@@ -60,8 +60,8 @@ class TestKernels:
     def short_runs(self, monkeypatch):
         """Several programs and copies on a few facts, since the interpreter is slow."""
         if IS_INTERPRETED:
-            monkeypatch.setattr(gpu, "_RUN", 2)
-            monkeypatch.setattr(gpu, "_SLOTS_PER_ROW", 1)
+            monkeypatch.setattr(gpu, "RUN", 2)
+            monkeypatch.setattr(gpu, "SLOTS_PER_ROW", 1)
 
     @settings(max_examples=15)
     @given(

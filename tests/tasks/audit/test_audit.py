@@ -4,7 +4,9 @@ import pytest
 import torch
 
 import refactor_kg as rk
+from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.tasks.audit import held_out, suspicion
+from refactor_kg.training import Run, Split
 
 ERRORS = {
     "hasParent(c0, c0)": "hasParent never joins an entity to itself elsewhere",
@@ -77,10 +79,10 @@ def test_the_seed_decides_the_result(report):
 
 
 def test_all_clues_together_find_type_correct_errors_among_wide_facts(monkeypatch):
-    for limit in ("_NETWORK_SLOTS", "_EMBEDDING_SLOTS"):
+    for limit in ("NETWORK_SLOTS", "EMBEDDING_SLOTS"):
         monkeypatch.setattr(suspicion, limit, range(10**6))
-    monkeypatch.setattr(suspicion, "_CORRUPTIONS", (1000, 1000))
-    monkeypatch.setattr(held_out, "_STEPS_PER_ROOT_SLOT", 0.3)
+    monkeypatch.setattr(suspicion, "CORRUPTIONS", (1000, 1000))
+    monkeypatch.setattr(held_out, "STEPS_PER_ROOT_SLOT", 0.3)
     clean, draw = rk.datasets.generate_world(60, nary=True).graph, random.Random(0)
     jobs = [fact.entities for fact in clean.facts() if fact.relation == "job"]
     false = {rk.Fact("job", draw.choice(jobs)[0], *draw.choice(jobs)[1:]) for _ in range(6)}
@@ -100,9 +102,10 @@ def test_a_wide_fact_that_repeats_an_entity_comes_first():
 def test_neuran_gives_its_energy():
     method = rk.models.NeuRAN(channels=16, epochs=5)
     report = rk.audit(GRAPH, method)
-    scorer = method.build(GRAPH, 0, torch.device("cpu"))
-    with scorer.trained(rk.training.Split.of_all(GRAPH.table), 0, float("inf"), False):
-        energy = dict(zip(GRAPH.facts(), scorer.terms(GRAPH.table)["energy"].tolist(), strict=True))
+    scorer = Recipe.resolve(method, GRAPH, 0).build(GRAPH)
+    scorer.fit(Split.of_all(GRAPH.table), Run())
+    energies = scorer.energies(GRAPH.table)["energy"]
+    energy = dict(zip(GRAPH.facts(), energies.tolist(), strict=True))
     assert dict(zip(report["fact"], report["suspicion"], strict=True)) == energy
 
 

@@ -1,4 +1,3 @@
-import math
 from collections import Counter
 
 import numpy as np
@@ -15,6 +14,7 @@ from refactor_kg.tasks.audit.embeddings import SampledComplEx
 from refactor_kg.tasks.audit.held_out import HeldOut
 from refactor_kg.tasks.audit.regression import Features, FoldRegression
 from refactor_kg.tasks.audit.subgraph_features import SubgraphFeatures
+from refactor_kg.training import Clock, Run
 
 name = st.sampled_from("abcdefgh")
 TRIPLES = st.lists(st.builds(rk.Fact, st.sampled_from("pq"), name, name), min_size=2, max_size=12)
@@ -101,14 +101,14 @@ def test_link_predictors_neither_learn_from_nor_see_the_facts_that_they_score(mo
         seen = [known.contains(facts) for known in (scorer.taught, scorer.graph_index.known)]
         return torch.stack(seen, 1).float()
 
-    def train(held_out, scorer, is_hidden, deadline):
-        original(held_out, scorer, is_hidden, -math.inf)
+    def train(held_out, scorer, is_hidden, clock):
+        original(held_out, scorer, is_hidden, Clock.of_seconds(0))
         scorer.taught = scorer.graph_index.known
 
     original = HeldOut._train
     monkeypatch.setattr(HeldOut, "_train", train)
     monkeypatch.setattr(SampledComplEx, "clues", has_seen)
     monkeypatch.setattr("refactor_kg.tasks.audit.held_out._answer_scores", has_seen)
-    held_out = HeldOut(WORLD, cases := cases_of(WORLD, 50), 0, torch.device("cpu"))
-    for clues in (held_out.embeddings(math.inf), held_out.network(math.inf)):
+    held_out = HeldOut(WORLD, cases := cases_of(WORLD, 50), Run(), torch.device("cpu"))
+    for clues in (held_out.embeddings(Clock()), held_out.network(Clock())):
         assert len(clues) == len(cases) and not clues.any()

@@ -4,6 +4,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from safetensors.torch import load_file
 from torch.testing import assert_close
 
 import refactor_kg as rk
@@ -68,7 +69,10 @@ def test_calibration_classifies_other_facts_and_lasts(model, false, tmp_path):
     model.save(tmp_path / "model.rkg")
     for same in (rk.load(tmp_path / "model.rkg"), model.transfer(GRAPH, adapt=False)):
         assert same.classify(verdicts["fact"]).equals(verdicts)
-    assert model.with_rules()._fitted.thresholds is model._fitted.thresholds
+    model.with_rules().save(tmp_path / "edited.rkg")
+    before, after = (load_file(tmp_path / name) for name in ("model.rkg", "edited.rkg"))
+    thresholds = [name for name in before if name.startswith("thresholds/")]
+    assert thresholds and all(after[name].equal(before[name]) for name in thresholds)
 
 
 def test_a_file_without_calibration_loads(model, tmp_path):

@@ -3,12 +3,12 @@ import sys
 import psutil
 import pytest
 import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import refactor_kg as rk
 from refactor_kg import models
 from refactor_kg.errors import LimitError
 from refactor_kg.tasks.link_prediction import control_groups, limits
-from refactor_kg.training import loop
 
 GRAPH = rk.datasets.generate_world(20).graph
 
@@ -33,7 +33,7 @@ def fake_system(root, monkeypatch, groups, mounts, caps):
     for name, text in (files | {"proc/self/cgroup": groups}).items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
-    monkeypatch.setattr(control_groups, "_ROOT", root)
+    monkeypatch.setattr(control_groups, "ROOT", root)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_the_groups_above_a_process_limit_it(groups, mounts, caps, expected, tmp
 
 
 def test_a_system_without_control_groups_has_no_such_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(control_groups, "_ROOT", tmp_path)
+    monkeypatch.setattr(control_groups, "ROOT", tmp_path)
     assert not list(control_groups.memory_limits())
 
 
@@ -96,7 +96,7 @@ def test_a_cap_on_the_address_space_counts():
     assert left == pytest.approx(10**8, rel=0.1)
 
 
-def test_running_out_of_memory_midway_is_explained(monkeypatch):
-    monkeypatch.setattr(loop._Run, "_step", lambda *_: torch.empty(2**58))
-    with pytest.raises(LimitError, match="ran out of memory"):
+def test_running_out_of_memory_midway_is_explained():
+    greedy = register_optimizer_step_pre_hook(lambda *_: torch.empty(2**58))
+    with greedy, pytest.raises(LimitError, match="ran out of memory"):
         rk.LinkPredictor("distmult").fit(GRAPH)

@@ -5,12 +5,16 @@ import pytest
 import torch
 
 import refactor_kg as rk
+from refactor_kg.facts import FactTable
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.models import ComplEx, Conditional, Hybrid, ReFactor, Rules
+from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.models.conditional.network import ConditionalNetwork
 from refactor_kg.models.refactor.bounded import BoundedStates
 from refactor_kg.rules.engine import Engine, RuleGraph
+from refactor_kg.rules.formulas import as_rule, patterns
 from refactor_kg.tasks.link_prediction.fitting import given_split
+from refactor_kg.training import ResumableBatches
 
 NETWORK = nx.gnm_random_graph(200, 600, seed=0)
 QUICK = Hybrid(Conditional(depth=2, steps=40), embeddings=ComplEx(16, epochs=5))
@@ -63,12 +67,13 @@ def test_given_validation_facts_are_used_only_without_a_mirror_in_the_graph():
 
 def test_rules_fire_as_if_the_whole_unit_were_deleted():
     method = Rules(added=["of(?y, ?x) => has(?x, ?y)"])
-    scorer = rk.LinkPredictor(method).fit(INVERSE)._fitted.scorer
+    scorer = rk.LinkPredictor(method).fit(INVERSE).scorer
     graph_index, rules = scorer.graph_index, scorer.weights.rows
+    added = [patterns(as_rule(rule), INVERSE) for rule in method.added]
 
     def fired(graph_index, units, query, hidden):
         graph = RuleGraph(graph_index.facts, graph_index.adjacency, graph_index.arity, units)
-        engine, hidden = Engine(rules, graph, 10**6, scorer._added), torch.tensor([hidden])
+        engine, hidden = Engine(rules, graph, 10**6, added), torch.tensor([hidden])
         found = engine.fire(query, hidden), engine.fire_roles(query, hidden)
         return sorted(row for part in found for row in zip(*part, strict=True))
 
@@ -86,7 +91,7 @@ def test_networks_seldom_see_the_mirror_of_what_they_are_asked(method, monkeypat
 
     def note(asked, visible):
         rows = asked.member.view(-1, 2).flip(1)
-        mirrors = rk.data.FactTable.from_rows(1 - asked.relation, rows)
+        mirrors = FactTable.from_rows(1 - asked.relation, rows)
         seen.append(GraphIndex(visible, 200, INVERSE.arity).known.contains(mirrors))
 
     def near(self, queries, graph_index, visible, original=ConditionalNetwork._near):
@@ -98,7 +103,8 @@ def test_networks_seldom_see_the_mirror_of_what_they_are_asked(method, monkeypat
 
     monkeypatch.setattr(ConditionalNetwork, "_near", near)
     monkeypatch.setattr(BoundedStates, "_losses_among_all", among_all)
-    losses = method.build(INVERSE, 0, "cpu").losses(INVERSE.table, torch.Generator().manual_seed(0))
+    scorer = Recipe.resolve(method, INVERSE, 0).build(INVERSE)
+    losses = scorer.losses(INVERSE.table, ResumableBatches(torch.Generator().manual_seed(0)))
     for _ in range(5):
         next(losses)
     assert 0 < torch.cat(seen).float().mean() < 0.2

@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 
 import refactor_kg as rk
 from refactor_kg.models import ComplEx, Conditional, Hybrid, ReFactor, Rules
+from refactor_kg.models.base.protocols import parts_of
 from refactor_kg.rules.table import CONSTANT
 
 RANDOM, PEOPLE = Random(0), [f"p{i}" for i in range(160)]
@@ -44,8 +45,11 @@ def share_given_back(model, facts):
 def test_removed_facts_are_neither_saved_nor_predicted(method, adapt, tmp_path):
     private(method).transfer(PUBLIC, adapt).save(tmp_path / "public.rkg")
     tensors = load_file(tmp_path / "public.rkg")
-    assert {name.split("/")[0] for name in tensors} == {"weights", "graph", "calibration"}
     model = rk.load(tmp_path / "public.rkg")
+    weights = {f"part {name}" for name in model.recipe.parts}
+    if method == "hybrid":
+        weights.add("ensemble")
+    assert {name.split("/")[0] for name in tensors} == {*weights, "graph", "calibration"}
     assert model.graph.num_facts == len(PUBLIC)
     assert share_given_back(model, SECRET) < 0.3  # Chance is 1 in 8, over 40 teams.
     if not adapt:
@@ -57,17 +61,21 @@ def test_removed_facts_are_neither_saved_nor_predicted(method, adapt, tmp_path):
 def test_a_frozen_file_has_no_row_of_the_old_entities(method, tmp_path):
     old = private(method)
     old.transfer(PUBLIC + SECRET[1:], adapt=False).save(tmp_path / "public.rkg")
-    tensors, weights = load_file(tmp_path / "public.rkg"), old._fitted.scorer.state_dict()
-    for name, rows in weights.items():
-        if rows.dim() == 2 and len(rows) == old.graph.num_nodes:
-            assert not torch.equal(tensors[f"weights/{name}"][0], rows[0]), name
-    assert not tensors.get("weights/embedded", torch.zeros(1)).any()
+    tensors = load_file(tmp_path / "public.rkg")
+    for part, scorer in parts_of(old.scorer, old.method.name).items():
+        for name, rows in scorer.state_dict().items():
+            if rows.dim() == 2 and len(rows) == old.graph.num_nodes:
+                assert not torch.equal(tensors[f"part {part}/{name}"][0], rows[0]), name
+    assert method != "hybrid" or not tensors["ensemble/embedded"].any()
 
 
 @pytest.mark.parametrize("method", ["hybrid", "rules"])
-def test_a_graph_with_all_the_old_facts_keeps_all_but_the_validation_facts(method):
+def test_a_graph_with_all_the_old_facts_keeps_all_but_the_validation_facts(method, tmp_path):
     old = private(method)
     moved = old.transfer(old.graph + [("new", "in", "team0")], adapt=False)  # noqa: RUF005
     assert moved.rules["rule"].tolist() == old.rules["rule"].tolist()
     assert share_given_back(moved, VALID) > 0.9
-    assert moved._fitted.valid is None
+    for model, has_valid in ((old, True), (moved, False)):
+        model.save(tmp_path / "model.rkg")
+        groups = {name.split("/")[0] for name in load_file(tmp_path / "model.rkg")}
+        assert ("valid" in groups) == has_valid

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import refactor_kg as rk
 from refactor_kg.logic import And, Atom, Equals, Not, Or, Variable
+from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.training import Scorer
 
@@ -28,7 +29,7 @@ class Arbitrary(Scorer):
         digits = (queries.given + 1) * 6 ** torch.arange(queries.rows.size(1))
         return self.table[4 * digits.sum(1) + queries.relation]
 
-    def trained(self, *_):
+    def fit(self, *_):
         raise NotImplementedError
 
 
@@ -42,7 +43,7 @@ def predictor(seed):
         if place == seed or torch.rand(()) < 0.25
     ]
     graph, model = rk.KnowledgeGraph.from_facts(facts, ENTITIES), rk.LinkPredictor()
-    model._state = Fitted(model.method, seed, graph, Arbitrary(graph), None, None)
+    model._state = Fitted(Recipe(model.method, {}, seed), graph, Arbitrary(graph), None, None)
     return model
 
 

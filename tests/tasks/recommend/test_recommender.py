@@ -242,13 +242,14 @@ def test_kprn_follows_paths_in_a_shop_too_small_to_learn_from():
     assert best["score"][["Heat", "Legend"]].min() > best["score"]["Up"] + 0.1
 
 
-def test_a_path_quotes_names_that_have_commas():
+def test_a_path_quotes_names_that_have_commas(caplog):
+    caplog.set_level("INFO", "refactor_kg")
     facts = [("I, Robot", "directed_by", "Proyas"), ("Crow", "directed_by", "Proyas")]
     shop = rk.Recommender().fit([("Lee, Ann", "I, Robot")], facts)
     assert shop.recommend("Lee, Ann")["path"][0].startswith(
         'User "Lee, Ann" has "I, Robot", "I, Robot" is directed by Proyas'
     )
-    assert shop._fitted.coverage() == "Items: 2. Without interactions: 1. Without facts: 0."
+    assert "Items: 2. Without interactions: 1. Without facts: 0." in caplog.messages
 
 
 def test_last_fm(real_data):
