@@ -9,10 +9,11 @@ import refactor_kg as rk
 from benchmarks.support.arguments import data_parser
 from benchmarks.support.tables import print_table
 from benchmarks.support.timing import best_seconds
+from refactor_kg.evaluation.split import Split
 from refactor_kg.models import RAM, ComplEx, Conditional, Method, Rules
 from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.ops.distributed import Shard
-from refactor_kg.training import Run, Split
+from refactor_kg.training import Run
 
 SAME_STEPS = {
     "`conditional`": Conditional(steps=50),

@@ -4,9 +4,10 @@ import pytest
 import torch
 
 import refactor_kg as rk
+from refactor_kg.evaluation.split import Split
 from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.tasks.audit import held_out, suspicion
-from refactor_kg.training import Run, Split
+from refactor_kg.training import Run
 
 ERRORS = {
     "hasParent(c0, c0)": "hasParent never joins an entity to itself elsewhere",
