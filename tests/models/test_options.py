@@ -12,12 +12,13 @@ KINDS = {**models.METHODS, **models.RECOMMENDERS}
 OPTIONS = [(name, field.name) for name, kind in KINDS.items() for field in dataclasses.fields(kind)]
 NAME_A_MODEL = {("neuran", "embedding"), ("pyg", "model"), ("hypermln", "embeddings")}
 TAKE_NONE = {
-    "conditional": "depth max_pairs max_facts steps",
+    "conditional": "depth max_pairs max_facts steps sampled",
     "hybrid": "embeddings ram",
-    "rules": "max_length",
-    "refactor": "depth channels step_size n3 global_term learning_rate steps",
-    **dict.fromkeys(["distmult", "complex"], "n3 epochs sampled"),
-    **dict.fromkeys(["transe", "transh", "neuran", "pyg", "ram", "hype"], "epochs"),
+    "rules": "max_length sampled",
+    "refactor": "depth channels step_size n3 global_term learning_rate steps sparse seed",
+    **dict.fromkeys(["distmult", "complex"], "n3 epochs sampled sparse"),
+    **dict.fromkeys(["transe", "transh", "neuran", "pyg"], "epochs"),
+    **dict.fromkeys(["ram", "hype"], "epochs sparse"),
     **dict.fromkeys(["query2box", "kprn"], "steps"),
 }
 
@@ -30,7 +31,7 @@ def test_a_value_of_the_wrong_type_is_refused(name, option):
         kind(**{option: None})
     else:
         wrong.append(None)
-    if option not in ("sampled", "learn_weights"):
+    if option not in ("sampled", "sparse", "learn_weights"):
         wrong += [True, False]
     if option != "arguments":
         wrong.append({"size": 8})

@@ -8,6 +8,7 @@ from torch.testing import assert_close
 import refactor_kg as rk
 from refactor_kg.facts.fact_table import offsets
 from refactor_kg.models import Conditional
+from refactor_kg.models.base.recipe import Recipe
 
 CLOSE = {"atol": 1e-4, "rtol": 1e-4}
 
@@ -122,15 +123,19 @@ def test_an_entity_without_facts_is_offered_answers_of_the_right_kind(world):
     assert model.predict("citizen_of(hermit, ?)", k=1)["entity"][0].endswith("Republic")
 
 
+def resolved(method, graph):
+    return Recipe.resolve(method, graph, 0).parts["conditional"]
+
+
 def test_a_large_graph_gets_wider_budgets_unless_they_are_given():
     small, large = (
         rk.KnowledgeGraph.from_facts([rk.Fact("next", str(i), str(i + 1)) for i in range(count)])
         for count in (100, 50_001)
     )
-    suited = [Conditional().suited_to(small), Conditional().suited_to(large)]
+    suited = [resolved(Conditional(), small), resolved(Conditional(), large)]
     suited += [
-        Conditional(max_pairs=7, max_facts=None).suited_to(large),
-        suited[0].suited_to(large),
+        resolved(Conditional(max_pairs=7, max_facts=None), large),
+        resolved(suited[0], large),
     ]
     budgets = [(method.max_pairs, method.max_facts) for method in suited]
     assert budgets == [(512, 2048), (2048, 8192), (7, None), (512, 2048)]
@@ -139,7 +144,7 @@ def test_a_large_graph_gets_wider_budgets_unless_they_are_given():
 def test_the_depth_suits_the_graph_and_survives_transfer_and_saving(tmp_path):
     chain = rk.KnowledgeGraph.from_facts([(i, "next", i + 1) for i in range(30)])
     clique = rk.KnowledgeGraph.from_facts([(i, "next", j) for i in range(30) for j in range(i)])
-    assert [Conditional().suited_to(graph).depth for graph in (chain, clique)] == [6, 3]
+    assert [resolved(Conditional(), graph).depth for graph in (chain, clique)] == [6, 3]
     model = rk.LinkPredictor(Conditional(steps=4)).fit(chain).transfer(clique, adapt=False)
     model.save(tmp_path / "model.rkg")
     assert torch.equal(
