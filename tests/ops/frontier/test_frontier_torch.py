@@ -12,6 +12,7 @@ from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import refactor_kg as rk
+from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.ops import expand_frontier
 from refactor_kg.ops.frontier import any_device, cpu_kernels, expansion
 from refactor_kg.ops.frontier.pruning import BUCKETS
@@ -138,7 +139,7 @@ def test_the_network_has_the_same_scores_and_gradients(wide):
     facts = [rk.Fact(relation, *map(first.get, members)) for relation, *members in wide]
     graph = rk.KnowledgeGraph.from_facts([*facts, *graph.facts()])
     method = rk.models.Conditional(depth=3, max_pairs=30, max_facts=80)
-    network = method.build(graph, 0, torch.device("cpu"))
+    network = Recipe.resolve(method, graph, 0).build(graph)
     queries = graph.table.queries(torch.arange(20))
 
     def results():

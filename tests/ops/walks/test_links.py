@@ -28,9 +28,8 @@ def test_a_link_joins_each_two_slots_of_a_fact(graph):
         members = facts.member[facts.ptr[fact] : facts.ptr[fact + 1]].tolist()
         for (left, source), (entered, other) in permutations(enumerate(members), 2):
             expected.append((source, (relation, left, entered), other, fact))
-    found = zip(
-        links.source, map(graph.steps.describe, links.step), links.other, links.fact, strict=True
-    )
+    steps = zip(*graph.steps.ends(links.step), strict=True)
+    found = zip(links.source, steps, links.other, links.fact, strict=True)
     assert sorted(found) == sorted(expected)
     counts = np.zeros((ENTITIES, ENTITIES))
     for source, _, other, _ in expected:
