@@ -41,8 +41,8 @@ def as_if_large(monkeypatch):
         monkeypatch.setattr("refactor_kg.graph.graph_index._MOST_DENSE_ENTITIES", 0)
         monkeypatch.setattr("refactor_kg.models.embeddings.multilinear._MOST_DENSE_ROWS", 0)
         monkeypatch.setattr("refactor_kg.evaluation.gaps._SLOTS_AT_ONCE", 300)
-        monkeypatch.setattr("refactor_kg.training.negative_sampling._UNIFORM_DRAWS", 24)
-        monkeypatch.setattr("refactor_kg.training.negative_sampling._POPULAR_DRAWS", 8)
+        monkeypatch.setattr("refactor_kg.training.negative_sampling.UNIFORM_DRAWS", 24)
+        monkeypatch.setattr("refactor_kg.training.negative_sampling.POPULAR_DRAWS", 8)
 
     return switch
 

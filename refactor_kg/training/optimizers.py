@@ -5,12 +5,21 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding
+from torch.optim.adagrad import adagrad
 from torch.optim.adam import adam
+
+
+def read_rows(table: Tensor, ids: Tensor, sparse: bool) -> Tensor:
+    """If `sparse`, the table's gradient holds only these rows."""
+    ids = ids.to(table.device)
+    return embedding(ids, table, sparse=True) if sparse else table.index_select(0, ids)
 
 
 class _RowOptimizer(torch.optim.Optimizer, ABC):
     def __init__(self, parameters: Iterable[Tensor], learning_rate: float) -> None:
-        super().__init__(parameters, {"lr": learning_rate})
+        # With `fused`, loading a state moves each step count to its weight's device.
+        super().__init__(parameters, {"lr": learning_rate, "fused": True})
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
@@ -42,41 +51,70 @@ class RowAdagrad(_RowOptimizer):
         rows.index_add_(0, index, values * (-rate * squares[index].rsqrt())[:, None])
 
 
-class RowAdam(_RowOptimizer):
+class _LazyOptimizer(_RowOptimizer):
     """Where a gradient is sparse, only its rows and their moments change. They must be distinct.
 
-    `torch.optim.SparseAdam` takes no dense gradients, and is several times slower.
+    Torch's own sparse updates are slower, and its fused ones take no sparse gradients.
     """
+
+    num_moments: int
 
     def _update(self, weight: Tensor, grad: Tensor, rate: float) -> None:
         if not (state := self.state[weight]):
-            state["moments"] = torch.zeros_like(weight), torch.zeros_like(weight)
+            state["moments"] = tuple(torch.zeros_like(weight) for _ in range(self.num_moments))
             state["step"] = torch.zeros((), device=weight.device)
         tables = weight, *state["moments"]
         if not grad.is_sparse:
-            _adam(grad, state["step"], rate, *tables)
+            self._descend(grad, state["step"], rate, *tables)
             return
         row = grad._indices()[0]
         parts = [table.index_select(0, row) for table in tables]
-        _adam(grad._values(), state["step"], rate, *parts)
+        self._descend(grad._values().contiguous(), state["step"], rate, *parts)
         for table, part in zip(tables, parts, strict=True):
             table.index_copy_(0, row, part)
 
+    @abstractmethod
+    def _descend(self, grad: Tensor, step: Tensor, rate: float, *tables: Tensor) -> None:
+        """Change the weight and its moments in place."""
 
-def _adam(grad: Tensor, step: Tensor, rate: float, weight: Tensor, *moments: Tensor) -> None:
-    adam(
-        [weight],
-        [grad],
-        [moments[0]],
-        [moments[1]],
-        [],
-        [step],
-        fused=True,
-        amsgrad=False,
-        beta1=0.9,
-        beta2=0.999,
-        lr=rate,
-        weight_decay=0.0,
-        eps=1e-8,
-        maximize=False,
-    )
+
+class LazyAdagrad(_LazyOptimizer):
+    num_moments = 1
+
+    def _descend(self, grad: Tensor, step: Tensor, rate: float, *tables: Tensor) -> None:
+        weight, squares = tables
+        adagrad(
+            [weight],
+            [grad],
+            [squares],
+            [torch.zeros(())],  # The rate doesn't decay, and reading `step` would stall a GPU.
+            fused=weight.is_cpu,
+            lr=rate,
+            weight_decay=0.0,
+            lr_decay=0.0,
+            eps=1e-10,
+            maximize=False,
+        )
+
+
+class LazyAdam(_LazyOptimizer):
+    num_moments = 2
+
+    def _descend(self, grad: Tensor, step: Tensor, rate: float, *tables: Tensor) -> None:
+        weight, mean, squares = tables
+        adam(
+            [weight],
+            [grad],
+            [mean],
+            [squares],
+            [],
+            [step],
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=rate,
+            weight_decay=0.0,
+            eps=1e-8,
+            maximize=False,
+        )

@@ -6,6 +6,7 @@ relation has a vector per direction, and a new relation only appends rows.
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -25,6 +26,18 @@ def source_and_type(queries: Queries) -> tuple[Tensor, Tensor]:
     return source, 2 * queries.relation + queries.position
 
 
+class GroupBatch(NamedTuple):
+    source: Tensor  # Of each group.
+    edge_type: Tensor
+    group: Tensor  # Of each edge.
+    target: Tensor
+
+    def part(self, groups: slice) -> "GroupBatch":
+        is_own = (self.group >= groups.start) & (self.group < groups.stop)
+        edges = self.group[is_own] - groups.start, self.target[is_own]
+        return GroupBatch(self.source[groups], self.edge_type[groups], *edges)
+
+
 class QueryGroups:
     """The edges grouped by source and type. A batch of whole groups needs one softmax per group."""
 
@@ -42,9 +55,8 @@ class QueryGroups:
         ends = torch.cat([self.source, self.target]).cpu()
         return ends.bincount(minlength=num_entities) / self.num_batches
 
-    def one_pass(self, generator: torch.Generator) -> Iterator[tuple[Tensor, ...]]:
-        """Shuffled batches: each group's source and type, and each edge's group and target."""
+    def one_pass(self, generator: torch.Generator) -> Iterator[GroupBatch]:
         order = torch.randperm(len(self.count), generator=generator).to(self.count.device)
         for groups in order.tensor_split(self.num_batches):
             group, edge = expand_ranges(self.start[groups], self.count[groups])
-            yield self.source[groups], self.edge_type[groups], group, self.target[edge]
+            yield GroupBatch(self.source[groups], self.edge_type[groups], group, self.target[edge])

@@ -24,11 +24,11 @@ from refactor_kg.models.conditional.method import Conditional
 from refactor_kg.nn.conv.conditional_conv import INITIAL_STD, ConditionalConv
 from refactor_kg.ops.frontier.expansion import Frontier, expand_frontier
 from refactor_kg.training import Plan, ResumableBatches, Run, Scorer, Trainable, Training
-from refactor_kg.training.negative_sampling import Proposals, Rivals, add_scores, filtered_loss
+from refactor_kg.training.negative_sampling import Negatives, Proposals, add_scores, filtered_loss
 
 _MIN_STEPS, _STEPS_PER_ROOT_SLOT, _MOST_STEPS = 200, 9, 8000
 _ADAPTING_RATE, _REHEARSING_STEPS = 0.4, 1.7  # As multiples of those of `fit`.
-_NEAR_RIVALS = 16  # Per query, on a large graph.
+_NEAR_NEGATIVES = 16  # Per query, on a large graph.
 _TRAINING_FACTS, _EXPLAINING_FACTS = 16, 128  # The most that the encoder reads of an entity there.
 _DROPOUT_PERIOD = 2**18
 
@@ -150,12 +150,12 @@ class ConditionalNetwork(Trainable):
         hidden: Tensor,
         generator: torch.Generator,
     ) -> Tensor:
-        rivals = Rivals.of(queries, graph_index, near, _NEAR_RIVALS, generator)
-        entity = torch.cat([rivals.entity, queries.given.clamp(min=0).flatten().cpu()])
+        negatives = Negatives.of(queries, graph_index, near, _NEAR_NEGATIVES, generator)
+        entity = torch.cat([negatives.entity, queries.given.clamp(min=0).flatten().cpu()])
         encoded = self.encoder.estimate(graph_index, entity, hidden, _TRAINING_FACTS, generator)
-        keys, given = encoded.split([len(rivals.entity), queries.rows.numel()])
+        keys, given = encoded.split([len(negatives.entity), queries.rows.numel()])
         scores = self._match(queries, given, keys)
-        return rivals.loss(rivals.add(scores, near), queries, graph_index.known)
+        return negatives.loss(negatives.add(scores, near), queries, graph_index.known)
 
     def explain(self, query: Queries, hidden: int) -> Reasons:
         query, visible = query.to(self.device), None

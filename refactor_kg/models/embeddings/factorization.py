@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +13,7 @@ from refactor_kg.errors import InputError
 from refactor_kg.facts.fact_table import FactTable, Queries
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models.base.defaults import Defaults
-from refactor_kg.models.base.edges import QueryGroups, source_and_type
+from refactor_kg.models.base.edges import GroupBatch, QueryGroups, source_and_type
 from refactor_kg.models.base.method import Method
 from refactor_kg.models.embeddings.multilinear import (
     EntityVectors,
@@ -23,7 +23,8 @@ from refactor_kg.models.embeddings.multilinear import (
 )
 from refactor_kg.nn.kge.factorization import FACTORIZATIONS, Factorization
 from refactor_kg.training import Plan, ResumableBatches, Scorer
-from refactor_kg.training.negative_sampling import Rivals
+from refactor_kg.training.negative_sampling import Negatives
+from refactor_kg.training.optimizers import LazyAdagrad
 
 INITIAL_SCALE, _WIDE_INITIAL_SCALE = 1e-3, 0.3
 _MIN_STEPS, _EPOCHS, _CHECKS, _PATIENCE = 400, 60, 30, 6
@@ -90,10 +91,10 @@ def distmult_scorer(method: DistMult, graph: KnowledgeGraph) -> Scorer:
 
 class Embeddings(EntityVectors):
     def __init__(self, method: DistMult, graph: KnowledgeGraph) -> None:
-        super().__init__(graph)
+        entity = INITIAL_SCALE * torch.randn(len(graph.entities), method.channels)
+        super().__init__(graph, entity, method.sparse)
         self.method, self.factorization = method, FACTORIZATIONS[method.name]
-        self.is_sampled, self.is_sparse = bool(method.sampled), bool(method.sparse)
-        self.entity = nn.Parameter(INITIAL_SCALE * torch.randn(self.num_entities, method.channels))
+        self.is_sampled = bool(method.sampled)
         self.role = nn.Parameter(
             INITIAL_SCALE * torch.randn(2 * len(graph.relations), method.channels)
         )
@@ -109,20 +110,15 @@ class Embeddings(EntityVectors):
         return embedding_plan(groups, self.method.epochs, self.is_sampled)
 
     def optimizer(self) -> torch.optim.Optimizer:
-        return adagrad(self, self.method.learning_rate, self.is_sparse)
+        return LazyAdagrad(self.parameters(), self.method.learning_rate)
 
     def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
         groups = QueryGroups(facts.to(self.device), self.method.batch_size)
-        mentions = groups.mentions(self.num_entities)
-        n3, generator = self.method.n3 or 0.0, batches.generator
-        for batch in batches.passes(lambda: groups.one_pass(generator)):
-            x: Tensor = self.entity
-            log_chance = None
-            if self.is_sampled:
-                rivals, batch = among_rivals(batch, mentions, generator)
-                x, log_chance = self.rows(rivals.entity), rivals.log_chance.to(x)
-            yield shared_factorization_loss(
-                self.factorization, x, self.role, n3, batch, batches, log_chance
+        n3 = self.method.n3 or 0.0
+        for batch, negatives in with_negatives(groups, self.num_entities, self.is_sampled, batches):
+            x = negatives.rows(self.entity, self.is_sparse)
+            yield factorization_loss(
+                self.factorization, x, self.role, n3, batch, negatives, batches
             )
 
 
@@ -149,7 +145,7 @@ class WideDistMult(Multilinear):
         return n3 * (_power_sum(role, arity) + arity * _power_sum(x, arity)).mean()
 
     def optimizer(self) -> torch.optim.Optimizer:
-        return adagrad(self, self.method.learning_rate, self.is_sparse)
+        return LazyAdagrad(self.parameters(), self.method.learning_rate)
 
 
 def _power_sum(x: Tensor, arity: Tensor) -> Tensor:
@@ -161,58 +157,44 @@ def _power_sum(x: Tensor, arity: Tensor) -> Tensor:
     return sums
 
 
+def with_negatives(
+    groups: QueryGroups, num_entities: int, is_sampled: bool, batches: ResumableBatches
+) -> Iterator[tuple[GroupBatch, Negatives]]:
+    """Batches without end, each with the entities of its softmax."""
+    mentions, generator = groups.mentions(num_entities), batches.generator
+    for batch in batches.passes(lambda: groups.one_pass(generator)):
+        if is_sampled:
+            present = torch.cat([batch.source, batch.target])
+            yield batch, Negatives.around(present, mentions, generator)
+        else:
+            yield batch, Negatives.every(num_entities)
+
+
 def factorization_loss(
     factorization: Factorization,
     x: Tensor,
     weight: Tensor,
     n3: float,
-    source: Tensor,
-    edge_type: Tensor,
-    group: Tensor,
-    target: Tensor,
-    log_chance: Tensor | None = None,
+    batch: GroupBatch,
+    negatives: Negatives,
+    batches: ResumableBatches,
 ) -> Tensor:
-    """The edges' summed cross-entropy and N3 penalty, for one batch of `QueryGroups`.
+    """The summed cross-entropy and N3 penalty of this process's edges. `x` has the negatives' rows.
 
     A mean would weigh each edge by the size of its batch, which varies with the groups in it.
-    With `log_chance`, the rows of `x` are those of `Rivals`.
     """
+    share = batches.own_share(len(batch.source))
+    source, edge_type, group, target = batch.part(share.rows)
+    source, target = negatives.columns(source), negatives.columns(target)
     head, role = x.index_select(0, source), weight.index_select(0, edge_type)
-    logits = factorization.multiply(head, role) @ x.t()
-    log_p = (logits if log_chance is None else logits - log_chance).log_softmax(1)
-    loss = -log_p.view(-1).index_select(0, group * len(x) + target).sum()
+    logits = (factorization.multiply(head, role) @ x.t()).sub_(negatives.log_chance.to(x))
+    loss = -logits.log_softmax(1).view(-1).index_select(0, group * len(x) + target).sum()
     if n3:
         count = torch.bincount(group).to(x.dtype)
         tails, tail_count = target.unique(return_counts=True)
         cubes = factorization.cubed_norm(torch.cat([head, role, x.index_select(0, tails)]))
         loss = loss + n3 * cubes @ torch.cat([count, count, tail_count])
-    return loss
-
-
-def shared_factorization_loss(
-    factorization: Factorization,
-    x: Tensor,
-    weight: Tensor,
-    n3: float,
-    batch: tuple[Tensor, ...],
-    batches: ResumableBatches,
-    log_chance: Tensor | None = None,
-) -> Tensor:
-    """That of this process's groups."""
-    source, edge_type, group, target = batch
-    rows = (share := batches.own_share(len(source))).rows
-    is_own = (group >= rows.start) & (group < rows.stop)
-    own = source[rows], edge_type[rows], group[is_own] - rows.start, target[is_own]
-    return share.of_sum(factorization_loss(factorization, x, weight, n3, *own, log_chance))
-
-
-def among_rivals(
-    batch: tuple[Tensor, ...], mentions: Tensor, generator: torch.Generator
-) -> tuple[Rivals, tuple[Tensor, ...]]:
-    """A batch's rivals, and the batch with its entities as their places among them."""
-    source, edge_type, group, target = batch
-    rivals = Rivals.around(torch.cat([source, target]), mentions, generator)
-    return rivals, (rivals.columns(source), edge_type, group, rivals.columns(target))
+    return share.of_sum(loss)
 
 
 def embedding_plan(groups: QueryGroups, epochs: int | None, is_sampled: bool) -> Plan:
@@ -222,21 +204,6 @@ def embedding_plan(groups: QueryGroups, epochs: int | None, is_sampled: bool) ->
     if is_sampled and not epochs:
         steps, checks = min(steps, sampled_steps(len(groups.count))), _SAMPLED_CHECKS
     return Plan(steps, checks, batches, None if epochs else _PATIENCE)
-
-
-class _SparseAdagrad(torch.optim.Adagrad):
-    def step(self, closure: Any = None) -> Any:
-        with torch.sparse.check_sparse_tensor_invariants(False):  # Unless told, torch warns.
-            return super().step(closure)
-
-
-def adagrad(
-    module: nn.Module, learning_rate: float, is_sparse: bool = False
-) -> torch.optim.Optimizer:
-    parameters = list(module.parameters())
-    if is_sparse:
-        return _SparseAdagrad(parameters, learning_rate)
-    return torch.optim.Adagrad(parameters, learning_rate, fused=parameters[0].is_cpu)
 
 
 def require_whole_parts(channels: int, factorization: str) -> None:

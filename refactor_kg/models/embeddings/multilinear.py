@@ -13,15 +13,15 @@ from typing import Protocol
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, embedding
+from torch.nn.functional import cross_entropy
 
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.fact_table import Queries, offsets
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.ops import Hypergraph, pass_messages
 from refactor_kg.training import Plan, ResumableBatches, Run, Scorer, Trainable
-from refactor_kg.training.negative_sampling import Rivals
-from refactor_kg.training.optimizers import RowAdam
+from refactor_kg.training.negative_sampling import Negatives
+from refactor_kg.training.optimizers import LazyAdam
 
 _STRANGER_SHARE = 0.2  # How often training takes an entity of one fact for a stranger.
 _MIN_STEPS, _STEPS_PER_ROOT_FACT, _CHECKS = 300, 30, 5
@@ -42,8 +42,11 @@ class EntityVectors(Trainable):
     """A scorer that keeps what it knows in a vector per entity."""
 
     title, memorises = "embeddings", True
-    entity: nn.Parameter
-    is_sparse: bool  # Whether a training step updates only the rows that it reads.
+
+    def __init__(self, graph: KnowledgeGraph, entity: Tensor, sparse: bool | None) -> None:
+        super().__init__(graph)
+        self.entity = nn.Parameter(entity)
+        self.is_sparse = bool(sparse)  # Whether a training step updates only the rows it reads.
 
     def rebind(self, source: Scorer, run: Run) -> None:
         """Entities are matched by name, and new ones are zero."""
@@ -52,20 +55,13 @@ class EntityVectors(Trainable):
         old_id = source.graph.entities.ids(self.graph.entities).to(self.device)
         self.entity.data = source.entity.data[old_id] * (old_id >= 0)[:, None]
 
-    def rows(self, entity: Tensor) -> Tensor:
-        """For a training step."""
-        if self.is_sparse:
-            return embedding(entity.to(self.device), self.entity, sparse=True)
-        return self.entity.index_select(0, entity.to(self.device))
-
 
 class Multilinear(EntityVectors):
     first_role: Tensor
 
     def __init__(self, schedule: Schedule, graph: KnowledgeGraph, entity: Tensor) -> None:
-        super().__init__(graph)
-        self.schedule, self.entity = schedule, nn.Parameter(entity)
-        self.is_sparse = bool(schedule.sparse)
+        super().__init__(graph, entity, schedule.sparse)
+        self.schedule = schedule
         # Stands in for a given entity without facts, whose own vector would erase the product.
         self.stranger = nn.Parameter(entity.std() * torch.randn(entity.size(1)))
         self.register_buffer("first_role", offsets(graph.arity), persistent=False)
@@ -97,9 +93,7 @@ class Multilinear(EntityVectors):
         return Plan(steps, _CHECKS, per_pass, warm_up=0.02, cool_down=0.7)
 
     def optimizer(self) -> torch.optim.Optimizer:
-        if self.is_sparse:
-            return RowAdam(self.parameters(), self.schedule.learning_rate)
-        return torch.optim.Adam(self.parameters(), self.schedule.learning_rate, fused=True)
+        return LazyAdam(self.parameters(), self.schedule.learning_rate)
 
     def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
         per_pass = math.ceil(len(facts) / self.schedule.batch_size)
@@ -114,14 +108,14 @@ class Multilinear(EntityVectors):
 
     def _loss(self, facts: FactTable, mentions: Tensor, batches: ResumableBatches) -> Tensor:
         generator = batches.generator
-        rivals = Rivals.around(facts.member, mentions, generator)
-        keys, target = self.rows(rivals.entity), rivals.columns(facts.member)
+        negatives = Negatives.around(facts.member, mentions, generator)
+        keys, target = negatives.rows(self.entity, self.is_sparse), negatives.columns(facts.member)
         draws = torch.rand(len(target), generator=generator).to(self.device)
         is_stranger = draws * self._degree(facts) < _STRANGER_SHARE
         x = keys.index_select(0, target).where(~is_stranger[:, None], self.stranger)
         vectors = self.slot_vectors(facts, x, generator)
         share = batches.own_share(len(target))
-        logits = torch.addmm(-rivals.log_chance.to(keys), vectors[share.rows], keys.t())
+        logits = torch.addmm(-negatives.log_chance.to(keys), vectors[share.rows], keys.t())
         return share.of_mean(cross_entropy(logits, target[share.rows]) + self.penalty(facts, x))
 
 

@@ -11,11 +11,11 @@ from torch import Tensor
 
 from refactor_kg import nn
 from refactor_kg.facts import FactTable
-from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models.energies.triple_scorer import TripleMethod, TripleScorer
 from refactor_kg.ops.distributed import Shard
 from refactor_kg.training import ResumableBatches, Scorer
+from refactor_kg.training.negative_sampling import with_corruptions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,9 +60,10 @@ class MarginScorer(TripleScorer):
 
     def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
         """A pair beyond the margin has no gradient, and soon most are. A cheap pass finds them."""
-        known = self.graph_index.of(facts).known
+        graph_index, self_loops = self.graph_index.of(facts), self.method.self_loops
         for batch in self.triple_batches(facts, batches):
-            pairs = self._with_corruptions(batch, known, batches.generator).to(self.device)
+            pairs = with_corruptions(batch, graph_index, self_loops, batches.generator)
+            pairs = pairs.to(self.device)
             true, false = self._pair_scores(pairs[:, :, self._sifted(pairs, batches.shard)])
             yield (self.method.margin - true + false).relu().sum() / batch.size(1)
 
@@ -79,14 +80,3 @@ class MarginScorer(TripleScorer):
 
     def _pair_scores(self, pairs: Tensor) -> Tensor:
         return self.module(*pairs.flatten(1)).view(2, -1)
-
-    def _with_corruptions(
-        self, batch: Tensor, known: AnswerIndex, generator: torch.Generator
-    ) -> Tensor:
-        """`[3, 2, pairs]`: facts beside a corrupted head or tail, unless that is a fact too."""
-        row = 2 * torch.randint(2, batch[:1].shape, generator=generator)
-        entity = torch.randint(self.num_entities, row.shape, generator=generator)
-        is_loop = torch.rand(row.shape, generator=generator) < self.method.self_loops
-        false = batch.scatter(0, row, batch.gather(0, 2 - row).where(is_loop, entity))
-        is_fact = known.contains(FactTable.from_rows(false[1], false[::2].t()))
-        return torch.stack([batch, false], 1)[:, :, ~is_fact]

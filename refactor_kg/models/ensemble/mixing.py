@@ -21,9 +21,11 @@ def fit_mix(
         scores = [first, *others]
         lists.append(Shortlist.of(scores, known.answers(block), generator))
         answers.append(torch.cat([part.gather(1, block.answer[:, None]) for part in scores], 1))
-    rivals = Shortlist.cat(lists)
-    margins = (rivals.scores - torch.cat(answers).cpu()[:, None]).double()
-    fitted = [_best_weights(margins[:, :, :size], rivals.log_count, prior[:size]) for size in sizes]
+    negatives = Shortlist.cat(lists)
+    margins = (negatives.scores - torch.cat(answers).cpu()[:, None]).double()
+    fitted = [
+        _best_weights(margins[:, :, :size], negatives.log_count, prior[:size]) for size in sizes
+    ]
     padded = [torch.cat([weights, torch.zeros(len(prior) - len(weights))]) for weights, _ in fitted]
     return padded, float(fitted[-1][1].mean())
 

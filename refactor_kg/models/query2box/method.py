@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding, softplus
+from torch.nn.functional import softplus
 
 from refactor_kg.errors import InputError, LimitError
 from refactor_kg.facts.fact_table import FactTable, Queries
@@ -22,11 +22,12 @@ from refactor_kg.models.query2box.sampling import STRUCTURES, QuerySampler, Samp
 from refactor_kg.nn.kge.boxes import Box, BoxIntersection, BoxProjection
 from refactor_kg.ops.dense.boxes import box_distances, paired_box_distance
 from refactor_kg.training import Plan, ResumableBatches, Trainable
-from refactor_kg.training.optimizers import RowAdam
+from refactor_kg.training.negative_sampling import uniform_entities
+from refactor_kg.training.optimizers import LazyAdam, read_rows
 
 MAX_BOXES = 64
 _MIN_STEPS, _MAX_STEPS, _QUERIES_PER_FACT = 1000, 50_000, 100
-_NEGLIGIBLE = 9.0  # A rival this far behind the answer has next to no gradient.
+_NEGLIGIBLE = 9.0  # A negative this far behind the answer has next to no gradient.
 _LARGEST_LEAD = 60.0  # Its exponential still fits float32.
 
 
@@ -92,43 +93,43 @@ class Boxes(Trainable):
         return Plan(self.method.steps or derived, 4, math.ceil(2 * per_pass), cool_down=0.5)
 
     def optimizer(self) -> torch.optim.Optimizer:
-        return RowAdam(self.parameters(), self.method.learning_rate)
+        return LazyAdam(self.parameters(), self.method.learning_rate)
 
     def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
         generator = batches.generator
         sampler = QuerySampler(self.graph_index.of(facts).links)
         for structure in batches.passes(lambda: STRUCTURES):
             sample = sampler.sample(structure, self.method.batch_size, generator)
-            rivals, share = self._rivals(generator), batches.own_share(len(sample.answer))
+            negatives, share = self._negatives(generator), batches.own_share(len(sample.answer))
             sample = Sample._make(ids[..., share.rows].contiguous() for ids in sample)
-            is_rival = sampler.non_answers(sample, rivals).to(self.device)
-            yield share.of_mean(self._loss(sample, rivals, is_rival))
+            is_negative = sampler.non_answers(sample, negatives).to(self.device)
+            yield share.of_mean(self._loss(sample, negatives, is_negative))
 
-    def _rivals(self, generator: torch.Generator) -> Tensor:
+    def _negatives(self, generator: torch.Generator) -> Tensor:
         if self.num_entities <= self.method.negatives:
             return torch.arange(self.num_entities)
-        return torch.randint(self.num_entities, (self.method.negatives,), generator=generator)
+        return uniform_entities(self.num_entities, self.method.negatives, generator)
 
-    def _loss(self, sample: Sample, rivals: Tensor, is_rival: Tensor) -> Tensor:
-        anchors, answers, negatives = self._points(sample.anchor, sample.answer, rivals)
+    def _loss(self, sample: Sample, negatives: Tensor, is_negative: Tensor) -> Tensor:
+        anchors, answers, others = self._points(sample.anchor, sample.answer, negatives)
         box = Box.at(anchors)
         for role in sample.role.to(self.device):
             box = self.project(box, role)
         box = self.intersect(box) if len(anchors) > 1 else Box(*(part.squeeze(0) for part in box))
         distance = paired_box_distance(box.center, box.offset, answers, self.method.inside)
         right = self.method.margin - distance
-        wrong = self._scores(box, negatives)
+        wrong = self._scores(box, others)
         if self.method.loss == "margin":
-            share = is_rival / is_rival.sum(1, keepdim=True).clamp(min=1)
+            share = is_negative / is_negative.sum(1, keepdim=True).clamp(min=1)
             return (softplus(-right) + (share * softplus(wrong)).sum(1)).mean()
         lead = wrong - right[:, None]
-        counts = is_rival & (lead > -_NEGLIGIBLE)
+        counts = is_negative & (lead > -_NEGLIGIBLE)
         return (lead.clamp(-_NEGLIGIBLE, _LARGEST_LEAD).exp() * counts).sum(1).log1p().mean()
 
     def _points(self, *ids: Tensor) -> list[Tensor]:
         """These entities' points, with one sparse gradient that has each row once."""
         rows, place = torch.cat([part.flatten() for part in ids]).to(self.device).unique(True, True)
-        points = embedding(rows, self.entity, sparse=True).index_select(0, place)
+        points = read_rows(self.entity, rows, sparse=True).index_select(0, place)
         parts = points.split([part.numel() for part in ids])
         return [part.view(*shaped.shape, -1) for part, shaped in zip(parts, ids, strict=True)]
 

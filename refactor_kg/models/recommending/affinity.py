@@ -180,13 +180,13 @@ class AffinityScorer(ItemScorer):
     def _example(
         self, profile: Profile, item: int, generator: torch.Generator
     ) -> tuple[Tensor, Tensor]:
-        """The terms of the item and of its rivals, and the log of how many each stands for."""
+        """The terms of the item and of its negatives, and the log of how many each stands for."""
         terms = self._terms(profile, self.graph.num_items)
         excluded = torch.from_numpy(np.append(profile.owned, item))
         logits = logits_of(terms, self.mix)[None]
-        rivals = Shortlist.of([logits], (torch.zeros_like(excluded), excluded), generator)
-        listed = pad(rivals.entity[0], (1, 0), value=item)
-        return terms[listed].cpu(), pad(rivals.log_count[0], (1, 0))
+        negatives = Shortlist.of([logits], (torch.zeros_like(excluded), excluded), generator)
+        listed = pad(negatives.entity[0], (1, 0), value=item)
+        return terms[listed].cpu(), pad(negatives.log_count[0], (1, 0))
 
 
 def _damping(profile: Profile) -> float:

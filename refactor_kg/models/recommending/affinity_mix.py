@@ -25,8 +25,8 @@ def path_parts(sums: Tensor, mix: Tensor) -> Tensor:
 
 
 def likeliest_mix(terms: Tensor, log_count: Tensor) -> tuple[Tensor, float]:
-    """For `[examples, items, 6]` with the true item first, where each rival stands for a count of
-    others. With the true items' MRR."""
+    """For `[examples, items, 6]` with the true item first, where each negative stands for a count
+    of others. With the true items' MRR."""
     prior = torch.tensor(PRIOR)
 
     def loss(mix: Tensor) -> Tensor:

@@ -22,6 +22,7 @@ from refactor_kg.models.recommending.path_reader import PathReader
 from refactor_kg.models.recommending.scorer import UNRANKED, ItemMethod, ItemScorer, Path, Profile
 from refactor_kg.ops.walks.paths import Paths, PathSampler
 from refactor_kg.training import Plan, ResumableBatches, Run, Trainable, Training
+from refactor_kg.training.negative_sampling import uniform_except
 
 _MIN_STEPS, _STEPS_PER_ROOT_INTERACTION = 100, 4
 _HIDDEN_SHARE, _MOST_HIDDEN = 0.25, 8  # Of a user's items, which then share one walk.
@@ -158,8 +159,8 @@ class PathNetwork(ItemScorer, Trainable):
             for index in random.permutation(turns).tolist():
                 owned = random.permutation(self.profile(first + index).owned)
                 positive, kept = np.split(owned, [hidden[index]])
-                drawn = random.integers(size, size=self.method.negatives * len(positive))
-                items = np.concatenate([positive, drawn[~np.isin(drawn, owned)]])
+                count = self.method.negatives * len(positive)
+                items = np.concatenate([positive, uniform_except(size, count, owned, random)])
                 sampler = self._sampler(Profile(first + index, kept))
                 paths = sampler.sample(items, self.method.paths, random.random())
                 yield first + index, paths, (np.arange(len(items)) < len(positive)).tolist()

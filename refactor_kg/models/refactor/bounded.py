@@ -23,7 +23,7 @@ from refactor_kg.models.refactor.method import ReFactor
 from refactor_kg.models.refactor.states import States
 from refactor_kg.nn import StateCache
 from refactor_kg.training import Plan, ResumableBatches, Run, Training
-from refactor_kg.training.negative_sampling import Rivals
+from refactor_kg.training.negative_sampling import Negatives
 from refactor_kg.training.progress import logger
 
 Edges = tuple[Tensor, Tensor]
@@ -32,10 +32,10 @@ _CONSTANT_FEATURE = 0.7  # Its messages tell an entity which roles it fills.
 _INITIAL_SQUARES = 1.0  # From 0, AdaGrad's first step would keep only the gradient's signs.
 _HIDDEN_SHARE = 0.2
 _SELF_LOOP_SCALE = 3.0  # These logits must travel further than the other weights.
-_FACTS_PER_BATCH = 50_000
+FACTS_PER_BATCH = 50_000
 _SCORES_PER_STEP = 2**22
 _STEPS, _CHECKS = 240, 6
-_QUERIES_AMONG_RIVALS = 512
+_SPARSE_BATCH_SIZE = 512
 _TIMED_CALLS = 3
 
 
@@ -80,8 +80,11 @@ class BoundedStates(States):
             _, chosen = units.members(order[: math.ceil(_HIDDEN_SHARE * len(facts))])
             is_hidden = chosen.bincount(minlength=len(facts))[order] > 0
             hidden, visible = facts[order[is_hidden]], facts[order[~is_hidden]]
-            losses = self._losses_among_rivals if self.is_sparse else self._losses_among_all
-            yield from losses(hidden, visible, draw, batches)
+            cache, steps = self._new_cache(draw), self._asked(hidden, batches.generator)
+            for _, edges, priority in self._schedule(visible, draw):
+                queries, negatives = next(steps)
+                x = self._layer(cache, edges, priority, negatives.entity)
+                yield self._loss(x, queries, negatives, batches)
 
     def observe(self, facts: FactTable) -> None:
         before, weights = self.graph_index, parameters_to_vector(self.parameters()).detach().cpu()
@@ -92,38 +95,31 @@ class BoundedStates(States):
                 self.states = x.detach()
         self._weights_of_states = weights
 
-    def _losses_among_all(
-        self, hidden: FactTable, visible: FactTable, draw: int, batches: ResumableBatches
-    ) -> Iterator[Tensor]:
-        num_queries = max(64, _SCORES_PER_STEP // self.num_entities)
-        for x in self._layers(visible, draw):
-            slots = torch.randperm(len(hidden.member), generator=batches.generator)[:num_queries]
-            queries = hidden.queries(slots)
-            yield self._loss(self._tied_to_features(x, slice(None)), queries, 0.0, batches)
-
-    def _losses_among_rivals(
-        self, hidden: FactTable, visible: FactTable, draw: int, batches: ResumableBatches
-    ) -> Iterator[Tensor]:
-        cache, size = self._new_cache(draw), _QUERIES_AMONG_RIVALS
+    def _asked(
+        self, hidden: FactTable, generator: torch.Generator
+    ) -> Iterator[tuple[Queries, Negatives]]:
+        """Each step's queries, and the entities of their softmax."""
+        slots, size = len(hidden.member), _SPARSE_BATCH_SIZE
         rate = hidden.member.bincount(minlength=self.num_entities) * (size / len(hidden))
-        for _, edges, priority in self._schedule(visible, draw):
-            asked = hidden.queries(
-                torch.randint(len(hidden.member), (size,), generator=batches.generator)
-            )
-            rivals = Rivals.around(asked.rows.flatten(), rate, batches.generator)
-            x = self._update_rows(cache, edges, priority, rivals.entity)
-            x = self._tied_to_features(x, rivals.entity)
-            queries = replace(asked, rows=rivals.columns(asked.rows))
-            yield self._loss(x, queries, rivals.log_chance.to(x), batches)
+        while True:
+            if self.is_sparse:
+                queries = hidden.queries(torch.randint(slots, (size,), generator=generator))
+                yield queries, Negatives.around(queries.rows.flatten(), rate, generator)
+            else:
+                most = max(64, _SCORES_PER_STEP // self.num_entities)
+                queries = hidden.queries(torch.randperm(slots, generator=generator)[:most])
+                yield queries, Negatives.every(self.num_entities)
 
     def _loss(
-        self, x: Tensor, queries: Queries, log_chance: Tensor | float, batches: ResumableBatches
+        self, x: Tensor, queries: Queries, negatives: Negatives, batches: ResumableBatches
     ) -> Tensor:
+        """`x` has the negatives' states."""
         share = batches.own_share(len(queries))
-        own = queries[share.rows].to(self.device)
-        return share.of_mean(cross_entropy(self._scores(x, own).sub_(log_chance), own.answer))
+        own = replace(queries, rows=negatives.columns(queries.rows))[share.rows].to(self.device)
+        scores = self._scores(self._tied_to_features(x, negatives.entity), own)
+        return share.of_mean(cross_entropy(scores.sub_(negatives.log_chance.to(x)), own.answer))
 
-    def _tied_to_features(self, x: Tensor, entity: Tensor | slice) -> Tensor:
+    def _tied_to_features(self, x: Tensor, entity: Tensor) -> Tensor:
         """The same values, with the gradient to the projection that the cache has cut."""
         if self.projection is None:
             return x
@@ -139,15 +135,13 @@ class BoundedStates(States):
         """The states after each batch of each pass, from a fresh cache."""
         cache = self._new_cache(draw)
         for _, edges, priority in self._schedule(facts, draw):
-            if self.is_sparse:
-                self._update_rows(cache, edges, priority, torch.arange(0))
-                yield cache.x
-            else:
-                yield cache(self.conv, *edges, priority=priority)
+            self._layer(cache, edges, priority, torch.arange(0))
+            yield cache.x
 
-    def _update_rows(
-        self, cache: StateCache, edges: Edges, priority: Any, wanted: Tensor
-    ) -> Tensor:
+    def _layer(self, cache: StateCache, edges: Edges, priority: Any, wanted: Tensor) -> Tensor:
+        """One call. It returns the new states: of all entities, or if sparse, of those wanted."""
+        if not self.is_sparse:
+            return cache(self.conv, *edges, priority=priority)
         sample = priority.topk(min(self.method.num_samples, self.num_entities)).indices
         return cache.update_rows(self.conv, *edges, sample, wanted.to(self.device))
 
@@ -189,4 +183,4 @@ class BoundedStates(States):
 
 
 def _num_batches(facts: FactTable) -> int:
-    return max(1, math.ceil(len(facts) / _FACTS_PER_BATCH))
+    return max(1, math.ceil(len(facts) / FACTS_PER_BATCH))

@@ -25,7 +25,7 @@ from refactor_kg.models.base.features import (
 from refactor_kg.models.refactor.method import ReFactor
 from refactor_kg.training import Run, Scorer, Trainable
 
-_MOST_EXPLAINED = 2**28  # Facts × layers × channels. The gradient keeps many numbers for each.
+MOST_EXPLAINED = 2**28  # Facts × layers × channels. The gradient keeps many numbers for each.
 
 
 class States(Trainable):
@@ -53,7 +53,7 @@ class States(Trainable):
             self.states.zero_()  # They were made from the old graph's facts.
 
     def explain(self, query: Queries, hidden: int) -> Reasons:
-        most = _MOST_EXPLAINED // (self.method.channels * (self.method.depth or 1))
+        most = MOST_EXPLAINED // (self.method.channels * (self.method.depth or 1))
         if len(self.graph_index.facts) > most:
             raise LimitError(
                 f"This model's explanations follow gradients through the whole graph, which may "

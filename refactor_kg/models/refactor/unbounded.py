@@ -15,13 +15,15 @@ from refactor_kg.evaluation.split import Split
 from refactor_kg.facts.fact_table import FactTable
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.overlap import extends
-from refactor_kg.models.base.edges import QueryGroups, directed_edges
+from refactor_kg.models.base.edges import GroupBatch, QueryGroups, directed_edges
 from refactor_kg.models.embeddings import factorization
 from refactor_kg.models.embeddings.multilinear import sampled_steps
 from refactor_kg.models.refactor.method import ReFactor
 from refactor_kg.models.refactor.states import States
 from refactor_kg.nn import StateCache
 from refactor_kg.training import Plan, ResumableBatches, Run, Scorer, Training
+from refactor_kg.training.negative_sampling import uniform_entities
+from refactor_kg.training.optimizers import LazyAdagrad, read_rows
 from refactor_kg.training.progress import logger
 
 _WARM_UP_SHARE = 0.5  # Of the time for adapting: to make states with the old relation vectors.
@@ -60,20 +62,18 @@ class UnboundedStates(States):
         return Plan(self.method.steps, plan.checks, plan.steps_per_pass)
 
     def optimizer(self) -> torch.optim.Optimizer:
-        return factorization.adagrad(self.conv, self.method.learning_rate)
+        return LazyAdagrad(self.conv.parameters(), self.method.learning_rate)
 
     def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
-        groups, conv, generator = self._groups(facts), self.conv, batches.generator
-        mentions = groups.mentions(self.num_entities)
-        for batch in batches.passes(lambda: groups.one_pass(generator)):
-            x, log_chance, own = self._cache.x, None, batch  # As it was: the step is simultaneous.
-            if self.is_sparse:
-                rivals, own = factorization.among_rivals(batch, mentions, generator)
-                x, log_chance = x[rivals.entity], rivals.log_chance.to(x)
+        groups, conv = self._groups(facts), self.conv
+        steps = factorization.with_negatives(groups, self.num_entities, self.is_sparse, batches)
+        for batch, negatives in steps:
+            # A copy from before the layer, since the step is simultaneous.
+            x = read_rows(self._cache.x, negatives.entity, sparse=False)
             self._advance(batch, batches)
             self.passes += 1 / groups.num_batches
-            yield factorization.shared_factorization_loss(
-                conv.factorization, x, conv.relation.weight, conv.n3, own, batches, log_chance
+            yield factorization.factorization_loss(
+                conv.factorization, x, conv.relation.weight, conv.n3, batch, negatives, batches
             )
 
     def working_state(self) -> list[Tensor]:
@@ -110,13 +110,11 @@ class UnboundedStates(States):
         return QueryGroups(facts.to(self.device), factorization.DistMult.batch_size)
 
     @torch.no_grad()
-    def _advance(self, batch: tuple[Tensor, ...], batches: ResumableBatches) -> None:
+    def _advance(self, batch: GroupBatch, batches: ResumableBatches) -> None:
         source, edge_type, group, target = batch
         edges = torch.stack([source[group], target]), edge_type[group]
         if self.is_sparse:
-            sample = torch.randint(
-                self.num_entities, (self.method.num_samples,), generator=batches.generator
-            )
+            sample = uniform_entities(self.num_entities, self.method.num_samples, batches.generator)
             self._cache.update_rows(self.conv, *edges, sample.to(target), target[:0])
         else:
             draw = 0 if self.conv.num_samples is None else batches.new_seed()

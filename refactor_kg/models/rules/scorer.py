@@ -28,12 +28,12 @@ from refactor_kg.rules.roles import damped
 from refactor_kg.rules.table import CONSTANT, JOIN, MAPPING, ROLE, USER, Firings, rule_rows
 from refactor_kg.rules.weights import RuleWeights
 from refactor_kg.training import History, Plan, ResumableBatches, Run, Scorer, Trainable, Training
-from refactor_kg.training.negative_sampling import Proposals, Rivals, add_scores, filtered_loss
+from refactor_kg.training.negative_sampling import Negatives, Proposals, add_scores, filtered_loss
 
 _BATCH_SIZES = 16, 128
 _MIN_STEPS = 40
 _MOST_TRAINING_SCORES = 5 * 10**8
-_PROPOSED_RIVALS, _USUAL_RIVALS = 32, 4000  # On a large graph: per query, and in all.
+_PROPOSED_NEGATIVES, _USUAL_NEGATIVES = 32, 4000  # On a large graph: per query, and in all.
 _NEGLIGIBLE_SHARE = 0.01  # So few withheld facts aren't worth learning everything again.
 
 
@@ -114,8 +114,8 @@ class RuleScorer(RuleHolder, Trainable):
 
     def plan(self, facts: FactTable) -> Plan:
         per_pass = math.ceil(len(self._examples) / self._batch_size)
-        rivals = _USUAL_RIVALS if self.method.sampled else self.num_entities
-        affordable = _MOST_TRAINING_SCORES // (self._batch_size * rivals)
+        negatives = _USUAL_NEGATIVES if self.method.sampled else self.num_entities
+        affordable = _MOST_TRAINING_SCORES // (self._batch_size * negatives)
         steps = max(_MIN_STEPS, min(self.method.epochs * per_pass, affordable))
         return Plan(steps, checks=1, cool_down=0.5)
 
@@ -160,10 +160,11 @@ class RuleScorer(RuleHolder, Trainable):
             scores[rows, queries.answer] = 0
             return filtered_loss(add_scores(scores, terms), queries, graph_index.known)
         fired = Proposals._make(column[:proposed] for column in terms)
-        rivals = Rivals.of(queries, graph_index, fired, _PROPOSED_RIVALS, batches.own_generator())
-        scores = roles.scores(asked, weight, rivals.entity)
-        scores[rows, rivals.columns(queries.answer)] = 0
-        return rivals.loss(rivals.add(scores, terms), queries, graph_index.known)
+        generator = batches.own_generator()
+        negatives = Negatives.of(queries, graph_index, fired, _PROPOSED_NEGATIVES, generator)
+        scores = roles.scores(asked, weight, negatives.entity)
+        scores[rows, negatives.columns(queries.answer)] = 0
+        return negatives.loss(negatives.add(scores, terms), queries, graph_index.known)
 
     @property
     def _batch_size(self) -> int:

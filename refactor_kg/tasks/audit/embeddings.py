@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 from torch.linalg import vecdot
-from torch.nn.functional import embedding, softplus
+from torch.nn.functional import softplus
 
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.fact_table import Queries
@@ -16,14 +16,15 @@ from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.nn.kge.factorization import FACTORIZATIONS
 from refactor_kg.ops.walks.links import Starts, Steps
 from refactor_kg.training import Plan, ResumableBatches, Trainable
-from refactor_kg.training.optimizers import RowAdagrad
+from refactor_kg.training.negative_sampling import popular_entities, uniform_entities
+from refactor_kg.training.optimizers import RowAdagrad, read_rows
 
-_CHANNELS, _BATCH_SIZE, _RIVALS, _L2 = 64, 1024, 128, 0.05
+_CHANNELS, _BATCH_SIZE, _NEGATIVES, _L2 = 64, 1024, 128, 0.05
 _MOST_EPOCHS, MOST_QUERIES = 15, 4_000_000
 
 
 class SampledComplEx(Trainable):
-    """ComplEx summed over a query's links, with a softmax over rivals that a batch shares."""
+    """ComplEx summed over a query's links, with a softmax over negatives that a batch shares."""
 
     title, memorises = "embeddings", True
 
@@ -46,32 +47,35 @@ class SampledComplEx(Trainable):
         return RowAdagrad(self.parameters(), 1.0)
 
     def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
-        generator = batches.generator
-        while True:
-            for slots in torch.randperm(len(facts.member), generator=generator).split(_BATCH_SIZE):
-                wanted, answer, rivals = self._vectors(facts.queries(slots), facts, generator)
-                lead = (wanted @ rivals.t()).logsumexp(1) - vecdot(wanted, answer)
-                yield softplus(lead).sum() + _L2 * (wanted.square().sum() + answer.square().sum())
+        size, generator = len(facts.member), batches.generator
+
+        def one_pass() -> tuple[Tensor, ...]:
+            return torch.randperm(size, generator=generator).split(_BATCH_SIZE)
+
+        for slots in batches.passes(one_pass):
+            wanted, answer, negatives = self._vectors(facts.queries(slots), facts, generator)
+            lead = (wanted @ negatives.t()).logsumexp(1) - vecdot(wanted, answer)
+            yield softplus(lead).sum() + _L2 * (wanted.square().sum() + answer.square().sum())
 
     @torch.no_grad()
     def clues(self, queries: Queries, generator: torch.Generator) -> Tensor:
-        """`[queries, 3]`: the answer's score, its lead over the rivals, and its observed facts."""
-        wanted, answer, rivals = self._vectors(queries, self.graph_index.facts, generator, 4)
+        """`[queries, 3]`: the answer's score, its lead over the negatives, and its degree."""
+        wanted, answer, negatives = self._vectors(queries, self.graph_index.facts, generator, 4)
         score, degree = vecdot(wanted, answer).cpu(), self.graph_index.adjacency.degree
-        lead = score - (wanted @ rivals.t()).logsumexp(1).cpu()
+        lead = score - (wanted @ negatives.t()).logsumexp(1).cpu()
         return torch.stack([score, lead, torch.from_numpy(degree)[queries.answer].log1p()], 1)
 
     def _vectors(
         self, queries: Queries, facts: FactTable, generator: torch.Generator, effort: int = 1
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Of the queries, their answers, and rivals: half uniform and half by frequency."""
-        starts, half = self._starts(queries), (effort * _RIVALS // 2,)
-        uniform = torch.randint(self.num_entities, half, generator=generator)
-        frequent = facts.member[torch.randint(len(facts.member), half, generator=generator)]
-        ids = [torch.from_numpy(starts.entity), queries.answer, torch.cat([uniform, frequent])]
-        vectors = embedding(torch.cat(ids).to(self.device), self.entity, sparse=True)
-        given, answer, rivals = vectors.split([len(part) for part in ids])
-        return self._wanted(starts, given, len(queries)), answer, rivals
+        """Of the queries, their answers, and negatives: half uniform and half by frequency."""
+        starts, half = self._starts(queries), effort * _NEGATIVES // 2
+        uniform = uniform_entities(self.num_entities, half, generator)
+        popular = popular_entities(facts, half, generator)
+        ids = [torch.from_numpy(starts.entity), queries.answer, torch.cat([uniform, popular])]
+        vectors = read_rows(self.entity, torch.cat(ids), sparse=True)
+        given, answer, negatives = vectors.split([len(part) for part in ids])
+        return self._wanted(starts, given, len(queries)), answer, negatives
 
     def _starts(self, queries: Queries) -> Starts:
         return self.steps.starts(queries.to("cpu"), torch.full((len(queries),), -1))

@@ -7,6 +7,7 @@ from torch.testing import assert_close
 
 import refactor_kg as rk
 from refactor_kg import models
+from refactor_kg.models.base.recipe import Recipe
 
 GRAPH = rk.KnowledgeGraph.from_facts(
     map(rk.Fact.parse, ["u(a)", "p(a, b)", "t(b, c, b)", "w(d, a, c, e, b)", "p(e, d)"])
@@ -44,7 +45,7 @@ def m_distmult(scorer, relation, x, asked):
 )
 @torch.no_grad()
 def test_scores_follow_the_formula(method, formula):
-    scorer, queries = method.build(GRAPH, 0, torch.device("cpu")), GRAPH.table.queries()
+    scorer, queries = Recipe.resolve(method, GRAPH, 0).build(GRAPH), GRAPH.table.queries()
     torch.manual_seed(0)
     for parameter in scorer.double().parameters():
         parameter.normal_()

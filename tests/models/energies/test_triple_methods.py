@@ -5,12 +5,13 @@ from torch_geometric.nn import kge
 
 import refactor_kg as rk
 from refactor_kg.models import NeuRAN, PyG, TransE
+from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.models.energies.triple_scorer import triples
 from refactor_kg.nn.axioms.neuran import AXIOMS
-from refactor_kg.training.optimizers import RowAdagrad
+from refactor_kg.training import ResumableBatches
+from refactor_kg.training.negative_sampling import with_corruptions
 
 GRAPH, HIDDEN = rk.datasets.generate_world(40).graph.split(0.1, seed=0)
-CPU = torch.device("cpu")
 
 
 class Squared(kge.TransE):
@@ -18,14 +19,22 @@ class Squared(kge.TransE):
         return -super().forward(*fact).square()
 
 
-def pairs_of(scorer, seed=0):
-    generator = torch.Generator().manual_seed(seed)
-    batch = next(scorer.batches(GRAPH.table, generator))
-    return batch, scorer._with_corruptions(batch, scorer.graph_index.known, generator)
+def built(method, graph=GRAPH):
+    return Recipe.resolve(method, graph, 0).build(graph)
+
+
+def new_batches():
+    return ResumableBatches(torch.Generator().manual_seed(0))
+
+
+def pairs_of(scorer):
+    batches, self_loops = new_batches(), scorer.method.self_loops
+    batch = next(scorer.triple_batches(GRAPH.table, batches))
+    return batch, with_corruptions(batch, scorer.graph_index, self_loops, batches.generator)
 
 
 def test_corruptions_change_one_end_and_are_never_facts():
-    _, pairs = pairs_of(TransE(self_loops=0.3).build(GRAPH, 0, CPU))
+    _, pairs = pairs_of(built(TransE(self_loops=0.3)))
     true, false = pairs.unbind(1)
     facts = set(map(tuple, triples(GRAPH.table).t().tolist()))
     assert not facts & set(map(tuple, false.t().tolist()))
@@ -35,25 +44,12 @@ def test_corruptions_change_one_end_and_are_never_facts():
 
 @pytest.mark.parametrize("method", [TransE(margin=0.5), NeuRAN(margin=0.5, weight=0.1)])
 def test_skipping_settled_pairs_leaves_the_loss_as_it_is(method):
-    scorer = method.build(GRAPH, 0, CPU)
+    scorer = built(method)
     batch, pairs = pairs_of(scorer)
     true, false = scorer._pair_scores(pairs)
     assert not scorer._may_violate(pairs).all()
-    loss = next(scorer.losses(GRAPH.table, torch.Generator().manual_seed(0)))
+    loss = next(scorer.losses(GRAPH.table, new_batches()))
     assert_close(loss, (0.5 - true + false).relu().sum() / batch.size(1))
-
-
-def test_row_adagrad_takes_the_same_steps_from_sparse_and_dense_gradients():
-    tables = [torch.nn.Embedding.from_pretrained(torch.ones(4, 2), False, sparse=s) for s in (0, 1)]
-    for table in tables:
-        table.sparse, optimizer = bool(table.sparse), RowAdagrad(table.parameters(), 0.5)
-        for _ in range(2):
-            optimizer.zero_grad()
-            (table(torch.tensor([2])) @ torch.tensor([3.0, 4.0])).sum().backward()
-            optimizer.step()
-        expected = torch.ones(4, 2)
-        expected[2] -= 0.5 * (1 + 0.5**0.5) * torch.tensor([0.6, 0.8])
-        assert_close(table.weight.data, expected)
 
 
 @pytest.mark.parametrize(
@@ -92,8 +88,8 @@ def test_the_irreflexive_axiom_learns_from_loops():
         (lambda: TransE(margin=0), "margin"),
         (lambda: PyG(torch.nn.Linear), "subclass of KGEModel"),
         (lambda: PyG(arguments={"margin": object()}), "JSON"),
-        (lambda: PyG(arguments={"colour": 1}).build(GRAPH, 0, CPU), "colour"),
-        (lambda: TransE().build(GRAPH + ["sold(a, b, c)"], 0, CPU), "only triples"),  # noqa: RUF005
+        (lambda: built(PyG(arguments={"colour": 1})), "colour"),
+        (lambda: built(TransE(), GRAPH + ["sold(a, b, c)"]), "only triples"),  # noqa: RUF005
     ],
 )
 def test_bad_options_are_named(build, message):

@@ -5,6 +5,7 @@ from torch.testing import assert_close
 import refactor_kg as rk
 from refactor_kg.logic import Variable
 from refactor_kg.logic.syntax.formula import parse_query
+from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.nn import Box, box_distances
 from refactor_kg.tasks.queries.answering import LogicalQuery
 from refactor_kg.tasks.queries.planning import plan
@@ -28,7 +29,7 @@ def model(request):
 
 
 def box_scores(model, text):
-    return model._fitted.scorer.tree_scores(LogicalQuery(model._fitted, text).tree)
+    return model.scorer.tree_scores(LogicalQuery(model._fitted, text).tree)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +57,7 @@ def test_unions_are_moved_to_the_end(model):
 
 
 def test_a_path_is_its_projections_and_decides_the_order_after_the_proofs(model):
-    boxes, graph, text = model._fitted.scorer, model.graph, "in_team(p7, ?x) & based_in(?x, ?y)"
+    boxes, graph, text = model.scorer, model.graph, "in_team(p7, ?x) & based_in(?x, ?y)"
     box = Box.at(boxes.entity[graph.entities.ids(["p7"])])
     for relation in graph.relations.ids(["in_team", "based_in"]):
         box = boxes.project(box, 2 * relation[None] + 1)
@@ -87,7 +88,7 @@ def test_within_one_kind_only_a_sole_source_without_loops_is_marked(text, marked
     facts = ["knows(a, b)", "knows(a, c)", "knows(c, a)", "likes(a, b)", "likes(b, b)"]
     graph = rk.KnowledgeGraph.from_facts(facts)
     tree = plan(parse_query(text), Variable("y"), graph)
-    proof = Search(rk.models.Query2Box(4).build(graph, 0, torch.device("cpu")), tree, beam=0)
+    proof = Search(Recipe.resolve(rk.models.Query2Box(4), graph, 0).build(graph), tree, beam=0)
     assert graph.entities.names(on_wrong_side(tree, proof).nonzero()[:, 0]) == marked
 
 
