@@ -57,13 +57,13 @@ class _LazyOptimizer(_RowOptimizer):
     Torch's own sparse updates are slower, and its fused ones take no sparse gradients.
     """
 
-    num_moments: int
+    moments: tuple[str, ...]  # Torch's names for them.
 
     def _update(self, weight: Tensor, grad: Tensor, rate: float) -> None:
         if not (state := self.state[weight]):
-            state["moments"] = tuple(torch.zeros_like(weight) for _ in range(self.num_moments))
+            state.update({name: torch.zeros_like(weight) for name in self.moments})
             state["step"] = torch.zeros((), device=weight.device)
-        tables = weight, *state["moments"]
+        tables = weight, *(state[name] for name in self.moments)
         if not grad.is_sparse:
             self._descend(grad, state["step"], rate, *tables)
             return
@@ -79,7 +79,7 @@ class _LazyOptimizer(_RowOptimizer):
 
 
 class LazyAdagrad(_LazyOptimizer):
-    num_moments = 1
+    moments = ("sum",)
 
     def _descend(self, grad: Tensor, step: Tensor, rate: float, *tables: Tensor) -> None:
         weight, squares = tables
@@ -98,7 +98,7 @@ class LazyAdagrad(_LazyOptimizer):
 
 
 class LazyAdam(_LazyOptimizer):
-    num_moments = 2
+    moments = "exp_avg", "exp_avg_sq"
 
     def _descend(self, grad: Tensor, step: Tensor, rate: float, *tables: Tensor) -> None:
         weight, mean, squares = tables

@@ -1,4 +1,9 @@
-"""Logistic regression on hashed features, with a model for each fold that never sees that fold."""
+"""Logistic regression on hashed features, with a model for each fold that never sees that fold.
+
+It has its own kernel for speed. On fb237_v2 with 10% noise, all of these give the audit an AUC of
+0.86. Fitting takes 0.15 s here, 0.7 s in batches with `LazyAdagrad`, 1.0 s with scikit-learn's
+`SGDClassifier` and 13 s with its `LogisticRegression`, where the whole quick audit takes 5 s.
+"""
 
 from __future__ import annotations
 
