@@ -67,13 +67,13 @@ def read_cases(path: Path, graph: rk.KnowledgeGraph, most: int | None) -> list[C
 
 def reciprocal_rank(scores: Tensor, case: Case) -> float:
     """The mean over the hard answers, each against the non-answers. Ties get their mean rank."""
-    is_rival = torch.ones(len(scores), dtype=torch.bool)
-    is_rival[case.hard] = is_rival[case.easy] = False
-    rivals = scores[is_rival].numpy()
-    rivals.sort()
+    is_competitor = torch.ones(len(scores), dtype=torch.bool)
+    is_competitor[case.hard] = is_competitor[case.easy] = False
+    competitors = scores[is_competitor].numpy()
+    competitors.sort()
     hard = scores[case.hard].numpy()
-    below, not_above = (rivals.searchsorted(hard, side) for side in ("left", "right"))
-    return float((1 / (1 + len(rivals) - (below + not_above) / 2)).mean())
+    below, not_above = (competitors.searchsorted(hard, side) for side in ("left", "right"))
+    return float((1 / (1 + len(competitors) - (below + not_above) / 2)).mean())
 
 
 def row(name: str, cases: list[Case], score: Callable[[Case], Tensor]) -> list[object]:

@@ -23,7 +23,7 @@ def row(shop: rk.Recommender, histories: list[list[str]]) -> list[object]:
 
 
 def falls(shop: rk.Recommender, item: str, owned: list[str], removed: str) -> bool:
-    """The removed item is no rival."""
+    """The removed item is no competitor."""
     best = shop.recommend(history=[name for name in owned if name != removed], k=2, paths=False)
     return item != next(name for name in best["item"] if name != removed)
 

@@ -15,7 +15,7 @@ def seconds(call: Callable[[], object], clock: Callable[[], float] = time.perf_c
 def best_seconds(*calls: Callable[[], object], repeats: int = 7, in_a_row: int = 1) -> list[float]:
     """Each call's best time after a warm-up. They take turns, so a busy spell slows them all.
 
-    Very short calls need several `in_a_row`, or each finds the caches full of its rival's.
+    Very short calls need several `in_a_row`, or each finds the caches full of its baseline's.
     """
     rounds = [
         [min(seconds(call) for _ in range(in_a_row)) for call in calls] for _ in range(repeats + 1)

@@ -54,14 +54,14 @@ def rank_answers(
     """Each answer's rank among the entities that aren't `known` answers, which it must be one of.
 
     Ties get their mean rank. With the best rank, a model that scores everything alike would be
-    perfect; with the worst, it would be below chance. With `negatives`, the rivals are that many
-    of those entities, drawn without replacement.
+    perfect; with the worst, it would be below chance. With `negatives`, the competitors are that
+    many of those entities, drawn without replacement.
     """
     # Processes take whole blocks in turn, so that each score is computed as it would be alone.
     turn = torch.arange(len(queries)) // _block_size(scorer) % shard.count
     own = (turn == shard.rank).nonzero().flatten()
     counts = torch.zeros(3, len(queries), dtype=torch.long)
-    counts[:, own] = _count_rivals(scorer, queries[own], known)
+    counts[:, own] = _count_competitors(scorer, queries[own], known)
     above, tied, total = shard.summed(counts).numpy()
     if negatives is not None:
         draws, random = total.clip(max=negatives), np.random.default_rng(seed)
@@ -82,14 +82,16 @@ def _block_size(scorer: Ranker) -> int:
     return min(scorer.queries_at_once, affordable)
 
 
-def _count_rivals(scorer: Ranker, queries: Queries, known: AnswerIndex) -> Tensor:
+def _count_competitors(scorer: Ranker, queries: Queries, known: AnswerIndex) -> Tensor:
     """`[3, queries]`: those above the answer, those tied with it, and all."""
     counts = [torch.zeros(3, 0, dtype=torch.long)]
     for block, scores in score_blocks(scorer, queries):
         signs = scores.sub_(scores.gather(1, block.answer[:, None])).sign_()
         query, answer = known.answers(block)
         signs[query, answer] = 0
-        rivals = scorer.num_entities - torch.bincount(query, minlength=len(block))
+        competitors = scorer.num_entities - torch.bincount(query, minlength=len(block))
         balance, untied = signs.sum(1).long(), signs.abs_().sum(1).long()
-        counts.append(torch.stack([(untied + balance) // 2, rivals - untied, rivals]).cpu())
+        counts.append(
+            torch.stack([(untied + balance) // 2, competitors - untied, competitors]).cpu()
+        )
     return torch.cat(counts, 1)

@@ -40,9 +40,11 @@ def test_ranks_match_counting_by_hand(monkeypatch, test, others, seed):
             facts = [
                 (entity, pair[1]) if slot == 0 else (pair[0], entity) for entity in range(ENTITIES)
             ]
-            rivals = row[[fact not in test + others for fact in facts]]
+            competitors = row[[fact not in test + others for fact in facts]]
             expected.append(
-                1 + (rivals > row[pair[slot]]).sum() + (rivals == row[pair[slot]]).sum() / 2
+                1
+                + (competitors > row[pair[slot]]).sum()
+                + (competitors == row[pair[slot]]).sum() / 2
             )
     arguments = Lookup(scores), table(test).queries(), AnswerIndex(table(test + others))
     assert rank_answers(*arguments).tolist() == expected

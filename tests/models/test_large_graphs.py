@@ -47,7 +47,7 @@ def test_sampling_gives_no_answer_away(as_if_large):
     chance = random.Random(0)
     facts = [(chance.randrange(400), "r", chance.randrange(400)) for _ in range(3000)]
     history = rk.LinkPredictor(models.Conditional(3, steps=80)).fit(facts).history
-    assert history.checks[-1][1] > math.log(100)  # A step has more rivals than that.
+    assert history.checks[-1][1] > math.log(100)  # A step has more negatives than that.
     assert history.validation_mrr < 0.035  # Chance is 0.016.
 
 
@@ -118,7 +118,7 @@ def test_a_misspelt_fact_to_exclude_gets_a_warning(model):
 
 
 def test_a_sampled_complex_ranks_about_as_well_as_the_exact_one(monkeypatch):
-    monkeypatch.setattr("refactor_kg.training.negative_sampling._UNIFORM_DRAWS", 24)
+    monkeypatch.setattr("refactor_kg.training.negative_sampling.UNIFORM_DRAWS", 24)
     train, test = rk.datasets.generate_world(100).graph.split(0.1, seed=0)
     exact, sampled = (
         rk.LinkPredictor(models.ComplEx(32, None, batch_size=32, epochs=15, sampled=choice))

@@ -76,7 +76,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 watch(loop._Run, "_step", on_step)
 watch(loop, "pool_gradients", lambda *_: add("trained", 1))
 watch(Engine, "fire_roles", lambda _, queries, hidden: add("fired", len(queries)))
-watch(ranking, "_count_rivals", lambda _, queries, known: add("ranked", len(queries)))
+watch(ranking, "_count_competitors", lambda _, queries, known: add("ranked", len(queries)))
 
 found = {"alone": {name: outcome(*JOBS[name]) for name in list(JOBS)[RANK::2]}}
 lone = rk.LinkPredictor(NETWORK).fit(GRAPH)

@@ -15,7 +15,7 @@ from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.ops.walks.links import MAX_POSITIONS
 from refactor_kg.rules.table import distinct_rows
 from refactor_kg.tasks.audit.cooccurrence import Cooccurrence
-from refactor_kg.tasks.audit.findings import Findings, exceptions, oddness, rivals, tally
+from refactor_kg.tasks.audit.findings import Findings, conflicting_rows, exceptions, oddness, tally
 from refactor_kg.tasks.audit.link_checks import LinkChecks
 from refactor_kg.tasks.audit.pair_checks import PairChecks
 from refactor_kg.tasks.audit.words import Words
@@ -72,28 +72,28 @@ class _Checks:
             fact = torch.arange(len(table))[table.arity == arity]
             rows = table[fact].rows().numpy()
             for position in range(arity):
-                yield self._rivals(fact.numpy(), position, np.delete(rows, position, 1))
+                yield self._conflicts_at(fact.numpy(), position, np.delete(rows, position, 1))
 
-    def _rivals(self, fact: Ids, position: int, given: Ids) -> Findings:
+    def _conflicts_at(self, fact: Ids, position: int, given: Ids) -> Findings:
         role = self.role[self.adjacency.ptr[fact] + position]
         first, query, answers = distinct_rows([role, *given.T])
-        rival = fact[rivals(query, first, fact)]
+        conflicting = fact[conflicting_rows(query, first, fact)]
         total, alike = tally(role[first], answers > 1, role)
 
-        def text(role: int, rival: int, alike: int, total: int) -> str:
+        def text(role: int, conflicting: int, alike: int, total: int) -> str:
             fillers, name = self.words.role(role)
             if given.shape[1] == 1:
                 owners = f"{self.words.role(role + 1 - 2 * position)[0]} of {name}"
             else:
                 owners = f"ways to fill the other slots of {name}"
             return (
-                f"conflicts with {self.words.facts[rival]}: only {alike:,} of {total:,} {owners} "
-                f"have several {fillers}"
+                f"conflicts with {self.words.facts[conflicting]}: only {alike:,} of {total:,} "
+                f"{owners} have several {fillers}"
             )
 
         # Few queries may have several answers, and yet hold most of the facts.
         odd = oddness(alike, total, weight=2) * exceptions(role, answers[query] > 1)
-        return Findings(fact, odd, [role, rival, alike, total], text)
+        return Findings(fact, odd, [role, conflicting, alike, total], text)
 
     def _odd_roles(self) -> Findings:
         """Domain and range: the entity also has a role that hardly goes with this one."""

@@ -25,17 +25,17 @@ _MISTAKES = {
 
 
 @dataclass(frozen=True)
-class Cases:
+class Examples:
     """The graph's facts in order, and then the corruptions."""
 
     facts: FactTable
-    hidden: Tensor  # The graph's fact that a case may not use: itself, the one it replaces, or -1.
-    fold: Tensor  # Whatever scores a case has learned only from the other folds.
+    hidden: Tensor  # The graph's fact that each may not use: itself, the one it replaces, or -1.
+    fold: Tensor  # Whatever scores an example has learned only from the other folds.
     num_real: int
-    examples: Tensor  # Shuffled cases to learn from: every corruption, and at most `count` facts.
+    train: Tensor  # Those to learn from, shuffled: every corruption, and at most `count` facts.
 
     @classmethod
-    def of(cls, graph_index: GraphIndex, count: int, generator: torch.Generator) -> Cases:
+    def of(cls, graph_index: GraphIndex, count: int, generator: torch.Generator) -> Examples:
         """With up to `count` distinct corruptions, none of which is a fact."""
         real = graph_index.facts
         sample = torch.randperm(max(count, len(real)), generator=generator)[:count] % len(real)
@@ -48,9 +48,9 @@ class Cases:
         false_fold = fold[source].where(replaces, _below(FOLDS, len(kept), generator))
         hidden = torch.cat([torch.arange(len(real)), source.where(replaces, -1)])
         facts = FactTable.cat([real, false[kept]])
-        examples = torch.cat([sample.unique(), torch.arange(len(real), len(facts))])
-        examples = examples[torch.randperm(len(examples), generator=generator)]
-        return cls(facts, hidden, torch.cat([fold, false_fold]), len(real), examples)
+        train = torch.cat([sample.unique(), torch.arange(len(real), len(facts))])
+        train = train[torch.randperm(len(train), generator=generator)]
+        return cls(facts, hidden, torch.cat([fold, false_fold]), len(real), train)
 
     def __len__(self) -> int:
         return len(self.facts)

@@ -45,7 +45,7 @@ def exceptions(group: Ids, is_so: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return is_so & is_minority(alike, total)
 
 
-def rivals(group: Ids, first: Ids, kind: Ids) -> Ids:
+def conflicting_rows(group: Ids, first: Ids, kind: Ids) -> Ids:
     """For each row, one of its group that is of another kind, if there is any. `first` has each
     group's first row."""
     is_unlike_first, other = kind != kind[first[group]], first.copy()

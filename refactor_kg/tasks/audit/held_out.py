@@ -1,4 +1,4 @@
-"""Clues from link predictors, each case scored with its fold hidden."""
+"""Clues from link predictors, each example scored with its fold hidden."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from refactor_kg.facts.fact_table import Queries
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models import Conditional
 from refactor_kg.models.base.recipe import Recipe
-from refactor_kg.tasks.audit.corruptions import Cases
+from refactor_kg.tasks.audit.corruptions import Examples
 from refactor_kg.tasks.audit.embeddings import SampledComplEx
 from refactor_kg.tasks.audit.pooling import pooled
 from refactor_kg.training import Clock, Run, Scorer
@@ -29,53 +29,53 @@ _STEPS_PER_ROOT_SLOT = 4
 @dataclass(frozen=True)
 class HeldOut:
     graph: KnowledgeGraph
-    cases: Cases
+    examples: Examples
     run: Run
     device: torch.device
 
     def embeddings(self, clock: Clock) -> Tensor:
-        """`[cases, clues]` from embeddings that never saw the case's fold."""
+        """`[examples, clues]` from embeddings that never saw the example's fold."""
         generator, found = self.run.generator(), []
         for is_own, end in self._parts(_EMBEDDING_PARTS, clock):
             with seeded(self.run.seed):
                 scorer = SampledComplEx(self.graph).to(self.device)
             self._train(scorer, is_own, end)
             for block in is_own.nonzero()[:, 0].split(_FACTS_AT_ONCE):
-                found.append((block, scorer.clues(self.cases.facts[block].queries(), generator)))
-        return self._by_case(found)
+                found.append((block, scorer.clues(self.examples.facts[block].queries(), generator)))
+        return self._by_example(found)
 
     @torch.no_grad()
     def network(self, clock: Clock) -> Tensor:
-        """`[cases, clues]` from the default model's network. It has no weights per entity, so it
-        can learn from half of the facts and then reason over all but the case's fold."""
+        """`[examples, clues]` from the default model's network. It has no weights per entity, so it
+        can learn from half of the facts and then reason over all but the example's fold."""
         steps = round(_STEPS_PER_ROOT_SLOT * math.sqrt(len(self.graph.table.member)))
         recipe, found = Recipe.resolve(Conditional(steps=steps), self.graph, self.run.seed), []
         for is_part, end in self._parts(_NETWORK_PARTS, clock):
             scorer = recipe.build(self.graph, self.device)
             self._train(scorer, is_part, end)
-            for fold in self.cases.fold[is_part].unique():
-                is_own = self.cases.fold == fold
+            for fold in self.examples.fold[is_part].unique():
+                is_own = self.examples.fold == fold
                 scorer.observe(self._without(is_own))
-                queries = self.cases.facts[is_own].queries()
+                queries = self.examples.facts[is_own].queries()
                 found.append((is_own.nonzero()[:, 0], _answer_scores(scorer, queries)))
-        return self._by_case(found)
+        return self._by_example(found)
 
     def _parts(self, count: int, clock: Clock) -> Iterator[tuple[Tensor, Clock]]:
         """Groups of folds, each with the time for its training."""
         for part in range(count):
-            yield self.cases.fold % count == part, clock.share(1 / (count - part + 1))
+            yield self.examples.fold % count == part, clock.share(1 / (count - part + 1))
 
     def _train(self, scorer: Scorer, is_hidden: Tensor, clock: Clock) -> None:
         scorer.fit(Split.of_all(self._without(is_hidden)), replace(self.run, clock=clock))
 
     def _without(self, is_hidden: Tensor) -> FactTable:
-        return self.graph.table[~is_hidden[: self.cases.num_real]]
+        return self.graph.table[~is_hidden[: self.examples.num_real]]
 
-    def _by_case(self, found: list[tuple[Tensor, Tensor]]) -> Tensor:
-        """From blocks of cases, each with a row for every slot."""
-        case, rows = map(torch.cat, zip(*found, strict=True))
-        arity = self.cases.facts.arity
-        return pooled(rows, arity[case], int(arity.max()))[case.argsort()]
+    def _by_example(self, found: list[tuple[Tensor, Tensor]]) -> Tensor:
+        """From blocks of examples, each with a row for every slot."""
+        example, rows = map(torch.cat, zip(*found, strict=True))
+        arity = self.examples.facts.arity
+        return pooled(rows, arity[example], int(arity.max()))[example.argsort()]
 
 
 def _answer_scores(scorer: Scorer, queries: Queries) -> Tensor:

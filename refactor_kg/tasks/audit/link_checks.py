@@ -9,7 +9,7 @@ import numpy as np
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.rules.table import distinct_rows
-from refactor_kg.tasks.audit.findings import Findings, exceptions, oddness, rivals, tally
+from refactor_kg.tasks.audit.findings import Findings, conflicting_rows, exceptions, oddness, tally
 from refactor_kg.tasks.audit.nearness import find_near
 from refactor_kg.tasks.audit.words import Words
 
@@ -59,20 +59,20 @@ class LinkChecks:
         step, fact = 2 * self.pair[self.is_wide] + side, self.fact[self.is_wide]
         given, partner = (self.ends[self.is_wide, end] for end in (side, 1 - side))
         first, query, _ = distinct_rows([step, given])
-        rival = rivals(query, first, partner)
-        has_several = partner[rival] != partner
+        conflicting = conflicting_rows(query, first, partner)
+        has_several = partner[conflicting] != partner
         total, alike = tally(step[first], has_several[first], step)
         ends = np.stack(self.steps.ends(np.arange(self.steps.count)), 1).tolist()
 
-        def text(step: int, rival: int, alike: int, total: int) -> str:
+        def text(step: int, conflicting: int, alike: int, total: int) -> str:
             relation, *positions = ends[step]
             owners, fillers = (self.words.fillers(relation, position) for position in positions)
             return (
-                f"conflicts with {self.words.facts[rival]}: only {alike:,} of {total:,} {owners} "
-                f"of {self.words.relations[relation]} have several {fillers}"
+                f"conflicts with {self.words.facts[conflicting]}: only {alike:,} of {total:,} "
+                f"{owners} of {self.words.relations[relation]} have several {fillers}"
             )
 
         # Facts that agree on the partner vouch for each other.
         _, link, count = distinct_rows([query, partner])
         odd = oddness(alike, total) * exceptions(step, has_several) / count[link]
-        return Findings(fact, odd, [step, fact[rival], alike, total], text)
+        return Findings(fact, odd, [step, fact[conflicting], alike, total], text)

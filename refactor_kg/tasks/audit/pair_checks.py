@@ -58,15 +58,15 @@ class PairChecks:
 
     def _conflicting(self) -> Findings:
         other, alike = self.cooccurrence.oddest(self._shared_by_chance)
-        is_rival = (other >= 0) & self.is_forward & (self.step[other] != self.step ^ 1)
+        is_conflicting = (other >= 0) & self.is_forward & (self.step[other] != self.step ^ 1)
 
-        def text(step: int, rival: int, way: int, alike: int, total: int) -> str:
+        def text(step: int, conflicting: int, way: int, alike: int, total: int) -> str:
             return (
-                f"conflicts with {self.words.facts[rival]}: only {alike:,} of {total:,} pairs in "
-                f"{self.words.relations[step // 2]} {self._are_also(way)}"
+                f"conflicts with {self.words.facts[conflicting]}: only {alike:,} of {total:,} "
+                f"pairs in {self.words.relations[step // 2]} {self._are_also(way)}"
             )
 
-        odd = oddness(alike, np.minimum(self.total, self.total[other]), weight=8) * is_rival
+        odd = oddness(alike, np.minimum(self.total, self.total[other]), weight=8) * is_conflicting
         columns = [self.step, self.fact[other], self.step[other], alike, self.total]
         return Findings(self.fact, odd, columns, text)
 

@@ -22,9 +22,9 @@ _MOST_BITS = 21
 
 
 class Features(NamedTuple):
-    """Each case's hashed features."""
+    """Each example's hashed features."""
 
-    ptr: Array  # [cases + 1]
+    ptr: Array  # [examples + 1]
     key: Array
     value: Array
 
@@ -32,33 +32,33 @@ class Features(NamedTuple):
 class FoldRegression:
     """A feature's weights for all folds share a cache line, so they cost little more than one."""
 
-    def __init__(self, num_cases: int) -> None:
-        size = 2 ** min(_MOST_BITS, (64 * num_cases).bit_length())
+    def __init__(self, num_examples: int) -> None:
+        size = 2 ** min(_MOST_BITS, (64 * num_examples).bit_length())
         self.table = np.zeros((size, 2 * FOLDS), np.float32)  # The weights, then their squares.
         self.table[:, FOLDS:] = _FIRST_SQUARES
 
     def learn(self, features: Features, label: Tensor, fold: Tensor) -> None:
-        """One AdaGrad step per case, in order."""
+        """One AdaGrad step per example, in order."""
         _learn(self.table, features, label.float().numpy(), fold.numpy())
 
     def __call__(self, features: Features, fold: Tensor) -> Tensor:
-        """`[cases, 3]`: the logit by the case's own fold, and its highest and lowest terms."""
+        """`[examples, 3]`: the logit by each one's own fold, and its highest and lowest terms."""
         return torch.from_numpy(_apply(self.table, features, fold.numpy()))
 
 
 @compiled
 def _learn(table: Array, features: Features, label: Array, fold: Array) -> None:
     error = np.empty(FOLDS, np.float32)
-    for case in range(len(label)):
+    for example in range(len(label)):
         error[:] = 0
-        for place in range(features.ptr[case], features.ptr[case + 1]):
+        for place in range(features.ptr[example], features.ptr[example + 1]):
             row = features.key[place] & (len(table) - 1)
             for model in range(FOLDS):
                 error[model] += table[row, model] * features.value[place]
         for model in range(FOLDS):
-            error[model] = 1 / (1 + np.exp(-error[model])) - label[case]
-        error[fold[case]] = 0
-        for place in range(features.ptr[case], features.ptr[case + 1]):
+            error[model] = 1 / (1 + np.exp(-error[model])) - label[example]
+        error[fold[example]] = 0
+        for place in range(features.ptr[example], features.ptr[example + 1]):
             row = features.key[place] & (len(table) - 1)
             for model in range(FOLDS):
                 gradient = error[model] * features.value[place]
@@ -69,9 +69,14 @@ def _learn(table: Array, features: Features, label: Array, fold: Array) -> None:
 @compiled
 def _apply(table: Array, features: Features, fold: Array) -> Array:
     out = np.zeros((len(fold), 3), np.float32)
-    for case in range(len(fold)):
-        for place in range(features.ptr[case], features.ptr[case + 1]):
-            term = table[features.key[place] & (len(table) - 1), fold[case]] * features.value[place]
-            out[case, 0] += term
-            out[case, 1], out[case, 2] = max(out[case, 1], term), min(out[case, 2], term)
+    for example in range(len(fold)):
+        for place in range(features.ptr[example], features.ptr[example + 1]):
+            term = (
+                table[features.key[place] & (len(table) - 1), fold[example]] * features.value[place]
+            )
+            out[example, 0] += term
+            out[example, 1], out[example, 2] = (
+                max(out[example, 1], term),
+                min(out[example, 2], term),
+            )
     return out

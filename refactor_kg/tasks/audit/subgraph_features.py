@@ -1,4 +1,4 @@
-"""Clues from what surrounds a case when its own fact is hidden: roles, and paths."""
+"""Clues from what surrounds an example when its own fact is hidden: roles, and paths."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from refactor_kg.facts.fact_table import FactTable, offsets
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.ops.compiling.threads import available_threads
 from refactor_kg.tasks.audit import walk_kernels
-from refactor_kg.tasks.audit.corruptions import Cases
+from refactor_kg.tasks.audit.corruptions import Examples
 from refactor_kg.tasks.audit.pooling import pooled
 from refactor_kg.tasks.audit.regression import Features, FoldRegression
 from refactor_kg.tasks.audit.walk_kernels import PATH_MEASURES, ROLE_MEASURES, FeatureRows
@@ -49,27 +49,28 @@ class SubgraphFeatures:
 
 def weighed(
     describe: Callable[[FactTable, Tensor], Description],
-    cases: Cases,
+    examples: Examples,
     clock: Clock,
     advance_to: Callable[[float], None],
 ) -> Tensor:
-    """`[cases, clues]`: the measures, and what a regression makes of the hashed features.
+    """`[examples, clues]`: the measures, and what a regression makes of the hashed features.
 
     Features are found twice rather than kept, since they would fill the memory.
     """
-    size = max(_SLOTS_AT_ONCE * len(cases) // len(cases.facts.member), len(cases) // _MOST_BLOCKS)
-    regression, clues = FoldRegression(len(cases.examples)), []
-    learned, described = cases.examples.split(size), torch.arange(len(cases)).split(size)
+    count = len(examples)
+    size = max(_SLOTS_AT_ONCE * count // len(examples.facts.member), count // _MOST_BLOCKS)
+    regression, clues = FoldRegression(len(examples.train)), []
+    learned, described = examples.train.split(size), torch.arange(count).split(size)
     for done, block in enumerate(learned):
         advance_to(done / (len(learned) + len(described)))
-        features, _ = describe(cases.facts[block], cases.hidden[block])
-        regression.learn(features, block >= cases.num_real, cases.fold[block])
+        features, _ = describe(examples.facts[block], examples.hidden[block])
+        regression.learn(features, block >= examples.num_real, examples.fold[block])
         if clock.is_over:
             break
     for done, block in enumerate(described, len(learned)):
         advance_to(done / (len(learned) + len(described)))
-        features, measures = describe(cases.facts[block], cases.hidden[block])
-        clues.append(torch.cat([regression(features, cases.fold[block]), measures], 1))
+        features, measures = describe(examples.facts[block], examples.hidden[block])
+        clues.append(torch.cat([regression(features, examples.fold[block]), measures], 1))
     return torch.cat(clues)
 
 

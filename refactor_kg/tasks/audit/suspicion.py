@@ -13,7 +13,7 @@ from refactor_kg.facts.loops import is_usual_loop
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.tasks.audit.classifier import WRONG_SHARE, log_odds, most_log_odds
-from refactor_kg.tasks.audit.corruptions import Cases
+from refactor_kg.tasks.audit.corruptions import Examples
 from refactor_kg.tasks.audit.embeddings import MOST_QUERIES
 from refactor_kg.tasks.audit.findings import Findings, greatest_oddness
 from refactor_kg.tasks.audit.held_out import HeldOut
@@ -40,18 +40,18 @@ def suspicion(
     """Each fact's chance of being wrong."""
     generator = run.generator()
     count = min(max(_CORRUPTIONS_PER_FACT * graph.num_facts, _CORRUPTIONS[0]), _CORRUPTIONS[1])
-    cases = Cases.of(graph_index, count, generator)
+    examples = Examples.of(graph_index, count, generator)
     conflicts = [found for found in findings if found.sway]
     odds = torch.from_numpy(greatest_oddness(conflicts, graph.num_facts))
-    if cases.can_teach:
-        clues = _clues(HeldOut(graph, cases, run, device), graph_index, run.clock, with_network)
+    if examples.can_teach:
+        clues = _clues(HeldOut(graph, examples, run, device), graph_index, run.clock, with_network)
         swaying = (found._replace(oddness=found.sway * found.oddness) for found in conflicts)
         learned = torch.from_numpy(greatest_oddness(swaying, graph.num_facts))
-        learned += log_odds(clues, cases, generator, run.clock)
+        learned += log_odds(clues, examples, generator, run.clock)
         # What a little-known entity lacks is no evidence, so only a conflict counts against it.
         # Likewise for a usual loop, which the classifiers would take for one of another relation.
         is_excused = _is_about_rare_entity(graph_index) | is_usual_loop(graph.table)
-        most = odds + most_log_odds(cases).where(~is_excused, 0)
+        most = odds + most_log_odds(examples).where(~is_excused, 0)
         odds = -(-learned).logaddexp(-most)  # A minimum that makes no ties.
     return (odds + math.log(WRONG_SHARE / (1 - WRONG_SHARE))).sigmoid()
 
@@ -68,16 +68,15 @@ def _is_about_rare_entity(graph_index: GraphIndex) -> Tensor:
 
 
 def _clues(held_out: HeldOut, graph_index: GraphIndex, clock: Clock, with_network: bool) -> Tensor:
-    """`[cases, clues]`. The link predictors join in as far as the size and the clock allow."""
-    subgraphs, cases = SubgraphFeatures(graph_index), held_out.cases
+    """`[examples, clues]`. The link predictors join in as far as the size and the clock allow."""
+    subgraphs, examples = SubgraphFeatures(graph_index), held_out.examples
     slots = len(graph_index.facts.member)
-    logger.info(
-        "Comparing %d facts with %d corruptions", cases.num_real, len(cases) - cases.num_real
-    )
+    corruptions = len(examples) - examples.num_real
+    logger.info("Comparing %d facts with %d corruptions", examples.num_real, corruptions)
     start, clues = time.monotonic(), []
     for kind, describe in (("roles", subgraphs.roles), ("paths", subgraphs.paths)):
         with reporting_if_slow(f"Comparing {kind}") as advance_to:
-            clues.append(weighed(describe, cases, clock.share(0.1), advance_to))
+            clues.append(weighed(describe, examples, clock.share(0.1), advance_to))
     seconds = time.monotonic() - start
     for predictor, sizes, cost in [
         (held_out.embeddings, _EMBEDDING_SLOTS, _EMBEDDING_COST),

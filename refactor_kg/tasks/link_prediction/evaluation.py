@@ -62,12 +62,14 @@ class Evaluation:
 
     @property
     def protocol(self) -> str:
-        rivals = f"all {self.num_entities:,} entities"
+        competitors = f"all {self.num_entities:,} entities"
         if self.negatives is not None:
-            rivals = f"{self.negatives:,} sampled negatives, which is easier than {rivals}"
+            competitors = (
+                f"{self.negatives:,} sampled negatives, which is easier than {competitors}"
+            )
         lines = [
             f"Every slot of {self.num_facts:,} test facts ({len(self.ranks):,} queries), filtered, "
-            f"ranked against {rivals}; ties get their mean rank."
+            f"ranked against {competitors}; ties get their mean rank."
         ]
         if self.unseen_entities:
             names = quote_some(self.unseen_entities, most=3)

@@ -13,7 +13,7 @@ from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.tasks.link_prediction.control_groups import memory_limits
 from refactor_kg.training import Scorer
 
-MAX_ENTITIES = 2**24  # Ranking counts rivals in float32.
+MAX_ENTITIES = 2**24  # Ranking counts competitors in float32.
 MAX_RELATIONS, MAX_FACTS = 100_000, 100_000_000
 _BYTES_PER_SLOT, _BYTES_PER_ENTITY = 100, 400  # The least that a method's indexes and scores take.
 _COPIES_OF_WEIGHTS = 2  # The best so far, and the optimiser's state.

@@ -186,7 +186,7 @@ class LinkPredictor:
     ) -> Evaluation:
         """Rank every slot of every test fact among all entities, or among sampled `negatives`.
 
-        Other true answers don't count as rivals: those of the graph, `valid`, `test` and `known`.
+        Other true answers are no competitors: those of the graph, `valid`, `test` and `known`.
         """
         return evaluate(self._fitted, as_graph(test), as_graphs(known), negatives)
 

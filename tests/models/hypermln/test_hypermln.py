@@ -76,13 +76,13 @@ def matches(body, facts, values):
             yield from (([fact, *rest], last) for rest, last in matches(body[1:], facts, more))
 
 
-def test_hidden_facts_are_rivals_in_an_evaluation(model):
+def test_hidden_facts_are_competitors_in_an_evaluation(model):
     hidden = [fact for fact in atoms(model) if fact not in GRAPH]
-    rival = next(fact for fact in hidden if fact.relation == "knows")
-    query = rk.Fact("knows", rival.entities[0], None)
+    competitor = next(fact for fact in hidden if fact.relation == "knows")
+    query = rk.Fact("knows", competitor.entities[0], None)
     missing = model.predict(query, k=1000)["entity"].tolist()
-    assert rival.entities[1] in missing
-    last = rk.Fact("knows", rival.entities[0], missing[-1])
+    assert competitor.entities[1] in missing
+    last = rk.Fact("knows", competitor.entities[0], missing[-1])
     assert model.evaluate([last]).ranks[1] == len(missing)
 
 

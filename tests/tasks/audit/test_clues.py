@@ -10,7 +10,7 @@ from torch.testing import assert_close
 import refactor_kg as rk
 from refactor_kg.facts import FactTable
 from refactor_kg.graph.graph_index import GraphIndex
-from refactor_kg.tasks.audit.corruptions import FOLDS, Cases
+from refactor_kg.tasks.audit.corruptions import FOLDS, Examples
 from refactor_kg.tasks.audit.embeddings import SampledComplEx
 from refactor_kg.tasks.audit.held_out import HeldOut
 from refactor_kg.tasks.audit.regression import Features, FoldRegression
@@ -26,8 +26,8 @@ def evidence_of(graph):
     return GraphIndex(graph.table, graph.num_nodes, graph.arity)
 
 
-def cases_of(graph, count):
-    return Cases.of(evidence_of(graph), count, torch.Generator().manual_seed(0))
+def examples_of(graph, count):
+    return Examples.of(evidence_of(graph), count, torch.Generator().manual_seed(0))
 
 
 @given(TRIPLES, WIDE)
@@ -74,12 +74,12 @@ def test_short_paths_are_counted_as_by_enumeration(triples):
 @given(TRIPLES, WIDE, st.integers(1, 300))
 def test_corruptions_are_distinct_well_formed_and_no_facts(triples, wide, count):
     graph = rk.KnowledgeGraph.from_facts(triples + wide)
-    cases = cases_of(graph, count)
-    facts = graph.with_table(cases.facts).facts()
-    assert facts[: cases.num_real] == graph.facts() and len(set(facts)) == len(facts)
-    assert cases.hidden[: cases.num_real].tolist() == list(range(cases.num_real))
-    hides = cases.hidden >= 0
-    assert torch.equal(cases.fold[hides], cases.fold[cases.hidden[hides]])
+    examples = examples_of(graph, count)
+    facts = graph.with_table(examples.facts).facts()
+    assert facts[: examples.num_real] == graph.facts() and len(set(facts)) == len(facts)
+    assert examples.hidden[: examples.num_real].tolist() == list(range(examples.num_real))
+    hides = examples.hidden >= 0
+    assert torch.equal(examples.fold[hides], examples.fold[examples.hidden[hides]])
 
 
 def test_a_regression_learns_but_not_from_the_fold_that_it_scores():
@@ -109,6 +109,6 @@ def test_link_predictors_neither_learn_from_nor_see_the_facts_that_they_score(mo
     monkeypatch.setattr(HeldOut, "_train", train)
     monkeypatch.setattr(SampledComplEx, "clues", has_seen)
     monkeypatch.setattr("refactor_kg.tasks.audit.held_out._answer_scores", has_seen)
-    held_out = HeldOut(WORLD, cases := cases_of(WORLD, 50), 0, torch.device("cpu"))
+    held_out = HeldOut(WORLD, examples := examples_of(WORLD, 50), 0, torch.device("cpu"))
     for clues in (held_out.embeddings(math.inf), held_out.network(math.inf)):
-        assert len(clues) == len(cases) and not clues.any()
+        assert len(clues) == len(examples) and not clues.any()

@@ -67,8 +67,8 @@ def only_reverse(facts, fact, relation):
     reverse(facts, fact, 2, len(pairs(facts, relation)), relation)
 
 
-def disjoint(facts, fact, rival, *counts):
-    assert rival == str(rk.Fact(counts[-2], *fact.entities[:: -1 if counts[-1] else 1]))
+def disjoint(facts, fact, conflicting, *counts):
+    assert conflicting == str(rk.Fact(counts[-2], *fact.entities[:: -1 if counts[-1] else 1]))
     assert shared_pairs(facts, fact, *counts)
 
 
@@ -77,17 +77,17 @@ def missing(facts, fact, partner, *counts):
     assert not shared_pairs(facts, fact, *counts)
 
 
-def second_answer(facts, fact, rival, alike, total, owners, relation, fillers):
+def second_answer(facts, fact, conflicting, alike, total, owners, relation, fillers):
     def rest(row):
         if "position" in owners:
             return row[slot(owners)]
         return row[: slot(fillers)] + row[slot(fillers) + 1 :]
 
     answered = {(rest(row), row[slot(fillers)]) for row in rows(facts, relation)}
-    rival, answers = rk.Fact.parse(rival), Counter(query for query, _ in answered)
-    assert rival in facts and rival.relation == fact.relation == relation
-    assert rival.entities[slot(fillers)] != fact.entities[slot(fillers)]
-    assert rest(rival.entities) == rest(fact.entities) and owners != fillers
+    conflicting, answers = rk.Fact.parse(conflicting), Counter(query for query, _ in answered)
+    assert conflicting in facts and conflicting.relation == fact.relation == relation
+    assert conflicting.entities[slot(fillers)] != fact.entities[slot(fillers)]
+    assert rest(conflicting.entities) == rest(fact.entities) and owners != fillers
     assert (sum(count > 1 for count in answers.values()), len(answers)) == (alike, total)
     assert is_minority(alike, total)
 

@@ -75,8 +75,10 @@ def ranks_by_hand(model, test, true_facts):
             scores = dict(
                 zip(model.graph.entities, model.scores([filled(None)])[0].tolist(), strict=True)
             )
-            rivals = [score for name, score in scores.items() if filled(name) not in true_facts]
-            yield 1 + sum((s > scores[answer]) + (s == scores[answer]) / 2 for s in rivals)
+            competitors = [
+                score for name, score in scores.items() if filled(name) not in true_facts
+            ]
+            yield 1 + sum((s > scores[answer]) + (s == scores[answer]) / 2 for s in competitors)
 
 
 def test_evaluation_filters_by_graph_valid_test_and_known(model, tmp_path):
