@@ -32,6 +32,7 @@ def infer(
     save: Annotated[Path | None, Option(help="Write the fitted network to this .mln file.")] = None,
     explain: Annotated[str | None, Option(help='Explain one fact, like "Cancer(John)".')] = None,
     html: Annotated[Path | None, Option(help="Write the explanation as a page too.")] = None,
+    details: options.Details = False,
     most_probable: Annotated[
         bool, Option("--most-probable", help="Give the likeliest world, not probabilities.")
     ] = False,
@@ -52,6 +53,7 @@ def infer(
         and (query or explain or most_probable or report.path),
         "--save, --train-query and --l2 need --train.": not train and (save or train_query or l2),
         "--html needs --explain.": html and not explain,
+        "--details needs --explain.": details and not explain,
         "--explain goes with neither --most-probable nor --output.": explain
         and (most_probable or report.path),
         "--most-probable takes no --method.": most_probable and method != "auto",
@@ -75,7 +77,7 @@ def infer(
         explanation = mln.explain(explain, evidence, query or None, method, seed, sweeps)
         if html:
             explanation.to_html(html, overwrite=report.overwrite)
-        output.print_explanation(explanation, report.as_json)
+        output.print_explanation(explanation, report.as_json, details)
     elif most_probable:
         report.show(mln.most_probable(evidence, query or [], seed, sweeps))
     else:

@@ -20,6 +20,7 @@ FactPaths = Annotated[
 ]
 ModelOutput = Annotated[Path, Option("--output", "-o", help="The model file to write.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Details = Annotated[bool, Option("--details", help="List every term of the score.")]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Let an output replace any file that is no input.")
 ]

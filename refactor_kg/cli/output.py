@@ -57,11 +57,11 @@ class Report:
             print_table(records, list(frame))
 
 
-def print_explanation(explanation: "Explanation", as_json: bool) -> None:
+def print_explanation(explanation: "Explanation", as_json: bool, details: bool) -> None:
     if as_json:
         print_json(explanation.to_dict())
     else:
-        print(explanation)
+        print(explanation.details() if details else explanation)
 
 
 def print_json(value: Any) -> None:

@@ -23,11 +23,13 @@ def explain(
         Path | None, Option(help="For the page: a .tsv or .csv of names and their labels.")
     ] = None,
     position: Annotated[int, Option(help="The slot that was asked for, from 0.")] = -1,
+    via: Annotated[str | None, Option(help="Only paths through this entity or relation.")] = None,
+    details: options.Details = False,
     device: options.Device = "cpu",
     overwrite: options.Overwrite = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Show the rules, paths and facts behind a prediction."""
+    """Show the paths, rules and facts behind a prediction."""
     from refactor_kg.io.outputs import PAGE
 
     if labels and not html:
@@ -35,10 +37,10 @@ def explain(
     check_output(html, PAGE.kind, [source, labels], overwrite)
     model = options.load_predictor(source, device)
     names = _read_labels(labels, model.graph) if labels else None
-    explanation = model.explain(fact, position)
+    explanation = model.explain(fact, position, via)
     if html:
         explanation.to_html(html, names, overwrite)
-    output.print_explanation(explanation, as_json)
+    output.print_explanation(explanation, as_json, details)
 
 
 def rules(
@@ -54,7 +56,7 @@ def rules(
     *,
     report: output.Report,
 ) -> None:
-    """List a model's rules, heaviest first; export them; or add and remove some."""
+    """List a model's rules, the best founded first; export them; or add and remove some."""
     from refactor_kg.io.outputs import NETWORK
     from refactor_kg.persistence.model_file import LINK_PREDICTOR, output_kind
 

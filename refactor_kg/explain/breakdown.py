@@ -5,12 +5,25 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from refactor_kg.explain.reasons import Grounding, Part, RuleContribution, by_damage
+from refactor_kg.explain.paths import Path, merged
+from refactor_kg.explain.reasons import USUAL_ANSWER, Grounding, Part, RuleContribution, by_damage
+from refactor_kg.explain.via import Via
+from refactor_kg.explain.wording import Wording
 from refactor_kg.facts import Fact
 
 Key = TypeVar("Key")
+
+_LOW_PROBABILITY = 0.1  # Above it, "nothing supports this" would contradict the figure.
+
+
+class Rank(NamedTuple):
+    """A fact's place among the missing answers to a query."""
+
+    place: int
+    candidates: int
+    query: Fact
 
 
 class Breakdown:
@@ -24,6 +37,8 @@ class Breakdown:
         parts: Iterable[Part] = (),
         probabilities: Mapping[Fact, float] | None = None,
         notes: Iterable[str] = (),
+        rank: Rank | None = None,
+        via: Via | None = None,
     ) -> None:
         self.fact, self.probability = fact, float(probability)
         ranked = sorted(rules, key=lambda rule: -abs(rule.contribution))
@@ -31,6 +46,25 @@ class Breakdown:
         self.constraints = [rule for rule in ranked if rule.is_hard]
         self.parts, self.notes = list(parts), list(notes)
         self.probabilities = dict(probabilities or {})
+        self.rank, self.via = rank, via
+        # With or without a path, for or against, and whatever `via` is.
+        self.all_reasons = merged(fact, self._terms(), Wording(self.probabilities))
+
+    @property
+    def reasons(self) -> list[Path]:
+        """Each set of facts that counts, from the most in favour to the most against."""
+        via = self.via
+        return [r for r in self.all_reasons if via is None or any(map(via.is_in, r.facts))]
+
+    @property
+    def paths(self) -> list[Path]:
+        """The reasons that join the fact's entities and speak for it, strongest first."""
+        return [reason for reason in self.reasons if reason.stops and reason.speaks_for]
+
+    @property
+    def against(self) -> list[Path]:
+        """The reasons that speak against it, paths or not, strongest first."""
+        return [reason for reason in reversed(self.reasons) if not reason.speaks_for]
 
     @property
     def score(self) -> float:
@@ -71,11 +105,26 @@ class Breakdown:
         )
 
     @property
+    def basis(self) -> list[str]:
+        """If no particular facts speak for it, a sentence on what its probability rests on."""
+        if any(reason.speaks_for for reason in self.all_reasons):
+            return []
+        raising = [term for term in self._terms() if term.contribution > 0]
+        if raising:
+            term = max(raising, key=lambda term: term.contribution)
+            source = USUAL_ANSWER if term.is_prior else f'the term "{term.name}"'
+            return [f"Its score rests on {source}, and not on a path."]
+        if self.probability <= _LOW_PROBABILITY:
+            return ["Nothing supports this fact directly: no other fact speaks for it."]
+        return ["Its probability rests on how few better alternatives there are, not on a path."]
+
+    @property
     def remarks(self) -> list[str]:
-        """The notes, after a word on missing support."""
-        if any(share > 0 for _, share in self._credits()):
-            return self.notes
-        return ["Nothing supports this fact directly: no other fact speaks for it.", *self.notes]
+        """The notes, with the basis and the rank."""
+        if self.rank is None:
+            return [*self.basis, *self.notes]
+        rank = f"It ranks {self.rank.place:,} among the missing answers to {self.rank.query}."
+        return [*self.basis, *self.notes, rank]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that `json.dumps` takes."""
@@ -83,6 +132,7 @@ class Breakdown:
             "fact": str(self.fact),
             "probability": self.probability,
             "score": self.score,
+            "paths": list(map(_path_record, self.paths)),
             "facts": list(map(str, self.facts)),
             "rules": [{"weight": float(r.weight), **self._record("rule", r)} for r in self.rules],
             "constraints": [self._record("rule", rule) for rule in self.constraints],
@@ -92,9 +142,11 @@ class Breakdown:
             "notes": list(self.remarks),
         }
 
+    def _terms(self) -> list[RuleContribution | Part]:
+        return [*self.constraints, *self.rules, *self.parts]
+
     def _groundings(self) -> Iterator[Grounding]:
-        terms: list[RuleContribution | Part] = [*self.constraints, *self.rules, *self.parts]
-        return (grounding for term in terms for grounding in term.groundings)
+        return (grounding for term in self._terms() for grounding in term.groundings)
 
     def _credits(self) -> Iterator[tuple[Fact, float]]:
         for grounding in self._groundings():
@@ -113,6 +165,17 @@ class Breakdown:
             "facts": list(map(str, grounding.facts)),
             "probabilities": [float(self.probabilities.get(fact, 1)) for fact in grounding.facts],
         }
+
+
+def _path_record(path: Path) -> dict[str, Any]:
+    return {
+        "text": path.text,
+        "facts": list(map(str, path.facts)),
+        "contribution": path.contribution,
+        "rule": path.rule and str(path.rule),
+        "hits": path.hits,
+        "cases": path.cases,
+    }
 
 
 def _totals(pairs: Iterable[tuple[Key, float]]) -> dict[Key, float]:

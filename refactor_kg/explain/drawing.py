@@ -1,38 +1,48 @@
-"""Where the evidence's boxes and arrows go on a page."""
+"""Where the paths' boxes and arrows go on a page.
+
+Each path has a lane of its own between the entities at its ends, so no two cross. An entity that
+is on several paths is drawn in each.
+"""
 
 from __future__ import annotations
 
-import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
+from typing import NamedTuple
 
-import networkx as nx
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
 
-from refactor_kg.explain.breakdown import Breakdown
-from refactor_kg.facts import Fact
+from refactor_kg.explain.lanes import Lane, Stop
 
-_CELL, _LONGEST_LABEL = 7.3, 26  # the width of a character in the page's monospace font
-_HEIGHT, _ROW, _GAP, _MARGIN = 26, 66, 18, 12
-_NUMBER_DISTANCE, _WIDTH_PER_SLOT = 16, 22
+_CELL, _LINE = 7.3, 15  # A character's size in the picture's monospace font
+_WIDTH, _END_WIDTH, _PADDING, _LANE_GAP = 960, 150, 8, 16
+_INNER_WIDTH = _WIDTH - 2 * _END_WIDTH
+_MOST_LINES = 4
+
+
+class Label(NamedTuple):
+    x: float  # Of the centre
+    lines: list[tuple[float, str]]  # Each one's middle, and its text
+    title: str
 
 
 class NodeBox(NamedTuple):
-    x: float  # of the centre
+    x: float
     y: float
     width: float
-    label: str
-    title: str
+    height: float
+    label: Label
     style: str
 
 
 class Arrow(NamedTuple):
-    path: str
+    line: str  # As SVG paths
+    tip: str
+    thickness: float
+    label: Label
     style: str
-    number: str  # The entity's position in a fact that isn't binary.
-    x: float
-    y: float
 
 
 class Picture(NamedTuple):
@@ -40,91 +50,93 @@ class Picture(NamedTuple):
     height: float
     boxes: list[NodeBox]
     arrows: list[Arrow]
+    captions: list[Label]
 
 
-def draw(explanation: Breakdown, facts: list[Fact], label: Callable[[str], str]) -> Picture:
-    """Rows by distance from the explained fact. Facts and entities alternate, so none overlap."""
-    facts = list(dict.fromkeys([explanation.fact, *facts]))
-    rows = _rows(facts)
-    boxes: dict[Hashable, NodeBox] = {}
-    for depth, row in enumerate(rows):
-        left = 0.0
-        for node in row:
-            name = label(node.relation if isinstance(node, Fact) else node)
-            text = _shortened(name)
-            slots = len(node.entities) if isinstance(node, Fact) else 0
-            width = max(cell_len(text) * _CELL + 20, slots * _WIDTH_PER_SLOT)
-            y = _MARGIN + _HEIGHT / 2 + depth * _ROW
-            boxes[node] = NodeBox(left + width / 2, y, width, text, name, _style(node, explanation))
-            left += width + _GAP
-        for node in row:
-            boxes[node] = boxes[node]._replace(x=boxes[node].x - (left - _GAP) / 2)
-    half = _MARGIN + max(abs(box.x) + box.width / 2 for box in boxes.values())
-    boxes = {node: box._replace(x=box.x + half) for node, box in boxes.items()}
-    arrows = [arrow for fact in facts for arrow in _arrows(fact, boxes)]
-    return Picture(
-        2 * half, 2 * _MARGIN + _HEIGHT + (len(rows) - 1) * _ROW, [*boxes.values()], arrows
-    )
+class _Band(NamedTuple):
+    """The height that a lane takes, and where its arrows run."""
+
+    top: float
+    axis: float
+    bottom: float
 
 
-def _rows(facts: list[Fact]) -> list[list[Any]]:
-    graph = nx.Graph([(fact, entity) for fact in facts for entity in fact.entities])
-    rows: dict[int, list[Any]] = defaultdict(list)
-    placed: set[Any] = set()
-    for fact in facts:  # Evidence needn't be connected to the explained fact.
-        if fact not in placed:
-            for depth, layer in enumerate(nx.bfs_layers(graph, [fact]), 2 if placed else 0):
-                rows[depth] += layer
-                placed.update(layer)
-    for depth in range(1, len(rows)):  # Each node goes below its neighbours, to spare crossings.
-        above = {node: place for place, node in enumerate(rows[depth - 1])}
-        places = {node: [above[n] for n in graph[node] if n in above] for node in rows[depth]}
-        middle = {node: sum(p) / len(p) if p else math.inf for node, p in places.items()}
-        rows[depth].sort(key=middle.__getitem__)
-    return [rows[depth] for depth in sorted(rows)]
+def draw(lanes: Sequence[Lane]) -> Picture:
+    picture, bands = Picture(_WIDTH, 0, [], [], []), list[_Band]()
+    for lane in lanes:
+        bands.append(_add_lane(picture, lane, bands[-1].bottom + _LANE_GAP if bands else 1))
+    picture.boxes.extend(_end_boxes([lane.stops[0] for lane in lanes], bands, 0))
+    picture.boxes.extend(_end_boxes([lane.stops[-1] for lane in lanes], bands, _WIDTH - _END_WIDTH))
+    return picture._replace(height=round(bands[-1].bottom + 1))
 
 
-def _arrows(fact: Fact, boxes: dict[Hashable, NodeBox]) -> Iterable[Arrow]:
-    """A binary fact reads along its arrows: head → relation → tail."""
-    own, seen = boxes[fact], Counter[str | None]()
-    # Each slot has a port of its own, in the order that keeps the fact's arrows apart.
-    order = sorted(range(len(fact.entities)), key=lambda i: boxes[fact.entities[i]].x)
-    ports = {i: own.x + own.width * ((k + 0.5) / len(order) - 0.5) for k, i in enumerate(order)}
-    for position, entity in enumerate(fact.entities):
-        other, shift = boxes[entity], 16 * seen[entity]
-        seen[entity] += 1
-        side = math.copysign(_HEIGHT / 2, other.y - own.y)
-        ends = [
-            (ports[position], own.y + side),
-            (_port(other, own) + shift, other.y - side),
-        ]
-        (x1, y1), (x2, y2) = ends[::-1] if len(fact.entities) == 2 and not position else ends
-        number = str(position + 1) if len(fact.entities) > 2 else ""
-        path = f"M{x1:.1f},{y1:.1f} L{x2:.1f},{y2:.1f}"
-        # A number stands by its fact, where arrows haven't yet crossed or converged.
-        along = min(0.5, _NUMBER_DISTANCE / math.hypot(x2 - x1, y2 - y1))
-        yield Arrow(path, own.style, number, x1 + along * (x2 - x1), y1 + along * (y2 - y1))
+def _add_lane(picture: Picture, lane: Lane, top: float) -> _Band:
+    """All but the boxes at its two ends, which neighbouring lanes may share."""
+    column = _INNER_WIDTH / (2 * len(lane.steps) - 1)  # Arrows and boxes take turns.
+    names = [_wrapped(stop.name, column - 2 * _PADDING) for stop in lane.stops[1:-1]]
+    edges: list[float] = [_END_WIDTH]
+    for place, lines in enumerate(names):
+        centre = _END_WIDTH + (2 * place + 1.5) * column
+        half = max(map(cell_len, lines)) * _CELL / 2 + _PADDING
+        edges += [centre - half, centre + half]
+    spans = list(pairwise([*edges, _WIDTH - _END_WIDTH]))
+    relations = [
+        _wrapped(step.name, right - left - _PADDING)
+        for step, (left, right) in zip(lane.steps, spans[::2], strict=True)
+    ]
+    ends = [_wrapped(lane.stops[end].name, _END_WIDTH - 2 * _PADDING) for end in (0, -1)]
+    half_box = max(map(_box_height, names), default=2 * _PADDING) / 2
+    half_end = max(map(_box_height, ends)) / 2
+    axis = top + max(half_box, half_end, _LINE * max(map(len, relations)) + _PADDING)
+    for stop, lines, (left, right) in zip(lane.stops[1:-1], names, spans[1::2], strict=True):
+        half = _box_height(lines) / 2
+        picture.boxes.append(_box(stop, lines, left, right, axis - half, axis + half))
+    for step, lines, (left, right) in zip(lane.steps, relations, spans[::2], strict=True):
+        label = _label(lines, (left + right) / 2, axis - _PADDING - _LINE * len(lines), step.title)
+        line, tip = _arrow(left, right, axis, lane.thickness, step.direction)
+        picture.arrows.append(Arrow(line, tip, lane.thickness, label, step.style))
+    caption, below = _wrapped(lane.caption, _INNER_WIDTH - 2 * _PADDING), axis + half_box + 3
+    picture.captions.append(_label(caption, _WIDTH / 2, below, lane.caption))
+    return _Band(top, axis, max(below + _LINE * len(caption), axis + half_end))
 
 
-def _port(box: NodeBox, towards: NodeBox) -> float:
-    return box.x + math.tanh((towards.x - box.x) / 200) * (box.width / 2 - 10)
+def _end_boxes(stops: list[Stop], bands: list[_Band], left: float) -> Iterator[NodeBox]:
+    for stop, run in groupby(zip(stops, bands, strict=True), key=lambda pair: pair[0]):
+        own = [band for _, band in run]
+        lines = _wrapped(stop.name, _END_WIDTH - 2 * _PADDING)
+        half = _box_height(lines) / 2
+        yield _box(stop, lines, left, left + _END_WIDTH, own[0].axis - half, own[-1].axis + half)
 
 
-def _style(node: Fact | str, explanation: Breakdown) -> str:
-    if not isinstance(node, Fact):
-        return "entity main" if node in explanation.fact.entities else "entity"
-    if node == explanation.fact:
-        return "asked"
-    side = "for" if explanation.influence[node] >= 0 else "against"
-    return side if explanation.probabilities.get(node, 1) > 0.5 else f"{side} unlikely"
+def _arrow(
+    left: float, right: float, y: float, thickness: float, direction: int
+) -> tuple[str, str]:
+    start, end = (right, left) if direction < 0 else (left, right)
+    neck, spread = end - direction * (8 + thickness), 4 + thickness / 2
+    tip = f"M{end:.1f},{y:.1f} L{neck:.1f},{y - spread:.1f} v{2 * spread:.1f} Z"
+    return f"M{start:.1f},{y:.1f} H{neck:.1f}", tip if direction else ""
 
 
-def _shortened(name: str) -> str:
-    """Both ends are kept, because ids and paths tend to differ in the last few characters."""
-    name = "".join(char if char.isprintable() else " " for char in name)
-    if cell_len(name) <= _LONGEST_LABEL:
-        return name
-    half = _LONGEST_LABEL // 2
-    return (
-        f"{set_cell_size(name, half).rstrip()}…{set_cell_size(name[::-1], half - 1)[::-1].lstrip()}"
-    )
+def _box(
+    stop: Stop, lines: list[str], left: float, right: float, top: float, bottom: float
+) -> NodeBox:
+    label = _label(lines, (left + right) / 2, (top + bottom - _LINE * len(lines)) / 2, stop.name)
+    sizes = (round(size, 1) for size in (left, top, right - left, bottom - top))
+    return NodeBox._make([*sizes, label, stop.style])
+
+
+def _box_height(lines: list[str]) -> float:
+    return _LINE * len(lines) + 1.5 * _PADDING
+
+
+def _label(lines: list[str], x: float, top: float, title: str) -> Label:
+    placed = [(round(top + (row + 0.5) * _LINE, 1), line) for row, line in enumerate(lines)]
+    return Label(round(x, 1), placed, title)
+
+
+def _wrapped(text: str, width: float) -> list[str]:
+    """Too long a text keeps both ends, because ids tend to differ in the last few characters."""
+    cells = max(2, int(width / _CELL))
+    plain = Text("".join(char if char.isprintable() else " " for char in text))
+    lines = [line.plain.strip() for line in plain.wrap(Console(), cells, overflow="fold")]
+    return lines if len(lines) <= _MOST_LINES else [*lines[: _MOST_LINES - 2], "…", lines[-1]]

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from refactor_kg.explain.breakdown import Breakdown
-from refactor_kg.explain.text import describe
+from refactor_kg.explain.ledger import describe
+from refactor_kg.explain.summary import summarise
 from refactor_kg.io.files import as_path
 from refactor_kg.io.outputs import PAGE
 
@@ -18,14 +19,22 @@ if TYPE_CHECKING:
 class Explanation(Breakdown):
     """A fact's score as a sum of rules and further parts, each with the facts behind it.
 
+    `print` shows its best paths in at most 15 lines, and `details()` every term.
+
     Args:
         probabilities: Of facts in groundings that aren't certainly true.
         notes: Sentences to show with it.
+        rank: Its place among the answers to the query that it was scored for.
+        via: What the listed paths must pass through.
 
     Attributes:
         rules: The weighted rules, the largest contribution first.
         constraints: The hard rules. They are no part of `score`.
     """
+
+    def details(self) -> str:
+        """The full ledger: each rule and part with its facts. The figures sum to `score`."""
+        return describe(self)
 
     def to_networkx(self) -> nx.MultiDiGraph:
         """The fact and its evidence. A binary fact is an edge between its entities, by name.
@@ -56,7 +65,7 @@ class Explanation(Breakdown):
         return render(self, {}, whole_page=False)
 
     def __str__(self) -> str:
-        return describe(self)
+        return summarise(self)
 
     def __repr__(self) -> str:
         return f"Explanation({self.fact}, probability={self.probability:.3g})"

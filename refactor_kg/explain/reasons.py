@@ -14,6 +14,8 @@ from refactor_kg.facts import Fact
 if TYPE_CHECKING:
     from refactor_kg.logic import Formula
 
+USUAL_ANSWER = "how common such an answer is"  # What the terms that are priors say.
+
 
 @dataclass(frozen=True)
 class Grounding:
@@ -32,6 +34,9 @@ class RuleContribution:
     weight: float
     contribution: float
     groundings: Sequence[Grounding] = ()
+    hits: int | None = None  # How many of its proposals were a known fact,
+    cases: int | None = None  # out of how many.
+    is_prior: bool = False  # It says only that the answer is a common one.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "groundings", _shared(self.groundings, self.contribution))
@@ -52,6 +57,7 @@ class Part:
     name: str
     contribution: float
     groundings: Sequence[Grounding] = ()
+    is_prior: bool = False  # It says only that the answer is a common one.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "groundings", _shared(self.groundings, self.contribution))

@@ -14,6 +14,7 @@ from refactor_kg.facts.loops import LoopBan
 from refactor_kg.facts.mirrors import Units
 from refactor_kg.ops import Hypergraph
 from refactor_kg.ops.adjacency import Adjacency, Holders
+from refactor_kg.ops.matching import BodyMatcher
 from refactor_kg.ops.walks.links import Links, Steps
 
 _SHOWN_MIRRORS = 10  # One unit in this many.
@@ -46,6 +47,10 @@ class GraphIndex:
     @cached_property
     def links(self) -> Links:
         return Links.of_indexed(self.facts, self.adjacency, self.steps)
+
+    @cached_property
+    def matcher(self) -> BodyMatcher:
+        return BodyMatcher(self.facts)
 
     def hypergraph(self, device: torch.device) -> Hypergraph:
         """With roles as weight ids."""

@@ -23,6 +23,7 @@ from refactor_kg.rules.table import CHAIN_1, JOIN, USER, Firings, distinct_rows,
 UserRule = tuple[Pattern, list[Pattern]] | None  # None where the graph lacks one of its constants.
 
 _WIDE_RULE_COST = 16  # In chains: those share their walks, but each of these is matched alone.
+_HUB_DAMPING = 0.4  # Of the degree-weighted path count (Himmelstein and Baranzini, 2015)
 
 
 class RuleGraph:
@@ -39,6 +40,15 @@ class RuleGraph:
     @cached_property
     def matcher(self) -> BodyMatcher:
         return BodyMatcher(self.facts)
+
+    @cached_property
+    def log_specificity(self) -> Tensor:
+        """`[facts]`: the log of `(degree · degree)^-0.4`, with degrees within the fact's roles."""
+        degree = np.diff(self.adjacency.group_ptr)
+        logs = np.bincount(
+            self.adjacency.entry_fact, np.log(degree).repeat(degree), len(self.facts)
+        )
+        return torch.from_numpy(-_HUB_DAMPING * logs)
 
     def asked_roles(self, queries: Queries) -> Ids:
         return (self.first_role[queries.relation] + queries.position).numpy()

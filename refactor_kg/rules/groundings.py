@@ -18,11 +18,14 @@ def groundings(
     hidden: Tensor,
     answered: bool = False,
     distinct: bool = False,
+    most_rows: int | None = None,
+    truncate: bool = True,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """(query, answer, body facts) for each grounding whose head fits one of the queries.
 
     If `answered`, only those that give each query's own answer. If `distinct`, no two variables
-    may take the same entity. Queries for a variable that the body lacks get no answer.
+    may take the same entity. Queries for a variable that the body lacks get no answer. A join
+    of over `most_rows` rows is cut, or without `truncate` raises `LimitError`.
     """
     head, body = rule
     none = torch.zeros(0, dtype=torch.long)
@@ -31,9 +34,9 @@ def groundings(
     for position in queries.position[is_ours].unique().tolist():
         asked, fits = head.terms[position], is_ours & (queries.position == position)
         query, given = _bind(head, queries, fits, skipped=None if answered else position)
-        limit = _MOST_ROWS_PER_QUERY * max(1, len(query))
+        limit = most_rows or _MOST_ROWS_PER_QUERY * max(1, len(query))
         # The matcher counts queries by their bindings, so there must be one.
-        matches = matcher.match(body, given or {Var(-1): query}, limit, truncate=True)
+        matches = matcher.match(body, given or {Var(-1): query}, limit, truncate)
         if isinstance(asked, Var) and asked not in matches.bindings:
             continue
         query = query[matches.source]

@@ -66,6 +66,12 @@ class RuleWeights(nn.Module):
     def support(self) -> Tensor:
         return self.hits.amax(1)
 
+    @property
+    def cases(self) -> Tensor:
+        """`[rules, 2]`: in each direction, its proposals that were the answer or no known fact."""
+        misses = self.misses.where(~self._is_undirected[:, None], self.misses[:, :1])
+        return self.support[:, None] + misses
+
     def confidence(self, support: Tensor, prior_misses: float = 0) -> Tensor:
         """`[rules, 2]`: in each direction, the share of its proposals that were the answer."""
         return support[:, None] / (support[:, None] + self.misses + prior_misses).clamp(min=1)
@@ -123,10 +129,14 @@ class RuleWeights(nn.Module):
             self.hits[fuller], self.misses[fuller] = new_hits[fuller], new_misses[fuller]
 
     def _over_directions(self, support: Tensor) -> Tensor:
-        """One cautious confidence per rule. Some kinds keep their whole record in direction 0."""
+        """One cautious confidence per rule."""
         both = self.confidence(support, _PRIOR_MISSES)
-        is_undirected = torch.isin(self.rules[:, 0], self.rules.new_tensor([ROLE, MAPPING, JOIN]))
-        return torch.where(is_undirected, both[:, 0], both.prod(1).sqrt())
+        return torch.where(self._is_undirected, both[:, 0], both.prod(1).sqrt())
+
+    @property
+    def _is_undirected(self) -> Tensor:
+        """Some kinds keep their whole record in direction 0."""
+        return torch.isin(self.rules[:, 0], self.rules.new_tensor([ROLE, MAPPING, JOIN]))
 
     def _replace(self, columns: dict[str, Tensor]) -> None:
         for name, column in columns.items():

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 from torch import Tensor
 
 from refactor_kg.explain.scored import Reasons
+from refactor_kg.explain.via import Via
 from refactor_kg.facts.fact_table import FactTable, Queries
 from refactor_kg.logic.query_tree import Node
 from refactor_kg.rules.formulas import RuleWriter
@@ -16,8 +17,11 @@ from refactor_kg.training import Run, Scorer
 
 @runtime_checkable
 class Explains(Protocol):
-    def explain(self, query: Queries, hidden: int) -> Reasons:
-        """For one query with its answer, as if the observed fact `hidden` (or -1) weren't there."""
+    def explain(self, query: Queries, hidden: int, via: Via | None = None) -> Reasons:
+        """For one query with its answer, as if the observed fact `hidden` (or -1) weren't there.
+
+        With `via`, the groundings through it are listed too, however little they count.
+        """
 
 
 class RuleTable(NamedTuple):

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from refactor_kg.evaluation.split import Split
 from refactor_kg.explain import Part
 from refactor_kg.explain.scored import Reasons
+from refactor_kg.explain.via import Via
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.fact_table import Queries, offsets
 from refactor_kg.graph import KnowledgeGraph
@@ -157,7 +158,7 @@ class ConditionalNetwork(Trainable):
         scores = self._match(queries, given, keys)
         return rivals.loss(rivals.add(scores, near), queries, graph_index.known)
 
-    def explain(self, query: Queries, hidden: int) -> Reasons:
+    def explain(self, query: Queries, hidden: int, via: Via | None = None) -> Reasons:
         query, visible = query.to(self.device), None
         if hidden >= 0:
             visible = torch.ones(len(self.graph_index.facts), dtype=torch.bool)
@@ -165,7 +166,7 @@ class ConditionalNetwork(Trainable):
         scores = self._profiles_without(query, hidden, visible)
         profile = float(scores[0, query.answer])
         scores = add_scores(scores, self._near(query, self.graph_index, visible))[0]
-        parts = [Part("network: entities' profiles", profile)]
+        parts = [Part("network: entities' profiles", profile, is_prior=True)]
         level, width = (values.to(self.device) for values in gate_levels())
         copies = query[torch.zeros(len(level), dtype=torch.long)]
         frontier = self._expand(copies, self.graph_index, visible)
@@ -176,7 +177,7 @@ class ConditionalNetwork(Trainable):
                 (gradient,) = torch.autograd.grad(
                     self._pair_scores(copies, frontier, gate)[is_answer].sum(), gate
                 )
-            paths = as_paths(self.graph, query, frontier.fact, gradient * width[copy])
+            paths = as_paths(self.graph, query, frontier.fact, gradient * width[copy], via)
             parts.insert(0, Part("network: paths", float(scores[query.answer]) - profile, paths))
         return Reasons(scores.cpu(), parts=parts)
 

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from refactor_kg.evaluation.split import Split
 from refactor_kg.explain import Part
 from refactor_kg.explain.scored import Reasons
+from refactor_kg.explain.via import Via
 from refactor_kg.facts.fact_table import NO_ENTITY, FactTable, Queries
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.graph_index import GraphIndex
@@ -129,7 +130,7 @@ class Ensemble(Scorer):
             elif old is not None and type(old) is type(part) and not run.adapting:
                 self._rebind_optional(part, old, source.embedded, run)
 
-    def explain(self, query: Queries, hidden: int) -> Reasons:
+    def explain(self, query: Queries, hidden: int, via: Via | None = None) -> Reasons:
         reasons = Reasons(torch.zeros(self.num_entities))
         weights = self._weights_for(query.to(self.device))[0]
         if hidden >= 0 and self.blend.optional in self.named_parts() and weights[-1]:
@@ -142,7 +143,7 @@ class Ensemble(Scorer):
             if not weight:
                 continue
             if isinstance(part, Explains) and not part.memorises:
-                reasons += part.explain(query, hidden).scaled(weight)
+                reasons += part.explain(query, hidden, via).scaled(weight)
             else:
                 reasons += self._as_one_term(name, weight, query, reasons.scores, hidden)
         return reasons

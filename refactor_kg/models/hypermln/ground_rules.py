@@ -12,6 +12,7 @@ from torch import Tensor
 
 from refactor_kg.explain import Grounding, Part, RuleContribution
 from refactor_kg.explain.scored import Reasons
+from refactor_kg.explain.via import Via, strongest
 from refactor_kg.facts import Fact, FactTable
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.arrays import Ids
@@ -111,7 +112,7 @@ class GroundRules(RuleHolder):
         scores = self.logit.new_zeros(len(queries), self.num_entities)
         return scores.index_put_((query, entity), self.logit[atom] - _UNPROPOSED_LOGIT)
 
-    def explain(self, query: Queries, hidden: int) -> Reasons:
+    def explain(self, query: Queries, hidden: int, via: Via | None = None) -> Reasons:
         query = query.to(self.device)
         scores, (_, entity, atoms) = self(query)[0].cpu(), self._candidates(query)
         if not len(atom := atoms[entity == query.answer]):
@@ -121,7 +122,12 @@ class GroundRules(RuleHolder):
         literals = self._literals(touching).numpy()
         effect = conjunction_effects(literals, int(atom), probability.double().numpy())
         contribution = torch.from_numpy(effect) * self.weights.weight.cpu()[groundings[:, RULE]]
-        shown = contribution.abs().argsort(descending=True, stable=True)[:_MOST_GROUNDINGS_SHOWN]
+        is_via = None
+        if via is not None:
+            others = groundings[:, HEAD:]
+            is_via = via.mask(self.graph, self._atoms[0])[others]
+            is_via = (is_via & (others != NONE) & (others != atom.item())).any(1)
+        shown = strongest(contribution.abs(), _MOST_GROUNDINGS_SHOWN, is_via)
         shown = shown[contribution[shown] != 0]
         cited = groundings[shown, HEAD:].unique()
         cited = cited[(cited != NONE) & (cited != atom.item())]

@@ -11,6 +11,7 @@ from torch import Tensor
 from refactor_kg.errors import LimitError
 from refactor_kg.explain import Part
 from refactor_kg.explain.scored import Reasons
+from refactor_kg.explain.via import Via
 from refactor_kg.facts.fact_table import Queries
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.overlap import extends
@@ -52,7 +53,7 @@ class States(Trainable):
         if not extends(self.graph, source.graph):
             self.states.zero_()  # They were made from the old graph's facts.
 
-    def explain(self, query: Queries, hidden: int) -> Reasons:
+    def explain(self, query: Queries, hidden: int, via: Via | None = None) -> Reasons:
         most = _MOST_EXPLAINED // (self.method.channels * (self.method.depth or 1))
         if len(self.graph_index.facts) > most:
             raise LimitError(
@@ -69,7 +70,7 @@ class States(Trainable):
                 gate = (level * present).requires_grad_()
                 score = self._scores(self._gated_states(gate), query)[0, query.answer]
                 credit += width * present * torch.autograd.grad(score, gate)[0]
-        paths = as_paths(self.graph, query, torch.arange(len(credit)), credit)
+        paths = as_paths(self.graph, query, torch.arange(len(credit)), credit, via)
         notes = ["The states have memorised the facts: those cited are what one more layer adds."]
         part = Part("network", float(scores[query.answer]), paths)
         return Reasons(scores.cpu(), parts=[part], notes=notes * self.memorises)

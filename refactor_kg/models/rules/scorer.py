@@ -13,6 +13,7 @@ from torch import Tensor
 
 from refactor_kg.evaluation.split import Split
 from refactor_kg.explain.scored import Reasons
+from refactor_kg.explain.via import Via
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.facts.fact_table import Queries, expand_ranges
@@ -20,7 +21,7 @@ from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.overlap import Overlap
 from refactor_kg.models.rules.base import RuleHolder
 from refactor_kg.models.rules.method import Rules
-from refactor_kg.models.rules.reasons import rule_reasons
+from refactor_kg.models.rules.reasons import FiredRules, rule_reasons
 from refactor_kg.rules.engine import Engine, RuleGraph, stratified_sample
 from refactor_kg.rules.formulas import as_rule, patterns
 from refactor_kg.rules.mappings import slots_bound
@@ -70,16 +71,14 @@ class RuleScorer(RuleHolder, Trainable):
         if self._features is not None:
             self.weights.settle(self._features)
 
-    def explain(self, query: Queries, hidden: int) -> Reasons:
+    def explain(self, query: Queries, hidden: int, via: Via | None = None) -> Reasons:
         without, weight = torch.tensor([hidden]), self.weights.weight.cpu()
         firings, roles = self.engine.fire(query, without), self.engine.fire_roles(query, without)
         scores = self._role_scores(query)
         scores[0, query.answer] = 0
         firings = Firings.cat([firings, roles])
-        on_answer = firings.where(firings.entity == int(query.answer))
-        rules = rule_reasons(
-            self.engine.graph, self.writer, self.weights, on_answer, query, without
-        )
+        fired = self._fired(firings.where(firings.entity == int(query.answer)))
+        rules = rule_reasons(self.engine.graph, self.writer, fired, query, hidden, via)
         return Reasons(add_scores(scores, _terms(firings, weight))[0], rules)
 
     def rebind(self, source: Scorer, run: Run) -> None:
@@ -168,6 +167,15 @@ class RuleScorer(RuleHolder, Trainable):
     @property
     def _batch_size(self) -> int:
         return min(max(len(self._examples) // 100, _BATCH_SIZES[0]), _BATCH_SIZES[1])
+
+    def _fired(self, firings: Firings) -> FiredRules:
+        """From one candidate's firings."""
+        rules, first, of_firing = np.unique(firings.use >> 1, True, return_inverse=True)
+        weights, feature = self.weights, damped(torch.from_numpy(firings.groundings))
+        weight, hits = (column.cpu().numpy()[rules] for column in (weights.weight, weights.support))
+        cases = weights.cases.cpu().numpy().ravel()[firings.use[first]]
+        contribution = weight * np.bincount(of_firing, feature, len(rules))
+        return FiredRules(weights.rows[rules], weight, contribution, hits, cases)
 
     def _rule_graph(self, learning: bool) -> RuleGraph:
         units = self.graph_index.hidden_together if learning else None

@@ -8,6 +8,8 @@ import torch
 
 from refactor_kg.errors import InputError
 from refactor_kg.explain import Explanation
+from refactor_kg.explain.breakdown import Rank
+from refactor_kg.explain.via import Via
 from refactor_kg.facts import Fact, FactTable
 from refactor_kg.facts.fact import fact_names
 from refactor_kg.facts.fact_table import Queries
@@ -15,10 +17,11 @@ from refactor_kg.facts.names import quote
 from refactor_kg.models.base.protocols import Explains
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.inputs import encode_queries
+from refactor_kg.tasks.link_prediction.path_records import with_record
 
 
 @torch.no_grad()
-def explain(fitted: Fitted, fact: Fact, position: int) -> Explanation:
+def explain(fitted: Fitted, fact: Fact, position: int, via: str | None = None) -> Explanation:
     """As the answer to the query that leaves `position` open."""
     relation, *names = fact_names(fact)
     if not (isinstance(position, int) and -len(names) <= position < len(names)):
@@ -36,20 +39,28 @@ def explain(fitted: Fitted, fact: Fact, position: int) -> Explanation:
             "facts. The methods hybrid, conditional, rules, refactor and hypermln can explain."
         )
     hidden = _index_of(fitted, query)
-    reasons = fitted.scorer.explain(query, hidden)
+    through = None if via is None else Via.of(fitted.graph, via)
+    reasons = fitted.scorer.explain(query, hidden, through)
     scores = fitted.without_known(query, reasons.scores[None].clone())
     scores[0, answer] = reasons.scores[answer]
     others = fitted.known.count(query) - int(hidden >= 0)
     probability = fitted.calibration(scores, query, fitted.gaps, others, query.answer[:, None])
-    rank = 1 + int((fitted.loop_ban.masked(query, scores, -math.inf) > scores[0, answer]).sum())
-    notes = [f"It ranks {rank:,} among the missing answers to {asked}.", *reasons.notes]
+    allowed = fitted.loop_ban.masked(query, scores, -math.inf)
+    place, candidates = 1 + int((allowed > scores[0, answer]).sum()), int(allowed.isfinite().sum())
+    rank: Rank | None = Rank(place, candidates, asked)
+    notes = list(reasons.notes)
     if fitted.loop_ban.rules_out(query.answered_by(query.answer)):
-        probability, notes[0] = torch.zeros(()), "It is ruled out: no such fact repeats an entity."
+        probability, rank = torch.zeros(()), None
+        notes.insert(0, "It is ruled out: no such fact repeats an entity.")
     if hidden >= 0:
         notes.insert(0, "The graph has this fact, so it is explained as if it were missing.")
-    return Explanation(
-        fact, float(probability), reasons.rules, reasons.parts, reasons.probabilities, notes
-    )
+    terms = reasons.rules, reasons.parts, reasons.probabilities
+    explanation = Explanation(fact, float(probability), *terms, notes, rank, through)
+    explanation.all_reasons = [
+        with_record(path, fact, position, reasons.rules, fitted.graph, fitted.scorer.graph_index)
+        for path in explanation.all_reasons
+    ]
+    return explanation
 
 
 def _index_of(fitted: Fitted, fact: Queries) -> int:

@@ -206,19 +206,20 @@ class LinkPredictor:
         """`fact, energy`, where lower is likelier; for `neuran`, each axiom's probability too."""
         return classification.energies(self._fitted, facts)
 
-    def explain(self, fact: FactLike, position: int = -1) -> Explanation:
+    def explain(self, fact: FactLike, position: int = -1, via: str | None = None) -> Explanation:
         """Why the fact has its score, as the answer for the slot at `position`.
 
-        A fact that the graph has is left out of its own explanation.
+        A fact that the graph has is left out of its own explanation. `via`, an entity or a
+        relation, keeps only the paths through it.
         """
         from refactor_kg.tasks.link_prediction.explaining import explain
         from refactor_kg.tasks.queries.answering import explainable
 
-        return explain(self._fitted, explainable(fact), position)
+        return explain(self._fitted, explainable(fact), position, via)
 
     @property
     def rules(self) -> pd.DataFrame:
-        """All rules, heaviest first, as `rule, weight, support, confidence`."""
+        """All rules, the most reliable and general first, as `rule, weight, support, confidence`."""
         return self.top_rules()
 
     def top_rules(self, k: int | None = None, relation: str | None = None) -> pd.DataFrame:

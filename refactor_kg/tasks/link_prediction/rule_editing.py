@@ -7,7 +7,10 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple, cast
 
+import numpy as np
 import torch
+from scipy.special import betaincinv
+from torch import Tensor
 
 from refactor_kg.errors import InputError, UnknownNameError
 from refactor_kg.facts.names import quote
@@ -23,6 +26,8 @@ from refactor_kg.training import Run
 
 RuleList = Formula | str | Iterable[Formula | str]
 
+_RISK = 0.001  # Of a confidence bound. Thousands of rules are tried, so some are lucky.
+
 
 class RuleRecord(NamedTuple):
     rule: Formula
@@ -32,33 +37,46 @@ class RuleRecord(NamedTuple):
 
 
 def rule_records(fitted: Fitted, k: int | None, relation: str | None) -> Iterator[RuleRecord]:
-    """The heaviest first, with weights as they count in the model's scores."""
+    """By `merit`, with weights as they count in the model's scores."""
     if k is not None:
         check_count(k)
     tables = fitted.scorer.rule_tables() if isinstance(fitted.scorer, HasRules) else []
     if not tables:
         raise _no_rules()
     records = [_records(fitted, table, k, relation) for table in tables]
-    return islice(heapq.merge(*records, key=lambda record: -record.weight), k)
+    ranked = heapq.merge(*records, key=lambda pair: -pair[0])
+    return (record for _, record in islice(ranked, k))
+
+
+def merit(hits: Tensor, cases: Tensor) -> Tensor:
+    """How reliable and general a rule is: the Clopper-Pearson lower bound on its confidence, times
+    the square root of its hits."""
+    right, wrong = (counts.cpu().double().numpy() for counts in (hits, cases - hits))
+    bound = np.nan_to_num(betaincinv(right, wrong + 1, _RISK))  # It has no value without a hit.
+    return torch.from_numpy(bound * np.sqrt(right))
 
 
 def _records(
     fitted: Fitted, table: RuleTable, k: int | None, relation: str | None
-) -> Iterator[RuleRecord]:
+) -> Iterator[tuple[float, RuleRecord]]:
+    """Each with its merit."""
     weights, weight = table.weights, table.factor * table.weights.weight
-    order = weight.argsort(descending=True, stable=True).cpu()
+    merits = merit(weights.support, weights.cases.amin(1))
+    order = merits.argsort(descending=True, stable=True)
     if relation is not None:
         heads = torch.from_numpy(table.writer.head_relations(weights.rows))
         order = order[heads[order] == fitted.graph.relations.index(relation)]
     order = order[:k]
-    columns = weight, weights.support.long(), weights.confidence(weights.support).amax(1)
+    columns = merits, weight, weights.support.long(), weights.confidence(weights.support).amax(1)
     figures = zip(*(column[order].tolist() for column in columns), strict=True)
     rows = weights.rows[order.numpy()]
     rules = table.writer.formulas(rows)
-    for row, rule, (value, support, confidence) in zip(rows, rules, figures, strict=True):
+    for row, rule, (own_merit, value, support, confidence) in zip(
+        rows, rules, figures, strict=True
+    ):
         if row[0] == ROLE:
             confidence = float(fitted.gaps.fill_share(int(row[1]))[row[2]])
-        yield RuleRecord(rule, value, support, confidence)
+        yield own_merit, RuleRecord(rule, value, support, confidence)
 
 
 def as_program(fitted: Fitted, records: Iterable[RuleRecord]) -> Program:

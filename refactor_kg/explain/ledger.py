@@ -1,18 +1,17 @@
-"""An explanation as text for a terminal."""
+"""An explanation's full ledger as text: every term, with figures that sum to the score."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from refactor_kg.explain.breakdown import Breakdown
 from refactor_kg.explain.reasons import Grounding, Part, RuleContribution
-from refactor_kg.facts import Fact
+from refactor_kg.explain.wording import Wording
 from refactor_kg.facts.syntax import write_name
 from refactor_kg.terminal import printable
 
 _MOST_RULES, _MOST_GROUNDINGS, _MOST_NAMES = 10, 3, 5
-_MOST_FACTS = 8
 
 
 def describe(explanation: Breakdown) -> str:
@@ -21,7 +20,7 @@ def describe(explanation: Breakdown) -> str:
         shares = (f"{name} {value:+.3f} ({share:.0%})" for name, value, share in explanation.shares)
         lines.append(f"Score {explanation.score:+.3f}: {', '.join(shares)}")
     for title, terms in sections(explanation):
-        lines += ["", title, *_terms(terms, explanation.probabilities)]
+        lines += ["", title, *_terms(terms, Wording(explanation.probabilities))]
     if any(0 < probability < 1 for probability in explanation.probabilities.values()):
         lines += ["", "A fact that isn't known to be true has its probability in [brackets]."]
     if explanation.entity_confidence:
@@ -42,26 +41,11 @@ def sections(explanation: Breakdown) -> list[tuple[str, Sequence[RuleContributio
     return [(title, terms) for title, terms in titled if terms]
 
 
-def grounding_text(
-    grounding: Grounding, probabilities: Mapping[Fact, float], write: Callable[[Fact], str] = str
-) -> str:
-    def with_probability(fact: Fact) -> str:
-        probability = probabilities.get(fact, 1)
-        remark = {1: "", 0: " [false]"}.get(probability, f" [{probability:.2f}]")  # type: ignore[call-overload]
-        return write(fact) + remark
-
-    shown = ", ".join(map(with_probability, grounding.facts[:_MOST_FACTS]))
-    hidden = len(grounding.facts) - _MOST_FACTS
-    return f"{shown} and {hidden:,} more" if hidden > 0 else shown or "(no other fact)"
-
-
-def _terms(
-    terms: Sequence[RuleContribution | Part], probabilities: Mapping[Fact, float]
-) -> Iterator[str]:
+def _terms(terms: Sequence[RuleContribution | Part], wording: Wording) -> Iterator[str]:
     for term in terms[:_MOST_RULES]:
         yield f"  {term.contribution:+.3f}  {term.name}"
         for grounding in term.groundings[:_MOST_GROUNDINGS]:
-            yield f"      {grounding.contribution:+.3f}  {grounding_text(grounding, probabilities)}"
+            yield f"      {grounding.contribution:+.3f}  {wording.facts(grounding.facts)}"
         yield from (f"      {line}" for line in remainder(term, _MOST_GROUNDINGS))
     yield from rest(terms[_MOST_RULES:], "  {:+.3f}  from {:,} more")
 

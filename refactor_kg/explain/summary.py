@@ -1,0 +1,103 @@
+"""The short form of an explanation, which its text and its page both open with."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from refactor_kg.explain.breakdown import Breakdown
+from refactor_kg.explain.paths import Path, is_path_rule
+from refactor_kg.explain.reasons import USUAL_ANSWER, Part, RuleContribution
+from refactor_kg.explain.wording import Wording
+from refactor_kg.terminal import printable
+
+_MOST_LINES, _MOST_PATHS, _MOST_SOURCES = 15, 5, 4
+_SINGLE_FACTS = "facts on no path"
+
+
+def summarise(explanation: Breakdown) -> str:
+    wording = Wording(explanation.probabilities)
+    opening = [f"{explanation.fact}: probability {standing(explanation, wording)}"]
+    opening += [" ".join(notes)] if (notes := caveats(explanation, wording)) else []
+    closing = []
+    if against := explanation.against:
+        closing += [f"Against: {against[0].text}", f"   {record(against[0], wording)}"]
+    closing += filter(None, [pathless(explanation, wording)])
+    room = min(_MOST_PATHS, (_MOST_LINES - len(opening) - len(closing)) // 2)
+    listed = []
+    for number, path in enumerate(leading(explanation)[:room], 1):
+        listed += [f"{number}. {path.text}", f"   {record(path, wording)}"]
+    return "\n".join(map(printable, [*opening, *listed, *closing]))
+
+
+def leading(explanation: Breakdown) -> list[Path]:
+    """The paths; or if there is none, the other facts that speak for it."""
+    return explanation.paths or [reason for reason in explanation.reasons if reason.speaks_for]
+
+
+def standing(explanation: Breakdown, wording: Wording) -> str:
+    text, rank = f"{explanation.probability:.3f}", explanation.rank
+    if rank is None:
+        return text
+    return f"{text}, rank {rank.place:,} of {rank.candidates:,} for {wording.fact(rank.query)}"
+
+
+def caveats(explanation: Breakdown, wording: Wording) -> list[str]:
+    notes = [*explanation.notes, *explanation.basis]
+    if explanation.via is not None:
+        which = "Only paths" if explanation.paths else "It has no paths"
+        verb = " are listed" if explanation.paths else " in its favour"
+        return [*notes, f"{which} through {wording.label(explanation.via.name)}{verb}."]
+    if leading(explanation) and not explanation.paths:
+        notes.append("It rests on facts that form no path between its entities.")
+    return notes
+
+
+def record(path: Path, wording: Wording) -> str:
+    """What stands behind it, and how much it counts."""
+    if path.violations and path.rule is not None:
+        return f"By the hard rule {wording.rule(path.rule)}"
+    amount = f"(score {_signed(path.contribution)})"
+    if path.cases:
+        subject = "Such paths end in" if path.stops else "This goes with"
+        cases = f"{path.cases:,} case{'s' * (path.cases != 1)}"
+        return f"{subject} a known fact in {path.hits:,} of {cases} {amount}."
+    if path.rule is not None:
+        return f"By the rule {wording.rule(path.rule)} {amount}."
+    return f"Found by the network {amount}."
+
+
+def pathless(explanation: Breakdown, wording: Wording) -> str:
+    """One sentence for all of the score that cites no path, or "" if all of it does."""
+    sources = _pathless_sources(explanation, wording)
+    named = [(name, value) for name, value in sources.items() if round(value, 2)]
+    if not named:
+        return ""
+    named.sort(key=lambda source: -abs(source[1]))
+    if len(named) > _MOST_SOURCES + 1:
+        named[_MOST_SOURCES:] = [("others", sum(value for _, value in named[_MOST_SOURCES:]))]
+    listed = "; ".join(f"{name} {_signed(value)}" for name, value in named)
+    total, score = _signed(sum(sources.values())), _signed(explanation.score)
+    return f"Of the score {score}, {total} cites no path: {listed}."
+
+
+def _pathless_sources(explanation: Breakdown, wording: Wording) -> dict[str, float]:
+    sources: dict[str, float] = defaultdict(float)
+    sources[_SINGLE_FACTS] = sum(r.contribution for r in explanation.all_reasons if not r.stops)
+    terms: list[RuleContribution | Part] = [*explanation.rules, *explanation.parts]
+    for term in terms:
+        cited = [g.contribution or 0 for g in term.groundings if g.facts]
+        rest = term.contribution - sum(cited)
+        if term.is_prior:
+            sources[USUAL_ANSWER] += term.contribution
+        elif isinstance(term, Part):
+            sources["the rest of the network" if cited else term.name] += rest
+        elif len(cited) < len(term.groundings) or len(term.rule.atoms) < 2:
+            sources[wording.rule(term.rule)] += rest
+        elif not is_path_rule(term.rule):  # The groundings that aren't listed are like it.
+            sources[_SINGLE_FACTS] += rest
+    return sources
+
+
+def _signed(value: float) -> str:
+    """A small figure keeps one digit, so that no listed reason seems to count for nothing."""
+    return f"{value:+.2f}" if abs(value) >= 0.005 or not value else f"{value:+.1g}"
