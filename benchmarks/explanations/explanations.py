@@ -1,9 +1,10 @@
-"""Whether explanations name causes: does the answer still lead without their top five facts?"""
+"""Whether explanations name causes: facts that the answer needs, planted premises, and paths."""
 
 import random
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from statistics import mean, median
 
 import torch
@@ -18,7 +19,7 @@ from refactor_kg.nn.conv.fused import FusedMessagePassing
 from refactor_kg.rules.formulas import canonical
 from refactor_kg.tasks.inputs import encode_queries
 
-DELETED = 5
+DELETED, TREATMENTS = 5, 50
 
 
 def tail_query(fact: rk.Fact) -> rk.Fact:
@@ -97,31 +98,49 @@ def deletion_rows(run: Trained, with_peer: bool) -> Iterator[list[object]]:
         yield [name, len(cases), f"{mean(lost):.0%}", f"{1e3 * median(times):.0f} ms"]
 
 
-def planted_rows(seed: int) -> Iterator[list[object]]:
-    """For each fact that a rule produced, which rule leads its explanation."""
+def planted_rows(method: str, seed: int) -> Iterator[list[object]]:
+    """For each fact that a rule produced, where its explanation has that rule and its premises."""
     world = rk.datasets.generate_world()
-    model, totals = rk.LinkPredictor(seed=seed).fit(world.graph), []
+    model, totals = rk.LinkPredictor(method, seed=seed).fit(world.graph), []
     for rule in world.rules:
         wanted = canonical(rk.Formula.parse(rule.text))
         places = []
         for fact in random.Random(0).sample(rule.facts, min(50, len(rule.facts))):
-            listed = [canonical(term.rule) for term in model.explain(fact).rules[:3]]
-            places.append([listed[:1] == [wanted], wanted in listed])
+            why = model.explain(fact)
+            listed = [canonical(term.rule) for term in why.rules[:3]]
+            paths = [set(path.facts) for path in why.paths[:3]]
+            has_premises = set(rule.premises[fact]) in paths
+            places.append([listed[:1] == [wanted], wanted in listed, has_premises])
         totals.append([len(rule.facts) * mean(column) for column in zip(*places, strict=True)])
         yield [f"`{rule.text}`", *(f"{count / len(rule.facts):.0%}" for count in totals[-1])]
     produced = sum(len(rule.facts) for rule in world.rules)
     yield ["All facts", *(f"{sum(column) / produced:.0%}" for column in zip(*totals, strict=True))]
 
 
+def treatment_rows(data: Path, method: str, seed: int) -> Iterator[list[object]]:
+    """For Hetionet's likeliest new treatments, what their explanations open with."""
+    graph = rk.read_facts(data / "hetionet/edges.sif", columns=("source", "metaedge", "target"))
+    model = rk.LinkPredictor(method, seed=seed).fit(graph)
+    explained = list(map(model.explain, model.complete(TREATMENTS, relation="CtD")["fact"]))
+    with_path = [why for why in explained if why.paths]
+    strongest = [why for why in with_path if why.paths[0] == why.reasons[0]]
+    yield ["The first reason is a path from the compound to the disease", len(with_path)]
+    yield ["That path counts more than any fact on no path", len(strongest)]
+
+
 def main() -> None:
     parser = grail_parser(__doc__, ["fb237_v2"])
-    parser.add_argument("--table", choices=["deletion", "planted"], default="deletion")
+    parser.add_argument(
+        "--table", choices=["deletion", "planted", "treatments"], default="deletion"
+    )
     parser.add_argument("--no-peer", dest="peer", action="store_false", help="skip GNNExplainer")
     options = parser.parse_args()
     if options.table == "planted":
-        return print_table(
-            ["Planted rule", "Leads", "In the first three"], planted_rows(options.seed)
-        )
+        header = ["Planted rule", "Leads", "In the first three", "Premises in three paths"]
+        return print_table(header, planted_rows(options.method, options.seed))
+    if options.table == "treatments":
+        header = [f"Of the {TREATMENTS} likeliest new treatments", "Cases"]
+        return print_table(header, treatment_rows(options.data, options.method, options.seed))
     rows = (
         row
         for split in options.splits

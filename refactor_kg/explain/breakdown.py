@@ -113,10 +113,10 @@ class Breakdown:
         if raising:
             term = max(raising, key=lambda term: term.contribution)
             source = USUAL_ANSWER if term.is_prior else f'the term "{term.name}"'
-            return [f"Its score rests on {source}, and not on a path."]
+            return [f"Its score rests mainly on {source}."]
         if self.probability <= _LOW_PROBABILITY:
             return ["Nothing supports this fact directly: no other fact speaks for it."]
-        return ["Its probability rests on how few better alternatives there are, not on a path."]
+        return ["Its probability rests on the base rate, and on how the alternatives score."]
 
     @property
     def remarks(self) -> list[str]:

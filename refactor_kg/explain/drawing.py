@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
@@ -139,4 +139,7 @@ def _wrapped(text: str, width: float) -> list[str]:
     cells = max(2, int(width / _CELL))
     plain = Text("".join(char if char.isprintable() else " " for char in text))
     lines = [line.plain.strip() for line in plain.wrap(Console(), cells, overflow="fold")]
-    return lines if len(lines) <= _MOST_LINES else [*lines[: _MOST_LINES - 2], "…", lines[-1]]
+    if len(lines) <= _MOST_LINES:
+        return lines
+    end = set_cell_size(plain.plain[::-1], cells - 1)[::-1]
+    return [*lines[: _MOST_LINES - 1], f"…{end.strip()}"]

@@ -40,7 +40,7 @@ def as_lanes(fact: Fact, paths: Sequence[Path], wording: Wording) -> list[Lane]:
     largest = max((abs(path.contribution) for path in paths), default=0) or 1
     for path in paths:
         lane = _lane(fact, path.facts, path.stops, "for" if path.speaks_for else "against", wording)
-        share = 1 if path.violations else abs(path.contribution) / largest
+        share = min(1, abs(path.violations)) or abs(path.contribution) / largest
         thickness = round(_THINNEST + share * (_THICKEST - _THINNEST), 1)
         caption = lane.caption + record(path, wording)
         lanes.append(lane._replace(thickness=thickness, caption=caption))
@@ -65,7 +65,7 @@ def _lane(
 
 def _step(fact: Fact, here: str, there: str, style: str, wording: Wording) -> Step:
     others = [wording.label(str(name)) for name in fact.entities if name not in (here, there)]
-    name = wording.label(fact.relation) + (f" ({', '.join(others)})" if others else "")
+    name = wording.label(fact.relation) + (f", with {' and '.join(others)}" if others else "")
     direction = 1 if fact.entities.index(here) < fact.entities.index(there) else -1
     style = _styled(style, [fact], wording)
     return Step(name + wording.doubt(fact), wording.fact(fact), direction, style)

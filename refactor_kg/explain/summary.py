@@ -55,7 +55,8 @@ def caveats(explanation: Breakdown, wording: Wording) -> list[str]:
 def record(path: Path, wording: Wording) -> str:
     """What stands behind it, and how much it counts."""
     if path.violations and path.rule is not None:
-        return f"By the hard rule {wording.rule(path.rule)}"
+        amount = f"(violations avoided {_signed(path.violations)})"
+        return f"By the hard rule {wording.rule(path.rule)} {amount}."
     amount = f"(score {_signed(path.contribution)})"
     if path.cases:
         subject = "Such paths end in" if path.stops else "This goes with"

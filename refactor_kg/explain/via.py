@@ -23,10 +23,8 @@ class Via:
     def of(cls, graph: KnowledgeGraph, name: str) -> Via:
         """A name that is both an entity's and a relation's stands for both."""
         name = as_name(name)
-        entities, relations = (
-            frozenset([name] if name in names else [])
-            for names in (graph.entities, graph.relations)
-        )
+        entities = frozenset([name] if name in graph.entities else [])
+        relations = frozenset([name] if name in graph.relations else [])
         if not relations:
             try:
                 graph.entities.index(name)

@@ -44,10 +44,8 @@ class RuleGraph:
     @cached_property
     def log_specificity(self) -> Tensor:
         """`[facts]`: the log of `(degree · degree)^-0.4`, with degrees within the fact's roles."""
-        degree = np.diff(self.adjacency.group_ptr)
-        logs = np.bincount(
-            self.adjacency.entry_fact, np.log(degree).repeat(degree), len(self.facts)
-        )
+        degree, fact = np.diff(self.adjacency.group_ptr), self.adjacency.entry_fact
+        logs = np.bincount(fact, np.log(degree).repeat(degree), len(self.facts))
         return torch.from_numpy(-_HUB_DAMPING * logs)
 
     def asked_roles(self, queries: Queries) -> Ids:

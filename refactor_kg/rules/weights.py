@@ -68,9 +68,8 @@ class RuleWeights(nn.Module):
 
     @property
     def cases(self) -> Tensor:
-        """`[rules, 2]`: in each direction, its proposals that were the answer or no known fact."""
-        misses = self.misses.where(~self._is_undirected[:, None], self.misses[:, :1])
-        return self.support[:, None] + misses
+        """Its proposals that were the answer or no known fact, in the direction with fewer."""
+        return self.support + self.misses[:, 0].where(self._is_undirected, self.misses.amin(1))
 
     def confidence(self, support: Tensor, prior_misses: float = 0) -> Tensor:
         """`[rules, 2]`: in each direction, the share of its proposals that were the answer."""

@@ -26,7 +26,8 @@ def test_learn_save_infer_and_explain(run):
     (row,) = json.loads(run("b.mln test.db -q Wet --json")[1])
     assert (row["fact"], row["probability"]) == ("Wet(Monday)", pytest.approx(0.75))
     assert "True" in run("b.mln test.db -q Wet --most-probable")[1]
-    assert "+1.099  Rain(Monday)" in run("b.mln test.db --explain Wet(Monday) --html a.html")[1]
+    assert "1. Rain(Monday)" in run("b.mln test.db --explain Wet(Monday) --html a.html")[1]
+    assert "+1.099  Rain(Monday)" in run("b.mln test.db --explain Wet(Monday) --details")[1]
     assert "<svg" in Path("a.html").read_text(encoding="utf-8")
 
 

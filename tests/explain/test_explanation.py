@@ -5,6 +5,7 @@ import pytest
 
 from refactor_kg import Fact, Formula
 from refactor_kg.explain import Explanation, Grounding, Part, RuleContribution
+from refactor_kg.explain.breakdown import Rank
 
 SCRIPT = "<script>alert(1)</script>\x1b[2J"
 WORKS, SITE = Fact("works_at", "ada", SCRIPT), Fact("site", SCRIPT, "北京", "1843")
@@ -59,8 +60,8 @@ def test_a_second_fact_of_the_same_path_comes_after_other_evidence():
     assert Explanation(Fact("s", "x"), 0.5, parts=[Part("p", 6.0, paths)]).facts == [a, d, b, c]
 
 
-def test_labels_reach_the_query_in_a_remark(tmp_path):
-    note = f"It ranks 1 among the missing answers to {Fact('P19', 'Q1 (x)', None)}."
-    explanation = Explanation(Fact("P19", "Q1 (x)", "Q2"), 0.5, notes=[note])
+def test_labels_reach_the_query_of_its_rank(tmp_path):
+    rank = Rank(1, 9, Fact("P19", "Q1 (x)", None))
+    explanation = Explanation(Fact("P19", "Q1 (x)", "Q2"), 0.5, rank=rank)
     explanation.to_html(tmp_path / "a.html", {"P19": "born in", "Q1 (x)": "<Ada>"})
-    assert "answers to born in(&lt;Ada&gt;, ?)." in (tmp_path / "a.html").read_text()
+    assert "rank 1 of 9 for born in(&lt;Ada&gt;, ?)" in (tmp_path / "a.html").read_text()

@@ -62,10 +62,8 @@ class _Flows:
 
     def __init__(self, rows: list[list[int]], credit: list[float], query: Queries) -> None:
         self.left, self.members = credit, [frozenset(row) - {NO_ENTITY} for row in rows]
-        self.given, self.answer = (
-            frozenset(query.given[0].tolist()) - {NO_ENTITY},
-            int(query.answer),
-        )
+        self.given = frozenset(query.given[0].tolist()) - {NO_ENTITY}
+        self.answer = int(query.answer)
         self.facts_of: dict[int, set[int]] = defaultdict(set)
         for index, entities in enumerate(self.members):
             for entity in entities:

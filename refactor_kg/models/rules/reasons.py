@@ -31,7 +31,7 @@ class FiredRules(NamedTuple):
     rows: Ids  # As `rules.table` describes them
     weight: Array
     contribution: Array  # To the answer's score
-    hits: Array  # How many of its proposals for this slot were the answer,
+    hits: Array  # How many of its proposals were the answer,
     cases: Array  # out of how many
 
 

@@ -170,10 +170,10 @@ class RuleScorer(RuleHolder, Trainable):
 
     def _fired(self, firings: Firings) -> FiredRules:
         """From one candidate's firings."""
-        rules, first, of_firing = np.unique(firings.use >> 1, True, return_inverse=True)
+        rules, of_firing = np.unique(firings.use >> 1, return_inverse=True)
         weights, feature = self.weights, damped(torch.from_numpy(firings.groundings))
-        weight, hits = (column.cpu().numpy()[rules] for column in (weights.weight, weights.support))
-        cases = weights.cases.cpu().numpy().ravel()[firings.use[first]]
+        columns = weights.weight, weights.support, weights.cases
+        weight, hits, cases = (column.cpu().numpy()[rules] for column in columns)
         contribution = weight * np.bincount(of_firing, feature, len(rules))
         return FiredRules(weights.rows[rules], weight, contribution, hits, cases)
 

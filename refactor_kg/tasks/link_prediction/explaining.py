@@ -17,7 +17,7 @@ from refactor_kg.facts.names import quote
 from refactor_kg.models.base.protocols import Explains
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.inputs import encode_queries
-from refactor_kg.tasks.link_prediction.path_records import with_record
+from refactor_kg.tasks.link_prediction.path_records import with_records
 
 
 @torch.no_grad()
@@ -56,10 +56,7 @@ def explain(fitted: Fitted, fact: Fact, position: int, via: str | None = None) -
         notes.insert(0, "The graph has this fact, so it is explained as if it were missing.")
     terms = reasons.rules, reasons.parts, reasons.probabilities
     explanation = Explanation(fact, float(probability), *terms, notes, rank, through)
-    explanation.all_reasons = [
-        with_record(path, fact, position, reasons.rules, fitted.graph, fitted.scorer.graph_index)
-        for path in explanation.all_reasons
-    ]
+    explanation.all_reasons = with_records(explanation, fitted.graph, fitted.scorer.graph_index)
     return explanation
 
 

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import torch
 from torch import Tensor
 
 from refactor_kg.errors import LimitError
-from refactor_kg.explain import Path, RuleContribution
+from refactor_kg.explain import Explanation, Path, RuleContribution
 from refactor_kg.facts import Fact
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.graph_index import GraphIndex
-from refactor_kg.logic import And, Atom, Implies, Variable
+from refactor_kg.logic import And, Atom, Formula, Implies, Variable
 from refactor_kg.rules.formulas import MAX_BODY_ATOMS, as_rule, canonical, patterns
 from refactor_kg.rules.groundings import groundings
 from refactor_kg.rules.table import distinct_rows
@@ -21,24 +22,24 @@ from refactor_kg.rules.table import distinct_rows
 _MOST_EXAMPLES, _MOST_ROWS = 1000, 50_000  # Per shape, so that counting takes milliseconds.
 
 
-def with_record(
-    path: Path,
-    fact: Fact,
-    position: int,
-    rules: Sequence[RuleContribution],
-    graph: KnowledgeGraph,
-    graph_index: GraphIndex,
-) -> Path:
-    """From the rule of its shape, which may have listed other groundings; or else by counting."""
-    if path.cases is not None or not path.stops or len(path.facts) > MAX_BODY_ATOMS:
-        return path
-    shape = _shape(path.facts, fact)
-    for term in rules:
-        if term.cases is not None and _relations(term.rule.atoms) == _relations(shape.atoms):
-            if canonical(as_rule(term.rule)) == canonical(shape):
-                return replace(path, rule=term.rule, hits=term.hits, cases=term.cases)
-    hits, cases = count_record(shape, position, graph, graph_index)
-    return replace(path, hits=hits, cases=cases) if cases else path
+def with_records(explanation: Explanation, graph: KnowledgeGraph, index: GraphIndex) -> list[Path]:
+    """Its `all_reasons`, in which each path has a record if one can be counted."""
+    fact = explanation.fact
+    counted = cache(lambda shape, position: count_record(shape, position, graph, index))
+
+    def completed(path: Path) -> Path:
+        if path.cases is not None or not path.stops or len(path.facts) > MAX_BODY_ATOMS:
+            return path
+        shape = _shape(path.facts, fact)
+        if term := _term_of(shape, explanation.rules):  # It listed other groundings.
+            return replace(path, rule=term.rule, hits=term.hits, cases=term.cases)
+        ends = [name for name in (path.stops[0], path.stops[-1]) if name in fact.entities]
+        records = [counted(shape, fact.entities.index(name)) for name in ends]
+        # As for a rule, the record is that of the better direction.
+        hits, cases = max(records, key=lambda record: record[0] / record[1] if record[1] else -1)
+        return replace(path, hits=hits, cases=cases) if cases else path
+
+    return list(map(completed, explanation.all_reasons))
 
 
 def count_record(
@@ -81,5 +82,10 @@ def _shape(body: Sequence[Fact], head: Fact) -> Implies:
     return Implies(And.of(*atoms), last)
 
 
-def _relations(atoms: Sequence[Atom]) -> list[str]:
-    return sorted(atom.relation for atom in atoms)
+def _term_of(shape: Implies, terms: Sequence[RuleContribution]) -> RuleContribution | None:
+    def relations(rule: Formula) -> list[str]:
+        return sorted(atom.relation for atom in rule.atoms)
+
+    wanted = relations(shape)
+    alike = (term for term in terms if term.cases is not None and relations(term.rule) == wanted)
+    return next((t for t in alike if canonical(as_rule(t.rule)) == canonical(shape)), None)

@@ -219,7 +219,7 @@ class LinkPredictor:
 
     @property
     def rules(self) -> pd.DataFrame:
-        """All rules, the most reliable and general first, as `rule, weight, support, confidence`."""
+        """All rules as `rule, weight, support, confidence`, the reliable and general first."""
         return self.top_rules()
 
     def top_rules(self, k: int | None = None, relation: str | None = None) -> pd.DataFrame:

@@ -61,19 +61,18 @@ def _records(
 ) -> Iterator[tuple[float, RuleRecord]]:
     """Each with its merit."""
     weights, weight = table.weights, table.factor * table.weights.weight
-    merits = merit(weights.support, weights.cases.amin(1))
+    merits = merit(weights.support, weights.cases)
     order = merits.argsort(descending=True, stable=True)
     if relation is not None:
         heads = torch.from_numpy(table.writer.head_relations(weights.rows))
         order = order[heads[order] == fitted.graph.relations.index(relation)]
     order = order[:k]
-    columns = merits, weight, weights.support.long(), weights.confidence(weights.support).amax(1)
+    columns = weight, weights.support.long(), weights.support / weights.cases.clamp(min=1)
     figures = zip(*(column[order].tolist() for column in columns), strict=True)
     rows = weights.rows[order.numpy()]
     rules = table.writer.formulas(rows)
-    for row, rule, (own_merit, value, support, confidence) in zip(
-        rows, rules, figures, strict=True
-    ):
+    for row, rule, own_merit, own in zip(rows, rules, merits[order].tolist(), figures, strict=True):
+        value, support, confidence = own
         if row[0] == ROLE:
             confidence = float(fitted.gaps.fill_share(int(row[1]))[row[2]])
         yield own_merit, RuleRecord(rule, value, support, confidence)

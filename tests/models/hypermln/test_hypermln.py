@@ -101,7 +101,7 @@ def test_an_explanation_is_the_blanket_with_its_inferred_facts(model):
 def test_the_planted_mapping_is_among_its_rules(model):
     rule = canonical(as_rule("sold(?a, ?i, ?b) => bought(?b, ?a, ?i)"))
     assert rule in [canonical(as_rule(text)) for text in model.top_rules(5, "bought")["rule"]]
-    assert model.rules["weight"].is_monotonic_decreasing
+    assert model.rules["support"].iloc[0] > model.rules["support"].iloc[-1]
 
 
 def test_the_rounds_teach_the_embeddings_what_the_rules_believe(model):

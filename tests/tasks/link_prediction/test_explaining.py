@@ -81,7 +81,9 @@ def test_each_grounding_is_an_instance_of_its_rule(hybrid, hidden):
 
 def test_the_printed_lines_under_a_term_add_up_to_it(hybrid, hidden):
     fact = next(fact for fact in hidden.facts() if fact.relation == "citizen_of")
-    terms = re.findall(r"^  ([+-][\d.]+) .*\n((?:      .*\n)+)", str(hybrid.explain(fact)), re.M)
+    terms = re.findall(
+        r"^  ([+-][\d.]+) .*\n((?:      .*\n)+)", hybrid.explain(fact).details(), re.M
+    )
     assert len(terms) > 3
     for total, lines in terms:
         assert sum(float(line.split()[0]) for line in lines.splitlines()) == pytest.approx(

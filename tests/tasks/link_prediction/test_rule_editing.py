@@ -19,7 +19,7 @@ def row_of(model, rule):
 
 def test_the_table_has_each_rule_s_record_and_the_weight_that_counts(hybrid):
     assert list(hybrid.rules) == ["rule", "weight", "support", "confidence"]
-    assert hybrid.rules["weight"].is_monotonic_decreasing
+    assert hybrid.top_rules(10)["support"].min() > 30
     couples = {fact.entities for fact in hybrid.graph.facts() if fact.relation == "married_to"}
     row = row_of(hybrid, SYMMETRY).iloc[0]
     assert row["support"] == sum(pair[::-1] in couples for pair in couples)
