@@ -125,7 +125,7 @@ def treatment_rows(data: Path, method: str, seed: int) -> Iterator[list[object]]
     with_path = [why for why in explained if why.paths]
     strongest = [why for why in with_path if why.paths[0] == why.reasons[0]]
     yield ["The first reason is a path from the compound to the disease", len(with_path)]
-    yield ["That path counts more than any fact on no path", len(strongest)]
+    yield ["That path counts more than any single fact", len(strongest)]
 
 
 def main() -> None:

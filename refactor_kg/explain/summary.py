@@ -11,7 +11,7 @@ from refactor_kg.explain.wording import Wording
 from refactor_kg.terminal import printable
 
 _MOST_LINES, _MOST_PATHS, _MOST_SOURCES = 15, 5, 4
-_SINGLE_FACTS = "facts on no path"
+_SINGLE_FACTS = "single facts"
 
 
 def summarise(explanation: Breakdown) -> str:

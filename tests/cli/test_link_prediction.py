@@ -181,7 +181,7 @@ def test_the_demo_says_that_its_data_is_generated_and_finds_hidden_facts(capsys)
     assert run("demo", "--people", 60) == 0
     printed = capsys.readouterr().out
     assert "generated" in printed
-    assert "=>" in printed.split("Ask why")[1]
+    assert "Such paths end in a known fact" in printed.split("Ask why")[1]
     assert float(printed.split("MRR ")[1].split()[0]) > 0.3
 
 

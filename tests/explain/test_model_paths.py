@@ -139,9 +139,24 @@ def test_general_rules_come_before_coincidences():
     assert all(a > b - 1e-6 for a, b in pairwise(merits))
 
 
-def test_a_wide_rule_s_confidence_counts_its_misses():
+def test_a_wide_rule_s_record_counts_its_misses():
     facts = [rk.Fact("sold", f"a{n}", f"i{n}", f"b{n}") for n in range(40)]
     facts += [rk.Fact("bought", f"b{n}", f"a{n}", f"i{n}") for n in range(20)]
     facts += [rk.Fact("bought", f"b{n}", f"a{n}", f"j{n}") for n in range(20, 40)]
-    rules = rk.LinkPredictor("rules").fit(facts).rules.set_index("rule")
-    assert rules.loc["sold(?y, ?z, ?x) => bought(?x, ?y, ?z)", "confidence"] < 0.8
+    why = rk.LinkPredictor("rules").fit(facts).explain("bought(b39, a39, i39)")
+    rule = as_rule("sold(?y, ?z, ?x) => bought(?x, ?y, ?z)")
+    (term,) = [term for term in why.rules if term.rule == rule]
+    assert 0.4 < term.hits / term.cases < 0.8
+
+
+def test_via_searches_all_ground_rules(monkeypatch):
+    method = rk.models.HyperMLN(rk.models.DistMult(8, epochs=1), rounds=1, learn_weights=False)
+    model = rk.LinkPredictor(method).fit(list(drug_facts()))
+
+    def cited(via):
+        return sum(len(term.groundings) for term in model.explain(ASKED, via=via).rules)
+
+    monkeypatch.setattr("refactor_kg.models.hypermln.ground_rules._MOST_GROUNDINGS_SHOWN", 1)
+    (path,) = model.explain(ASKED, via="gene29").paths
+    assert path.stops == ("drug", "gene29", "ill")
+    assert cited("gene29") > cited(None)

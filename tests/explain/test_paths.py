@@ -52,7 +52,7 @@ def test_the_summary(why):
         "Against: drug -causes-> ill",
         "   Found by the network (score -0.50).",
         "Of the score +11.25, +8.75 cites no path: how common such an answer is +5.00; "
-        "facts on no path +3.00; the rest of the network +0.50; embeddings +0.25.",
+        "single facts +3.00; the rest of the network +0.50; embeddings +0.25.",
     ]
     assert f"+5.000  {ROLE}" in why.details()
 
