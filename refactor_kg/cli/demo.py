@@ -11,19 +11,17 @@ _SHOWN_RELATIONS = ("lives_in", "born_in", "citizen_of", "married_to", "child_of
 
 
 def demo(
-    people: Annotated[int, Option(min=30, help="People in each of the two worlds.")] = 200,
+    people: Annotated[int, Option(min=30, help="People in the world.")] = 200,
     seed: options.Seed = 0,
 ) -> None:
-    """Train on one generated world, then find the missing facts of another."""
-    home, abroad = (rk.datasets.generate_world(people, seed, number).graph for number in (0, 1))
-    observed, hidden = abroad.split(0.1, seed)
+    """Find the missing facts of a generated world, with no training."""
+    observed, hidden = rk.datasets.generate_world(people, seed).graph.split(0.1, seed)
     print("The data is generated: families, employers and cities, by rules with exceptions.\n")
-    print(f"1. Train on one world: {home.num_facts:,} facts about {len(home.entities):,} entities.")
-    print(f"   For example: {'; '.join(map(str, home.facts()[-2:]))}", flush=True)
-    model = rk.LinkPredictor(seed=seed).fit(home)
-
-    print(f"\n2. Move to a world that shares no entity with it, and hide {hidden.num_facts} facts.")
-    model = model.transfer(observed, adapt=False)
+    size = f"{observed.num_facts:,} facts about {len(observed.entities):,} entities"
+    print(f"1. Hide {hidden.num_facts} facts, and keep {size}.")
+    print(f"   For example: {'; '.join(map(str, observed.facts()[-2:]))}")
+    print("\n2. Count the patterns among them. Nothing is trained.", flush=True)
+    model = rk.LinkPredictor(seed=seed).fit(observed, adapt=False)
 
     print("\n3. Ask for the first hidden fact of each kind:\n")
     first = {fact.relation: fact for fact in reversed(hidden.facts())}

@@ -35,6 +35,7 @@ def fit(
     ] = None,
     method: Annotated[str, Option(help="The method's name.")] = DEFAULT_METHOD,
     settings: options.Settings = None,
+    adapt: Annotated[bool, Option(help="Train on the graph, or only count it.")] = True,
     seed: options.Seed = 0,
     max_minutes: options.MaxMinutes = None,
     checkpoint: CheckpointPath = None,
@@ -44,11 +45,11 @@ def fit(
     *,
     files: options.FileFormat,
 ) -> None:
-    """Train a model on a graph. Ctrl-C keeps the best model so far."""
+    """Fit a model to a graph. Ctrl-C keeps the best model so far."""
     with _training(model_path, [*facts, valid], checkpoint, overwrite) as (is_first, kept):
         configured = configured_method(method, settings or [])
         model = rk.LinkPredictor(configured, seed, _own_device(device))
-        model.fit(files.read(*facts), valid and files.read(valid), max_minutes, kept)
+        model.fit(files.read(*facts), valid and files.read(valid), max_minutes, kept, adapt)
         if is_first:
             _save(model, model_path, overwrite, as_json)
 
@@ -78,7 +79,7 @@ def transfer(
 
 
 def predict(
-    source: options.ModelPath,
+    source: options.ModelOrFacts,
     queries: Annotated[list[str], Argument(metavar="QUERY...", help='Like "born_in(ada, ?)".')],
     k: Annotated[int, Option("-k", "--k", help="Answers per query.")] = 10,
     include_known: Annotated[
@@ -90,12 +91,13 @@ def predict(
     device: options.Device = "cpu",
     *,
     report: output.Report,
+    files: options.FileFormat,
 ) -> None:
     """List the likeliest missing answers to queries."""
     from refactor_kg.tasks.inputs import answered
 
     report.check([source])
-    frame = options.load_predictor(source, device).predict(queries, k, include_known, candidate)
+    frame = files.read_predictor(source, device).predict(queries, k, include_known, candidate)
     if not report.is_for_people:  # With the facts, `read_facts` can read it.
         frame.insert(0, "fact", frame["query"].combine(frame["entity"], answered))
     elif len(queries) == 1:
@@ -104,7 +106,7 @@ def predict(
 
 
 def complete(
-    source: options.ModelPath,
+    source: options.ModelOrFacts,
     k: Annotated[int, Option("-k", "--k", help="How many facts.")] = 100,
     relation: Annotated[str | None, Option(help="Only facts of this relation.")] = None,
     exclude: Annotated[
@@ -119,7 +121,7 @@ def complete(
     """List the likeliest missing facts of the whole graph."""
     report.check([source, *(exclude or [])], or_rdf=True)
     excluded = [files.read(path) for path in exclude or []]
-    model = options.load_predictor(source, device)
+    model = files.read_predictor(source, device)
     report.show(model.complete(k, relation, excluded, max_minutes))
 
 
@@ -185,17 +187,17 @@ def _own_device(device: str) -> str:
 def _save(model: "LinkPredictor", path: Path, overwrite: bool, as_json: bool) -> None:
     model.save(path, overwrite)
     graph, history = model.graph, model.history
+    validation = history and model.validation
     summary = {
         "model": path,
         "method": model.method.name,
         "facts": graph.num_facts,
         "entities": len(graph.entities),
         "relations": len(graph.relations),
-        "validation_mrr": history and history.validation_mrr,
+        "validation_mrr": validation and validation.mrr,
+        "baseline_mrr": validation and validation.baseline_mrr,
         "stopped_by": history and history.stopped_by,
     }
     if as_json:
         output.print_json(summary)
-    if history and history.validation_mrr is not None:
-        logger.info("Validation MRR: %.3f", history.validation_mrr)
-    logger.info("Saved %s: %s", path, model)
+    logger.info("Saved %s: %r", path, model)

@@ -14,6 +14,12 @@ if TYPE_CHECKING:
     from refactor_kg.tasks import LinkPredictor
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file from fit or transfer.")]
+ModelOrFacts = Annotated[
+    Path,
+    Argument(
+        metavar="SOURCE", help="A model file; or a file of facts, to answer without training."
+    ),
+]
 FactPaths = Annotated[
     list[Path],
     Argument(metavar="FACTS...", help="TSV, CSV, JSON Lines, Parquet, N-Triples or Turtle."),
@@ -55,6 +61,15 @@ class FileFormat:
         from refactor_kg.io.reading import read_facts
 
         return read_facts(*paths, layout=self.layout, **self._options())
+
+    def read_predictor(self, source: Path, device: str) -> LinkPredictor:
+        """From a model file, or from a file of facts as with `adapt=False`."""
+        from refactor_kg.persistence.model_file import looks_like_one
+        from refactor_kg.tasks import LinkPredictor
+
+        if looks_like_one(source):
+            return load_predictor(source, device)
+        return LinkPredictor(device=device).fit(self.read(source), adapt=False)
 
     def read_pairs(self, path: Path, keep: str | None) -> Interactions:
         from refactor_kg.io.interactions.reading import read_interactions

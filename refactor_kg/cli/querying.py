@@ -10,7 +10,7 @@ _EXAMPLE = "'works_at(ada, ?x) & located_in(?x, ?y)'"
 
 
 def query(
-    source: options.ModelPath,
+    source: options.ModelOrFacts,
     text: Annotated[str, Argument(metavar="QUERY", help=f"Like {_EXAMPLE}, with &, | and !.")],
     target: Annotated[str, Option(help="The variable to answer for.")] = "?y",
     k: Annotated[int, Option("-k", "--k", help="How many answers.")] = 10,
@@ -20,7 +20,8 @@ def query(
     device: options.Device = "cpu",
     *,
     report: output.Report,
+    files: options.FileFormat,
 ) -> None:
     """Answer a question of several facts: proved answers first, each with its witness."""
     report.check([source])
-    report.show(options.load_predictor(source, device).query(text, target, k, beam))
+    report.show(files.read_predictor(source, device).query(text, target, k, beam))

@@ -16,7 +16,7 @@ logger = logging.getLogger("refactor_kg")
 
 
 def explain(
-    source: options.ModelPath,
+    source: options.ModelOrFacts,
     fact: Annotated[str, Argument(metavar="FACT", help='Like "born_in(ada, london)".')],
     html: Annotated[Path | None, Option(help="Write the explanation as a page too.")] = None,
     labels: Annotated[
@@ -26,6 +26,8 @@ def explain(
     device: options.Device = "cpu",
     overwrite: options.Overwrite = False,
     as_json: options.AsJson = False,
+    *,
+    files: options.FileFormat,
 ) -> None:
     """Show the rules, paths and facts behind a prediction."""
     from refactor_kg.io.outputs import PAGE
@@ -33,7 +35,7 @@ def explain(
     if labels and not html:
         raise InputError("--labels needs --html.")
     check_output(html, PAGE.kind, [source, labels], overwrite)
-    model = options.load_predictor(source, device)
+    model = files.read_predictor(source, device)
     names = _read_labels(labels, model.graph) if labels else None
     explanation = model.explain(fact, position)
     if html:
@@ -68,7 +70,7 @@ def rules(
     if save:
         model = model.with_rules(add or (), remove or ())
         model.save(save, report.overwrite)
-        logger.info("Saved %s: %s", save, model)
+        logger.info("Saved %s: %r", save, model)
     if mln:
         model.to_mln(k, relation).write(mln, report.overwrite)
     if not (report.is_for_people and (save or mln)):

@@ -58,5 +58,12 @@ class Thresholds(NamedTuple):
     def named(self) -> dict[str, Tensor]:
         return {"threshold": self.threshold, **dict(zip(CLUES, self.weight.T, strict=True))}
 
+    def extended(self, num_relations: int) -> Thresholds:
+        """With the average rule for further relations."""
+        new = num_relations - len(self.threshold)
+        return Thresholds._make(
+            torch.cat([rows, rows.mean(0).expand(new, *rows.shape[1:])]) for rows in self
+        )
+
     def probability(self, clues: Tensor, relation: Tensor) -> Tensor:
         return (vecdot(clues.double(), self.weight[relation]) - self.threshold[relation]).sigmoid()

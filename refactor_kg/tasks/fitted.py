@@ -12,6 +12,7 @@ from torch import Tensor
 from refactor_kg.evaluation.calibration import Calibration
 from refactor_kg.evaluation.gaps import Gaps
 from refactor_kg.evaluation.thresholds import Thresholds
+from refactor_kg.evaluation.validation import Validation
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import Queries
@@ -30,6 +31,7 @@ class Fitted:
     calibration: Calibration
     valid: KnowledgeGraph | None  # True facts outside the graph, which evaluation must filter.
     thresholds: Thresholds | None = None  # From the user's labels.
+    validation: Validation | None = None
 
     @property
     def parts(self) -> dict[str, Scorer]:
@@ -61,6 +63,10 @@ class Fitted:
     ) -> Tensor:
         """Of all entities, or of `[queries, k]` chosen ones, from `without_known`'s scores."""
         return self.calibration(missing, queries, self.gaps, self.known.count(queries), chosen)
+
+    def trimmed(self) -> Fitted:
+        """Without the parts that the scorer has given up."""
+        return replace(self, recipe=self.recipe.only(self.parts))
 
     def with_entities(self, names: list[str]) -> Fitted:
         """With these as further, isolated entities."""

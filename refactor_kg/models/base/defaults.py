@@ -22,10 +22,13 @@ USUAL_N3, MOST_N3, N3_PER_ENTITY = 0.02, 0.1, 0.3
 
 
 class Defaults:
-    """What a method's options are on this graph, where the user left them open."""
+    """What a method's options are on this graph, where the user left them open.
 
-    def __init__(self, graph: KnowledgeGraph, seed: int) -> None:
-        self.graph, self.seed = graph, seed
+    `adapts` says whether the model is going to train on the graph.
+    """
+
+    def __init__(self, graph: KnowledgeGraph, seed: int, adapts: bool = True) -> None:
+        self.graph, self.seed, self.adapts = graph, seed, adapts
 
     @property
     def has_only_triples(self) -> bool:

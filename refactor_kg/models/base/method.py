@@ -30,6 +30,11 @@ class Method:
     only_triples: ClassVar[bool] = False
     kept_by_transfer: ClassVar[tuple[str, ...]] = ()  # The resolved options that weights rely on.
 
+    @property
+    def is_pretrained(self) -> bool:
+        """Whether it answers without training, also for relations that it never saw."""
+        return False
+
     def check(self, graph: KnowledgeGraph) -> None:
         """Raise an error if it can't take this graph."""
         if self.only_triples and (wide := (graph.arity != 2).nonzero()).numel():

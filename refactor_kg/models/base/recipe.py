@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,20 +34,31 @@ class Recipe:
     seed: int
 
     @classmethod
-    def resolve(cls, method: Method, graph: KnowledgeGraph, seed: int) -> Recipe:
-        """The recipe for training this method on this graph."""
-        return cls(method, {}, seed).for_graph(graph)
+    def resolve(
+        cls, method: Method, graph: KnowledgeGraph, seed: int, adapt: bool = True
+    ) -> Recipe:
+        """The recipe for fitting this method to this graph, with or without training."""
+        return cls(method, {}, seed).for_graph(graph, adapt)
 
-    def for_graph(self, graph: KnowledgeGraph) -> Recipe:
-        """The recipe for a transfer. It keeps the options that the trained weights depend on."""
-        method, defaults, parts = self.method, Defaults(graph, self.seed), {}
+    def for_graph(self, graph: KnowledgeGraph, adapt: bool = True) -> Recipe:
+        """The recipe for a transfer. It keeps the options that the trained weights depend on.
+
+        Without `adapt`, it has only the parts that are pretrained or have been trained.
+        """
+        method, defaults, parts = self.method, Defaults(graph, self.seed, adapt), {}
         asked = method.parts(defaults) if isinstance(method, Composite) else {method.name: method}
         for name, part in asked.items():
             part.check(graph)
             if type(trained := self.parts.get(name)) is type(part):
                 part = part.changed(**{key: getattr(trained, key) for key in part.kept_by_transfer})
+            elif not (adapt or part.is_pretrained):
+                continue
             parts[name] = part.resolved(defaults)
         return replace(self, parts=parts)
+
+    def only(self, parts: Iterable[str]) -> Recipe:
+        """Without the other parts."""
+        return replace(self, parts={name: self.parts[name] for name in parts})
 
     def with_options(self, part: str, **options: Any) -> Recipe:
         """With these options of one part changed, also for later transfers."""

@@ -11,8 +11,10 @@ import torch
 
 from refactor_kg.errors import InputError, Remedy
 from refactor_kg.evaluation.calibration import Calibration
+from refactor_kg.evaluation.ranking import rank_answers
 from refactor_kg.evaluation.resemblance import facts_like
 from refactor_kg.evaluation.split import Split
+from refactor_kg.evaluation.validation import Validation
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.mirrors import has_mirror_in
@@ -20,7 +22,7 @@ from refactor_kg.facts.names import quote, quote_some
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models import METHODS, Method
 from refactor_kg.models.base.recipe import Recipe
-from refactor_kg.ops.distributed import Shard
+from refactor_kg.ops.distributed import ALONE, Shard
 from refactor_kg.persistence.checkpoint import Checkpoint
 from refactor_kg.persistence.job import job_of, model_digest, require_same_everywhere
 from refactor_kg.tasks.fitted import Fitted
@@ -36,8 +38,10 @@ from refactor_kg.training.interrupts import (
     was_interrupted,
 )
 from refactor_kg.training.journal import Journal
+from refactor_kg.training.progress import announce, logger
 
 _WITHHELD_SHARE, _MOST_WITHHELD = 0.1, 2000
+_FACTS_TO_COUNT_TWICE = 1000  # Up to here, validating an untrained model takes no time to speak of.
 _CALIBRATING_SHARE = 0.05  # Of `max_minutes`.
 
 
@@ -49,15 +53,29 @@ def fit(
     run: Run,
     device: torch.device,
     checkpoint: Checkpoint | None = None,
+    adapt: bool = True,
 ) -> tuple[Fitted, History]:
+    if not (adapt or method.is_pretrained):
+        raise InputError(
+            f"This {quote(method.name)} model has no pretrained weights, so it must train on the "
+            "graph. Use adapt=True, or the default method.",
+            Remedy.ADAPT,
+        )
     require_within_limits(graph)
     _require_facts(graph)
-    recipe = Recipe.resolve(method, graph, run.seed)
+    recipe = Recipe.resolve(method, graph, run.seed, adapt)
     scorer = recipe.build(graph, device)
     require_memory(scorer)
-    split = _withhold(graph, run.seed) if valid is None else given_split(graph, valid, run.seed)
+    if valid is not None:
+        split = given_split(graph, valid, run.seed)
+    else:
+        split = _withhold(graph, run.seed) if adapt else Split.of_all(graph.table)
     fitted = Fitted(recipe, graph, scorer, Calibration(), valid)
-    return fitted, _train(fitted, split, run, checkpoint)
+    fitted, history = _train(fitted, split, run, checkpoint if adapt else None)
+    if graph.num_facts <= _FACTS_TO_COUNT_TWICE:
+        fitted = validated(fitted)
+    report_validation(fitted)
+    return fitted, history
 
 
 @memory_errors_explained()
@@ -77,7 +95,8 @@ def transfer(
         )
     # The old relations stay, facts or none, so that a later transfer still has their weights.
     graph = graph.with_relations_of(source.graph)
-    if not run.adapting and (new := list(graph.relations)[len(source.graph.relations) :]):
+    new = list(graph.relations)[len(source.graph.relations) :]
+    if new and not (run.adapting or method.is_pretrained):
         raise InputError(
             f"The model never saw these relations: {quote_some(new)}. "
             "Use adapt=True to learn them from this graph.",
@@ -86,19 +105,43 @@ def transfer(
     if not len(graph.entities):
         raise InputError("The graph is empty.")
     require_within_limits(graph)
-    recipe = source.recipe.for_graph(graph)
+    recipe = source.recipe.for_graph(graph, run.adapting)
     scorer = recipe.build(graph, source.scorer.device)
     require_memory(scorer)
     # The validation facts stay behind: they may be as private as the old graph.
     fitted = Fitted(recipe, graph, scorer, copy.deepcopy(source.calibration), valid=None)
     with torch.no_grad():
         scorer.rebind(source.scorer, run)
-        if run.adapting:
-            return fitted, _train(
-                fitted, _withhold(graph, run.seed), run, checkpoint, source.scorer
-            )
-        scorer.observe(graph.table)
-    return replace(fitted, thresholds=source.thresholds), None
+        if not run.adapting:
+            scorer.observe(graph.table)
+            thresholds = source.thresholds and source.thresholds.extended(len(graph.relations))
+            return replace(fitted.trimmed(), thresholds=thresholds), None
+    fitted, history = _train(fitted, _withhold(graph, run.seed), run, checkpoint, source.scorer)
+    report_validation(fitted)
+    return fitted, history
+
+
+def validated(fitted: Fitted) -> Fitted:
+    """With a `validation`, if it lacks one and can get one by counting the graph once more."""
+    graph, run = fitted.graph, Run(fitted.recipe.seed, shard=ALONE)
+    if fitted.validation or not fitted.recipe.method.is_pretrained or graph.num_facts < 2:
+        return fitted
+    split = _withhold(graph, run.seed)
+    if not len(split.valid):
+        return fitted
+    scorer = transfer(fitted, graph.with_table(split.train), run)[0].scorer
+    queries, known = split.validation(run.generator())
+    mrr = float(rank_answers(scorer, queries, known).reciprocal().mean())
+    return replace(fitted, validation=Validation.of(mrr, scorer.graph_index, queries, known))
+
+
+def report_validation(fitted: Fitted, only_if_poor: bool = False) -> None:
+    if fitted.validation is None:
+        return
+    if not fitted.validation.beats_popularity:
+        logger.warning("%s", fitted.validation)
+    elif not only_if_poor:
+        announce(str(fitted.validation))
 
 
 @torch.no_grad()
@@ -108,16 +151,29 @@ def _train(
     run: Run,
     checkpoint: Checkpoint | None,
     source: Scorer | None = None,
-) -> History:
+) -> tuple[Fitted, History]:
     scorer, seconds = fitted.scorer, run.clock.seconds_left
     split = replace(split, seconds=-run.shard.highest(-seconds))
     run = run.within((1 - _CALIBRATING_SHARE) * seconds)
     with graceful_interrupts(), _journal(fitted, source, checkpoint, run.shard) as journal:
         history, put_back = scorer.fit(split, replace(run, journal=journal))
         warn_if_interrupted(history)
-        fitted.calibration.fit(scorer, scorer.graph_index, split, run.seed, _times_missing(split))
+        if len(split.valid):
+            fitted = _calibrated(fitted, split, run, history)
         put_back()
-    return history
+    return fitted.trimmed(), history
+
+
+def _calibrated(fitted: Fitted, split: Split, run: Run, history: History) -> Fitted:
+    """While the withheld facts are still unseen."""
+    scorer, graph_index = fitted.scorer, fitted.scorer.graph_index
+    fitted.calibration.fit(scorer, graph_index, split, run.seed, _times_missing(split))
+    if history.validation_mrr is None:
+        return fitted
+    questions = split.validation(run.generator())
+    return replace(
+        fitted, validation=Validation.of(history.validation_mrr, graph_index, *questions)
+    )
 
 
 @contextmanager

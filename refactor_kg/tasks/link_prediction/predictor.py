@@ -13,6 +13,7 @@ from torch import Tensor
 from refactor_kg.default_methods import DEFAULT_METHOD
 from refactor_kg.errors import NotFittedError
 from refactor_kg.evaluation.ranking import score_blocks
+from refactor_kg.evaluation.validation import Validation
 from refactor_kg.facts import FactLike
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.io.files import as_path
@@ -46,7 +47,7 @@ if TYPE_CHECKING:
 
 
 class LinkPredictor:
-    """Learns from one graph, and predicts missing facts on it or on others.
+    """Predicts a graph's missing facts: at once, or after adapting to it.
 
     Args:
         method: A name, or an instance from `refactor_kg.models` with its hyper-parameters.
@@ -81,23 +82,38 @@ class LinkPredictor:
         """The torch module with its weights, which works in ids."""
         return self._fitted.scorer
 
+    @property
+    def validation(self) -> Validation | None:
+        """Its MRR on withheld facts, beside that of ranking by popularity.
+
+        If it hasn't trained on this graph, the first look withholds a slice and counts the rest.
+        A method that isn't pretrained has None then.
+        """
+        self._state = fitting.validated(self._fitted)
+        return self._state.validation
+
     def fit(
         self,
         graph: GraphLike,
         valid: GraphLike | None = None,
         max_minutes: float | None = None,
         checkpoint: CheckpointLike = None,
+        adapt: bool = True,
     ) -> Self:
-        """Train from scratch, and keep the model that ranks `valid` best.
+        """Take `graph` as the evidence, and train on it for as long as that helps.
 
-        Without `valid`, a slice of the graph is withheld for that, and put back afterwards.
-        Ctrl-C ends training and keeps the best model so far. With a `checkpoint` path, the same
-        call resumes a run that was killed or interrupted.
+        Args:
+            graph: The known facts.
+            valid: True facts outside the graph, to select the model by. Without them, a slice of
+                the graph is withheld for that, and put back afterwards.
+            max_minutes: Shortens training to fit. Ctrl-C ends it too, and keeps the best model.
+            checkpoint: A path, from which the same call resumes a run that was interrupted.
+            adapt: With False, the pretrained weights stay as they are, and it only counts.
         """
         run = Run(self.seed, Clock.of_minutes(max_minutes))
-        validation = None if valid is None else as_graph(valid)
+        withheld, kept = None if valid is None else as_graph(valid), as_checkpoint(checkpoint)
         self._state, self.history = fitting.fit(
-            self.method, as_graph(graph), validation, run, self.device, as_checkpoint(checkpoint)
+            self.method, as_graph(graph), withheld, run, self.device, kept, adapt
         )
         return self
 
@@ -110,8 +126,8 @@ class LinkPredictor:
     ) -> LinkPredictor:
         """A new predictor over `graph`. Relations are matched by name; entities may all be new.
 
-        With `adapt`, it trains on the graph's own facts too, which makes new relations usable.
-        Without, no weight changes. `checkpoint` is as in `fit`.
+        With `adapt`, it trains on the graph's own facts too. Without, no weight changes, and only
+        a pretrained method takes new relations. `checkpoint` is as in `fit`.
         """
         run = Run(self._fitted.recipe.seed, Clock.of_minutes(max_minutes), adapting=bool(adapt))
         moved = fitting.transfer(self._fitted, as_graph(graph), run, as_checkpoint(checkpoint))
@@ -162,6 +178,9 @@ class LinkPredictor:
 
         clock = Clock.of_minutes(max_minutes)
         facts = complete(self._fitted, k, relation, as_graphs(exclude), clock)
+        if not clock.is_limited:
+            self._state = fitting.validated(self._fitted)
+        fitting.report_validation(self._fitted, only_if_poor=True)
         return pd.DataFrame(facts, columns=["fact", "probability"]).astype({"probability": float})
 
     def query(

@@ -8,6 +8,7 @@ import torch
 
 from refactor_kg.evaluation.calibration import Calibration
 from refactor_kg.evaluation.thresholds import Thresholds
+from refactor_kg.evaluation.validation import Validation
 from refactor_kg.persistence.contents import LINK_PREDICTOR, pack_graph, unpack_graph
 from refactor_kg.persistence.model_file import read_model_file, write_model_file
 from refactor_kg.persistence.parts import pack_model, unpack_model
@@ -17,6 +18,7 @@ from refactor_kg.tasks.fitted import Fitted
 def save(fitted: Fitted, path: Path, overwrite: bool) -> None:
     settings, groups = contents = pack_model(fitted.recipe, fitted.scorer)
     settings["kind"] = LINK_PREDICTOR
+    settings["validation"] = fitted.validation and fitted.validation._asdict()
     groups |= {"graph": pack_graph(fitted.graph), "calibration": fitted.calibration.named()}
     if fitted.thresholds is not None:
         groups["thresholds"] = fitted.thresholds.named()
@@ -29,6 +31,7 @@ def load(path: Path, device: torch.device) -> Fitted:
     with read_model_file(path, LINK_PREDICTOR) as contents:
         groups, graph = contents.groups, unpack_graph(contents.groups["graph"])
         recipe, scorer = unpack_model(contents, graph, device)
+        validation = contents.settings.get("validation")
         return Fitted(
             recipe,
             graph,
@@ -36,4 +39,5 @@ def load(path: Path, device: torch.device) -> Fitted:
             Calibration.from_named(groups["calibration"]),
             unpack_graph(groups["valid"]) if "valid" in groups else None,
             Thresholds.from_named(groups["thresholds"]) if "thresholds" in groups else None,
+            validation and Validation(**validation),
         )
