@@ -11,6 +11,7 @@ from refactor_kg.cli import (
     demo,
     link_prediction,
     markov_logic,
+    pretraining,
     querying,
     reasons,
     recommendation,
@@ -40,6 +41,7 @@ for command in (
     audit.audit,
     querying.query,
     recommendation.recommend,
+    pretraining.pretrain,
 ):
     app.command()(with_problems_reported(with_groups_spread(with_quick_start(command))))
 

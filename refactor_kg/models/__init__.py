@@ -17,6 +17,8 @@ from refactor_kg.models.energies.translation import TransE, TransH, translation_
 from refactor_kg.models.ensemble.hybrid import Hybrid
 from refactor_kg.models.hypermln.expectation import VariationalEM, VariationalRules
 from refactor_kg.models.hypermln.method import HyperMLN
+from refactor_kg.models.pretrained.method import Pretrained
+from refactor_kg.models.pretrained.scorer import PretrainedScorer
 from refactor_kg.models.query2box.method import Boxes, Query2Box
 from refactor_kg.models.recommending.affinity import Affinity, AffinityScorer
 from refactor_kg.models.recommending.kprn import KPRN, PathNetwork
@@ -41,6 +43,7 @@ __all__ = [
     "Method",
     "NeuRAN",
     "Plan",
+    "Pretrained",
     "PyG",
     "Query2Box",
     "ReFactor",
@@ -54,6 +57,7 @@ __all__ = [
 ]
 
 register(Hybrid)
+register(Pretrained, PretrainedScorer)
 register(Conditional, ConditionalNetwork)
 register(Rules, RuleScorer)
 register(ReFactor, refactor_scorer)

@@ -13,6 +13,7 @@ from refactor_kg.nn.conv.mean_field_conv import MeanFieldConv
 from refactor_kg.nn.conv.refactor_conv import ReFactorConv
 from refactor_kg.nn.conv.refactor_hypergraph_conv import ReFactorHypergraphConv
 from refactor_kg.nn.conv.relational_hypergraph_conv import RelationalHypergraphConv
+from refactor_kg.nn.conv.role_conv import RoleConv
 from refactor_kg.nn.conv.state_cache import StateCache
 from refactor_kg.nn.kge.boxes import Box, BoxIntersection, BoxProjection
 from refactor_kg.nn.kge.translation import TransE, TransH
@@ -35,6 +36,7 @@ __all__ = [
     "ReFactorConv",
     "ReFactorHypergraphConv",
     "RelationalHypergraphConv",
+    "RoleConv",
     "StateCache",
     "TransE",
     "TransH",

@@ -178,7 +178,8 @@ def _tensors_of(prefix: str, weights: Tensors, graph: KnowledgeGraph) -> Tensors
 def _ensemble(names: list[str], weights: Tensors, graph: KnowledgeGraph) -> Tensors:
     """`hybrid` had a second row of weights for entities with embeddings, and `hypermln` one row."""
     mix, nobody = weights["mix"].expand(2, 3), graph.arity.new_zeros(graph.num_nodes).bool()
-    return {"embedded": weights.get("embedded", nobody)} | {
+    embedded = {"embedded": weights.get("embedded", nobody), "embedded_relations": graph.arity >= 0}
+    return embedded | {
         f"{kind}.{name}": mix[row, place]
         for row, kind in enumerate(("weight_without_optional", "weight"))
         for place, name in enumerate(names)

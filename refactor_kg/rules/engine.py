@@ -60,6 +60,7 @@ class RuleGraph:
         least: int,
         most_per_head: int,
         shard: Shard = ALONE,
+        with_roles: bool = True,
     ) -> tuple[Ids, Ids]:
         """Rules that answer these queries without their own facts, and the support each needed.
 
@@ -75,7 +76,8 @@ class RuleGraph:
         one_way = Starts._make(column[cheaper] for column in starts), target[cheaper]
         with_constants = constants.mine_constants(self.links, starts, target)
         same = chains.same_entity_rules(self.links)
-        asked = self.asked_roles(queries), answer, hidden.numpy(), self.units
+        columns = self.asked_roles(queries), answer, hidden.numpy()
+        asked, answers, without = (ids if with_roles else ids[:0] for ids in columns)
         own_facts, budgets = hidden.unique()[own].contiguous().numpy(), self.steps.shares(budget)
         paths = _pooled(shard, *chains.mine_chains(self.links, *one_way, length, budgets))
         wide, examples = _pooled(
@@ -86,7 +88,11 @@ class RuleGraph:
             (same, np.zeros(len(same), np.int64)),
             frequent(*paths, least, self.steps.most_chains(most_per_head)),
             frequent(*with_constants, max(2, least), self.steps.shares(most_per_head).astype(int)),
-            frequent(*roles.mine_roles(self.adjacency, *asked), 1, most_per_head),
+            frequent(
+                *roles.mine_roles(self.adjacency, asked, answers, without, self.units),
+                1,
+                most_per_head,
+            ),
             frequent(wide[~is_join], examples[~is_join], least, most_wide),
             frequent(wide[is_join], examples[is_join], max(2, least), most_wide),
         ]

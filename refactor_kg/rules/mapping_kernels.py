@@ -92,7 +92,7 @@ def _sample_around(
 @compiled
 def _note(found: Any, rule: tuple[int, int, int, int, int], example: int) -> None:
     """Count a rule once per example."""
-    count, last = found[rule] if rule in found else (0, NONE)  # noqa: SIM401
+    count, last = found[rule] if rule in found else (0, NONE)
     if last != example and (count or len(found) < _MOST_CANDIDATE_RULES):
         found[rule] = (count + 1, example)
 

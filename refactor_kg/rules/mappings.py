@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 from torch import Tensor
 
-from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.arrays import Array, Ids
 from refactor_kg.facts.fact_table import FactTable, Queries
 from refactor_kg.ops import Adjacency
 from refactor_kg.ops.compiling.threads import available_threads
@@ -46,6 +46,14 @@ def body_terms(rules: Ids, arity: Ids) -> Ids:
 def slots_bound(rules: Ids, arity: Ids) -> Ids:
     """`[rules, positions]`: which of the head's slots each mapping or join binds."""
     return (body_terms(rules, arity)[..., None] == np.arange(SHARED)).any((1, 2))
+
+
+def per_fact(rules: Ids, hits: Array, misses: Array, arity: Ids) -> tuple[Array, Array]:
+    """From `[rules, 2]` counts of queries. A wide fact is an example for each slot that a mapping
+    or join binds, but one piece of support."""
+    is_wide, slots = np.isin(rules[:, 0], (MAPPING, JOIN)), np.ones((len(rules), 1))
+    slots[is_wide, 0] = slots_bound(rules[is_wide], arity).sum(1)
+    return np.ceil(hits / slots), misses / slots
 
 
 class Mappings:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.arrays import Array, Ids
 from refactor_kg.rules.table import (
     JOIN,
     MAPPING,
@@ -57,6 +57,14 @@ class RuleWeights(nn.Module):
             "weight": (0,),
         }.items():
             self.register_buffer(name, torch.zeros(shape))
+
+    @classmethod
+    def of(cls, rows: Ids, hits: Array, misses: Array, weight: Tensor) -> RuleWeights:
+        """To list rules that were counted and weighed elsewhere."""
+        table = cls()
+        table.rules, table.weight = torch.from_numpy(rows), weight
+        table.hits, table.misses = (torch.from_numpy(n).float() for n in (hits, misses))
+        return table
 
     @property
     def rows(self) -> Ids:

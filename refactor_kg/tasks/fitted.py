@@ -80,7 +80,7 @@ class Fitted:
         scorer = recipe.build(graph, self.scorer.device)
         scorer.rebind(self.scorer, Run(recipe.seed))
         scorer.observe(graph.table)
-        return replace(self, recipe=recipe, graph=graph, scorer=scorer)
+        return replace(self, recipe=recipe, graph=graph, scorer=scorer).trimmed()
 
     def true_facts(self, others: list[KnowledgeGraph]) -> FactTable:
         """The facts of the graph, `valid` and `others`, as far as the graph has their names."""

@@ -12,20 +12,20 @@ from refactor_kg.training.clock import Clock
 from refactor_kg.training.loop import Trainable
 from refactor_kg.training.progress import announce, duration
 from refactor_kg.training.resumable_batches import ResumableBatches
+from refactor_kg.training.run import Run
 
 _TRIAL_STEPS = 5
 
 
 @torch.enable_grad()
-def training_seconds(scorer: Trainable, split: Split) -> float:
+def training_seconds(scorer: Trainable, split: Split, run: Run) -> float:
     """For a scorer whose `losses` keep no state. The first step, which compiles, isn't counted.
 
     The next are still slow, by about as much as the optimiser and validation add later.
     """
     scorer.graph_index, times = scorer.graph_index.of(split.train), []
-    for loss in islice(
-        scorer.losses(split.train, ResumableBatches(torch.Generator())), _TRIAL_STEPS
-    ):
+    batches = ResumableBatches(run.generator(), asked=split.asked)
+    for loss in islice(scorer.losses(split.train, batches), _TRIAL_STEPS):
         loss.backward()
         scorer.zero_grad()
         times.append(time.monotonic())

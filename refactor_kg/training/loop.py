@@ -91,7 +91,7 @@ class Trainer:
         self.plan = scorer.plan(split.train)
 
     def select(self) -> None:
-        with self._stage("selecting"):
+        with self._stage("selecting", self.split.asked):
             if self.run.adapting and not self.history.checks:
                 self._check(None)
             if not self.now.is_over:
@@ -175,7 +175,9 @@ class Trainer:
             now.top, now.checks_since_top = quality, 0
         # Where validation can't tell, the model that has trained longer is usually the better,
         # the more so if its learning rate cools down.
-        if not is_clearly_worse(quality, now.top, errors=2 if self.plan.cool_down else 1):
+        usual = 2 if self.plan.cool_down else 1
+        errors = usual if self.plan.tolerance is None else self.plan.tolerance
+        if not is_clearly_worse(quality, now.top, errors):
             now.best = {name: value.clone() for name, value in self.scorer.state_dict().items()}
             self.history.selected_step, self.history.validation_mrr = now.step, mrr
         self.history.checks.append((now.step, loss, mrr))
@@ -205,11 +207,11 @@ class Trainer:
         logger.warning("Training diverged: keeping the best model so far. To avoid it, %s.", advice)
 
     @contextmanager
-    def _stage(self, name: str) -> Iterator[None]:
+    def _stage(self, name: str, asked: Tensor | None = None) -> Iterator[None]:
         """One stream of steps, which starts where a checkpoint left it."""
         self.now = _Standing()
         self.batches = ResumableBatches(
-            self.generator, self.run.shard, lambda: self.journal.offer(self._state)
+            self.generator, self.run.shard, lambda: self.journal.offer(self._state), asked
         )
         if state := self.journal.begin(f"{self.scorer.title}: {name}"):
             self._restore(state)

@@ -27,6 +27,7 @@ class ResumableBatches:
         generator: The source of all of the stream's randomness.
         shard: The processes that can divide a batch. By default, this one alone.
         between_passes: Called before each of `whole_passes`, where a checkpoint can be written.
+        asked: A mask of the facts that are most like the later questions, or None for all.
     """
 
     def __init__(
@@ -34,8 +35,9 @@ class ResumableBatches:
         generator: torch.Generator,
         shard: Shard = ALONE,
         between_passes: Callable[[], None] = lambda: None,
+        asked: Tensor | None = None,
     ) -> None:
-        self.generator, self.shard = generator, shard
+        self.generator, self.shard, self.asked = generator, shard, asked
         self.is_shared = False  # Whether the losses are this process's share of the steps'.
         self._between_passes = between_passes
         self._places: list[Place] = []

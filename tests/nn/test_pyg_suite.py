@@ -31,11 +31,12 @@ def on_nodes(axiom):
 
 
 ROWS, CHANNELS, TYPES = 6, 32, 3
-FLOATS = "x", "query", "expected"
+FLOATS = "x", "query", "expected", "role_attr"
 LAYERS = {
     "refactor": lambda: nn.ReFactorConv(CHANNELS, TYPES, n3=0.1),
     "complex": lambda: nn.ReFactorConv(CHANNELS, TYPES, 0.1, 0.1, "adagrad", "complex", 4),
     "conditional": lambda: nn.ConditionalConv(CHANNELS, TYPES),
+    "role": lambda: nn.RoleConv(CHANNELS, 5),
     "relational": lambda: nn.RelationalHypergraphConv(CHANNELS, 5, TYPES, max_arity=4),
     "relational_sum": lambda: nn.RelationalHypergraphConv(CHANNELS, 5, TYPES, 4, "sum", False),
     "refactor_hypergraph": lambda: nn.ReFactorHypergraphConv(CHANNELS, TYPES, n3=0.1),
@@ -86,6 +87,7 @@ def graph(conv, facts=FACTS, rows=ROWS):
         expected=torch.randn(rows, CHANNELS) / 2,
         relation_index=torch.arange(rows).flip(0),
         priority=-torch.arange(rows).float(),
+        role_attr=torch.randn(1, TYPES, 2, 5),
     )
 
 

@@ -18,6 +18,7 @@ MOST_EMBEDDED_ENTITIES = 100_000  # A kilobyte each, and several copies while tr
 DEPTHS, WALKS_TO_REACH = (3, 6), 400
 MAX_PAIRS, MAX_FACTS = 512, 2048
 WIDER, TRIPLES_FOR_WIDER = 4, 50_000  # On fewer, the usual budgets already reach enough.
+ADAPTING_STEPS, STEPS_PER_ROOT_SLOT = (40, 4000), 2
 USUAL_N3, MOST_N3, N3_PER_ENTITY = 0.02, 0.1, 0.3
 
 
@@ -71,6 +72,12 @@ class Defaults:
     @property
     def max_facts(self) -> int:
         return self._frontier_scale * MAX_FACTS
+
+    @property
+    def adapting_steps(self) -> int:
+        """Of the pretrained network."""
+        steps = round(STEPS_PER_ROOT_SLOT * math.sqrt(len(self.graph.table.member)))
+        return min(max(steps, ADAPTING_STEPS[0]), ADAPTING_STEPS[1])
 
     def max_length(self, walk_budget: int) -> int:
         """Of a rule's chain: 3, unless a typical entity has more such walks than the budget."""

@@ -37,7 +37,7 @@ class HasRules(Protocol):
 
 @runtime_checkable
 class RevisesRules(HasRules, Protocol):
-    """Its method has the options `added` and `removed`."""
+    """Its method is `Rules`, or has one as its option `rules`."""
 
     def revise(self, source: Scorer, run: Run) -> None:
         """Repeat the source's training, with this method's added and removed rules."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -60,14 +60,19 @@ class Recipe:
         """Without the other parts."""
         return replace(self, parts={name: self.parts[name] for name in parts})
 
-    def with_options(self, part: str, **options: Any) -> Recipe:
-        """With these options of one part changed, also for later transfers."""
-        method = self.method
-        if isinstance(method, Composite):
-            method = method.changed(**{part: getattr(method, part).changed(**options)})
-        else:
-            method = method.changed(**options)
-        return Recipe(method, self.parts | {part: self.parts[part].changed(**options)}, self.seed)
+    def with_rules(self, part: str, rules: Callable[[Any], Method]) -> Recipe:
+        """With the options of this part's rules changed by a function, for later transfers too."""
+
+        def changed(method: Any) -> Method:
+            return (
+                method.changed(rules=rules(method.rules))
+                if hasattr(method, "rules")
+                else rules(method)
+            )
+
+        return Recipe(
+            changed(self.method), self.parts | {part: changed(self.parts[part])}, self.seed
+        )
 
     def build(self, graph: KnowledgeGraph, device: torch.device | str = "cpu") -> Scorer:
         """An untrained scorer. It consults no default, and leaves torch's random state as it is."""

@@ -70,7 +70,6 @@ class ConditionalNetwork(Trainable):
         self.register_buffer("encoded", torch.zeros(self.num_entities, channels))
         self.register_buffer("average", torch.zeros(channels))
         self._adapting = False
-        self._asked: Tensor | None = None  # While training, `Split.asked`.
         self._rehearsal: _Source | None = None
 
     def forward(self, queries: Queries) -> Tensor:
@@ -92,9 +91,8 @@ class ConditionalNetwork(Trainable):
             self._rehearsal = _Source(graph_index, source.method.sampled)
 
     def fit(self, split: Split, run: Run) -> Training:
-        self._asked = split.asked
         training = super().fit(split, run)
-        self._asked = self._rehearsal = None  # A transferred model keeps nothing of the old graph.
+        self._rehearsal = None  # A transferred model keeps nothing of the old graph.
         return training
 
     def plan(self, facts: FactTable) -> Plan:
@@ -113,7 +111,7 @@ class ConditionalNetwork(Trainable):
 
     def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
         """While adapting, every other step is on the old graph, so that its lessons aren't lost."""
-        own = _Source(self.graph_index.of(facts), self.method.sampled, self._asked)
+        own = _Source(self.graph_index.of(facts), self.method.sampled, batches.asked)
         streams = [self._losses_on(source, batches) for source in (own, self._rehearsal) if source]
         return (next(stream) for stream in batches.passes(lambda: streams))
 

@@ -8,6 +8,7 @@ from typing import cast
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from refactor_kg.evaluation.split import Split
 from refactor_kg.explain import Part
@@ -38,18 +39,21 @@ class Blend:
             The others follow, and have the rest.
         optional: The last part, if it has only some entities' vectors after a transfer. Questions
             about the others use a second set of weights, fitted without it.
+        must_gain: Whether the optional part is given up unless it ranks withheld facts better.
         forecast: The parts whose trial steps foretell the training time, each with a factor.
     """
 
     prior: dict[str, float]
     clock_shares: dict[str, float]
     optional: str | None = None
+    must_gain: bool = False
     forecast: dict[str, float] = field(default_factory=dict)
 
 
 class Ensemble(Scorer):
     mix: Tensor  # [2, parts]: without the optional part, and with it
-    embedded: Tensor  # [entities]: those that the optional part knows
+    embedded: Tensor  # [entities]: those that the optional part knows,
+    embedded_relations: Tensor  # and [relations]
 
     def __init__(self, graph: KnowledgeGraph, parts: dict[str, Scorer], blend: Blend) -> None:
         super().__init__(graph)
@@ -59,6 +63,7 @@ class Ensemble(Scorer):
         without = [blend.prior[name] * (name != blend.optional) for name in parts]
         self.register_buffer("mix", torch.tensor([without, [blend.prior[name] for name in parts]]))
         self.register_buffer("embedded", torch.zeros(self.num_entities, dtype=torch.bool))
+        self.register_buffer("embedded_relations", torch.ones_like(graph.arity, dtype=torch.bool))
 
     def named_parts(self) -> dict[str, Scorer]:
         return cast(dict[str, Scorer], dict(self.parts.items()))
@@ -90,7 +95,7 @@ class Ensemble(Scorer):
     def fit(self, split: Split, run: Run) -> Training:
         seconds, parts = run.clock.seconds_left, self.named_parts()
         self._share(self.graph_index.of(split.train))
-        if is_slow := len(split.train) >= FACTS_WORTH_A_FORECAST and self.blend.forecast:
+        if is_slow := len(split.train) >= FACTS_WORTH_A_FORECAST and self._trains(split):
             self._announce_time(split, run)
         trainings = {}
         for name in dict.fromkeys([*self.blend.clock_shares, *parts]):
@@ -101,7 +106,9 @@ class Ensemble(Scorer):
             announce("Mixing the parts, and calibrating.")
         history = trainings[next(iter(parts))].history
         history.cut_short_like(training.history for training in trainings.values())
-        history.validation_mrr = self.fit_mix(split, run)
+        if len(parts) > 1:
+            history.validation_mrr = self.fit_mix(split, run)
+            trainings = {name: trainings[name] for name in trainings if name in self.parts}
 
         def put_back() -> None:
             for training in trainings.values():
@@ -115,9 +122,12 @@ class Ensemble(Scorer):
         parts = self.named_parts()
         prior = torch.tensor([self.blend.prior[name] for name in parts])
         sizes = sorted({len(parts.keys() - {self.blend.optional}), len(parts)})
-        weights, mrr = fit_mix(list(parts.values()), split, prior, run.seed, sizes)
+        weights, mrrs = fit_mix(list(parts.values()), split, prior, run.seed, sizes)
         self.mix.copy_(torch.stack([weights[0], weights[-1]]))
-        return mrr
+        if self.blend.must_gain and len(sizes) > 1 and mrrs[-1] <= mrrs[0]:
+            self._drop_optional()
+            return mrrs[0]
+        return mrrs[-1]
 
     def rebind(self, source: Scorer, run: Run) -> None:
         assert isinstance(source, Ensemble)
@@ -128,7 +138,7 @@ class Ensemble(Scorer):
             if old is not None and name != self.blend.optional:
                 part.rebind(old, run)
             elif old is not None and type(old) is type(part) and not run.adapting:
-                self._rebind_optional(part, old, source.embedded, run)
+                self._rebind_optional(part, old, source, run)
 
     def explain(self, query: Queries, hidden: int, via: Via | None = None) -> Reasons:
         reasons = Reasons(torch.zeros(self.num_entities))
@@ -158,7 +168,7 @@ class Ensemble(Scorer):
 
     def stored_tensors(self) -> dict[str, Tensor]:
         """Its own, with the weights by name. The parts are stored as such."""
-        return {"embedded": self.embedded} | {
+        return {"embedded": self.embedded, "embedded_relations": self.embedded_relations} | {
             f"{kind}.{name}": self.mix[row, place]
             for row, kind in enumerate((_WITHOUT, _WITH))
             for place, name in enumerate(self.parts)
@@ -183,21 +193,35 @@ class Ensemble(Scorer):
             return run.within(self.blend.clock_shares[name] * seconds)
         return run.within(run.clock.seconds_left - _CLOSING_SHARE * seconds)
 
+    def _trains(self, split: Split) -> bool:
+        """Whether it has steps to take, whose time it can foretell."""
+        foretold = (part for name, part in self.parts.items() if name in self.blend.forecast)
+        return any(cast(Trainable, part).plan(split.train).steps for part in foretold)
+
     def _announce_time(self, split: Split, run: Run) -> None:
         seconds = sum(
-            factor * training_seconds(cast(Trainable, self.parts[name]), split)
+            factor * training_seconds(cast(Trainable, self.parts[name]), split, run)
             for name, factor in self.blend.forecast.items()
             if name in self.parts
         )
         announce_forecast(seconds, run.clock)
 
-    def _rebind_optional(self, part: Scorer, old: Scorer, was_embedded: Tensor, run: Run) -> None:
+    def _rebind_optional(self, part: Scorer, old: Scorer, source: Ensemble, run: Run) -> None:
         old_id = old.graph.entities.ids(self.graph.entities).to(self.device)
-        embedded, overlap = was_embedded[old_id] & (old_id >= 0), Overlap.of(old.graph, self.graph)
+        embedded = source.embedded[old_id] & (old_id >= 0)
+        overlap = Overlap.of(old.graph, self.graph)
         is_enough = 2 * embedded.sum() >= self.num_entities  # A few would hold back the others.
         if is_enough and overlap.keeps_all and not overlap.is_slight:
             part.rebind(old, run)
-            self.embedded = embedded
+            self.embedded, num_new = embedded, len(self.graph.arity) - len(old.graph.arity)
+            self.embedded_relations = pad(source.embedded_relations, (0, num_new))
+        else:
+            self._drop_optional()
+
+    def _drop_optional(self) -> None:
+        del self.parts[str(self.blend.optional)]
+        self.mix = self.mix[:1, :-1].repeat(2, 1)
+        self.embedded.fill_(False)
 
     def _as_one_term(
         self, name: str, weight: float, query: Queries, others: Tensor, hidden: int
@@ -222,4 +246,5 @@ class Ensemble(Scorer):
 
     def _weights_for(self, queries: Queries) -> Tensor:
         given = queries.given
-        return self.mix[(self.embedded[given] | (given == NO_ENTITY)).all(1).long()]
+        is_known = (self.embedded[given] | (given == NO_ENTITY)).all(1)
+        return self.mix[(is_known & self.embedded_relations[queries.relation]).long()]

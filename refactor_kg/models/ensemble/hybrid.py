@@ -1,10 +1,12 @@
-"""The default model: the conditional network, mined rules and embeddings."""
+"""The default model: a network with rules, and embeddings where they help."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
+from refactor_kg.errors import InputError
+from refactor_kg.facts.names import quote
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models.base.defaults import Defaults
 from refactor_kg.models.base.method import Composite, Method
@@ -12,15 +14,24 @@ from refactor_kg.models.conditional.method import Conditional
 from refactor_kg.models.embeddings.factorization import ComplEx
 from refactor_kg.models.embeddings.ram import MAX_ARITY, RAM
 from refactor_kg.models.ensemble.ensemble import Blend, Ensemble
+from refactor_kg.models.pretrained.method import Pretrained
 from refactor_kg.models.rules.method import Rules
 from refactor_kg.training import Scorer
 
-_BLEND = Blend(
+_PRETRAINED = Blend(
+    prior={"network": 1.0, "embeddings": 0.25},
+    clock_shares={"embeddings": 0.25},
+    optional="embeddings",
+    must_gain=True,
+    forecast={"network": 1.0, "embeddings": 1.0},
+)
+_FROM_SCRATCH = Blend(
     prior={"network": 0.7, "rules": 0.25, "embeddings": 0.25},
     clock_shares={"rules": 0.2, "embeddings": 0.25},  # Ctrl-C then costs only the network.
     optional="embeddings",
     forecast={"network": 1.3, "embeddings": 1.0},  # The rules can't be tried before mining.
 )
+_NETWORKS = {kind.name: kind for kind in (Pretrained, Conditional)}
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,9 @@ class Hybrid(Composite):
     """A weighted sum of its parts' scores, with weights fitted on withheld facts.
 
     Args:
+        network: The pretrained one, which has the rules within it; or a `Conditional`, which
+            learns each graph from nothing, beside rules that do so too. A name does as well.
+        rules: How to mine rules, your own, and those never to use.
         embeddings: Used on graphs of up to 100,000 entities, and only for the entities that they
             were trained on. None leaves out all embeddings.
         ram: Takes their place if some facts aren't triples, with up to 16 entities to a fact.
@@ -36,21 +50,35 @@ class Hybrid(Composite):
     name: ClassVar[str] = "hybrid"
     transfers: ClassVar[bool] = True
 
-    network: Conditional = field(default_factory=Conditional)
+    network: Any = field(default_factory=Pretrained)
     rules: Rules = field(default_factory=Rules)
     embeddings: ComplEx | None = field(default_factory=lambda: ComplEx(channels=256, n3=None))
     ram: RAM | None = field(default_factory=RAM)
 
     def __post_init__(self) -> None:
-        self._require_part("network", Conditional)
+        if isinstance(self.network, str) and self.network in _NETWORKS:
+            object.__setattr__(self, "network", _NETWORKS[self.network]())
+        if not isinstance(self.network, Pretrained | Conditional):
+            found = quote(self.network)
+            raise InputError(
+                f"network must be a Pretrained(...) or a Conditional(...), not {found}."
+            )
         self._require_part("rules", Rules)
+        if isinstance(self.network, Pretrained) and self.network.rules != Rules():
+            raise InputError("Give rules= to the Hybrid itself, and not to its network.")
         if self.embeddings is not None:
             self._require_part("embeddings", ComplEx)
         if self.ram is not None:
             self._require_part("ram", RAM)
 
+    @property
+    def is_pretrained(self) -> bool:
+        return bool(self.network.is_pretrained)
+
     def parts(self, defaults: Defaults) -> dict[str, Method]:
         parts: dict[str, Method] = {"network": self.network, "rules": self.rules}
+        if self.is_pretrained:
+            parts = {"network": self.network.changed(rules=self.rules)}
         if self.embeddings is not None and defaults.affords_embeddings:
             if defaults.has_only_triples:
                 parts["embeddings"] = self.embeddings
@@ -59,4 +87,4 @@ class Hybrid(Composite):
         return parts
 
     def assemble(self, graph: KnowledgeGraph, parts: dict[str, Scorer]) -> Scorer:
-        return Ensemble(graph, parts, _BLEND)
+        return Ensemble(graph, parts, _PRETRAINED if self.is_pretrained else _FROM_SCRATCH)

@@ -14,8 +14,8 @@ _SHARES_OF_OTHERS = (1, 0.1, 0.01, 0.001, 0)
 
 def fit_mix(
     parts: list[Scorer], split: Split, prior: Tensor, seed: int, sizes: list[int]
-) -> tuple[list[Tensor], float]:
-    """For each size, weights for that many of the first parts; and the last mix's MRR."""
+) -> tuple[list[Tensor], list[float]]:
+    """For each size, weights for that many of the first parts; and the MRR of that mix."""
     generator = torch.Generator().manual_seed(seed)
     queries, known = split.validation(generator)
     lists, answers = [], []
@@ -30,7 +30,7 @@ def fit_mix(
         _best_weights(margins[:, :, :size], negatives.log_count, prior[:size]) for size in sizes
     ]
     padded = [torch.cat([weights, torch.zeros(len(prior) - len(weights))]) for weights, _ in fitted]
-    return padded, float(fitted[-1][1].mean())
+    return padded, [float(quality.mean()) for _, quality in fitted]
 
 
 def _best_weights(margins: Tensor, log_count: Tensor, prior: Tensor) -> tuple[Tensor, Tensor]:

@@ -83,7 +83,9 @@ class AffinityScorer(ItemScorer):
 
     def scores(self, profile: Profile, entities: Ids) -> Tensor:
         size = self.graph.num_items
-        logits = logits_of(self._terms(profile, max(size, entities.max(initial=0) + 1)), self.mix)
+        logits = logits_of(
+            self._terms(profile, max(size, int(entities.max(initial=0)) + 1)), self.mix
+        )
         chosen = logits[torch.from_numpy(entities)]
         if len(profile.owned) < size:
             logits[torch.from_numpy(profile.owned)] = UNRANKED

@@ -24,9 +24,9 @@ from refactor_kg.models.rules.method import Rules
 from refactor_kg.models.rules.reasons import FiredRules, rule_reasons
 from refactor_kg.rules.engine import Engine, RuleGraph, stratified_sample
 from refactor_kg.rules.formulas import as_rule, patterns
-from refactor_kg.rules.mappings import slots_bound
+from refactor_kg.rules.mappings import per_fact
 from refactor_kg.rules.roles import damped
-from refactor_kg.rules.table import CONSTANT, JOIN, MAPPING, ROLE, USER, Firings, rule_rows
+from refactor_kg.rules.table import CONSTANT, ROLE, USER, Firings, rule_rows
 from refactor_kg.rules.weights import RuleWeights
 from refactor_kg.training import History, Plan, ResumableBatches, Run, Scorer, Trainable, Training
 from refactor_kg.training.negative_sampling import Negatives, Proposals, add_scores, filtered_loss
@@ -252,12 +252,8 @@ class RuleScorer(RuleHolder, Trainable):
         asked = self.graph_index.adjacency.role[self._examples]
         is_role = np.flatnonzero(self.weights.rows[:, 0] == ROLE)
         misses[2 * is_role] += self.engine.roles.num_misses(asked, hits[2 * is_role])
-        # A fact is an example for each of its slots, but one piece of support.
-        is_wide = np.flatnonzero(np.isin(self.weights.rows[:, 0], (MAPPING, JOIN)))
-        slots = slots_bound(self.weights.rows[is_wide], self.graph.arity.numpy()).sum(1)
-        hits[2 * is_wide] = np.ceil(hits[2 * is_wide] / slots)
-        misses[2 * is_wide] /= slots
-        return hits, misses
+        record = hits.reshape(-1, 2), misses.reshape(-1, 2)
+        return per_fact(self.weights.rows, *record, self.graph.arity.numpy())
 
     def _tally(self, run: Run) -> tuple[np.ndarray, ...]:
         """Hits, misses, and which examples there was time for. Processes take batches in turn."""

@@ -87,7 +87,8 @@ def as_program(fitted: Fitted, records: Iterable[RuleRecord]) -> Program:
 @torch.no_grad()
 def with_rules(source: Fitted, add: RuleList, remove: RuleList) -> Fitted:
     name, graph = _revisable_part(source), source.graph
-    method, part = cast(Rules, source.recipe.parts[name]), source.parts[name]
+    options, part = source.recipe.parts[name], source.parts[name]
+    method = cast(Rules, getattr(options, "rules", options))
     (table,) = cast(RevisesRules, part).rule_tables()
     added, removed = _by_form(method.added), _by_form(method.removed)
     for form, text in _by_form(remove).items():
@@ -104,7 +105,9 @@ def with_rules(source: Fitted, add: RuleList, remove: RuleList) -> Fitted:
         removed.pop(form, None)
         added[form] = text
     rules = {"added": tuple(added.values()), "removed": tuple(removed.values())}
-    revised = source.rebuilt(source.recipe.with_options(name, **rules), graph)
+    revised = source.rebuilt(
+        source.recipe.with_rules(name, lambda old: old.changed(**rules)), graph
+    )
     cast(RevisesRules, revised.parts[name]).revise(part, Run(source.recipe.seed))
     return revised
 
@@ -127,4 +130,6 @@ def _revisable_part(fitted: Fitted) -> str:
 
 
 def _no_rules() -> InputError:
-    return InputError("This method has no rules. The methods hybrid, rules and hypermln have.")
+    return InputError(
+        "This method has no rules. The methods hybrid, pretrained, rules and hypermln have."
+    )

@@ -1,0 +1,1 @@
+"""The model that answers on any graph at once: count first, then ask what the counts mean."""

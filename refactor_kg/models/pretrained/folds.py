@@ -1,0 +1,37 @@
+"""Episodes from a user's own graph, for adapting to it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from refactor_kg.models.pretrained.counts import Counts
+from refactor_kg.models.pretrained.episode import Episode
+
+_MOST_FOLDS, _HIDDEN_SHARE = 4, 0.125
+
+
+def folds(
+    counts: Counts, asked: Tensor | None, num_queries: int, generator: torch.Generator
+) -> Iterator[Episode]:
+    """Each hides other facts, and counts the rest anew. A large graph needs only one.
+
+    Args:
+        counts: Of the whole graph. The folds get its rule edits.
+        asked: A mask of the facts to ask about, or None for all.
+        num_queries: How many training is going to ask.
+        generator: Deals the facts into folds.
+    """
+    whole = counts.graph_index
+    usable = torch.arange(len(whole.facts)) if asked is None else asked.nonzero().flatten()
+    order = usable[torch.randperm(len(usable), generator=generator)]
+    size = max(1, min(round(_HIDDEN_SHARE * len(order)), num_queries))
+    for chosen in order.split(size)[: min(_MOST_FOLDS, math.ceil(num_queries / size / 2))]:
+        is_hidden = (
+            whole.hidden_together.members(chosen)[1].bincount(minlength=len(whole.facts)) > 0
+        )
+        episode = Episode.of(whole, is_hidden, counts.config)
+        yield episode._replace(counts=episode.counts.edited(counts.edits).expecting(episode.hidden))

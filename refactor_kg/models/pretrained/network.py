@@ -1,0 +1,131 @@
+"""A network with no weight per relation: it has learned what a graph's counts mean."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+from torch.nn.functional import pad, softplus
+
+from refactor_kg.facts.fact_table import Queries
+from refactor_kg.models.pretrained.config import NetworkConfig
+from refactor_kg.models.pretrained.counts import Counts
+from refactor_kg.models.pretrained.inputs import NUM_QUERY_FEATURES, Inputs
+from refactor_kg.models.pretrained.paths import PathEncoder
+from refactor_kg.models.pretrained.profiles import ProfileEncoder
+from refactor_kg.models.pretrained.role_vectors import RoleVectors
+from refactor_kg.models.pretrained.rule_votes import POWERS, RuleVoter, Votes
+from refactor_kg.ops.walks.links import Steps
+from refactor_kg.rules.table import Firings
+from refactor_kg.training.negative_sampling import Proposals, add_scores
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """A batch's scores, as the sum of `profiles`, `paths`, `rules` and `joined`."""
+
+    inputs: Inputs
+    role_profiles: Tensor  # [conditions, entities]
+    paths: Proposals  # For the pairs of `inputs.frontier`, in its order
+    votes: Votes
+    pool_scores: Tensor  # [pools, candidates]
+
+    @property
+    def profiles(self) -> Tensor:
+        """`[queries, entities]`."""
+        return self.role_profiles.index_select(0, self.inputs.condition)
+
+    @property
+    def rules(self) -> Proposals:
+        candidates = self.inputs.candidates
+        return Proposals(candidates.query, candidates.entity, self.pool_scores.sum(0))
+
+    @property
+    def joined(self) -> Proposals:
+        return self.inputs.joined
+
+    @property
+    def proposals(self) -> Proposals:
+        """Paths and rules together."""
+        rules, paths = self.rules, self.paths.score
+        return rules._replace(score=rules.score + pad(paths, (0, len(rules.score) - len(paths))))
+
+    def total(self) -> Tensor:
+        """`[queries, entities]`."""
+        return add_scores(add_scores(self.profiles, self.proposals), self.joined)
+
+    def firings(self) -> tuple[Firings, Tensor]:
+        """Each firing of a rule of `counts.rules`, and its part of the `rules` term."""
+        found = self.inputs.candidates
+        candidate, use = found.firing_candidate, found.use[found.firing_use]
+        columns = found.query[candidate], found.entity[candidate], use, found.groundings
+        firings = Firings._make(column.cpu().numpy() for column in columns)
+        return firings, self.votes.shared_out(self.pool_scores, candidate)
+
+
+class PretrainedNetwork(nn.Module):
+    """Scores the queries of any graph, given its `Counts`. `load_network` gives a trained one."""
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.config, width = config, config.hidden_channels
+        self.profiles = ProfileEncoder(config)
+        self.paths = PathEncoder(config)
+        self.voter = RuleVoter(config)
+        self.lin_state = nn.Linear(config.channels, width, bias=False)
+        self.lin_profile = nn.Linear(config.profile_channels, width)
+        self.lin_query = nn.Linear(NUM_QUERY_FEATURES, width, bias=False)
+        self.path_readout = nn.Linear(width, 1)
+        self.lin_votes = nn.Linear(len(POWERS), width, bias=False)
+        self.trust_readout = nn.Linear(width, len(POWERS))
+
+    def forward(self, counts: Counts, queries: Queries) -> Tensor:
+        """`[queries, entities]` scores."""
+        return self.terms(Inputs.of(counts, queries)).total()
+
+    def terms(self, inputs: Inputs, gate: Tensor | None = None, whole: bool = True) -> Terms:
+        """The same scores, term by term.
+
+        Args:
+            inputs: A batch of queries.
+            gate: A factor on the messages of each link of `inputs.frontier`.
+            whole: If False, only the candidates' entities get profiles, so that the cost doesn't
+                grow with the graph. `profiles` and `total` are then meaningless.
+        """
+        frontier, candidates = inputs.frontier, inputs.candidates
+        entity, place = None, candidates.entity
+        if not whole:
+            entity, place = candidates.entity.unique(return_inverse=True)
+        scores, profile = self._profiles(inputs, entity, inputs.condition[candidates.query], place)
+        num_pairs = len(frontier.query)
+        state = self.lin_state(self.paths(inputs, gate))
+        hidden = self.lin_profile(profile) + pad(state, (0, 0, 0, len(profile) - len(state)))
+        hidden = hidden + self.lin_query(inputs.query_features).index_select(0, candidates.query)
+        paths = self.path_readout(hidden[:num_pairs].relu())[:, 0]
+        votes = self.voter(inputs)
+        pooled = votes.pooled
+        trust = self.trust_readout((hidden + self.lin_votes(pooled.t())).relu())
+        near = Proposals(frontier.query, frontier.entity, paths)
+        return Terms(inputs, scores, near, votes, softplus(trust).t() * pooled)
+
+    def profile_scores(self, inputs: Inputs, entity: Tensor) -> Tensor:
+        """The `profiles` term of just these entities: `[queries, len(entity)]`."""
+        none = inputs.condition[:0]
+        return self._profiles(inputs, entity, none, none)[0].index_select(0, inputs.condition)
+
+    def add_role_vectors(self, arity: Tensor) -> None:
+        """For a graph whose relations have these arities. They change no score until trained."""
+        num_roles, device = int(arity.sum()), self.lin_state.weight.device
+        of_links = RoleVectors(num_roles, Steps(arity).count, self.config.pair_channels)
+        of_roles = RoleVectors(num_roles, num_roles, self.config.hidden_channels)
+        self.paths.role_vectors, self.profiles.role_vectors = (
+            of_links.to(device),
+            of_roles.to(device),
+        )
+
+    def _profiles(
+        self, inputs: Inputs, entity: Tensor | None, condition: Tensor, place: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        ids = None if entity is None else entity.cpu().numpy()
+        holdings = inputs.counts.holdings(ids, inputs.hidden, place.device)
+        return self.profiles(inputs.overlaps, holdings, condition, place)

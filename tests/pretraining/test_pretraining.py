@@ -1,0 +1,94 @@
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+from refactor_kg import cli, pretraining
+from refactor_kg.facts.answers import distinct_facts
+from refactor_kg.datasets import generate_world
+from refactor_kg.facts.validation import check_ids
+from refactor_kg.models.pretrained import CountingConfig, NetworkConfig, load_network
+from refactor_kg.pretraining import Pretraining, pretrain
+from refactor_kg.pretraining.episodes import FAMILIES, as_relations, draw_episode, draw_graph
+from refactor_kg.pretraining.loop import held_out_loss
+from refactor_kg.pretraining.muon import orthogonalised
+
+COUNTING = CountingConfig(max_examples=200, walk_budget=500, max_pairs=64, max_links=256)
+BRIEF = Pretraining(4, held_out=1, checks=1, network=NetworkConfig(layers=2, counting=COUNTING))
+
+
+def parents():
+    return [generate_world(100, 0).graph]
+
+
+@pytest.fixture(scope="module")
+def real():
+    return [as_relations(graph) for graph in parents()]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_family_gives_valid_graphs_that_the_seed_decides(family, real):
+    first, again, other = (draw_graph(np.random.default_rng(s), family, real) for s in (0, 0, 1))
+    check_ids(first.facts, first.num_entities, len(first.arity), first.arity)
+    assert len(distinct_facts(first.facts)) == len(first.facts) >= 300
+    assert torch.equal(first.facts.member, again.facts.member)
+    assert not torch.equal(first.facts.member, other.facts.member)
+    assert (first.arity.max() > 2) == (family == "wide")
+
+
+def test_an_episode_counts_none_of_its_hidden_facts(real):
+    episode = draw_episode(np.random.default_rng(0), real, COUNTING)
+    assert len(episode.hidden) and episode.known.contains(episode.hidden).all()
+    assert not episode.counts.graph_index.known.contains(episode.hidden).any()
+
+
+@pytest.mark.parametrize("shape", [(8, 30), (30, 8)])
+def test_orthogonalising_keeps_the_singular_vectors(shape):
+    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    assert_close(left.t() @ orthogonalised(matrix) @ right.t(), torch.eye(8), atol=0.35, rtol=0)
+
+
+def test_pretraining_lowers_the_loss_on_another_episode(real):
+    episodes = [draw_episode(np.random.default_rng(5), real, COUNTING)]
+    brief, longer = (pretrain(parents(), replace(BRIEF, steps=steps)) for steps in (1, 40))
+    assert held_out_loss(longer, episodes) < held_out_loss(brief, episodes) - 0.2
+
+
+def test_the_command_writes_the_weights_that_its_seed_decides(tmp_path, monkeypatch):
+    monkeypatch.setattr(pretraining, "public_graphs", lambda folder: parents())
+    monkeypatch.setattr(pretraining, "Pretraining", lambda seed: replace(BRIEF, seed=seed))
+    with pytest.raises(SystemExit, match="0"):
+        cli.main(["pretrain", "-o", str(tmp_path / "w.safetensors"), "--steps", "2", "--seed", "3"])
+    expected = pretrain(parents(), replace(BRIEF, steps=2, seed=3)).state_dict()
+    assert_close(load_network(tmp_path / "w.safetensors").state_dict(), expected, atol=0, rtol=0)
+
+
+def test_the_shipped_weights_have_the_default_configuration():
+    assert load_network().config == Pretraining().network
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it names Linux's loopback")
+def test_two_processes_make_the_weights_that_one_does(tmp_path):
+    loopback = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    command = [*torchrun, *meeting, __file__, tmp_path]
+    subprocess.run(command, env=os.environ | loopback, check=True, timeout=400)
+    first, second = (torch.load(tmp_path / f"{rank}.pt") for rank in range(2))
+    assert_close(first, second, atol=0, rtol=0)
+    alone = pretrain(parents(), BRIEF).state_dict()
+    # Adam turns the rounding errors of a gradient that is zero into whole steps.
+    assert torch.cat([(first[name] - alone[name]).flatten() for name in alone]).abs().mean() < 1e-4
+
+
+if __name__ == "__main__":
+    from refactor_kg.ops import processes
+
+    with processes.together():
+        torch.save(pretrain(parents(), BRIEF).state_dict(), f"{sys.argv[1]}/{processes.rank()}.pt")
