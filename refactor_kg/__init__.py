@@ -3,6 +3,7 @@
 Names load on first use, so that `refactor-kg --help` doesn't wait for torch.
 """
 
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
     from refactor_kg.tasks import LinkPredictor, Recommender, load
     from refactor_kg.tasks.audit.report import audit
     from refactor_kg.tasks.markov_logic.network import MarkovLogicNetwork
+
+# PyG scripts a few of its own functions as it loads. Nothing here calls them.
+warnings.filterwarnings("ignore", "`torch.jit.script` is not supported", FutureWarning)
 
 __all__ = [
     "Checkpoint",

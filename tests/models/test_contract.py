@@ -10,7 +10,11 @@ import refactor_kg as rk
 from refactor_kg import models
 
 QUICK = {
-    "hybrid": models.Hybrid(models.Conditional(steps=20), embeddings=models.ComplEx(32, epochs=3)),
+    "hybrid": models.Hybrid(models.Pretrained(steps=8), embeddings=models.ComplEx(32, epochs=3)),
+    "hybrid, conditional": models.Hybrid(
+        models.Conditional(steps=20), embeddings=models.ComplEx(32, epochs=3)
+    ),
+    "pretrained": models.Pretrained(steps=8),
     "rules": models.Rules(),
     "conditional": models.Conditional(steps=30),
     "refactor": models.ReFactor(depth=2, channels=32, steps=30),

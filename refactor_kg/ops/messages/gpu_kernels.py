@@ -24,6 +24,11 @@ PARTNER_WEIGHT = constexpr(hypergraph.PARTNER_WEIGHT)
 FURTHER = constexpr(hypergraph.FURTHER)
 COLUMNS = constexpr(hypergraph.COLUMNS)
 
+# These change with every batch. Triton would compile anew whenever one is 1 or a multiple of 16.
+_SIZES = ["num_nodes", "num_facts"]
+_COPY_SIZES = ["weight_copies", "num_weights", "offset_copies", "num_offsets"]
+_INDEXES = ["gate", "ptr", "slots", "node_ptr", "incidence", "further"]
+
 
 @triton.jit
 def _tile(lanes: constexpr, width: constexpr) -> tuple:
@@ -85,7 +90,7 @@ def _factor(
     return tl.where(member >= 0, state, 1)
 
 
-@triton.jit
+@triton.jit(do_not_specialize=_SIZES, do_not_specialize_on_alignment=_INDEXES)
 def forward(
     x: tensor,
     weight: tensor,
@@ -125,7 +130,7 @@ def forward(
     _add(out, owner, channel, channels, total)
 
 
-@triton.jit
+@triton.jit(do_not_specialize=_SIZES + _COPY_SIZES, do_not_specialize_on_alignment=_INDEXES)
 def backward(
     x: tensor,
     weight: tensor,
