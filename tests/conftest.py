@@ -45,15 +45,3 @@ def as_if_large(monkeypatch):
         monkeypatch.setattr("refactor_kg.training.negative_sampling.POPULAR_DRAWS", 8)
 
     return switch
-
-
-@pytest.fixture
-def dynamic_shapes():
-    """Torch 2.6 needs this for `fullgraph=True`. On a newer one, it would hide a regression."""
-    import torch._dynamo
-
-    is_old = torch.__version__ < "2.7"
-    with torch._dynamo.config.patch(
-        capture_dynamic_output_shape_ops=is_old, capture_scalar_outputs=is_old
-    ):
-        yield

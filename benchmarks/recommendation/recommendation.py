@@ -35,7 +35,7 @@ class Task:
     seed: int
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, graph: rk.KnowledgeGraph, seed: int, tune: bool) -> "Task":
+    def of(cls, frame: pd.DataFrame, graph: rk.KnowledgeGraph, seed: int, tune: bool) -> Task:
         (user, users), (item, items) = frame["user"].factorize(), frame["item"].factorize()
         random = np.random.default_rng(seed)
         part = np.zeros((len(users), len(items)), np.int8)

@@ -1,7 +1,5 @@
 """Baselines written as a PyG user would write them, with none of this library's kernels."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar

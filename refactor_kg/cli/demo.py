@@ -32,7 +32,7 @@ def demo(
     print(f"\n5. Ask why:\n\n{model.explain(home_town)}")
 
 
-def _ask(model: "rk.LinkPredictor", fact: "rk.Fact") -> output.Record:
+def _ask(model: rk.LinkPredictor, fact: rk.Fact) -> output.Record:
     query = rk.Fact(fact.relation, fact.entities[0], None)
     best = model.predict(query, k=1).iloc[0]
     return {

@@ -161,7 +161,7 @@ def evaluate(
 @contextmanager
 def _training(
     model_path: Path, inputs: Sequence[Path | None], checkpoint: Path | None, overwrite: bool
-) -> Iterator[tuple[bool, "rk.Checkpoint | None"]]:
+) -> Iterator[tuple[bool, rk.Checkpoint | None]]:
     """Whether this process is the one to write; and the checkpoint, which outlasts saving."""
     from refactor_kg.persistence.model_file import LINK_PREDICTOR, output_kind
 
@@ -184,7 +184,7 @@ def _own_device(device: str) -> str:
     return f"cuda:{rank}" if device == "cuda" and rank else device
 
 
-def _save(model: "LinkPredictor", path: Path, overwrite: bool, as_json: bool) -> None:
+def _save(model: LinkPredictor, path: Path, overwrite: bool, as_json: bool) -> None:
     model.save(path, overwrite)
     graph, history = model.graph, model.history
     validation = history and model.validation

@@ -84,7 +84,7 @@ def infer(
         report.show(mln.infer(evidence, query or [], method, seed, sweeps))
 
 
-def _print_network(mln: "rk.MarkovLogicNetwork", as_json: bool) -> None:
+def _print_network(mln: rk.MarkovLogicNetwork, as_json: bool) -> None:
     if not as_json:
         return print(mln, end="")
     weights = (None if weight == float("inf") else weight for weight in mln.weights)

@@ -46,7 +46,7 @@ class Report:
             kind = writing.table_kind(self.path, writing.RESULTS)
             check_output(self.path, kind, inputs, self.overwrite)
 
-    def show(self, frame: "pd.DataFrame") -> None:
+    def show(self, frame: pd.DataFrame) -> None:
         records = frame.to_dict("records")
         if self.path:
             _write_table(self.path, records, list(frame.columns), self.overwrite)
@@ -57,7 +57,7 @@ class Report:
             print_table(records, list(frame))
 
 
-def print_explanation(explanation: "Explanation", as_json: bool, details: bool) -> None:
+def print_explanation(explanation: Explanation, as_json: bool, details: bool) -> None:
     if as_json:
         print_json(explanation.to_dict())
     else:

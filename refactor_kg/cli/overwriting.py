@@ -1,7 +1,5 @@
 """Refusing a command's outputs before any work."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from pathlib import Path

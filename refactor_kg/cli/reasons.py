@@ -79,7 +79,7 @@ def rules(
         report.show(model.top_rules(k or (None if report.path else 20), relation))
 
 
-def _read_labels(path: Path, graph: "rk.KnowledgeGraph") -> dict[str, str]:
+def _read_labels(path: Path, graph: rk.KnowledgeGraph) -> dict[str, str]:
     """By whichever separator puts the most of the graph's names in the first column."""
     from refactor_kg.facts.names import clean
     from refactor_kg.io.files import read_lines

@@ -135,8 +135,8 @@ def _check_users(users: list[str], has: list[str] | None) -> None:
 
 
 def _read_graph(
-    files: options.FileFormat, paths: list[Path], key: str | None, pairs: "Interactions"
-) -> "rk.KnowledgeGraph":
+    files: options.FileFormat, paths: list[Path], key: str | None, pairs: Interactions
+) -> rk.KnowledgeGraph:
     from refactor_kg.io.interactions.catalogue import check_is_no_catalogue
     from refactor_kg.io.interactions.item_tables import read_catalogue
 

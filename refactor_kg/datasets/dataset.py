@@ -1,7 +1,5 @@
 """What all benchmarks share: a folder of files, each downloaded and checked when it is missing."""
 
-from __future__ import annotations
-
 import io
 import os
 import tarfile

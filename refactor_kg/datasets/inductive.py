@@ -1,7 +1,5 @@
 """Benchmarks that train on one graph and test on another."""
 
-from __future__ import annotations
-
 import os
 
 from refactor_kg.datasets.dataset import SPLITS, Dataset

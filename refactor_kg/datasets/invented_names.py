@@ -1,7 +1,5 @@
 """An endless supply of distinct, pronounceable names."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import count
 from random import Random

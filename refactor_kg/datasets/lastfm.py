@@ -1,7 +1,5 @@
 """A benchmark for recommendation with a knowledge graph."""
 
-from __future__ import annotations
-
 import os
 
 from refactor_kg.datasets.dataset import Dataset

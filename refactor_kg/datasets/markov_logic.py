@@ -1,7 +1,5 @@
 """Benchmarks for Markov logic, as the text and files that `MarkovLogicNetwork` takes."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import ClassVar

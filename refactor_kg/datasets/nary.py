@@ -1,7 +1,5 @@
 """Benchmarks whose facts have any number of entities."""
 
-from __future__ import annotations
-
 import os
 
 from refactor_kg.datasets.dataset import SPLITS, Dataset

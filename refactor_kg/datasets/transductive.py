@@ -1,7 +1,5 @@
 """Benchmarks whose facts all come from one graph, with false facts and texts for them."""
 
-from __future__ import annotations
-
 import os
 
 from refactor_kg.datasets.dataset import SPLITS, Dataset

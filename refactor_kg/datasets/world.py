@@ -1,7 +1,5 @@
 """A readable, generated world, whose facts follow known rules with exceptions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from itertools import permutations
 from math import isqrt

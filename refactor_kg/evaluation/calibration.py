@@ -1,7 +1,5 @@
 """From a query's scores to the chance that each fact is true."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """What a graph's own counts say about where it lacks facts."""
 
-from __future__ import annotations
-
 import math
 from functools import cached_property
 

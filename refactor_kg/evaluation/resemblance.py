@@ -1,7 +1,5 @@
 """Choosing the training facts that are like the ones a model will be asked about."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

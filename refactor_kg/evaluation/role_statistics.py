@@ -1,7 +1,5 @@
 """Counts about every role of a graph, each from a sample of bounded size."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

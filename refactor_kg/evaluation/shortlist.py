@@ -1,7 +1,5 @@
 """A few hundred candidates that stand in for all entities, for fitting a handful of numbers."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The facts to train on, and those withheld to judge the result."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """From a fact's scores to the chance that it is true, as the user's own labels have it."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import torch

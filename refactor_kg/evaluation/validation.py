@@ -1,7 +1,5 @@
 """How far to trust a model: its rank of withheld facts, beside that of ranking by popularity."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

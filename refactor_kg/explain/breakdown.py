@@ -1,19 +1,15 @@
 """The figures of an explanation, from which its text, page and network are made."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from refactor_kg.explain.paths import Path, merged
 from refactor_kg.explain.reasons import USUAL_ANSWER, Grounding, Part, RuleContribution, by_damage
 from refactor_kg.explain.via import Via
 from refactor_kg.explain.wording import Wording
 from refactor_kg.facts import Fact
-
-Key = TypeVar("Key")
 
 _LOW_PROBABILITY = 0.1  # Above it, "nothing supports this" would contradict the figure.
 
@@ -178,7 +174,7 @@ def _path_record(path: Path) -> dict[str, Any]:
     }
 
 
-def _totals(pairs: Iterable[tuple[Key, float]]) -> dict[Key, float]:
+def _totals[Key](pairs: Iterable[tuple[Key, float]]) -> dict[Key, float]:
     totals: dict[Key, float] = defaultdict(float)
     for key, value in pairs:
         totals[key] += value

@@ -4,8 +4,6 @@ Each path has a lane of its own between the entities at its ends, so no two cros
 is on several paths is drawn in each.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Why a fact has its probability."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """The explained fact and its paths as rows of entities and arrows, for a page of any width."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple

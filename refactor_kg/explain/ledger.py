@@ -1,7 +1,5 @@
 """An explanation's full ledger as text: every term, with figures that sum to the score."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 

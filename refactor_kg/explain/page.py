@@ -1,7 +1,5 @@
 """An explanation as HTML that needs no script, font or network."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cache
 

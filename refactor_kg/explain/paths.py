@@ -1,7 +1,5 @@
 """The groundings of all terms, merged by their facts and read as paths."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterable

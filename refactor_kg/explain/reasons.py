@@ -1,7 +1,5 @@
 """The terms of a score, and the facts behind them."""
 
-from __future__ import annotations
-
 import heapq
 import math
 from collections import defaultdict

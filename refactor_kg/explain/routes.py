@@ -1,19 +1,17 @@
 """How a few facts lead from one of a fact's entities to another."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
-from typing import Generic, NamedTuple, TypeVar
-
-Node = TypeVar("Node", bound=Hashable)  # An entity, or a term of a rule.
+from typing import NamedTuple
 
 
-class Route(NamedTuple, Generic[Node]):
+class Route[Node: Hashable](NamedTuple):
     stops: tuple[Node, ...]
     steps: tuple[int, ...]  # The place of the fact that leads from each stop to the next.
 
 
-def find_route(ends: Sequence[Node], members: Sequence[Sequence[Node]]) -> Route[Node] | None:
+def find_route[Node: Hashable](
+    ends: Sequence[Node], members: Sequence[Sequence[Node]]
+) -> Route[Node] | None:
     """From the first of `ends` that the facts join to another, to the farthest such other.
 
     A fact about one entity has no other end, so its route goes as far as the facts lead.
@@ -31,7 +29,9 @@ def find_route(ends: Sequence[Node], members: Sequence[Sequence[Node]]) -> Route
     return None
 
 
-def _shortest_routes(start: Node, members: Sequence[Sequence[Node]]) -> dict[Node, Route[Node]]:
+def _shortest_routes[Node: Hashable](
+    start: Node, members: Sequence[Sequence[Node]]
+) -> dict[Node, Route[Node]]:
     places: dict[Node, list[int]] = {}
     for place, own in enumerate(members):
         for node in own:

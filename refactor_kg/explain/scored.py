@@ -1,7 +1,5 @@
 """What a scorer gives an explanation."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any

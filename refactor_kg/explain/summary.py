@@ -1,7 +1,5 @@
 """The short form of an explanation, which its text and its page both open with."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 
 from refactor_kg.explain.breakdown import Breakdown

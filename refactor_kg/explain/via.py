@@ -1,7 +1,5 @@
 """What an explanation's paths must pass through."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

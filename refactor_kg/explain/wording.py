@@ -1,7 +1,5 @@
 """Facts and paths in words, with their names or with labels."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 

@@ -1,7 +1,5 @@
 """Exact, vectorised look-up of facts and of the known answers to queries."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,9 +1,7 @@
 """One fact, by name."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias, cast
+from typing import TYPE_CHECKING, cast
 
 from refactor_kg.errors import InputError
 from refactor_kg.facts import syntax
@@ -61,7 +59,7 @@ class Fact:
         return f"Fact{(self.relation, *self.entities)!r}"
 
 
-FactLike: TypeAlias = Fact | str | tuple[str | None, str, str | None]
+type FactLike = Fact | str | tuple[str | None, str, str | None]
 
 
 def as_fact(value: FactLike) -> Fact:

@@ -1,7 +1,5 @@
 """Facts and queries as integer tensors: the form that they have everywhere below the names."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

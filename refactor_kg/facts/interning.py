@@ -1,7 +1,5 @@
 """Giving each distinct text a number, quickly enough for tens of millions of cells."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from itertools import count
 

@@ -1,7 +1,5 @@
 """Facts that name an entity twice, and the relations in which they are out of the question."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 from torch import Tensor

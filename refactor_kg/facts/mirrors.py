@@ -4,8 +4,6 @@ Such a fact and its mirror say the same thing, so either gives the other away. A
 relation read from head to tail, as `2r`, or from tail to head, as `2r + 1`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property

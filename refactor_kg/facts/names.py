@@ -1,7 +1,5 @@
 """What a name is: trimmed, NFC-normalised text."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 import warnings

@@ -1,7 +1,5 @@
 """From rows of names to ids. Facts from every source pass through here."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Rows of text cells as integer tensors, so that millions of them are checked without a loop."""
 
-from __future__ import annotations
-
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Choosing facts to withhold, so that those kept still mention every entity and relation."""
 
-from __future__ import annotations
-
 from numbers import Integral, Real
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Reading and writing the text that `grammar.lark` describes."""
 
-from __future__ import annotations
-
 import json
 import re
 from functools import cache

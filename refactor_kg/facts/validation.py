@@ -1,7 +1,5 @@
 """Checking ids that come from outside, because the kernels that use them check no bounds."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

@@ -1,7 +1,5 @@
 """The names of a graph's entities or relations."""
 
-from __future__ import annotations
-
 import difflib
 import operator
 from collections import defaultdict

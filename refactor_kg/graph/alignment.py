@@ -1,7 +1,5 @@
 """Matching one graph's facts to another's ids, by name."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

@@ -1,7 +1,5 @@
 """Node features by entity name."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping
 from typing import Any, Protocol
@@ -102,7 +100,7 @@ def _floats(value: Any, what: str) -> np.ndarray:
             floats = np.asarray(plain).astype(np.float32)
         if np.isfinite(floats).all():
             return floats
-    except (TypeError, ValueError, OverflowError, RuntimeError):
+    except TypeError, ValueError, OverflowError, RuntimeError:
         pass
     raise InputError(f"{what} must be finite numbers, not {quote(value)}.")
 

@@ -1,7 +1,5 @@
 """A set of facts with the indexes that models walk, each built on first use."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Facts with their names: the graph that every task takes."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

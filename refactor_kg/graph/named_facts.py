@@ -1,7 +1,5 @@
 """From ids back to names."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from itertools import islice
 from typing import Any

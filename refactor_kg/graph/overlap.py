@@ -1,7 +1,5 @@
 """How many of one graph's facts another has, by name."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from refactor_kg.facts.answers import AnswerIndex

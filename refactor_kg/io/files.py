@@ -1,7 +1,5 @@
 """From a path to its format, its bytes and its lines."""
 
-from __future__ import annotations
-
 import gzip
 import io
 import os
@@ -56,7 +54,7 @@ def _decode(content: bytes, path: Path, encoding: str) -> str:
     except UnicodeDecodeError as error:
         text = content[: error.start].decode(encoding, "replace")
         cause = f"these bytes aren't {encoding.upper()} text"
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         raise InputError(f"Unknown text encoding {quote(encoding)}.") from None
     else:
         if "\0" not in text:

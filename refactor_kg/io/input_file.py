@@ -1,7 +1,5 @@
 """A user's file of facts, interactions or items, with the options that say how to read it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path

@@ -41,7 +41,7 @@ class OutputKind:
     def is_at(self, path: Path) -> bool:
         try:
             return self.recognise is not None and self.recognise(path)
-        except (OSError, RefactorKGError):
+        except OSError, RefactorKGError:
             return False
 
 

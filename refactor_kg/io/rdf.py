@@ -4,8 +4,6 @@ An IRI's name is the IRI, and a literal's is its N-Triples form. Any other name 
 IRI in `NAMESPACE`, so both ways lose nothing.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

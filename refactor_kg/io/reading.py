@@ -1,7 +1,5 @@
 """Reading a graph from files."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Writing graphs and tables in the format that a file's name asks for."""
 
-from __future__ import annotations
-
 import csv
 import gzip
 import io

@@ -1,10 +1,7 @@
 """A query as a tree, in ids. Each node gives every entity a truth value, for one variable."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import torch
 from torch import Tensor
@@ -59,7 +56,7 @@ class Complement:
     part: Node
 
 
-Node: TypeAlias = Lookup | Hop | Constant | Intersection | Union | Complement
+type Node = Lookup | Hop | Constant | Intersection | Union | Complement
 
 
 def walk(node: Node) -> Iterator[Node]:

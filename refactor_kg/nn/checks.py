@@ -43,7 +43,7 @@ def checked_edges(
 
 def checked_ids(ids: Tensor, what: str, bound: int) -> Tensor:
     """As plain int64. Use the result, or `torch.compile` drops the check."""
-    if isinstance(ids, (EdgeIndex, Index)):  # Torch 2.6 can't compile a union.
+    if isinstance(ids, EdgeIndex | Index):
         ids = ids.as_tensor()
     if torch.compiler.is_compiling():
         return _compiled_check(ids, what, bound).long()

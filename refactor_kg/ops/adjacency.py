@@ -1,7 +1,5 @@
 """Each entity's facts, grouped by the role that it has in them."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

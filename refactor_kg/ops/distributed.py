@@ -3,8 +3,6 @@
 All of them must make the same calls in the same order. Only tensors travel, never pickles.
 """
 
-from __future__ import annotations
-
 import atexit
 import logging
 import math
@@ -129,7 +127,7 @@ def _join(later: ExitStack) -> Any:
             "unset WORLD_SIZE to work alone."
         ) from error
     later.callback(dist.destroy_process_group, group)
-    # Gloo's threads need the GIL to free the last tensor, and torch 2.6 holds it to join them.
+    # Gloo's threads need the GIL to free the last tensor, and torch may hold it to join them.
     later.callback(time.sleep, _SETTLING_SECONDS)
     return group
 
@@ -153,7 +151,7 @@ def _timeout() -> timedelta:
     try:
         if 0 < float(text) < math.inf:
             return timedelta(seconds=float(text))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     raise InputError(f"{_TIMEOUT_VARIABLE} must be a positive number, not {text!r}.")
 

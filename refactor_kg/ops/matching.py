@@ -1,7 +1,5 @@
 """The groundings of a conjunction of atoms in a set of facts."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

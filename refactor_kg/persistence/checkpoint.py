@@ -1,7 +1,5 @@
 """The checkpoint file: a model file of its own kind, which names the run that it belongs to."""
 
-from __future__ import annotations
-
 import json
 import math
 import os

@@ -1,7 +1,5 @@
 """What a model file holds, and a graph in that form."""
 
-from __future__ import annotations
-
 import json
 from typing import Any, NamedTuple
 

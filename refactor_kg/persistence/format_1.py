@@ -4,8 +4,6 @@ Format 1 left many options open, and derived them from the graph on loading. The
 did so by are frozen here: never change them along with the recipe's.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from refactor_kg.graph import KnowledgeGraph

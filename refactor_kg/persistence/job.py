@@ -1,7 +1,5 @@
 """What decides a job's result, in brief. A checkpoint and the other processes must match it."""
 
-from __future__ import annotations
-
 import json
 from hashlib import blake2b
 from typing import Any

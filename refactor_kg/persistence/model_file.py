@@ -1,7 +1,5 @@
 """The model file: safetensors with JSON metadata, so that loading runs no code from it."""
 
-from __future__ import annotations
-
 import json
 import zlib
 from collections.abc import Iterator

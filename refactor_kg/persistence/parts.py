@@ -3,8 +3,6 @@
 Nothing here consults a default, so a file opens as it was saved whatever the defaults become.
 """
 
-from __future__ import annotations
-
 import copy
 from dataclasses import fields
 from typing import Any

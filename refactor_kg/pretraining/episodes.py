@@ -1,7 +1,5 @@
 """Episodes for pretraining: pieces of real and generated graphs, thinned, with facts hidden."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 

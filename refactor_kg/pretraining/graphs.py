@@ -1,7 +1,5 @@
 """Families of random graphs. A graph is a list of relations, each `[facts, arity]`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

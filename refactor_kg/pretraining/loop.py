@@ -1,7 +1,5 @@
 """Training the network on a stream of episodes."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections import deque

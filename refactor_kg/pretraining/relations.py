@@ -3,8 +3,6 @@
 A relation is an array `[facts, arity]` of entity ids.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

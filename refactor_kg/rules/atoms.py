@@ -3,8 +3,6 @@
 Unlike the rows of `table.py`, atoms depend on no numbering of steps and roles.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Rules whose body is a path between the head's two entities."""
 
-from __future__ import annotations
-
 import numpy as np
 from torch import Tensor
 

@@ -1,7 +1,5 @@
 """The facts that rules conclude and the graph lacks, and the ground rules that tie them to it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

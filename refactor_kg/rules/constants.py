@@ -1,7 +1,5 @@
 """Rules with constants, such as `born_in(?x, Lyon) => speaks(?x, French)`."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from refactor_kg.facts.arrays import Ids

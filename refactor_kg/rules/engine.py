@@ -1,7 +1,5 @@
 """Mining rules from a set of facts, and applying them to it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 

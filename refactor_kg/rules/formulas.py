@@ -1,7 +1,5 @@
 """Rules as formulas of the Markov logic package, by name."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import count, islice, permutations
 

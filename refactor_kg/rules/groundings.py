@@ -1,7 +1,5 @@
 """Any rule's groundings for given queries, by the body matcher."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

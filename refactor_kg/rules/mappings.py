@@ -4,8 +4,6 @@ A *mapping* has one atom, which binds three or more of the head's slots in any o
 two atoms, which bind them all between them.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from torch import Tensor
 

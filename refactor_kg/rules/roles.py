@@ -3,8 +3,6 @@
 They apply to every entity, so they are scored as one sparse product and not as firings.
 """
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

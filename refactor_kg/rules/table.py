@@ -1,7 +1,5 @@
 """Rules as rows of ids, and what it means for one to fire."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

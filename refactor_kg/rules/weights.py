@@ -1,7 +1,5 @@
 """Each rule's record on the graph, and the weight that follows from it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Noticing that rows without a header aren't in the order head, relation, tail."""
 
-from __future__ import annotations
-
 import warnings
 
 from torch import Tensor

@@ -1,7 +1,5 @@
 """Splitting TSV and CSV lines into cells."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Facts from pandas, one fact to a row."""
 
-from __future__ import annotations
-
 import datetime
 from collections.abc import Sequence
 from contextlib import nullcontext

@@ -1,7 +1,5 @@
 """Which columns of a table hold a fact's relation and entities."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

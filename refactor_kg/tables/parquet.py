@@ -1,7 +1,5 @@
 """Parquet files. Importing this needs the `parquet` extra."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Sequence

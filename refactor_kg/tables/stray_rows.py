@@ -1,7 +1,5 @@
 """Noticing the rows of a table that are no facts: a header in unknown words, and totals."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

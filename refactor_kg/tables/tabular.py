@@ -1,7 +1,5 @@
 """From a table's rows to rows of facts: finding its header, and checking what lies below."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Facts from a wide table: one row per entity, one column per relation."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from collections.abc import Collection, Hashable, Iterator

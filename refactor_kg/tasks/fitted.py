@@ -1,7 +1,5 @@
 """A trained scorer together with the graph that it reasons over."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from typing import TypeAlias
 
 import torch
 
@@ -13,7 +12,7 @@ from refactor_kg.facts.names import quote
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.io.reading import read_facts
 
-GraphLike: TypeAlias = KnowledgeGraph | os.PathLike[str] | str | Iterable[FactLike]
+type GraphLike = KnowledgeGraph | os.PathLike[str] | str | Iterable[FactLike]
 
 
 def as_graph(value: GraphLike) -> KnowledgeGraph:

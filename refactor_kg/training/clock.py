@@ -1,7 +1,5 @@
 """The time that a job has left."""
 
-from __future__ import annotations
-
 import math
 import time
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """How long training will take, from a few steps that change no weight."""
 
-from __future__ import annotations
-
 import time
 from itertools import islice
 

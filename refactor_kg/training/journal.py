@@ -4,8 +4,6 @@ A resumed run executes the same code from the start, and each stage first asks f
 a method that trains several parts needs no code of its own for that.
 """
 
-from __future__ import annotations
-
 import copy
 import math
 import time

@@ -1,7 +1,5 @@
 """The one training loop."""
 
-from __future__ import annotations
-
 import math
 import time
 from abc import abstractmethod

@@ -1,7 +1,5 @@
 """Ways to draw negatives, and the softmax over them that stands for the one over all entities."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -4,11 +4,9 @@ A stream of losses that loops with `shuffled`, `passes` or `whole_passes` can be
 other is still right, but its checkpoints come only at its end.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,7 +14,6 @@ from torch import Tensor
 from refactor_kg.ops.distributed import ALONE, Shard
 from refactor_kg.training.sharing import Share
 
-Batch = TypeVar("Batch")
 Place = dict[str, Any]  # The generator's state as a pass began, and the batches taken since.
 
 
@@ -50,7 +47,7 @@ class ResumableBatches:
             lambda: torch.randperm(size, generator=self.generator).tensor_split(num_batches)
         )
 
-    def passes(self, one_pass: Callable[[], Iterable[Batch]]) -> Iterator[Batch]:
+    def passes[Batch](self, one_pass: Callable[[], Iterable[Batch]]) -> Iterator[Batch]:
         """The batches of `one_pass()`, over and over. They may depend on `generator`, but not on
         the weights, and the stream may carry nothing else from one step to the next."""
         return self._passes_from(self._open_place(), one_pass)
@@ -96,7 +93,7 @@ class ResumableBatches:
         self._opened += 1
         return self._places[self._opened - 1]
 
-    def _passes_from(
+    def _passes_from[Batch](
         self, place: Place, one_pass: Callable[[], Iterable[Batch]]
     ) -> Iterator[Batch]:
         batches = self._rest_of_pass(place, one_pass) if place else ()
@@ -107,7 +104,7 @@ class ResumableBatches:
             place.update(random=self.generator.get_state(), taken=0)
             batches = one_pass()
 
-    def _rest_of_pass(
+    def _rest_of_pass[Batch](
         self, place: Place, one_pass: Callable[[], Iterable[Batch]]
     ) -> Iterable[Batch]:
         now = self.generator.get_state()

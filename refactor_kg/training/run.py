@@ -1,7 +1,5 @@
 """The circumstances of one training, which every part of a model is handed."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 
 import torch

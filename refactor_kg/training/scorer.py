@@ -1,7 +1,5 @@
 """What every model does. `models/base/protocols.py` has what only some can do."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 
 import torch

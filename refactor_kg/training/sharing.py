@@ -1,7 +1,5 @@
 """One training step, split among processes. All draw the same batch, and each scores a part."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import torch

@@ -194,7 +194,7 @@ def test_gnn_explainer_keeps_to_the_nodes_own_graph(conv):
     assert_close(run(conv, data), before)
 
 
-def test_it_compiles_as_one_graph_that_checks_its_indices(conv, dynamic_shapes):
+def test_it_compiles_as_one_graph_that_checks_its_indices(conv):
     torch.compiler.reset()
     compiled, data = torch.compile(conv, fullgraph=True, backend=COMPILER), graph(conv)
     assert_close(with_gradients(conv, data, compiled), with_gradients(conv, data), **CLOSE)

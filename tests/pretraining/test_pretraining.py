@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from refactor_kg.pretraining.muon import orthogonalised
 from torch.testing import assert_close
 
 from refactor_kg import cli, pretraining
-from refactor_kg.facts.answers import distinct_facts
 from refactor_kg.datasets import generate_world
+from refactor_kg.facts.answers import distinct_facts
 from refactor_kg.facts.validation import check_ids
 from refactor_kg.models.pretrained import CountingConfig, NetworkConfig, load_network
 from refactor_kg.pretraining import Pretraining, pretrain
 from refactor_kg.pretraining.episodes import FAMILIES, as_relations, draw_episode, draw_graph
 from refactor_kg.pretraining.loop import held_out_loss
-from refactor_kg.pretraining.muon import orthogonalised
 
 COUNTING = CountingConfig(max_examples=200, walk_budget=500, max_pairs=64, max_links=256)
 BRIEF = Pretraining(4, held_out=1, checks=1, network=NetworkConfig(layers=2, counting=COUNTING))

@@ -1,7 +1,5 @@
 """Which edges to read, where a PyG data set keeps its splits as masks over one list of edges."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from collections.abc import Sequence

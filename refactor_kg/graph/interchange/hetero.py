@@ -1,7 +1,5 @@
 """Facts from PyG's `HeteroData`. Names come from the types, never from their order."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Collection, Mapping
 from itertools import accumulate, chain

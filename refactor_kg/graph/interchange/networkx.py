@@ -1,7 +1,5 @@
 """Facts to and from networkx."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 

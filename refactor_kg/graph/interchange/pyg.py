@@ -1,7 +1,5 @@
 """A graph to and from the tensors that PyG's layers, loaders and transforms expect."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from typing import Any

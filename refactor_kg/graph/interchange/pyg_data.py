@@ -1,7 +1,5 @@
 """Kinds of `Data` that keep facts whole where PyG slices, batches or merges edges."""
 
-from __future__ import annotations
-
 import copy
 from typing import Any, Self
 

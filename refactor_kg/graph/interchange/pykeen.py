@@ -1,7 +1,5 @@
 """Facts to and from PyKEEN's `TriplesFactory`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import count
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """Telling triples from a catalogue of three columns, such as title, director and genre."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from itertools import islice

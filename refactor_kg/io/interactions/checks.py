@@ -1,7 +1,5 @@
 """Misreadings that show once users and items are matched to the graph's entities."""
 
-from __future__ import annotations
-
 import re
 import warnings
 

@@ -1,7 +1,5 @@
 """Reading a list of items, which may be a column of a table."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Sequence

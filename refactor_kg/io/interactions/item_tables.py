@@ -1,7 +1,5 @@
 """Reading a catalogue: a table with a row per item and a column per property."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Which columns of a table hold an interaction's user and item."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace

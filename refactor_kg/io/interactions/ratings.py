@@ -1,7 +1,5 @@
 """Ratings and dislikes among interactions: noticing them, and keeping the rows that count."""
 
-from __future__ import annotations
-
 import math
 import operator
 import re

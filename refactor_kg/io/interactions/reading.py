@@ -1,7 +1,5 @@
 """Reading who has which item, from files, DataFrames and lists of pairs."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,10 +1,8 @@
 """Sorting one predicate's atoms into true, false and unknown."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +15,8 @@ from refactor_kg.facts.names import quote
 from refactor_kg.logic.syntax.evidence import Evidence, StatedAtoms
 from refactor_kg.logic.syntax.program import Program
 
-Mask: TypeAlias = NDArray[np.bool_]
-Floats: TypeAlias = NDArray[np.floating[Any]]
+type Mask = NDArray[np.bool_]
+type Floats = NDArray[np.floating[Any]]
 
 MAX_ATOMS = 10_000_000
 

@@ -1,7 +1,5 @@
 """From a world and its formulas to a ground network, and back to the formulas in conflict."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 

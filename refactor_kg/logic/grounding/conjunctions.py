@@ -1,7 +1,5 @@
 """Batches of ground conjunctions. Atom `a` has the literals `2a` (false) and `2a + 1` (true)."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """The groundings in which one formula is violated, found by joining the evidence."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import product

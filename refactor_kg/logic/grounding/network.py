@@ -1,7 +1,5 @@
 """A ground Markov network: literal nodes, and a hyperedge for each violating conjunction."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

@@ -1,15 +1,12 @@
 """The ways in which a formula can be true or false, as disjoint conjunctions of its leaves."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TypeAlias
 
 from refactor_kg.errors import LimitError
 from refactor_kg.logic.syntax.formula import And, Atom, Equals, Exists, Formula, Iff, Implies, Not
 
-Leaf: TypeAlias = Atom | Equals | Exists
-Case: TypeAlias = dict[Leaf, bool]
+Leaf = Atom | Equals | Exists
+type Case = dict[Leaf, bool]
 
 MAX_CASES = 4096
 MAX_LEAVES = 512

@@ -1,11 +1,8 @@
 """EXIST over unknown atoms, as disjoint conjunctions."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, product
-from typing import TypeAlias
 
 import numpy as np
 
@@ -13,7 +10,7 @@ from refactor_kg.errors import LimitError
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.logic.grounding.conjunctions import NO_LITERAL, Conjunctions, check_size
 
-Options: TypeAlias = list[tuple[int, ...]]
+type Options = list[tuple[int, ...]]
 
 MAX_OPTIONS = 100_000
 

@@ -1,7 +1,5 @@
 """Evidence in ids: the domains, the unknown atoms, and the tables that grounding joins."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable

@@ -1,7 +1,5 @@
 """An atom's Markov blanket: the ground formulas that it is in, and what each adds to its logit."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Choosing a method for each connected component, and running it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

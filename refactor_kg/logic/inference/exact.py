@@ -1,7 +1,5 @@
 """Exact inference by enumeration: each channel of the operation is one world."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

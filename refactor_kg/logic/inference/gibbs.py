@@ -3,8 +3,6 @@
 Blocks of one colour share no edge, so they are resampled at once.
 """
 
-from __future__ import annotations
-
 from itertools import pairwise
 from typing import Any
 

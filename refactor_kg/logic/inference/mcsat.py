@@ -4,8 +4,6 @@ Where Poon and Domingos call SampleSAT, which is only roughly uniform, this take
 Metropolis-Hastings steps that repair what they break, so the distribution is exactly right.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Running several chains until they agree."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 

@@ -1,7 +1,5 @@
 """Whether hard formulas can all hold, as an integer program, and which of them conflict."""
 
-from __future__ import annotations
-
 import time
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Weights by maximum pseudo-likelihood: each block's probability given all the others."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A ground network whose atoms have probabilities: the mean-field side of variational EM."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 from scipy.special import expit

@@ -1,7 +1,5 @@
 """Whether a bare name in lower case is a variable, as in Alchemy, or a constant, as beside `?x`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Evidence from the text of an Alchemy `.db` file."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from typing import Any

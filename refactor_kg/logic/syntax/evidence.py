@@ -1,7 +1,5 @@
 """What is known about one world, by name."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """First-order formulas over named relations. They are immutable and hashable."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar

@@ -1,7 +1,5 @@
 """Reading and writing Alchemy's `.mln` files."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from itertools import chain
 from typing import Any

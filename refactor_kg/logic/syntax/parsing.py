@@ -1,10 +1,8 @@
 """From the grammar's trees to formulas and domains."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from refactor_kg.errors import InputError
 from refactor_kg.facts.fact import MAX_ARITY
@@ -18,11 +16,10 @@ MAX_DEPTH = 64
 MAX_RANGE = 1_000_000
 UNAMBIGUOUS = "write every variable with a ?, and this name in double quotes if it is a constant"
 
-Built = TypeVar("Built")
-Constructors = Mapping[str, Callable[..., Built]]  # What to make of each rule of the grammar.
+type Constructors[Built] = Mapping[str, Callable[..., Built]]  # One for each rule of the grammar.
 
 
-def read_formula(text: str, constructors: Constructors[Built], mln: bool) -> Built:
+def read_formula[Built](text: str, constructors: Constructors[Built], mln: bool) -> Built:
     if not isinstance(text, str):
         raise InputError(f"Expected a formula's text, not {quote(text)}.")
     statement = Statement(text, "The formula", 1)
@@ -35,7 +32,7 @@ def read_formula(text: str, constructors: Constructors[Built], mln: bool) -> Bui
     return formula
 
 
-def read_query(text: str, constructors: Constructors[Built]) -> Built:
+def read_query[Built](text: str, constructors: Constructors[Built]) -> Built:
     if not isinstance(text, str):
         raise InputError(f"Expected a query's text, not {quote(text)}.")
     tree = parse(text, "query").children[0]
@@ -53,7 +50,7 @@ def tokens_by_type(children: list[Any]) -> dict[str, Any]:
     return {child.type: child for child in children if hasattr(child, "type")}
 
 
-class FormulaReader(Generic[Built]):
+class FormulaReader[Built]:
     """Reads one formula, and notes its `+` variables. Without `bare`, bare names are constants."""
 
     def __init__(

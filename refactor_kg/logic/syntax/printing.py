@@ -1,7 +1,5 @@
 """A formula's names and signs, in the library's spelling and in Alchemy's."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 

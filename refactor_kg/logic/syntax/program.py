@@ -1,7 +1,5 @@
 """A Markov logic network before grounding: typed predicates, domains and weighted formulas."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """Alchemy text as statements, each of which knows where it stands in its file."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from refactor_kg.errors import InputError
 from refactor_kg.facts.names import as_name, quote
@@ -22,7 +21,7 @@ class Variable:
         return f"?{self.name}"
 
 
-Term: TypeAlias = Variable | str  # Text is a constant.
+type Term = Variable | str  # Text is a constant.
 
 
 def as_term(term: Term) -> Term:

@@ -1,7 +1,5 @@
 """A network's score, attributed to facts through their gates and arranged as paths."""
 
-from __future__ import annotations
-
 import heapq
 import math
 from collections import defaultdict

@@ -3,8 +3,6 @@
 A model file holds the results, so a change here affects only the models that are fitted later.
 """
 
-from __future__ import annotations
-
 import math
 from functools import cached_property
 

@@ -32,7 +32,7 @@ class GroupBatch(NamedTuple):
     group: Tensor  # Of each edge.
     target: Tensor
 
-    def part(self, groups: slice) -> "GroupBatch":
+    def part(self, groups: slice) -> GroupBatch:
         is_own = (self.group >= groups.start) & (self.group < groups.stop)
         edges = self.group[is_own] - groups.start, self.target[is_own]
         return GroupBatch(self.source[groups], self.edge_type[groups], *edges)

@@ -1,7 +1,5 @@
 """What a method's hyper-parameters have in common."""
 
-from __future__ import annotations
-
 import dataclasses
 import inspect
 import math

@@ -1,7 +1,5 @@
 """What only some scorers can do. Tasks ask for these, and never for a scorer's class."""
 
-from __future__ import annotations
-
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from torch import Tensor

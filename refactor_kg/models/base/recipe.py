@@ -1,7 +1,5 @@
 """The recipe: which parts a model has, and every option of each."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any

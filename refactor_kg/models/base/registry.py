@@ -1,7 +1,5 @@
 """The methods by name, each with the scorer that it configures."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass

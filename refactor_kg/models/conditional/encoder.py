@@ -1,7 +1,5 @@
 """What an entity is like, whatever the query: the roles that it and its neighbours fill."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 

@@ -1,7 +1,5 @@
 """The conditional network's hyper-parameters."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 

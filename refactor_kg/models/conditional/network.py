@@ -1,7 +1,5 @@
 """The conditional network: ReFactor's messages, sent from a query's own entities."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple

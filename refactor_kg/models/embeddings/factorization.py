@@ -1,7 +1,5 @@
 """DistMult and ComplEx with N3 and reciprocal roles."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Self

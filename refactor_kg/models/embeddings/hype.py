@@ -1,7 +1,5 @@
 """HypE: an entity looks different at each position of a fact."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

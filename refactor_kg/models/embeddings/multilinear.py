@@ -4,8 +4,6 @@ So a query is a vector, its dot product with an entity is the score, and ranking
 one matrix product. The vectors are messages of the one operation, with a node for each slot.
 """
 
-from __future__ import annotations
-
 import math
 from abc import abstractmethod
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """RAM: roles as mixtures of a few shared bases."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

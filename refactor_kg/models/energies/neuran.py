@@ -1,7 +1,5 @@
 """NeuRAN: an embedding's energy, plus a penalty for each axiom that a fact strains."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar

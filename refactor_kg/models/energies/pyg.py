@@ -1,7 +1,5 @@
 """Any of PyG's `KGEModel`s as a method."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -41,7 +39,7 @@ class PyG(TripleMethod):
         object.__setattr__(self, "model", kge_name(self.model))
         try:
             object.__setattr__(self, "arguments", json.loads(json.dumps({**self.arguments})))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 f"arguments must be a dict of JSON values, not {quote(self.arguments)}."
             ) from None

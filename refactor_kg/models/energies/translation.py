@@ -1,7 +1,5 @@
 """TransE and TransH, trained by a margin loss."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar

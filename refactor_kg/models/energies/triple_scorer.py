@@ -1,7 +1,5 @@
 """The scorer for modules that score one triple at a time, as PyG's `KGEModel`s do."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass

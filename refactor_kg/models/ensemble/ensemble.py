@@ -1,7 +1,5 @@
 """A weighted sum of named scorers, each trained on its own."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 from typing import cast

@@ -1,7 +1,5 @@
 """The default model: a network with rules, and embeddings where they help."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 

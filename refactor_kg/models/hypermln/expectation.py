@@ -1,7 +1,5 @@
 """HyperMLN's rounds: the embeddings and the ground rules each learn from the other."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

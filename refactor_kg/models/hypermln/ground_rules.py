@@ -1,7 +1,5 @@
 """HyperMLN's Markov logic network: mined rules, ground over the facts and the hidden facts."""
 
-from __future__ import annotations
-
 import copy
 from functools import cached_property
 from typing import Any

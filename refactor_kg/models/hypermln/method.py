@@ -1,7 +1,5 @@
 """HyperMLN: embeddings and a Markov logic network, trained by variational EM."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, cast
 

@@ -1,7 +1,5 @@
 """The (query, entity) pairs that paths or rules propose, numbered once for both."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

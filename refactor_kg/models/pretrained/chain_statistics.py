@@ -1,7 +1,5 @@
 """What the mined rules say about a link role as a step towards the answers of an asked role."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

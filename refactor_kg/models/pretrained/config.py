@@ -1,7 +1,5 @@
 """Everything besides its weights that decides the pretrained model's scores."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A graph's rules, each with how often it was right and wrong there."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """All that the pretrained network knows of a graph, counted from its facts with no gradient."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -49,7 +47,7 @@ class Counts:
         shard: Shard = ALONE,
         mined: MinedRules | None = None,
     ) -> Counts:
-        """The shard's processes divide the mining, unless these facts' rules are `mined` already."""
+        """The shard's processes divide the mining, unless the rules are `mined` already."""
         graph, colours = graph_index.adjacency, Colours.of(graph_index.adjacency)
         if mined is None:
             rules = CountedRules.mine(graph_index, colours.fact, config, shard)

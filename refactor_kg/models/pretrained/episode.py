@@ -1,7 +1,5 @@
 """Some facts, counted, and others to predict from them: what pretraining and adapting learn on."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import torch

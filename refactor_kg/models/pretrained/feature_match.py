@@ -1,7 +1,5 @@
 """How well an entity's features suit a query. Only adapting can tell what features mean."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 

@@ -1,7 +1,5 @@
 """Episodes from a user's own graph, for adapting to it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """The roles that entities fill, arranged so that one sparse product sums them into profiles."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What a graph's counts say about one batch of queries. Nothing here has a weight."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

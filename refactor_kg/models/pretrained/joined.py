@@ -3,8 +3,6 @@
 Some graphs were split so that they never do. The graph can't show that, but validation facts can.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

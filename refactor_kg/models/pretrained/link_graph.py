@@ -4,8 +4,6 @@ A *link role* is one end of a kind of link. Link role `s` is the end that step `
 `ops.walks.links` leaves, and `s ^ 1` is the other end. For triples, link roles are the roles.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

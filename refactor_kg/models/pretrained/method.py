@@ -1,7 +1,5 @@
 """The pretrained model's hyper-parameters."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, ClassVar
 

@@ -1,7 +1,5 @@
 """A network with no weight per relation: it has learned what a graph's counts mean."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from torch import Tensor, nn

@@ -1,7 +1,5 @@
 """States of the entities that a query reaches, from messages that statistics weigh."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

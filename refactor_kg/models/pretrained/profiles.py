@@ -1,7 +1,5 @@
 """How well each entity suits an asked role, judged by the roles that it fills."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 from torch import Tensor, nn

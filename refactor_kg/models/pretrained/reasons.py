@@ -1,7 +1,5 @@
 """The pretrained network's score of one answer, term by term."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 

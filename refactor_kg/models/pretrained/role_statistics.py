@@ -1,7 +1,5 @@
 """How large each role is, and how often entities fill two roles."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

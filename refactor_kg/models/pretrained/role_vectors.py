@@ -1,7 +1,5 @@
 """What adapting adds to the pretrained network: vectors for the roles of one graph."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 

@@ -1,7 +1,5 @@
 """The rules that propose a candidate, weighed by their records and pooled."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import torch

@@ -5,8 +5,6 @@ test. A sample takes the lowest colours. Row order decides only between things o
 which look alike.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

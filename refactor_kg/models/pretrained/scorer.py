@@ -1,7 +1,5 @@
 """The pretrained network on one graph: counting it, answering, and adapting to it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The network as a safetensors file, with its configuration in the metadata."""
 
-from __future__ import annotations
-
 import json
 import os
 from dataclasses import asdict

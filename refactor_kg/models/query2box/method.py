@@ -1,7 +1,5 @@
 """Query2Box: entities are points, and a query is a box around its answers."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Training queries, drawn from any graph of triples."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

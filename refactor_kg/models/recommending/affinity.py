@@ -1,7 +1,5 @@
 """The default recommender: sums over the paths from a user's items, with fitted weights."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar

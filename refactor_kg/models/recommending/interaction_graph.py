@@ -1,7 +1,5 @@
 """Users, items and the graph about the items, as one graph."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import torch

@@ -1,7 +1,5 @@
 """Unit vectors that are close for items with similar users and facts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

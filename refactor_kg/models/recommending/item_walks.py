@@ -1,7 +1,5 @@
 """How strongly walks join two items, and which walk joins them most."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse

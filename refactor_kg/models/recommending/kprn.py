@@ -1,7 +1,5 @@
 """KPRN (Wang et al., AAAI 2019): an LSTM reads the paths from a user to an item."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """KPRN's network, which gives each path a score."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 from torch import Tensor, nn

@@ -1,7 +1,5 @@
 """What a recommender's method gives the task and the training loop."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from functools import cached_property
 from typing import ClassVar, NamedTuple

@@ -1,7 +1,5 @@
 """ReFactor GNN with a cache that is cleared every few passes."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Iterator

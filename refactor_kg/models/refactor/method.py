@@ -1,7 +1,5 @@
 """ReFactor GNN's hyper-parameters."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, ClassVar
 

@@ -1,7 +1,5 @@
 """What ReFactor GNN's two regimes share: entity states that a layer makes from features."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """ReFactor GNN with a cache that is never cleared."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property

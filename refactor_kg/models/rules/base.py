@@ -1,7 +1,5 @@
 """What the scorers that hold weighted rules have in common."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from torch import Tensor

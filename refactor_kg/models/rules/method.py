@@ -1,7 +1,5 @@
 """Mined rules as a log-linear ranking model."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

@@ -1,7 +1,5 @@
 """The rules that counted for one answer, with the facts that grounded them."""
 
-from __future__ import annotations
-
 from itertools import islice
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Mining, counting and weighing rules, and scoring with them."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Callable, Iterator

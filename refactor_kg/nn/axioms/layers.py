@@ -4,8 +4,6 @@
 expects of its subject and object. `h_m`, `r_m` and `t_m` are an embedding model's vectors.
 """
 
-from __future__ import annotations
-
 from functools import partial
 
 import torch

@@ -1,7 +1,5 @@
 """The relations around each entity, for the domain and range axioms."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 

@@ -1,7 +1,5 @@
 """An embedding model together with the five axioms."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import Any
 

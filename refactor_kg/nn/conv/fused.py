@@ -1,7 +1,5 @@
 """The base of layers whose messages are computed and summed inside `pass_messages`."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 from torch_geometric.utils import scatter

@@ -1,7 +1,5 @@
 """PyG's `hyperedge_index` as ordered hyperedges."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import torch
@@ -34,5 +32,5 @@ class Slots(NamedTuple):
         ptr = cumsum(scatter(torch.ones_like(edge), edge, dim_size=hyperedge_type.size(0)))
         return cls(member[order], edge, checked_ids(hyperedge_type, "type", num_types)[edge], ptr)
 
-    def position(self) -> Tensor:  # Torch 2.6 can't compile a NamedTuple's properties.
+    def position(self) -> Tensor:
         return torch.arange(self.edge.size(0), device=self.edge.device) - self.ptr[self.edge]

@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 from torch_geometric.utils import cumsum, scatter

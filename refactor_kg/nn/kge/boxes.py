@@ -15,7 +15,7 @@ class Box(NamedTuple):
     offset: Tensor
 
     @classmethod
-    def at(cls, x: Tensor) -> "Box":
+    def at(cls, x: Tensor) -> Box:
         """The boxes that hold only these points."""
         return cls(x, torch.zeros_like(x))
 

@@ -1,7 +1,5 @@
 """Embeddings in which a relation is a translation."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize

@@ -4,8 +4,6 @@ A pair's key is `query · entities + entity`, and a copied fact's is `query · f
 waits only to learn a tensor's size, and whether a budget is settled.
 """
 
-from __future__ import annotations
-
 import weakref
 from functools import lru_cache
 from typing import NamedTuple

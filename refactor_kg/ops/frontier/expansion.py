@@ -1,7 +1,5 @@
 """The part of a graph that a batch of queries reaches, as a graph of (query, entity) pairs."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from torch import Tensor

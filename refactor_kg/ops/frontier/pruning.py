@@ -27,7 +27,7 @@ class Limits(NamedTuple):
     facts: np.ndarray
 
     @classmethod
-    def of(cls, hops: int, max_pairs: int | None, max_facts: int | None) -> "Limits":
+    def of(cls, hops: int, max_pairs: int | None, max_facts: int | None) -> Limits:
         unlimited = 2 * MAX_INDEX * max(1, hops)
         budgets = [unlimited if n is None else min(n, unlimited) for n in (max_pairs, max_facts)]
         if hops < 0 or min(budgets) < 1:

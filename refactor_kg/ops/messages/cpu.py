@@ -22,8 +22,7 @@ def pass_messages(
     if padding := -channels % _lane_count(channels):
         x, weight = pad(x, (0, padding)), pad(weight, (0, padding))
         offset = None if offset is None else pad(offset, (0, padding))
-    # Torch 2.6 can't compile a slice of a NamedTuple.
-    out = _operator(x, weight, gate, offset, *list(graph)[:5])
+    out = _operator(x, weight, gate, offset, *graph[:5])
     return out[:, :channels] if padding else out
 
 

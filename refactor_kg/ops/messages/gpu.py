@@ -22,8 +22,7 @@ SLOTS_PER_ROW, _MAX_COPIES = 64, 1024
 def pass_messages(
     graph: Hypergraph, x: Tensor, weight: Tensor, gate: Tensor | None, offset: Tensor | None
 ) -> Tensor:
-    # Torch 2.6 can't compile a slice of a NamedTuple.
-    return _operator(x, weight, gate, offset, *list(graph)[:5])
+    return _operator(x, weight, gate, offset, *graph[:5])
 
 
 def _forward(x: Tensor, *others: Any) -> Tensor:

@@ -1,7 +1,5 @@
 """A hypergraph, validated and sorted once so that messages can be passed over it many times."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -74,8 +74,7 @@ def _suits_triton(x: Tensor, dtype: torch.dtype) -> bool:
 def _check_shapes(
     graph: Hypergraph, x: Tensor, weight: Tensor, gate: Tensor | None, offset: Tensor | None
 ) -> None:
-    # Torch 2.6 can't compile a NamedTuple's properties.
-    num_nodes, num_facts = graph.node_ptr.size(0) - 1, graph.ptr.size(0) - 1
+    num_nodes, num_facts = graph.num_nodes, graph.num_facts
     if x.dim() != 2 or x.size(0) != num_nodes:
         raise ValueError(f"x must be [{num_nodes}, channels], got {list(x.shape)}")
     channels = x.size(1)

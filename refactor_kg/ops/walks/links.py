@@ -6,8 +6,6 @@ that it leaves: `2r` leads from r's head to its tail, and `2r + 1` back. Weights
 role that a query asks for are therefore in row `step ^ 1`.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

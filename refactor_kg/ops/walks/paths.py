@@ -1,7 +1,5 @@
 """Walks along links: their sums, and samples of them."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A bounded sample of the facts around some entities, for passing messages to those alone."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import torch

@@ -1,7 +1,5 @@
 """The axioms as counts that a curator can check. Every count is over the whole graph."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 

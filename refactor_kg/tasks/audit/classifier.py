@@ -1,7 +1,5 @@
 """Small networks that weigh the clues, each for the folds that it didn't learn from."""
 
-from __future__ import annotations
-
 import math
 import time
 

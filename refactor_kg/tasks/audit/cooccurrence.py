@@ -1,7 +1,5 @@
 """Which kinds go together: the roles of one entity, or the relations between one pair."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The facts to judge, and corruptions of them to learn from."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

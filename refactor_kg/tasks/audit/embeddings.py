@@ -1,7 +1,5 @@
 """Quick embeddings. They see past the hubs at which walks stop, but they memorise."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """What a check finds odd about some facts, and the choice of one reason for each fact."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 

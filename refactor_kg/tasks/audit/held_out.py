@@ -1,7 +1,5 @@
 """Clues from link predictors, each example scored with its fold hidden."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

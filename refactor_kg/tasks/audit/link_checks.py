@@ -1,7 +1,5 @@
 """Checks of each two entities of a fact, at any arity."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

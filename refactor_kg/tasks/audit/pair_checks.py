@@ -1,8 +1,6 @@
 """Checks of a triple against the others between its two entities: asymmetry, disjointness, and a
 fact that should come with it. Loops have a check of their own, and aren't counted here."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

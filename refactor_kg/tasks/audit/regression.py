@@ -5,8 +5,6 @@ It has its own kernel for speed. On fb237_v2 with 10% noise, all of these give t
 `SGDClassifier` and 13 s with its `LogisticRegression`, where the whole quick audit takes 5 s.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The facts of a graph that are most likely wrong, each with a reason."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, cast
 
 import torch

@@ -1,7 +1,5 @@
 """Clues from what surrounds an example when its own fact is hidden: roles, and paths."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

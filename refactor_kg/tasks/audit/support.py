@@ -1,7 +1,5 @@
 """Whether counts are enough to call a fact an exception, or could be an accident."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr

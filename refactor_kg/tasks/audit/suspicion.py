@@ -1,7 +1,5 @@
 """The default audit: learn what tells corruptions from facts, and ask it of every fact."""
 
-from __future__ import annotations
-
 import math
 import time
 

@@ -1,7 +1,5 @@
 """Whether given facts are true, and fitting that to a user's labels."""
 
-from __future__ import annotations
-
 import os
 import warnings
 from dataclasses import replace

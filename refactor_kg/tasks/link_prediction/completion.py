@@ -1,7 +1,5 @@
 """The likeliest missing facts of a whole graph."""
 
-from __future__ import annotations
-
 import time
 import warnings
 from collections.abc import Iterator

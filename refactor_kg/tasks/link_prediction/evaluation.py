@@ -1,7 +1,5 @@
 """Filtered ranking of test facts, and its report."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 

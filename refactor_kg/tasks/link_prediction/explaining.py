@@ -1,7 +1,5 @@
 """A link predictor's reasons for one fact."""
 
-from __future__ import annotations
-
 import math
 
 import torch

@@ -1,7 +1,5 @@
 """Training a method on a graph, and moving the result to another."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Refusing a graph that training couldn't finish, before the time is spent."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

@@ -1,7 +1,5 @@
 """How often paths of one shape end in a known fact, for those that bring no rule's record."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache

@@ -1,7 +1,5 @@
 """The best answers to queries, by name."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple

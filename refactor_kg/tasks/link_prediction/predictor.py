@@ -1,7 +1,5 @@
 """Link prediction by name."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from textwrap import indent

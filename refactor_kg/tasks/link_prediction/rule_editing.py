@@ -1,7 +1,5 @@
 """Reading, changing and exporting a link predictor's rules."""
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Iterable, Iterator
 from itertools import islice

@@ -1,7 +1,5 @@
 """A link predictor's model file."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import torch

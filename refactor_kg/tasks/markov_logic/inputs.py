@@ -1,13 +1,10 @@
 """What users pass to a Markov logic network, checked."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Mapping
 from numbers import Integral
 from pathlib import Path
-from typing import TypeAlias
 
 from refactor_kg.errors import InputError
 from refactor_kg.facts import FactLike
@@ -19,8 +16,8 @@ from refactor_kg.logic.syntax.evidence import Evidence, graph_evidence
 from refactor_kg.logic.syntax.program import Program
 from refactor_kg.tasks.inputs import GraphLike, as_graph
 
-Database: TypeAlias = GraphLike
-Query: TypeAlias = str | Iterable[str]
+type Database = GraphLike
+type Query = str | Iterable[str]
 
 _TABLES = (".tsv", ".csv", ".jsonl", ".ndjson", ".parquet", ".nt", ".ttl")
 _MARKED = re.compile(r"\s*(?:[!?]|(?:0?\.\d+|[01](?:\.0*)?)\s)")

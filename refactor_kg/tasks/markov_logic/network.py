@@ -1,7 +1,5 @@
 """Markov logic by name."""
 
-from __future__ import annotations
-
 import math
 import os
 import warnings

@@ -1,7 +1,5 @@
 """A ground network and its inferred values, in the forms that users get."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """The best answers to a logical query, by name."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from functools import cached_property

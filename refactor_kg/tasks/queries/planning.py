@@ -1,7 +1,5 @@
 """From a query's formula to its tree, or to the reason why it has none."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import torch

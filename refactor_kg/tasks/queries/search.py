@@ -1,7 +1,5 @@
 """Search over a query's tree, as in QTO (Bai et al. 2023), with predictions on demand."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import reduce
 from typing import NamedTuple

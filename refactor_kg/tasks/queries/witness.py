@@ -1,7 +1,5 @@
 """Why an entity answers a query: the search's maxima, followed back."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple

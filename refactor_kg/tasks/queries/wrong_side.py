@@ -1,7 +1,5 @@
 """Entities that a box holds only because it was moved there from them."""
 
-from __future__ import annotations
-
 from functools import reduce
 
 import torch

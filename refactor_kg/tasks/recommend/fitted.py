@@ -1,7 +1,5 @@
 """A trained recommender's scorer, with the names of its users and items."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise

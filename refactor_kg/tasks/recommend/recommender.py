@@ -1,7 +1,5 @@
 """Recommendation by name."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self, cast

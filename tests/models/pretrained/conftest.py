@@ -1,10 +1,10 @@
 import pytest
 import torch
 
-from refactor_kg.facts import FactTable
 from refactor_kg.datasets import generate_world
-from refactor_kg.models.pretrained import Counts, load_network
+from refactor_kg.facts import FactTable
 from refactor_kg.graph.graph_index import GraphIndex
+from refactor_kg.models.pretrained import Counts, load_network
 
 
 @pytest.fixture(scope="session")

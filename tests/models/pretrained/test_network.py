@@ -7,9 +7,9 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from refactor_kg.errors import InputError
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.answers import AnswerIndex
-from refactor_kg.errors import InputError
 from refactor_kg.models.pretrained import (
     Adapting,
     Counts,

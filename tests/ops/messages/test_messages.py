@@ -140,7 +140,7 @@ def test_a_prepared_graph_ignores_later_changes_to_its_inputs():
     assert out.tolist() == [[3.0], [2.0]]
 
 
-def test_it_compiles_as_one_graph(dynamic_shapes):
+def test_it_compiles_as_one_graph():
     member, weight_id = torch.tensor([[0, 1, 2], [3, 3, 5]]), torch.tensor([1, 2])
 
     def run(*tensors):
