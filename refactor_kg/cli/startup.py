@@ -1,5 +1,6 @@
 """Importing torch and PyG without the garbage collector's help."""
 
+import atexit
 import gc
 import sys
 from collections.abc import Callable
@@ -30,3 +31,5 @@ def _import_for_good() -> None:
     finally:
         gc.freeze()
         gc.enable()
+    if "triton" in sys.modules:  # At exit, it reports those of its objects that are left as leaks.
+        atexit.register(gc.unfreeze)
