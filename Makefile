@@ -1,6 +1,6 @@
 PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
-PINS := constraints.txt
+PINS ?= constraints.txt
 COMMA := ,
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint $(PINS)
@@ -9,7 +9,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint $(PINS)
 PYTEST_OPTIONS ?= -n 2 --dist loadfile
 PYTEST := OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q $(PYTEST_OPTIONS)
 
-.PHONY: install demo test lint docs tutorials test-installs test-scatter
+.PHONY: install demo test lint docs tutorials test-installs test-oldest test-scatter
 
 install: $(VENV)/installed
 
@@ -34,8 +34,16 @@ tutorials: $(VENV)/installed-docs
 test-installs: $(VENV)/installed-dev
 	$(BIN)/python tests/distribution/try_installs.py $(PYTHON)
 
+test-oldest: build/oldest.txt
+	$(MAKE) test VENV=.venv-oldest PINS=$<
+
 test-scatter:
 	$(MAKE) .venv-scatter/built-scatter test VENV=.venv-scatter
+
+# Every lower bound of setup.cfg, as a pin.
+build/oldest.txt: setup.cfg
+	mkdir -p build
+	grep -oE '[a-z0-9-]+>=[0-9.]+' $< | sed 's/>=/==/' | sort -u > $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
