@@ -13,7 +13,7 @@ import refactor_kg as rk
 from refactor_kg.cli import options, output
 from refactor_kg.cli.overwriting import check_is_no_input, check_output
 from refactor_kg.cli.settings import configured_method
-from refactor_kg.default_methods import DEFAULT_METHOD
+from refactor_kg.default_methods import DEFAULT_METHOD, DEFAULT_MISSING
 from refactor_kg.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,6 +36,9 @@ def fit(
     method: Annotated[str, Option(help="The method's name.")] = DEFAULT_METHOD,
     settings: options.Settings = None,
     adapt: Annotated[bool, Option(help="Train on the graph, or only count it.")] = True,
+    missing: Annotated[
+        float, Option(help="The share of true facts that the graph lacks; it moves probabilities.")
+    ] = DEFAULT_MISSING,
     seed: options.Seed = 0,
     max_minutes: options.MaxMinutes = None,
     checkpoint: CheckpointPath = None,
@@ -49,7 +52,8 @@ def fit(
     with _training(model_path, [*facts, valid], checkpoint, overwrite) as (is_first, kept):
         configured = configured_method(method, settings or [])
         model = rk.LinkPredictor(configured, seed, _own_device(device))
-        model.fit(files.read(*facts), valid and files.read(valid), max_minutes, kept, adapt)
+        graph, withheld = files.read(*facts), valid and files.read(valid)
+        model.fit(graph, withheld, max_minutes, kept, adapt, missing)
         if is_first:
             _save(model, model_path, overwrite, as_json)
 

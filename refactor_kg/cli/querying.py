@@ -17,6 +17,9 @@ def query(
     beam: Annotated[
         int | None, Option(help="From how many entities each hop predicts facts.")
     ] = None,
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Add the chance that each answer is right.")
+    ] = False,
     device: options.Device = "cpu",
     *,
     report: output.Report,
@@ -24,4 +27,4 @@ def query(
 ) -> None:
     """Answer a question of several facts: proved answers first, each with its witness."""
     report.check([source])
-    report.show(files.read_predictor(source, device).query(text, target, k, beam))
+    report.show(files.read_predictor(source, device).query(text, target, k, beam, probabilities))

@@ -1,179 +1,109 @@
-"""From a query's scores to the chance that each fact is true."""
+"""The small network that turns a fact's clues into its log odds, for any scorer."""
 
 import math
-from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import logsigmoid
+from safetensors.torch import load_file
+from torch import Tensor
+from torch.nn.functional import linear, pad, silu
 
-from refactor_kg.evaluation.gaps import EXPECTED_SHARE, Gaps, distinct_queries, triple_queries
-from refactor_kg.evaluation.ranking import Ranker, score_blocks
-from refactor_kg.evaluation.shortlist import Shortlist, minimise
-from refactor_kg.evaluation.split import Split, affordable_queries
-from refactor_kg.facts.answers import AnswerIndex
-from refactor_kg.facts.fact_table import Queries
-from refactor_kg.graph.graph_index import GraphIndex
+from refactor_kg.default_methods import DEFAULT_MISSING
+from refactor_kg.evaluation.clues import CLUES, Clues
 
-_QUERIES_PER_GROUP, _FITTED_ANSWERS = 800, 3
-# The coefficients, which stand where too few facts are withheld to move them. Model files hold
-# them by name, and one that a file lacks is 0, so a new clue leaves saved models as they are.
-PRIOR = {
-    "log_scale": 0.0,  # Of the scores.
-    "answered": -1.5,  # The weights of `query_clues`,
-    "expected_gaps": 1.0,
-    "unanswered": -1.0,
-    "least_expected": 0.5,
-    "most_expected": 0.5,
-    "known_answers": 0.0,
-    "best_share": 0.0,  # and of the best candidate's standing.
-    "best_score": 0.0,
-    "withheld_share": 0.0,
+MISSING_PER_FACT = 1 / 9  # What the network's odds assume: a tenth of the true facts is missing.
+PRIOR = Path(__file__).with_name("prior.safetensors")
+# Each clue is held to the range that pretraining showed, and then scaled to [-1, 1].
+RANGES = {
+    "log_share": (-14, 0),
+    "behind_best": (-12, 0),
+    "lead": (-4, 20),
+    "rest": (-4.6, 6),
+    "spread": (0, 8),
+    "far_spread": (0, 8),
+    "scored": (0, 1),
+    "answered": (0, 1),
+    "known_answers": (0, 5),
+    "expected_gaps": (-6, 5),
+    "single_answers": (-5, 7),
+    "least_expected": (-4, 4),
+    "most_expected": (-4, 4),
+    "degree": (0, 6),
+    "relation_size": (0, 8),
+    "fillers": (0, 7),
+    "arity": (1, 4),
+    "pretrained": (0, 1),
 }
-_BIASES = [list(PRIOR).index(name) for name in ("answered", "unanswered")]
-_LEAST_WITHHELD_SHARE = 1 / 3
+_PIVOT = 3.0  # A relation's slope turns about a probability of 0.05.
+_CLUE, _NUMBERS = "clue.", {"log_scale", "missing", "threshold"}
+
+type Weights = dict[str, Tensor]
 
 
-class Calibration(nn.Module):
-    """`probability = the candidate's share of the query × the chance that the query has a gap`."""
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """All that one model's probabilities depend on, besides its scores and its graph.
 
-    coefficients: Tensor
+    Attributes:
+        missing: The share of true facts that the graph is assumed to lack.
+        weights: Of `log_odds`: pretrained, and then corrected on withheld facts.
+        log_scale: Of the factor that makes the model's scores logits.
+        threshold: The log odds from which `classify` calls a fact true, if they are known yet.
+    """
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.register_buffer("coefficients", torch.tensor(list(PRIOR.values())))
+    missing: float = DEFAULT_MISSING
+    weights: Weights = field(default_factory=lambda: _assembled(load_file(PRIOR)))
+    log_scale: float = 0.0
+    threshold: float | None = None
 
     @classmethod
-    def from_named(cls, coefficients: dict[str, Tensor]) -> Calibration:
-        calibration = cls()
-        calibration.coefficients.zero_()
-        for name, value in coefficients.items():
-            calibration.named()[name].copy_(value)
-        return calibration
+    def from_named(cls, tensors: Weights) -> Calibration:
+        """A file of format 1 has only `log_scale`, and gets the pretrained weights."""
+        given: dict[str, Any] = {name: float(tensors[name]) for name in tensors.keys() & _NUMBERS}
+        if weights := {name: tensors[name] for name in tensors.keys() - _NUMBERS}:
+            given["weights"] = _assembled(weights)
+        return cls(**given)
 
-    def named(self) -> dict[str, Tensor]:
-        return dict(zip(PRIOR, self.coefficients, strict=True))
+    def named(self) -> Weights:
+        numbers = {name: vars(self)[name] for name in _NUMBERS if vars(self)[name] is not None}
+        exact = {name: torch.tensor(value, dtype=torch.double) for name, value in numbers.items()}
+        return by_clue(self.weights) | exact
 
-    def forward(
-        self,
-        missing: Tensor,
-        queries: Queries,
-        gaps: Gaps,
-        num_known: Tensor,
-        chosen: Tensor | None = None,
-    ) -> Tensor:
-        """The probabilities of all entities, or of `[queries, k]` chosen ones.
-
-        `missing` is `[queries, entities]` scores, with -inf for the known answers.
-        """
-        clues = query_clues(gaps, queries.to("cpu"), num_known.cpu()).to(missing)
-        coefficients = self.coefficients.to(missing)
-        # The withheld facts are back. Still assume that at least as many again are missing.
-        share = _withheld_share(coefficients)
-        shift = torch.maximum(share, 1 - share).log()
-        logits = missing * coefficients[0].exp()
-        term = _query_term(coefficients, logits.logsumexp(1), logits.amax(1), clues, shift)
-        return (
-            (logits if chosen is None else logits.gather(1, chosen)).add_(term).exp_().nan_to_num_()
-        )
-
-    def gap_odds(self, queries: Queries, gaps: Gaps) -> Tensor:
-        """The log odds that each query lacks an answer, before any score is seen."""
-        clues = query_clues(gaps, queries, gaps.graph_index.known.count(queries))
-        return clues @ self.coefficients[1 : 1 + clues.size(1)].to(clues)
-
-    def fit(
-        self, scorer: Ranker, graph_index: GraphIndex, split: Split, seed: int, times_missing: float
-    ) -> None:
-        """Fit to the best answers of queries that withheld facts answer, and of all others.
-
-        Each withheld fact stands for `times_missing` that the graph lacks.
-        """
-        generator, gaps = torch.Generator().manual_seed(seed), Gaps(graph_index)
-        known, truth = graph_index.known, AnswerIndex(split.valid)
-        lists, clues, labels, weights = [], [], [], []
-        for queries, weight in _population(gaps, split, truth, generator):
-            for block, scores in score_blocks(scorer, queries):
-                lists.append(Shortlist.of([scores], known.answers(block), generator))
-                block = block.to("cpu")
-                best = lists[-1].entity[:, :_FITTED_ANSWERS].unbind(1)
-                labels.append(torch.stack([truth.contains(block.answered_by(e)) for e in best], 1))
-                clues.append(query_clues(gaps, block, known.count(block)))
-                weights.append(torch.full((len(block), 1), weight))
-        if lists:
-            self._solve(Shortlist.cat(lists), *map(torch.cat, (clues, labels, weights)))
-            self.coefficients[_BIASES] += math.log(times_missing)
-
-    def _solve(self, candidates: Shortlist, clues: Tensor, label: Tensor, weight: Tensor) -> None:
-        usable = candidates.log_count[:, 0].isfinite()
-        scores, log_count = candidates.scores[usable, :, 0].double(), candidates.log_count[usable]
-        clues, label = clues[usable].double(), label[usable]
-        prior = torch.tensor(list(PRIOR.values())).double()
-        weight = weight[usable] * log_count[:, : label.size(1)].isfinite()
-
-        def loss(coefficients: Tensor) -> Tensor:
-            logits = scores * coefficients[0].exp()
-            term = _query_term(coefficients, (logits + log_count).logsumexp(1), logits[:, 0], clues)
-            log_p = logits[:, : label.size(1)] + term + _withheld_share(coefficients).log()
-            likelihood = torch.where(label, log_p, (-log_p.clamp(max=-1e-9).exp()).log1p())
-            penalty = (coefficients - prior).square().sum() / 2
-            return (penalty - (weight * likelihood).sum()) / (1 + label.sum())
-
-        self.coefficients = minimise(loss, prior).float()
+    def probability(self, log_odds: Tensor) -> Tensor:
+        """All odds grow with the number of missing facts, so `missing` changes no order."""
+        factor = self.missing / (1 - self.missing) / MISSING_PER_FACT
+        return (log_odds + math.log(factor)).sigmoid()
 
 
-def query_clues(gaps: Gaps, queries: Queries, num_known: Tensor) -> Tensor:
-    """For a query with answers: a bias, and how many its kind tends to lack. For one without:
-    a bias, and whether its entities' peers have any."""
-    answered = (num_known > 0)[:, None]
-    more = gaps.expected_gaps(queries, num_known)[:, None].log()
-    usual = gaps.expectation(queries).logit(eps=0.02)
-    return torch.cat(
-        [answered, answered * more, ~answered, ~answered * usual, num_known[:, None].log1p()], 1
-    )
+def log_odds(weights: Weights, clues: Clues) -> Tensor:
+    """One layer reads each slot, and a second the mean over a fact's slots.
 
-
-def _withheld_share(coefficients: Tensor) -> Tensor:
-    """Of all missing facts, the share that were withheld.
-
-    The graph lacked the others already, so they count as false although they are true. How often
-    the surest predictions turn out to be withheld reveals the share.
+    They add to the mean log share, which keeps unlikely facts in order where the clues are cut off.
     """
-    return _LEAST_WITHHELD_SHARE + (1 - _LEAST_WITHHELD_SHARE) * coefficients[-1].sigmoid()
+    values = clues.values.to(weights["slot"])
+    low, high = values.new_tensor([RANGES[name] for name in CLUES]).T
+    scaled = (values.clamp(low, high) - low) / (high - low) * 2 - 1
+    slots = silu(linear(scaled, weights["slot"], weights["slot_bias"]))
+    hidden = silu(linear(clues.mean(slots), weights["fact"], weights["fact_bias"]))
+    share, scored = clues.mean(values[:, [CLUES.index("log_share"), CLUES.index("scored")]]).T
+    shared = hidden @ weights["out"] + weights["out_bias"] + share / scored
+    # Relations that are newer than the correction get the last row, which is zero.
+    own = pad(weights["relation"], (0, 0, 0, 1))
+    shift, log_slope = own.index_select(0, clues.relation.clamp(max=len(own) - 1)).T
+    return (shared + _PIVOT) * log_slope.exp() - _PIVOT + shift
 
 
-def _query_term(
-    coefficients: Tensor,
-    log_total: Tensor,
-    best: Tensor,
-    clues: Tensor,
-    shift: Tensor | float = 0.0,
-) -> Tensor:
-    """`[queries, 1]`: what turns a candidate's logit into the logarithm of its probability."""
-    features = torch.column_stack([clues, best - log_total, best / 4])
-    return (logsigmoid(features @ coefficients[1:-1] + shift) - log_total)[:, None]
+def by_clue(weights: Weights) -> Weights:
+    """With the first layer's columns by name, as files hold them."""
+    columns = zip(CLUES, weights["slot"].T.contiguous(), strict=True)
+    others = {name: tensor for name, tensor in weights.items() if name != "slot"}
+    return others | {_CLUE + name: column.clone() for name, column in columns}
 
 
-def _population(
-    gaps: Gaps, split: Split, truth: AnswerIndex, generator: torch.Generator
-) -> Iterator[tuple[Queries, float]]:
-    """Samples of every query that could be asked, each with the number that one stands for."""
-    size = affordable_queries(_QUERIES_PER_GROUP, gaps.graph_index.num_entities, split.seconds)
-
-    def sample(queries: Queries) -> tuple[Queries, float]:
-        chosen = torch.randperm(len(queries), generator=generator)[:size]
-        return queries[chosen], len(queries) / max(1, len(chosen))
-
-    asked = split.valid.queries()
-    yield sample(asked[distinct_queries(asked)])
-    parts = gaps.parts(generator)
-    for queries in (gaps.answered(parts[0]), gaps.expected(parts[0])):
-        chosen, weight = sample(queries)
-        yield chosen[truth.count(chosen) == 0], weight * len(parts)
-    binary = (gaps.graph_index.arity == 2).nonzero().flatten()
-    if len(binary):
-        sizes = gaps.graph_index.num_entities, len(binary), 2
-        entity, relation, position = (torch.randint(n, (size,), generator=generator) for n in sizes)
-        chosen = triple_queries(entity, binary[relation], position)
-        is_odd = (gaps.expectation(chosen)[:, 1] < EXPECTED_SHARE) & (truth.count(chosen) == 0)
-        yield chosen[is_odd], math.prod(sizes) / size
+def _assembled(named: Weights) -> Weights:
+    """A clue that is newer than the file counts for nothing."""
+    absent = torch.zeros_like(named["slot_bias"])
+    slot = torch.stack([named.get(_CLUE + name, absent) for name in CLUES], 1)
+    return {name: named[name] for name in named if not name.startswith(_CLUE)} | {"slot": slot}

@@ -1,18 +1,21 @@
 """What a graph's own counts say about where it lacks facts."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from refactor_kg.evaluation.role_statistics import AnswerCounts, FillShares
-from refactor_kg.facts.answers import distinct_facts
+from refactor_kg.facts.answers import RowCodes, distinct_facts
 from refactor_kg.facts.fact_table import NO_ENTITY, FactTable, Queries, expand_ranges, offsets
 from refactor_kg.graph.graph_index import GraphIndex
 
 SLOTS_AT_ONCE = 600_000
 EXPECTED_SHARE = 0.25  # A role is expected of an entity if this share of its peers fill it.
+_USUALLY_MISSING = 0.1
 
 
 class Gaps:
@@ -23,24 +26,46 @@ class Gaps:
         self._node_groups = torch.from_numpy(graph_index.adjacency.node_groups)
         self._group_role = torch.from_numpy(graph_index.adjacency.group_role)
 
+    def role(self, queries: Queries) -> Tensor:
+        """The one that each query asks for."""
+        return self.first_role[queries.relation] + queries.position
+
+    def queries_with(self, role: Tensor, answers: int) -> Tensor:
+        """How many of the role's queries have this many answers or more, from 1 up."""
+        return self._answer_counts.at_least(role, answers)
+
+    @cached_property
+    def relation_sizes(self) -> Tensor:
+        return self.graph_index.facts.relation.bincount(minlength=len(self.graph_index.arity))
+
+    def promise(self, queries: Queries) -> Tensor:
+        """A guess at how many answers each query lacks, before any score is seen."""
+        known = self.graph_index.known.count(queries)
+        unanswered = self.expectation(queries).prod(1)
+        return torch.where(
+            known > 0, _USUALLY_MISSING * self.expected_gaps(queries, known), unanswered
+        )
+
     def expected_gaps(self, queries: Queries, num_known: Tensor) -> Tensor:
         """How many answers a query with k known ones lacks, per unit of the graph's missing rate.
 
         It is Robbins' estimate `(k + 1) · n(k + 1) / n(k)`, where n counts the role's queries with
         that many answers, over a window that widens with k.
         """
-        role, k = self.first_role[queries.relation] + queries.position, num_known
+        role, k = self.role(queries), num_known
         bounds = torch.stack([k, k + 1 + k // 2, k + 1, k + 2 + k // 2])
         tails = self._answer_counts.at_least(role, bounds)
         as_many, one_more = tails[0] - tails[1], tails[2] - tails[3]
         return (k + 1) * (one_more + 0.25) / (as_many + 1)
 
-    def expectation(self, queries: Queries) -> Tensor:
+    def expectation(self, queries: Queries, by_other_roles: bool = False) -> Tensor:
         """`[queries, 2]`: how usual the given entities' roles in the query are for entities with
         one of their present roles, at the least and at the most. Without any, it is a toss-up."""
         query, position = (queries.given != NO_ENTITY).nonzero().unbind(1)
         index, held = self._roles_of(queries.rows[query, position])
         wanted = (self.first_role[queries.relation[query]] + position)[index]
+        if by_other_roles:
+            index, wanted, held = (ids[wanted != held] for ids in (index, wanted, held))
         shares = self._fill_shares.between(wanted, held)
         toss_up = torch.full((len(queries),), 0.5)
         bounds = [
@@ -51,8 +76,8 @@ class Gaps:
 
     @cached_property
     def surest_slots(self) -> Tensor:
-        """For each relation, the position whose queries have the fewest answers, and so dilute
-        them the least. Of equals, the last."""
+        """For each relation, the position whose queries have the fewest answers, and so the
+        clearest ones. Of equals, the last."""
         arity = self.graph_index.arity
         relation, position = expand_ranges(torch.zeros_like(arity), arity)
         queries = self._answer_counts.at_least(torch.arange(len(relation)), 0)
@@ -106,6 +131,14 @@ class Gaps:
         asked = torch.searchsorted(self.first_role, role, right=True) - 1
         return triple_queries(entity, asked, self.first_role[asked] + 1 - role)
 
+    def worth_asking(self, about: Tensor, relation: int | None = None) -> tuple[Queries, Queries]:
+        """The `answered` and the `expected` queries for each relation's surest slot."""
+        answered, expected = (
+            group[group.position == self.surest_slots[group.relation]]
+            for group in (self.answered(about, relation), self.expected(about, relation))
+        )
+        return answered, expected
+
     def _roles_of(self, entity: Tensor) -> tuple[Tensor, Tensor]:
         start = self._node_groups[entity].long()
         index, group = expand_ranges(start, self._node_groups[entity + 1] - start)
@@ -130,3 +163,17 @@ def distinct_queries(queries: Queries) -> Tensor:
     """The index of the first of each set of queries that ask the same."""
     keys = torch.cat([queries.position[:, None], queries.given + 1], 1)
     return distinct_facts(FactTable.from_rows(queries.relation, keys))
+
+
+def joined(groups: Sequence[Queries]) -> Queries:
+    """One batch from several, whose rows may differ in width."""
+    facts = FactTable.cat([group.answered_by(torch.zeros_like(group.position)) for group in groups])
+    return facts.queries(facts.ptr[:-1] + torch.cat([group.position for group in groups]))
+
+
+def query_numbers(queries: Queries) -> tuple[Tensor, Tensor]:
+    """The index of one of each set of queries that ask the same, and each query's set."""
+    columns = queries.relation, queries.position, *(queries.given + 1).unbind(1)
+    codes = RowCodes([column.numpy() for column in columns]).codes
+    _, first, number = np.unique(codes, return_index=True, return_inverse=True)
+    return torch.from_numpy(first), torch.from_numpy(number)

@@ -7,18 +7,29 @@ from torch import Tensor
 from torch.linalg import vecdot
 from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
+from refactor_kg.evaluation.clues import CLUES as SLOT_CLUES
+from refactor_kg.evaluation.probabilities import Probabilities, Progress
+from refactor_kg.evaluation.released_clues import RELEASED_CLUES, released_clues
 from refactor_kg.evaluation.shortlist import minimise
+from refactor_kg.facts.fact_table import FactTable
 
 # Standard deviations, for clues of unit variance: of what all relations share, and of how far one
 # relation's weights and threshold may stray from that.
 _SHARED_PRIOR, _WEIGHT_PRIOR, _THRESHOLD_PRIOR = 2.0, 0.4, 1.0
 _LEAST_SPREAD, _ROUNDS = 0.5, 5
-# Of a fact's first slot, of its last, and their mean over all slots.
-CLUES = [
-    f"{slot}_{clue}"
-    for slot in ("first", "last", "mean")
-    for clue in ("score", "log_share", "log_probability")
-]
+_OF_A_SLOT = "log_share", "lead", "known_answers"
+# Of a fact's first slot, of its last, and their mean over all slots; and of the whole fact.
+CLUES = [f"{slot}_{clue}" for slot in ("first", "last", "mean") for clue in _OF_A_SLOT]
+CLUES += ["log_odds"]
+
+
+def threshold_clues(judge: Probabilities, facts: FactTable, progress: Progress) -> Tensor:
+    """`[facts, CLUES]`, for facts that the graph lacks."""
+    standing = judge.standing(facts, progress)
+    clues = judge.clues(facts, standing)
+    slots = clues.values[:, [SLOT_CLUES.index(name) for name in _OF_A_SLOT]]
+    ends = slots[facts.ptr[:-1]], slots[facts.ptr[1:] - 1]
+    return torch.column_stack([*ends, clues.mean(slots), judge.judged(facts, standing)])
 
 
 class Thresholds(NamedTuple):
@@ -26,6 +37,7 @@ class Thresholds(NamedTuple):
 
     weight: Tensor  # [relations, clues]
     threshold: Tensor  # [relations]
+    released: Tensor | None = None  # From a file of format 1: what `released_clues` needs.
 
     @classmethod
     def fit(cls, clues: Tensor, relation: Tensor, label: Tensor, num_relations: int) -> Thresholds:
@@ -52,19 +64,33 @@ class Thresholds(NamedTuple):
     @classmethod
     def from_named(cls, columns: dict[str, Tensor]) -> Thresholds:
         """A clue that is newer than the file counts for nothing."""
-        threshold = columns["threshold"]
-        weights = [columns.get(clue, torch.zeros_like(threshold)) for clue in CLUES]
-        return cls(torch.stack(weights, 1), threshold)
+        threshold, released = columns["threshold"], columns.get("released")
+        weights = [columns.get(clue, torch.zeros_like(threshold)) for clue in _names(released)]
+        return cls(torch.stack(weights, 1), threshold, released)
 
     def named(self) -> dict[str, Tensor]:
-        return {"threshold": self.threshold, **dict(zip(CLUES, self.weight.T, strict=True))}
+        columns = dict(zip(_names(self.released), self.weight.T, strict=True))
+        released = {} if self.released is None else {"released": self.released}
+        return {"threshold": self.threshold, **columns, **released}
 
     def extended(self, num_relations: int) -> Thresholds:
         """With the average rule for further relations."""
         new = num_relations - len(self.threshold)
-        return Thresholds._make(
-            torch.cat([rows, rows.mean(0).expand(new, *rows.shape[1:])]) for rows in self
+        weight, threshold = (
+            torch.cat([rows, rows.mean(0).expand(new, *rows.shape[1:])])
+            for rows in (self.weight, self.threshold)
         )
+        return self._replace(weight=weight, threshold=threshold)
 
-    def probability(self, clues: Tensor, relation: Tensor) -> Tensor:
-        return (vecdot(clues.double(), self.weight[relation]) - self.threshold[relation]).sigmoid()
+    def probability(self, judge: Probabilities, facts: FactTable, progress: Progress) -> Tensor:
+        """For facts that the graph lacks."""
+        if self.released is None:
+            clues = threshold_clues(judge, facts, progress)
+        else:
+            clues = released_clues(judge.scorer, judge.gaps, self.released, facts)
+        weight, threshold = self.weight[facts.relation], self.threshold[facts.relation]
+        return (vecdot(clues.double(), weight) - threshold).sigmoid()
+
+
+def _names(released: Tensor | None) -> list[str]:
+    return CLUES if released is None else RELEASED_CLUES

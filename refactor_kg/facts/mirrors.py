@@ -89,6 +89,13 @@ def has_mirror_in(graph: FactTable, new: FactTable, true: FactTable) -> Tensor:
     return torch.from_numpy(found[len(graph) :])
 
 
+def mirror_shares(facts: FactTable, least_share: float, least_facts: int) -> tuple[Ids, np.ndarray]:
+    """`[found, 2]` relations that are mirrored by this looser measure, and for each pair the share
+    of the first's triples whose reverse is in the second, by the rule of succession."""
+    found, count, size = _Triples(facts).overlapping(least_share, least_facts)
+    return found, (count + 1) / (size[found[:, 0]] + 2)
+
+
 class _Triples:
     """The triples that aren't loops, each as a pair of entities and its step from the lower."""
 
@@ -105,16 +112,22 @@ class _Triples:
 
     def mirrored_relations(self) -> Ids:
         """`[found, 2]`."""
+        return self.overlapping(_LEAST_SHARE, _LEAST_FACTS)[0]
+
+    def overlapping(self, least_share: float, least_facts: int) -> tuple[Ids, Ids, Ids]:
+        """Pairs of relations, how many triples of each pair are mirrored, and all their sizes."""
         arc = 2 * self.pair + self.step % 2  # A pair with a direction; `arc ^ 1` is its reverse.
         forwards, backwards = self._incidence(arc), self._incidence(arc ^ 1)
-        needed = np.maximum(_LEAST_FACTS, _LEAST_SHARE * np.diff(forwards.indptr) - _STRAYS)
+        size = np.diff(forwards.indptr)
+        needed = np.maximum(least_facts, least_share * size - _STRAYS)
         has_reverse = np.bincount(arc ^ 1, minlength=2 * self.num_pairs) > 0
         able = np.flatnonzero(forwards @ has_reverse >= needed)
-        found = [np.zeros((0, 2), np.int64)]
+        found = [np.zeros((0, 3), np.int64)]
         for first, second, count in _overlaps(forwards, backwards, able):
             is_enough = count >= np.maximum(needed[first], needed[second])
-            found.append(np.stack([first[is_enough], second[is_enough]], 1))
-        return np.concatenate(found)
+            found.append(np.stack([first, second, count], 1)[is_enough])
+        rows = np.concatenate(found)
+        return rows[:, :2], rows[:, 2], size
 
     def unit_keys(self, mirrored: Ids) -> tuple[Ids, Ids]:
         """The facts of these relations, each with a number that only its mirrors share."""

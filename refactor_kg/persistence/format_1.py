@@ -6,6 +6,7 @@ did so by are frozen here: never change them along with the recipe's.
 
 from typing import Any
 
+from refactor_kg.evaluation.released_clues import RELEASED_CLUES
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.persistence.contents import (
     CHECKPOINT,
@@ -21,23 +22,6 @@ from refactor_kg.rules.chains import typical_walks
 Options = dict[str, Any]
 Part = tuple[str, Options, str]  # Its kind, its options, and the prefix of its tensors' names.
 
-_CALIBRATION = (
-    "log_scale",
-    "answered",
-    "expected_gaps",
-    "unanswered",
-    "least_expected",
-    "most_expected",
-    "known_answers",
-    "best_share",
-    "best_score",
-    "withheld_share",
-)
-_THRESHOLD_CLUES = [
-    f"{slot}_{clue}"
-    for slot in ("first", "last", "mean")
-    for clue in ("score", "log_share", "log_probability")
-]
 _GROUND_OPTIONS = "rounds", "learn_weights", "min_confidence", "missing"
 _INNER_METHODS = {
     "hybrid": {"network": "conditional", "rules": "rules", "embeddings": "complex", "ram": "ram"},
@@ -75,10 +59,12 @@ def converted(contents: Contents) -> Contents:
     if old["kind"] == RECOMMENDER:
         settings["num_items"], settings["first_user"] = old["sizes"]
     else:
+        # Of its calibration, only the scores' scale still applies. Its thresholds need all of it.
         coefficients = groups["calibration"]["coefficients"]
-        groups["calibration"] = dict(zip(_CALIBRATION, coefficients, strict=True))
-    if thresholds := groups.get("thresholds"):
-        thresholds |= zip(_THRESHOLD_CLUES, thresholds.pop("weight").unbind(1), strict=True)
+        groups["calibration"] = {"log_scale": coefficients[0]}
+        if thresholds := groups.get("thresholds"):
+            thresholds |= zip(RELEASED_CLUES, thresholds.pop("weight").unbind(1), strict=True)
+            thresholds["released"] = coefficients
     return Contents(settings, groups)
 
 

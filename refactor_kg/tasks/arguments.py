@@ -1,6 +1,6 @@
 """Checks of the arguments that every model takes."""
 
-from numbers import Integral
+from numbers import Integral, Real
 
 import torch
 
@@ -12,6 +12,15 @@ def usable_seed(seed: int) -> int:
     if not (isinstance(seed, Integral) and 0 <= seed < 2**62):
         raise InputError(f"seed must be a whole number from 0 to 2**62, not {quote(seed)}.")
     return int(seed)
+
+
+def usable_missing(missing: float) -> float:
+    if not (isinstance(missing, Real) and 0 < missing < 1):
+        raise InputError(
+            "missing is the share of true facts that the graph lacks, above 0 and below 1, "
+            f"not {quote(missing)}."
+        )
+    return float(missing)
 
 
 def check_count(k: int) -> None:

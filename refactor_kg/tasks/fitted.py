@@ -1,19 +1,17 @@
 """A trained scorer together with the graph that it reasons over."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
-from torch import Tensor
 
 from refactor_kg.evaluation.calibration import Calibration
 from refactor_kg.evaluation.gaps import Gaps
+from refactor_kg.evaluation.probabilities import Probabilities
 from refactor_kg.evaluation.thresholds import Thresholds
 from refactor_kg.evaluation.validation import Validation
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.answers import AnswerIndex
-from refactor_kg.facts.fact_table import Queries
 from refactor_kg.facts.loops import LoopBan
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models.base.protocols import parts_of
@@ -47,20 +45,10 @@ class Fitted:
     def gaps(self) -> Gaps:
         return Gaps(self.scorer.graph_index)
 
-    def missing(self, queries: Queries, scores: Tensor) -> tuple[Tensor, Tensor]:
-        """The scores with -inf for the known answers, and every other answer's probability."""
-        scores = self.without_known(queries, scores.clone())
-        return scores, self.probability(queries, scores)
-
-    def without_known(self, queries: Queries, scores: Tensor) -> Tensor:
-        """In place."""
-        return scores.index_put_(self.known.answers(queries), scores.new_tensor(-math.inf))
-
-    def probability(
-        self, queries: Queries, missing: Tensor, chosen: Tensor | None = None
-    ) -> Tensor:
-        """Of all entities, or of `[queries, k]` chosen ones, from `without_known`'s scores."""
-        return self.calibration(missing, queries, self.gaps, self.known.count(queries), chosen)
+    @cached_property
+    def probabilities(self) -> Probabilities:
+        is_pretrained = self.recipe.method.is_pretrained
+        return Probabilities(self.scorer, self.gaps, self.calibration, is_pretrained)
 
     def trimmed(self) -> Fitted:
         """Without the parts that the scorer has given up."""

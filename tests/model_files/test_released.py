@@ -15,7 +15,7 @@ from torch.nn.functional import pad
 import refactor_kg as rk
 from refactor_kg.cli import main
 from refactor_kg.errors import ModelFileError
-from refactor_kg.evaluation import calibration, thresholds
+from refactor_kg.evaluation import calibration, probabilities, thresholds
 from refactor_kg.models.base import defaults
 from refactor_kg.models.base.registry import KINDS
 from refactor_kg.persistence.model_file import FORMAT_VERSION
@@ -40,6 +40,13 @@ def assert_answers_as_recorded(model, path):
     assert now["exact"] == then["exact"]
     assert now["numbers"].keys() == then["numbers"].keys()
     for key, numbers in then["numbers"].items():
+        is_taught = key == "classify" and "thresholds" in path.name
+        if (
+            path.parent.name == "format-1"
+            and key.startswith(("probability", "classify"))
+            and not is_taught
+        ):
+            continue  # That release had a probability for each slot.
         assert now["numbers"][key] == pytest.approx(numbers, rel=1e-3, abs=1e-4), key
 
 
@@ -58,11 +65,11 @@ def change_every_default(monkeypatch):
 
 
 def add_a_calibration_clue(monkeypatch):
-    clues, prior = calibration.query_clues, list(calibration.PRIOR.items())
-    prior.insert(list(calibration.PRIOR).index("best_share"), ("new", 3.0))
-    monkeypatch.setattr(calibration, "PRIOR", dict(prior))
+    counts, names = probabilities.count_clues, (*calibration.CLUES, "new")
+    monkeypatch.setattr(calibration, "CLUES", names)
+    monkeypatch.setitem(calibration.RANGES, "new", (0, 1))
     monkeypatch.setattr(
-        calibration, "query_clues", lambda *asked: pad(clues(*asked), (0, 1), value=1)
+        probabilities, "count_clues", lambda *asked: pad(counts(*asked), (0, 1), value=1)
     )
 
 
@@ -113,9 +120,9 @@ def now_stored_by_name(name, tensor, model):
     if name == "weights/mix" and isinstance(model, rk.LinkPredictor):
         # It had a weight for embeddings even where there were none.
         return tensor[..., : len(model.recipe.parts)].flatten()
-    return (
-        tensor.unbind(-1) if name in ("calibration/coefficients", "thresholds/weight") else [tensor]
-    )
+    if name == "calibration/coefficients":  # All but the scale are only for the thresholds.
+        return [tensor[0].double()] if model._fitted.thresholds is None else [tensor]
+    return tensor.unbind(-1) if name == "thresholds/weight" else [tensor]
 
 
 @each(*CURRENT.glob("*.rkg"))

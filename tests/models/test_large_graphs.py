@@ -147,9 +147,7 @@ def test_probabilities_make_up_for_a_smaller_share_of_withheld_facts(monkeypatch
     monkeypatch.setattr(
         "refactor_kg.tasks.link_prediction.fitting.MOST_WITHHELD", graph.num_facts // 50
     )
-    scaled = expected_finds()
-    monkeypatch.setattr("refactor_kg.tasks.link_prediction.fitting.times_missing", lambda _: 1)
-    assert 2 * expected_finds() < scaled < 1.3 * usual
+    assert expected_finds() == pytest.approx(usual, rel=0.3)
 
 
 def test_a_run_resumes_under_a_time_limit_that_shrinks_its_validation(

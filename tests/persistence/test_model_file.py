@@ -54,7 +54,7 @@ def test_a_flipped_bit_is_refused_or_harmless(model, path, share):
 
 
 def test_a_damaged_name_of_an_optional_tensor_is_refused(path):
-    path.write_bytes(path.read_bytes().replace(b"calibration/withheld", b"calibratioo/withheld"))
+    path.write_bytes(path.read_bytes().replace(b"calibration/missing", b"calibratioo/missing"))
     with pytest.raises(ModelFileError, match="checksum"):
         rk.load(path)
 

@@ -1,5 +1,6 @@
 """The likeliest missing facts of a whole graph."""
 
+import math
 import time
 import warnings
 from collections.abc import Iterator
@@ -8,9 +9,13 @@ import torch
 from torch import Tensor
 
 from refactor_kg.errors import LimitError, Remedy
+from refactor_kg.evaluation.calibration import MISSING_PER_FACT
+from refactor_kg.evaluation.gaps import joined
+from refactor_kg.evaluation.probabilities import Probabilities
 from refactor_kg.evaluation.ranking import score_blocks
+from refactor_kg.evaluation.split import affordable_queries
 from refactor_kg.facts import Fact, FactTable
-from refactor_kg.facts.answers import AnswerIndex
+from refactor_kg.facts.answers import AnswerIndex, distinct_facts
 from refactor_kg.facts.fact_table import Queries
 from refactor_kg.facts.names import quote_some
 from refactor_kg.graph import KnowledgeGraph
@@ -20,6 +25,9 @@ from refactor_kg.training import Clock
 from refactor_kg.training.progress import logger, reporting
 
 MOST_SCORES = 10**12  # Queries × entities, without a time limit.
+# A fact's probability costs a query for each slot, so only a pool of the most promising gets one.
+_SMALLEST_POOL, _POOL_PER_PLACE, _SCREENED_PER_QUERY = 500, 2, 16
+_SEARCHING_SHARE = 0.8  # Of `max_minutes`.
 
 
 def complete(
@@ -27,22 +35,52 @@ def complete(
 ) -> list[tuple[Fact, float]]:
     """Ask every query that the graph answers or that its entity's peers do, and keep the best."""
     check_count(k)
-    graph = fitted.graph
+    graph, judge = fitted.graph, fitted.probabilities
     chosen = None if relation is None else graph.relations.index(relation)
-    best, chances = graph.table[torch.arange(0)], torch.zeros(0)
-    excluded = AnswerIndex(FactTable.cat([best, *(_encoded(graph, other) for other in exclude)]))
+    unwanted = [graph.table[:0], *(_encoded(graph, other) for other in exclude)]
+    if fitted.valid is not None:
+        unwanted.append(graph.encode(fitted.valid, skip_unknown=True))
+    excluded = AnswerIndex(_with_twins(judge, FactTable.cat(unwanted)))
+    least = affordable_queries(_SMALLEST_POOL, len(graph.entities), clock.seconds_left)
+    pool = _pool(fitted, max(least, _POOL_PER_PLACE * k), chosen, excluded, clock)
+    odds, order = judge.log_odds(pool).sort(descending=True, stable=True)
+    best = graph.with_table(pool[order[:k]]).facts()
+    return list(zip(best, fitted.calibration.probability(odds[:k]).tolist(), strict=True))
+
+
+def _pool(
+    fitted: Fitted, size: int, relation: int | None, excluded: AnswerIndex, clock: Clock
+) -> FactTable:
+    """The facts with the best rough odds. They start as the mirrors that the graph lacks."""
+    judge, mirroring = fitted.probabilities, fitted.probabilities.mirroring
+    pool = mirroring.lacking()
+    pool = pool if relation is None else pool[pool.relation == relation]
+    pool = pool[~excluded.contains(pool)]
+    odds = mirroring.chance(pool, MISSING_PER_FACT).logit()
     start, seconds = time.monotonic(), max(clock.seconds_left, 1e-9)
     with reporting("Completing") as reporter:
-        for block, scores, progress in _scored(fitted, chosen, clock):
-            missing = fitted.without_known(block, scores)
-            probability, entity = _likeliest(fitted, block, missing, excluded, k)
-            query, place = (probability > (chances[-1] if len(chances) == k else 0)).nonzero().t()
-            best = FactTable.cat([best, block[query].answered_by(entity[query, place]).to("cpu")])
-            chances = torch.cat([chances, probability[query, place].cpu()])
-            chances, order = chances.topk(min(k, len(chances)))
-            best = best[order]
+        for block, scores, total, progress in _scored(
+            fitted, relation, clock.share(_SEARCHING_SHARE)
+        ):
+            width = max(_SCREENED_PER_QUERY, math.ceil(4 * size / total))
+            query, entity = _best_scoring(judge, block, scores, excluded, width)
+            facts = block[query].answered_by(entity).to("cpu")
+            pool = FactTable.cat(
+                [pool, mirroring.representatives(facts, mirroring.is_symmetric(facts))]
+            )
+            odds = torch.cat([odds, judge.rough_log_odds(block, scores, query, entity)])
+            order = odds.argsort(descending=True, stable=True)
+            order = order[distinct_facts(pool[order])[:size]]
+            pool, odds = pool[order], odds[order]
             reporter.advance_to(max(progress, (time.monotonic() - start) / seconds))
-    return list(zip(graph.with_table(best).facts(), chances.tolist(), strict=True))
+    return pool
+
+
+def _with_twins(judge: Probabilities, facts: FactTable) -> FactTable:
+    """With the symmetric ones both ways."""
+    return FactTable.cat(
+        [facts, judge.mirroring.mirrors(facts[judge.mirroring.is_symmetric(facts)])]
+    )
 
 
 def _encoded(graph: KnowledgeGraph, excluded: KnowledgeGraph) -> FactTable:
@@ -57,24 +95,23 @@ def _encoded(graph: KnowledgeGraph, excluded: KnowledgeGraph) -> FactTable:
     return graph.encode(excluded, skip_unknown=True)
 
 
-def _likeliest(
-    fitted: Fitted, queries: Queries, missing: Tensor, excluded: AnswerIndex, k: int
+def _best_scoring(
+    judge: Probabilities, queries: Queries, scores: Tensor, excluded: AnswerIndex, width: int
 ) -> tuple[Tensor, Tensor]:
-    """Probabilities and entities that include each query's best `k`. Excluded ones have 0."""
-    loops = queries.rows.size(1) - 1
-    most = min(k + loops + int(excluded.count(queries).max()), missing.size(1))
-    entity = missing.topk(most, sorted=False).indices
-    probability = fitted.probability(queries, missing, entity)
-    row = torch.arange(len(queries), device=entity.device).repeat_interleave(most)
-    facts = queries[row].answered_by(entity.flatten())
-    is_excluded = excluded.contains(facts) | fitted.loop_ban.rules_out(facts)
-    return probability.masked_fill_(is_excluded.view_as(entity), 0), entity
+    """(query, entity): `width` candidates of each query, and one more for each known answer."""
+    open_scores = scores.masked_fill(judge.taken(queries), -math.inf)
+    open_scores[excluded.answers(queries)] = -math.inf
+    wanted = width + judge.graph_index.known.count(queries)
+    top, entity = open_scores.topk(min(int(wanted.max()), scores.size(1)))
+    is_wanted = torch.arange(top.size(1), device=top.device) < wanted[:, None]
+    query, place = (is_wanted & top.isfinite()).nonzero().unbind(1)
+    return query, entity[query, place]
 
 
 def _scored(
     fitted: Fitted, relation: int | None, clock: Clock
-) -> Iterator[tuple[Queries, Tensor, float]]:
-    """Blocks of queries with their scores, and the share of all queries that is then done."""
+) -> Iterator[tuple[Queries, Tensor, int, float]]:
+    """Blocks of queries with their scores, the number of all queries, and the share then done."""
     parts = fitted.gaps.parts(torch.Generator().manual_seed(fitted.recipe.seed))
     for number, about in enumerate(parts):
         queries = _queries(fitted, about, relation)
@@ -83,27 +120,19 @@ def _scored(
         done = 0
         for block, scores in score_blocks(fitted.scorer, queries):
             done += len(block)
-            yield block, scores, (progress := (number + done / len(queries)) / len(parts))
+            progress = (number + done / len(queries)) / len(parts)
+            yield block, scores, len(queries) * len(parts), progress
             if progress < 1 and clock.is_over:
                 logger.warning("There was time for %.2g%% of the queries.", 100 * progress)
                 return
 
 
 def _queries(fitted: Fitted, about: Tensor, relation: int | None) -> Queries:
-    """Those likeliest to lack an answer first.
-
-    Each relation is asked for one slot. Asked for a slot with many answers, a model nearly always
-    expects one more, and would press its probability on the least bad candidate.
-    """
-    gaps, slot = fitted.gaps, fitted.gaps.surest_slots
-    groups = gaps.answered(about, relation), gaps.expected(about, relation)
-    asked = [group[group.position == slot[group.relation]] for group in groups]
-    facts = FactTable.cat([group.answered_by(torch.zeros_like(group.position)) for group in asked])
-    queries = facts.queries(facts.ptr[:-1] + slot[facts.relation])
+    """Those likeliest to lack an answer first."""
+    queries = joined(fitted.gaps.worth_asking(about, relation))
     if not len(queries):
         return queries
-    odds = fitted.calibration.gap_odds(queries, gaps)
-    return queries[odds.argsort(descending=True, stable=True)]
+    return queries[fitted.gaps.promise(queries).argsort(descending=True, stable=True)]
 
 
 def _require_affordable(queries: int, entities: int) -> None:

@@ -1,6 +1,6 @@
 """A link predictor's reasons for one fact."""
 
-import math
+from collections.abc import Iterator
 
 import torch
 
@@ -39,23 +39,42 @@ def explain(fitted: Fitted, fact: Fact, position: int, via: str | None = None) -
     hidden = _index_of(fitted, query)
     through = None if via is None else Via.of(fitted.graph, via)
     reasons = fitted.scorer.explain(query, hidden, through)
-    scores = fitted.without_known(query, reasons.scores[None].clone())
-    scores[0, answer] = reasons.scores[answer]
-    others = fitted.known.count(query) - int(hidden >= 0)
-    probability = fitted.calibration(scores, query, fitted.gaps, others, query.answer[:, None])
-    allowed = fitted.loop_ban.masked(query, scores, -math.inf)
-    place, candidates = 1 + int((allowed > scores[0, answer]).sum()), int(allowed.isfinite().sum())
-    rank: Rank | None = Rank(place, candidates, asked)
-    notes = list(reasons.notes)
-    if fitted.loop_ban.rules_out(query.answered_by(query.answer)):
-        probability, rank = torch.zeros(()), None
+    table, judge = query.answered_by(query.answer), fitted.probabilities
+    is_rival = ~judge.taken(query)[0]
+    is_rival[answer] = True
+    place = 1 + int((reasons.scores[is_rival] > reasons.scores[answer]).sum())
+    rank: Rank | None = Rank(place, int(is_rival.sum()), asked)
+    notes = [*_regularities(fitted, table, int(hidden >= 0)), *reasons.notes]
+    if fitted.loop_ban.rules_out(table):
+        rank = None
         notes.insert(0, "It is ruled out: no such fact repeats an entity.")
     if hidden >= 0:
         notes.insert(0, "The graph has this fact, so it is explained as if it were missing.")
+        slots = table.queries()
+        scores = [
+            reasons if slot == position else fitted.scorer.explain(slots[slot : slot + 1], hidden)
+            for slot in range(len(slots))
+        ]
+        odds = judge.as_if_missing(table, torch.stack([own.scores for own in scores]))
+    else:
+        odds = judge.log_odds(table)
+    probability = fitted.calibration.probability(odds)
     terms = reasons.rules, reasons.parts, reasons.probabilities
     explanation = Explanation(fact, float(probability), *terms, notes, rank, through)
     explanation.all_reasons = with_records(explanation, fitted.graph, fitted.scorer.graph_index)
     return explanation
+
+
+def _regularities(fitted: Fitted, fact: FactTable, hidden: int) -> Iterator[str]:
+    """What moves its probability besides the scores."""
+    judge = fitted.probabilities
+    if judge.second_answers(fact, hidden):
+        yield "It is unlikely as a second answer, since such questions have only one."
+    elif judge.first_cycles(fact):
+        yield "It is unlikely because it closes a cycle, and this relation has none."
+    elif judge.mirroring.is_implied(fact):
+        (mirror,) = fitted.graph.with_table(judge.mirroring.mirrors(fact)).facts()
+        yield f"The graph has {mirror}, and stores such facts both ways."
 
 
 def _index_of(fitted: Fitted, fact: Queries) -> int:

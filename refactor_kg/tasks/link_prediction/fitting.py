@@ -1,14 +1,15 @@
 """Training a method on a graph, and moving the result to another."""
 
-import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
 import torch
 
+from refactor_kg.default_methods import DEFAULT_MISSING
 from refactor_kg.errors import InputError, Remedy
 from refactor_kg.evaluation.calibration import Calibration
+from refactor_kg.evaluation.correction import USUAL_THRESHOLD, best_threshold, corrected
 from refactor_kg.evaluation.ranking import rank_answers
 from refactor_kg.evaluation.resemblance import facts_like
 from refactor_kg.evaluation.split import Split
@@ -52,6 +53,7 @@ def fit(
     device: torch.device,
     checkpoint: Checkpoint | None = None,
     adapt: bool = True,
+    missing: float = DEFAULT_MISSING,
 ) -> tuple[Fitted, History]:
     if not (adapt or method.is_pretrained):
         raise InputError(
@@ -68,8 +70,8 @@ def fit(
         split = given_split(graph, valid, run.seed)
     else:
         split = _withhold(graph, run.seed) if adapt else Split.of_all(graph.table)
-    fitted = Fitted(recipe, graph, scorer, Calibration(), valid)
-    fitted, history = _train(fitted, split, run, checkpoint if adapt else None)
+    fitted = Fitted(recipe, graph, scorer, Calibration(missing), valid)
+    fitted, history = _train(fitted, split, run, checkpoint if adapt else None, adapt=adapt)
     if graph.num_facts <= _FACTS_TO_COUNT_TWICE:
         fitted = validated(fitted)
     report_validation(fitted)
@@ -107,13 +109,14 @@ def transfer(
     scorer = recipe.build(graph, source.scorer.device)
     require_memory(scorer)
     # The validation facts stay behind: they may be as private as the old graph.
-    fitted = Fitted(recipe, graph, scorer, copy.deepcopy(source.calibration), valid=None)
+    fitted = Fitted(recipe, graph, scorer, source.calibration, valid=None)
     with torch.no_grad():
         scorer.rebind(source.scorer, run)
         if not run.adapting:
             scorer.observe(graph.table)
             thresholds = source.thresholds and source.thresholds.extended(len(graph.relations))
             return replace(fitted.trimmed(), thresholds=thresholds), None
+    fitted = replace(fitted, calibration=Calibration(source.calibration.missing))
     fitted, history = _train(fitted, _withhold(graph, run.seed), run, checkpoint, source.scorer)
     report_validation(fitted)
     return fitted, history
@@ -121,16 +124,33 @@ def transfer(
 
 def validated(fitted: Fitted) -> Fitted:
     """With a `validation`, if it lacks one and can get one by counting the graph once more."""
-    graph, run = fitted.graph, Run(fitted.recipe.seed, shard=ALONE)
-    if fitted.validation or not fitted.recipe.method.is_pretrained or graph.num_facts < 2:
+    if fitted.validation or not (recounted := _recounted(fitted)):
         return fitted
-    split = _withhold(graph, run.seed)
-    if not len(split.valid):
-        return fitted
-    scorer = transfer(fitted, graph.with_table(split.train), run)[0].scorer
-    queries, known = split.validation(run.generator())
+    scorer, split = recounted[0].scorer, recounted[1]
+    queries, known = split.validation(Run(fitted.recipe.seed, shard=ALONE).generator())
     mrr = float(rank_answers(scorer, queries, known).reciprocal().mean())
     return replace(fitted, validation=Validation.of(mrr, scorer.graph_index, queries, known))
+
+
+def with_threshold(fitted: Fitted) -> Fitted:
+    """With a threshold for `classify`, likewise. If it can't count again, with the usual one."""
+    if fitted.calibration.threshold is not None or fitted.thresholds is not None:
+        return fitted
+    threshold, generator = USUAL_THRESHOLD, torch.Generator().manual_seed(fitted.recipe.seed)
+    if recounted := _recounted(fitted):
+        threshold = best_threshold(recounted[0].probabilities, recounted[1], generator)
+    return replace(fitted, calibration=replace(fitted.calibration, threshold=threshold))
+
+
+def _recounted(fitted: Fitted) -> tuple[Fitted, Split] | None:
+    """A pretrained model without a slice of its facts."""
+    graph, run = fitted.graph, Run(fitted.recipe.seed, shard=ALONE)
+    if not fitted.recipe.method.is_pretrained or graph.num_facts < 2:
+        return None
+    split = _withhold(graph, run.seed)
+    if not len(split.valid):
+        return None
+    return transfer(fitted, graph.with_table(split.train), run)[0], split
 
 
 def report_validation(fitted: Fitted, only_if_poor: bool = False) -> None:
@@ -149,6 +169,7 @@ def _train(
     run: Run,
     checkpoint: Checkpoint | None,
     source: Scorer | None = None,
+    adapt: bool = True,
 ) -> tuple[Fitted, History]:
     scorer, seconds = fitted.scorer, run.clock.seconds_left
     split = replace(split, seconds=-run.shard.highest(-seconds))
@@ -156,16 +177,17 @@ def _train(
     with graceful_interrupts(), _journal(fitted, source, checkpoint, run.shard) as journal:
         history, put_back = scorer.fit(split, replace(run, journal=journal))
         warn_if_interrupted(history)
-        if len(split.valid):
-            fitted = _calibrated(fitted, split, run, history)
+        if len(split.valid):  # These facts are still unseen.
+            fitted = _with_validation(fitted, split, run, history)
+            if adapt:
+                calibration = corrected(fitted.probabilities, split, run.seed)
+                fitted = replace(fitted, calibration=calibration)
         put_back()
     return fitted.trimmed(), history
 
 
-def _calibrated(fitted: Fitted, split: Split, run: Run, history: History) -> Fitted:
-    """While the withheld facts are still unseen."""
-    scorer, graph_index = fitted.scorer, fitted.scorer.graph_index
-    fitted.calibration.fit(scorer, graph_index, split, run.seed, times_missing(split))
+def _with_validation(fitted: Fitted, split: Split, run: Run, history: History) -> Fitted:
+    graph_index = fitted.scorer.graph_index
     if history.validation_mrr is None:
         return fitted
     questions = split.validation(run.generator())
@@ -194,12 +216,6 @@ def _withhold(graph: KnowledgeGraph, seed: int) -> Split:
     _require_facts(graph)
     kept, withheld = graph.split(min(_WITHHELD_SHARE, MOST_WITHHELD / graph.num_facts), seed)
     return Split(kept.table, withheld.table, graph.table)
-
-
-def times_missing(split: Split) -> float:
-    """A smaller share of a large graph is withheld, but it is no more complete for that."""
-    is_withheld = len(split.final) > len(split.train)
-    return max(1, _WITHHELD_SHARE * len(split.final) / MOST_WITHHELD) if is_withheld else 1
 
 
 def given_split(graph: KnowledgeGraph, valid: KnowledgeGraph, seed: int) -> Split:

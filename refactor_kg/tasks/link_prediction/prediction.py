@@ -1,4 +1,4 @@
-"""The best answers to queries, by name."""
+"""The likeliest answers to queries, by name."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -7,12 +7,19 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from refactor_kg.evaluation.probabilities import Probabilities
 from refactor_kg.evaluation.ranking import score_blocks
+from refactor_kg.evaluation.split import affordable_queries
 from refactor_kg.facts import Fact
+from refactor_kg.facts.fact_table import Queries
 from refactor_kg.facts.names import as_names
 from refactor_kg.tasks.arguments import check_count
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.inputs import encode_queries
+
+# Each candidate's probability costs a query for each other slot, so only a shortlist gets one.
+_SHORTLIST, _SCREENED_PER_PLACE = 24, 4
+_CANDIDATES_AT_ONCE = 2**18  # Those of different queries share most of their other slots' queries.
 
 
 class Answer(NamedTuple):
@@ -29,29 +36,65 @@ def best_answers(
     include_known: bool = False,
     candidates: Iterable[str] | None = None,
 ) -> Iterator[Answer]:
-    """Up to `k` answers for each query in turn, best first."""
+    """Up to `k` answers for each query in turn, the likeliest first."""
     check_count(k)
-    entities, remaining = fitted.graph.entities, iter(queries)
-    allowed = None
-    if candidates is not None:
-        allowed = torch.tensor(
-            sorted({*map(entities.index, as_names(candidates))}), dtype=torch.long
-        )
-    for block, scores in score_blocks(fitted.scorer, encode_queries(fitted.graph, queries)):
-        missing = fitted.without_known(block, scores.clone() if include_known else scores)
-        top, entity = _top(fitted.loop_ban.masked(block, scores, -math.inf), k, allowed)
-        probability = fitted.probability(block, missing, entity)
-        probability = probability.where(missing.gather(1, entity) > -math.inf, 1)
-        for rows in zip(entity.tolist(), top.tolist(), probability.tolist(), strict=True):
-            query = next(remaining)
-            for answer, score, chance in zip(*rows, strict=True):
-                if score > -math.inf:
-                    yield Answer(query, entities[answer], score, chance)
+    judge, entities = fitted.probabilities, fitted.graph.entities
+    is_allowed = torch.full((len(entities),), candidates is None)
+    is_allowed[
+        [entities.index(name) for name in as_names(() if candidates is None else candidates)]
+    ] = True
+    size = min(
+        len(entities), max(k, affordable_queries(max(_SHORTLIST, 3 * k // 2), len(entities)))
+    )
+    encoded, step = encode_queries(fitted.graph, queries), max(1, _CANDIDATES_AT_ONCE // size)
+    for start in range(0, len(queries), step):
+        asked = encoded[start : start + step]
+        lists = [
+            _shortlist(judge, block, scores, size, is_allowed.to(scores.device), include_known)
+            for block, scores in score_blocks(fitted.scorer, asked)
+        ]
+        entity, score = map(torch.cat, zip(*lists, strict=True))
+        is_listed, odds = score > -math.inf, torch.full(score.shape, -math.inf, dtype=torch.double)
+        facts = asked[is_listed.nonzero()[:, 0]].answered_by(entity[is_listed])
+        odds[is_listed] = judge.log_odds(facts)
+        order = odds.argsort(dim=1, descending=True, stable=True)[:, :k]
+        columns = entity, score, fitted.calibration.probability(odds)
+        rows = (column.gather(1, order).tolist() for column in columns)
+        for query, *row in zip(queries[start : start + step], *rows, strict=True):
+            for answer, own_score, probability in zip(*row, strict=True):
+                if own_score > -math.inf:
+                    yield Answer(query, entities[answer], own_score, probability)
 
 
-def _top(scores: Tensor, k: int, allowed: Tensor | None) -> tuple[Tensor, Tensor]:
-    if allowed is None:
-        return scores.topk(min(k, scores.size(1)))
-    allowed = allowed.to(scores.device)
-    top, place = scores[:, allowed].topk(min(k, len(allowed)))
-    return top, allowed[place]
+def _shortlist(
+    judge: Probabilities,
+    block: Queries,
+    scores: Tensor,
+    size: int,
+    is_allowed: Tensor,
+    include_known: bool,
+) -> tuple[Tensor, Tensor]:
+    """`[queries, size]` entities and their scores, which are -inf where there are too few.
+
+    The best-scoring are screened by their rough odds. What the graph has or mirrors goes first.
+    """
+    known, is_sure = judge.graph_index.known, torch.zeros_like(scores, dtype=torch.bool)
+    is_out = judge.taken(block)
+    is_sure[judge.mirroring.implied_answers(block)] = True
+    if include_known:
+        answers = known.answers(block)
+        is_sure[answers], is_out[answers] = True, False
+    merit = scores + is_sure * (scores.amax(1, keepdim=True) - scores.amin(1, keepdim=True) + 1)
+    merit.masked_fill_(is_out | ~is_allowed, -math.inf)
+    top, entity = merit.topk(min(_SCREENED_PER_PLACE * size, scores.size(1)))
+    query, place = top.isfinite().nonzero().unbind(1)
+    rough = torch.full(top.shape, -math.inf, dtype=torch.double)
+    rough[query.cpu(), place.cpu()] = judge.rough_log_odds(
+        block, scores, query, entity[query, place]
+    )
+    row = torch.arange(len(block), device=entity.device).repeat_interleave(entity.size(1))
+    is_known = known.contains(block[row].answered_by(entity.flatten())).view_as(entity).cpu()
+    rough.masked_fill_(is_known & (rough > -math.inf), math.inf)
+    order = rough.argsort(dim=1, descending=True, stable=True)[:, :size]
+    listed = scores.gather(1, entity).masked_fill(~top.isfinite(), -math.inf)
+    return entity.cpu().gather(1, order), listed.cpu().gather(1, order)

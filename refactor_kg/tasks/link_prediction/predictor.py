@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 import torch
 from torch import Tensor
 
-from refactor_kg.default_methods import DEFAULT_METHOD
+from refactor_kg.default_methods import DEFAULT_METHOD, DEFAULT_MISSING
 from refactor_kg.errors import NotFittedError
 from refactor_kg.evaluation.ranking import score_blocks
 from refactor_kg.evaluation.validation import Validation
@@ -19,7 +19,7 @@ from refactor_kg.models.base.method import Method
 from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.models.base.registry import method_from
 from refactor_kg.persistence.checkpoint import CheckpointLike, as_checkpoint
-from refactor_kg.tasks.arguments import usable_device, usable_seed
+from refactor_kg.tasks.arguments import usable_device, usable_missing, usable_seed
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.inputs import (
     GraphLike,
@@ -97,6 +97,7 @@ class LinkPredictor:
         max_minutes: float | None = None,
         checkpoint: CheckpointLike = None,
         adapt: bool = True,
+        missing: float = DEFAULT_MISSING,
     ) -> Self:
         """Take `graph` as the evidence, and train on it for as long as that helps.
 
@@ -107,11 +108,14 @@ class LinkPredictor:
             max_minutes: Shortens training to fit. Ctrl-C ends it too, and keeps the best model.
             checkpoint: A path, from which the same call resumes a run that was interrupted.
             adapt: With False, the pretrained weights stay as they are, and it only counts.
+            missing: The share of true facts that the graph is assumed to lack. It moves all
+                probabilities, and changes no order.
         """
+        missing = usable_missing(missing)
         run = Run(self.seed, Clock.of_minutes(max_minutes))
         withheld, kept = None if valid is None else as_graph(valid), as_checkpoint(checkpoint)
         self._state, self.history = fitting.fit(
-            self.method, as_graph(graph), withheld, run, self.device, kept, adapt
+            self.method, as_graph(graph), withheld, run, self.device, kept, adapt, missing
         )
         return self
 
@@ -147,7 +151,7 @@ class LinkPredictor:
         include_known: bool = False,
         candidates: Iterable[str] | None = None,
     ) -> pd.DataFrame:
-        """The `k` best answers, as `entity, score, probability`; for several queries, `query` too.
+        """The `k` likeliest answers: `entity, score, probability`; for several, `query` too.
 
         Args:
             query: Such as `"born_in(ada, ?)"`.
@@ -170,6 +174,7 @@ class LinkPredictor:
     ) -> pd.DataFrame:
         """The `k` likeliest missing facts of the graph or of one relation: `fact, probability`.
 
+        It leaves out `exclude` and `fit`'s `valid`, and lists a symmetric fact once.
         With `max_minutes`, the likeliest among the queries that there was time for.
         """
         import pandas as pd
@@ -182,18 +187,27 @@ class LinkPredictor:
         return pd.DataFrame(facts, columns=["fact", "probability"]).astype({"probability": float})
 
     def query(
-        self, text: str, target: str = "?y", k: int = 10, beam: int | None = None
+        self,
+        text: str,
+        target: str = "?y",
+        k: int = 10,
+        beam: int | None = None,
+        probabilities: bool = False,
     ) -> pd.DataFrame:
         """The `k` best answers to a logical query, proved ones first: `entity, score, witness`.
 
         Args:
             text: Such as `"works_at(ada, ?x) & located_in(?x, ?y)"`, with `&`, `|`, `!`, brackets.
             beam: From how many entities each hop predicts facts. Known facts are all followed.
+            probabilities: Adds `probability`, the chance that the answer is right, as in `predict`.
         """
         import pandas as pd
 
-        answers = LogicalQuery(self._fitted, text, target, beam).best(k)
-        return pd.DataFrame(answers, columns=list(QueryAnswer._fields)).astype({"score": float})
+        query = LogicalQuery(self._fitted, text, target, beam)
+        frame = pd.DataFrame(query.best(k), columns=list(QueryAnswer._fields))
+        if probabilities:
+            frame.insert(2, "probability", query.probabilities(frame["entity"]).numpy())
+        return frame.astype({"score": float})
 
     def evaluate(
         self,
@@ -210,8 +224,10 @@ class LinkPredictor:
     def classify(self, facts: GraphLike) -> pd.DataFrame:
         """`fact, probability, is_true`, in the order given. The graph's own facts have 1.
 
-        Until `calibrate`, a probability is the highest of `predict`'s over the fact's slots.
+        Until `calibrate`, the probability is `predict`'s, and `is_true` has the threshold that best
+        separates withheld facts from plausible false ones.
         """
+        self._state = fitting.with_threshold(self._fitted)
         return classification.classify(self._fitted, facts)
 
     def calibrate(self, true_facts: GraphLike, false_facts: GraphLike) -> Self:

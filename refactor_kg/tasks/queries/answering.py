@@ -1,7 +1,7 @@
 """The best answers to a logical query, by name."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from numbers import Integral
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from refactor_kg.logic.syntax.formula import parse_query
 from refactor_kg.models.base.protocols import EmbedsQueries
 from refactor_kg.tasks.arguments import check_count
 from refactor_kg.tasks.fitted import Fitted
+from refactor_kg.tasks.queries.chance import chance
 from refactor_kg.tasks.queries.planning import plan
 from refactor_kg.tasks.queries.search import Search
 from refactor_kg.tasks.queries.truth import ALMOST_TRUE
@@ -41,6 +42,7 @@ class LogicalQuery:
         self, fitted: Fitted, text: str, target: str = "?y", beam: int | None = None
     ) -> None:
         self.scorer, self.names = fitted.scorer, fitted.graph.entities
+        self.judge = fitted.probabilities
         self.beam = DEFAULT_BEAM if beam is None else beam
         _check_options(target, self.beam)
         self.target = Variable(target.strip().removeprefix("?"))
@@ -76,6 +78,11 @@ class LogicalQuery:
             scores = self.scores().masked_fill(self.is_proved | (self.search.answers == 0), 0)
             for entity in _top(scores, min(k - len(proved), int(scores.count_nonzero()))).tolist():
                 yield self._answer(self.search, entity, float(scores[entity]))
+
+    def probabilities(self, answers: Iterable[str]) -> Tensor:
+        """The chance that each of these entities answers it."""
+        entities = torch.tensor([self.names.index(name) for name in answers], dtype=torch.long)
+        return chance(self.judge, self.search, self.tree, entities)
 
     def _answer(self, search: Search, entity: int, score: float) -> QueryAnswer:
         why = witness(search, self.tree, self.target, entity, self.names)

@@ -43,6 +43,7 @@ class Search:
         self.sources: dict[
             Hop, Tensor
         ] = {}  # What fills the hop's other variable, for each entity.
+        self.beams: dict[Hop, Tensor] = {}  # The sources whose facts were predicted.
         self.answers = self._visit(tree)
 
     def _visit(self, node: Node | None) -> Tensor:
@@ -72,6 +73,7 @@ class Search:
         in_beam = self._beam(hop, sources, value[sources])
         follow = self._avoid_known if hop.negated else self._follow_known
         best, beam = follow(hop, sources[~in_beam], value), sources[in_beam]
+        self.beams[hop] = beam
         for truth in self._predicted(hop.queries(beam)):
             block, beam = beam[: len(truth)], beam[len(truth) :]
             for source, row in zip(

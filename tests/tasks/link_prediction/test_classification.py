@@ -38,7 +38,7 @@ def model(trained):
     return trained.transfer(GRAPH, adapt=False)
 
 
-def test_at_first_it_gives_predicts_highest_probability(model):
+def test_at_first_it_gives_predicts_probability(model):
     facts = [TRUE[1], GRAPH.facts()[0], TRUE[0], TRUE[1]]
     verdicts = model.classify(facts)
     assert list(verdicts) == ["fact", "probability", "is_true"]
@@ -48,8 +48,14 @@ def test_at_first_it_gives_predicts_highest_probability(model):
         for slot, name in enumerate(names):
             query = rk.Fact(fact.relation, *names[:slot], None, *names[slot + 1 :])
             chances += [*model.predict(query, 1, True, [name])["probability"]]
-        assert probability == pytest.approx(max(chances), rel=1e-3)
-        assert is_true == (probability >= 0.5)
+        assert chances == pytest.approx([probability] * len(names), rel=1e-4)
+        assert is_true or probability < 0.5
+
+
+def test_without_labels_it_tells_hidden_facts_from_plausible_false_ones(trained, false):
+    for model in (trained, rk.LinkPredictor().fit(GRAPH, adapt=False)):
+        assert model.classify(TRUE)["is_true"].mean() > 0.7
+        assert model.classify(false)["is_true"].mean() < 0.3
 
 
 def test_facts_come_in_any_form(model, tmp_path):

@@ -1,0 +1,108 @@
+"""Fitting a calibration to one model and graph, on facts that the model hasn't seen."""
+
+from dataclasses import replace
+
+import torch
+from torch import Generator, Tensor
+from torch.nn.functional import logsigmoid
+
+from refactor_kg.evaluation.calibration import MISSING_PER_FACT, Calibration, Weights, log_odds
+from refactor_kg.evaluation.examples import Examples, below, corrupted
+from refactor_kg.evaluation.probabilities import Probabilities
+from refactor_kg.evaluation.ranking import score_blocks
+from refactor_kg.evaluation.shortlist import Shortlist, minimise
+from refactor_kg.evaluation.split import Split, affordable_queries
+from refactor_kg.facts.answers import AnswerIndex
+from refactor_kg.facts.fact_table import FactTable
+
+_EXAMPLES, _FEWEST_EXAMPLES, _SCALE_QUERIES, _THRESHOLD_FACTS = 800, 100, 300, 300
+# Standard deviations: how far withheld facts are expected to move each of these.
+_STRAY = {"slot": 0.03, "out": 0.05, "out_bias": 0.2, "relation": torch.tensor([0.3, 0.1])}
+_SCALE_STRAY, _THRESHOLD_STRAY = 0.2, 2.0
+_MOST_MISSING_PER_FACT = 0.25
+USUAL_THRESHOLD = -5.5
+
+
+def corrected(judge: Probabilities, split: Split, seed: int) -> Calibration:
+    """`judge` has the pretrained weights, and its scorer observes `split.train`."""
+    generator = Generator().manual_seed(seed)
+    judge = with_fitted_scale(judge, split, generator)
+    wanted = min(_EXAMPLES, max(_FEWEST_EXAMPLES, 2 * len(split.valid)))
+    examples = Examples.draw(judge, split.valid, _affordable(wanted, judge, split), generator)
+    weights = _fitted_weights(judge, examples, split)
+    judge = replace(judge, calibration=replace(judge.calibration, weights=weights))
+    return replace(judge.calibration, threshold=best_threshold(judge, split, generator))
+
+
+def with_fitted_scale(judge: Probabilities, split: Split, generator: Generator) -> Probabilities:
+    """The scale at which a softmax of the scores best predicts the withheld facts."""
+    queries, known = split.validation(generator)
+    lists, answers = [], []
+    for block, scores in score_blocks(judge.scorer, queries[:_SCALE_QUERIES]):
+        lists.append(Shortlist.of([scores], known.answers(block), generator))
+        answers.append(scores.gather(1, block.answer[:, None]).cpu())
+    others = Shortlist.cat(lists)
+    margins = (others.scores[:, :, 0] - torch.cat(answers)).double()
+
+    def loss(log_scale: Tensor) -> Tensor:
+        logits = torch.nn.functional.pad(margins * log_scale.exp() + others.log_count, (0, 1))
+        return (logits.logsumexp(1).sum() + (log_scale / _SCALE_STRAY).square() / 2) / len(margins)
+
+    log_scale = float(minimise(loss, margins.new_zeros(())))
+    return replace(judge, calibration=replace(judge.calibration, log_scale=log_scale))
+
+
+def best_threshold(judge: Probabilities, split: Split, generator: Generator) -> float:
+    """The log odds that best separate withheld facts from the same with one entity replaced by
+    another that fills its role."""
+    count = _affordable(_THRESHOLD_FACTS, judge, split)
+    true = split.valid[torch.randperm(len(split.valid), generator=generator)[:count]]
+    false = corrupted(split.train, true, below(true.arity, generator), generator)
+    false = false[~AnswerIndex(split.valid).contains(false)]
+    odds = judge.log_odds(FactTable.cat([true, false]))
+    above, under = odds[: len(true)], odds[len(true) :]
+    under = under[under.isfinite()]
+    if not len(under):
+        return USUAL_THRESHOLD
+    tried = torch.linspace(-14, 2, 161)[:, None]
+    errors = (tried - above).sigmoid().mean(1) + (under - tried).sigmoid().mean(1)
+    penalty = ((tried[:, 0] - USUAL_THRESHOLD) / _THRESHOLD_STRAY).square() / 2
+    return float(tried[(len(under) * errors + penalty).argmin()])
+
+
+def _affordable(usual: int, judge: Probabilities, split: Split) -> int:
+    return max(1, affordable_queries(usual, judge.scorer.num_entities, split.seconds))
+
+
+def _fitted_weights(judge: Probabilities, examples: Examples, split: Split) -> Weights:
+    """A withheld fact counts as true, and every other missing one as false although it is true.
+
+    So the likelihood has the share of each relation's missing facts that were withheld. That makes
+    the result independent of how many were. How many are missing in all is fitted too: the surest
+    predictions reveal it.
+    """
+    sizes, clues = judge.gaps.relation_sizes, examples.clues
+    counts = split.valid.relation.bincount(minlength=len(sizes))
+    withheld = (counts / sizes.clamp(min=1))[clues.relation]
+    were_in_graph = len(split.final) > len(split.train)
+    start = judge.calibration.weights | {"relation": torch.zeros(len(sizes), 2)}
+    lengths = [start[name].numel() for name in _STRAY]
+
+    def moved(values: Tensor) -> Weights:
+        steps = zip(_STRAY.items(), values[1:].split(lengths), strict=True)
+        return start | {
+            name: start[name] + stray * step.view_as(start[name]) for (name, stray), step in steps
+        }
+
+    def loss(values: Tensor) -> Tensor:
+        lacked = _MOST_MISSING_PER_FACT * values[0].sigmoid()
+        missing = withheld + lacked * (1 + withheld) if were_in_graph else withheld.maximum(lacked)
+        odds = log_odds(moved(values), clues) + (missing / MISSING_PER_FACT).log()
+        seen = (withheld / missing).clamp(max=0.999)
+        log_true = logsigmoid(odds) + seen.log()
+        likelihood = log_true.where(examples.is_true, (-log_true.exp()).log1p())
+        # In units of the true examples that were drawn, which is all that is known.
+        weight = examples.weight / examples.weight[0]
+        return (values.square().sum() / 2 - weight @ likelihood) / examples.is_true.sum()
+
+    return moved(minimise(loss, torch.zeros(1 + sum(lengths))))

@@ -1,0 +1,141 @@
+"""The one place where a fact gets its probability."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from refactor_kg.evaluation.calibration import MISSING_PER_FACT, Calibration, log_odds
+from refactor_kg.evaluation.clues import STANDING, Clues, count_clues, standings
+from refactor_kg.evaluation.cycles import Cycles
+from refactor_kg.evaluation.gaps import Gaps, query_numbers
+from refactor_kg.evaluation.mirroring import Mirroring
+from refactor_kg.evaluation.ranking import Ranker, score_blocks
+from refactor_kg.facts.fact_table import FactTable, Queries
+from refactor_kg.graph.graph_index import GraphIndex
+
+_LEAST_CASES = 10  # Of a regularity without an exception. Fewer may be a coincidence.
+_FACTS_AT_ONCE = 2**16
+
+type Progress = Callable[[float], object]
+
+
+@dataclass(frozen=True, eq=False)
+class Probabilities:
+    """A fact's log odds come from the queries of all its slots, so they are the same from each.
+
+    Calls sort by the log odds, which don't round to 0 or 1. Facts are on the CPU.
+    """
+
+    scorer: Ranker
+    gaps: Gaps
+    calibration: Calibration
+    is_pretrained: bool
+
+    def of(self, facts: FactTable) -> Tensor:
+        return self.calibration.probability(self.log_odds(facts))
+
+    def log_odds(self, facts: FactTable, progress: Progress = lambda _: None) -> Tensor:
+        """Infinite for the graph's facts, and for those that are ruled out."""
+        is_known = self.graph_index.known.contains(facts)
+        is_open = ~is_known & ~self.graph_index.loop_ban.rules_out(facts)
+        found = torch.where(is_known, math.inf, -math.inf).double()
+        asked = self.mirroring.representatives(facts[is_open])
+        found[is_open] = self.judged(asked, self.standing(asked, progress))
+        return found
+
+    def as_if_missing(self, fact: FactTable, scores: Tensor) -> Tensor:
+        """The log odds of one fact of the graph, from `[slots, entities]` scores without it."""
+        slots = fact.queries()
+        own = torch.arange(len(slots)), slots.answer
+        taken = self.taken(slots).index_put_(own, torch.tensor(False))
+        return self.judged(fact, standings(self._scaled(scores), taken, *own), hidden=1)
+
+    def rough_log_odds(
+        self, block: Queries, scores: Tensor, query: Tensor, entity: Tensor
+    ) -> Tensor:
+        """From the candidates' own query alone, to choose which are worth `log_odds`."""
+        own = standings(self._scaled(scores), self.taken(block), query, entity)
+        asked = block[query].to("cpu")
+        facts = asked.answered_by(entity.cpu())
+        standing = torch.zeros(len(facts.member), len(STANDING))
+        standing[facts.ptr[:-1] + asked.position] = own
+        return self.judged(facts, standing)
+
+    def taken(self, queries: Queries) -> Tensor:
+        """`[queries, entities]`: the known answers, and those that would make a banned loop."""
+        mask = queries.rows.new_zeros(len(queries), self.scorer.num_entities, dtype=torch.bool)
+        mask[self.graph_index.known.answers(queries)] = True
+        return self.graph_index.loop_ban.masked(queries, mask, True)
+
+    def standing(self, facts: FactTable, progress: Progress = lambda _: None) -> Tensor:
+        """`[slots, STANDING]`. A query that several slots share is scored once."""
+        found, slots = torch.zeros(len(facts.member), len(STANDING)), facts.queries()
+        if not len(facts):
+            return found
+        first, number = query_numbers(slots)
+        (number, order), answer, done = number.sort(), slots.answer, 0
+        for block, scores in score_blocks(self.scorer, slots[first]):
+            start, end = torch.searchsorted(number, torch.tensor([done, done + len(block)]))
+            own = order[start:end]
+            query, entity = (
+                ids.to(scores.device) for ids in (number[start:end] - done, answer[own])
+            )
+            found[own] = standings(self._scaled(scores), self.taken(block), query, entity)
+            progress((done := done + len(block)) / len(first))
+        return found
+
+    def clues(self, facts: FactTable, standing: Tensor, hidden: int = 0) -> Clues:
+        counts = count_clues(self.gaps, facts.queries(), self.is_pretrained, hidden)
+        return Clues.of(facts, standing, counts)
+
+    def judged(self, facts: FactTable, standing: Tensor, hidden: int = 0) -> Tensor:
+        """The log odds of facts that the graph lacks, from their slots' standing."""
+        found = [torch.zeros(0, dtype=torch.double)]
+        for start in range(0, len(facts), _FACTS_AT_ONCE):
+            some = facts[start : start + _FACTS_AT_ONCE]
+            clues = self.clues(some, standing[facts.ptr[start] :][: len(some.member)], hidden)
+            found.append(self._regular(some, log_odds(self.calibration.weights, clues), hidden))
+        return torch.cat(found)
+
+    def second_answers(self, facts: FactTable, hidden: int = 0) -> Tensor:
+        """If the fact would be a query's second answer where none has two: how many have one."""
+        slots = facts.queries()
+        role = self.gaps.role(slots)
+        cases = self.gaps.queries_with(role, 1) * (self.gaps.queries_with(role, 2) == 0)
+        cases *= (self.graph_index.known.count(slots) > hidden) & (cases >= _LEAST_CASES)
+        return torch.zeros(len(facts)).scatter_reduce(0, facts.slot_facts()[0], cases, "amax")
+
+    def first_cycles(self, facts: FactTable) -> Tensor:
+        """If the fact would close its relation's first cycle: how many triples continue another."""
+        cases = self._cycles.chained
+        return cases[facts.relation] * self._cycles.closed_by(facts, cases >= _LEAST_CASES)
+
+    @property
+    def graph_index(self) -> GraphIndex:
+        return self.gaps.graph_index
+
+    @cached_property
+    def mirroring(self) -> Mirroring:
+        return Mirroring(self.graph_index)
+
+    @cached_property
+    def _cycles(self) -> Cycles:
+        return Cycles(self.graph_index)
+
+    def _scaled(self, scores: Tensor) -> Tensor:
+        return scores * math.exp(self.calibration.log_scale)
+
+    def _regular(self, facts: FactTable, odds: Tensor, hidden: int) -> Tensor:
+        """With what the graph holds to. After n cases without an exception, the next has the odds
+        1 : n + 1 of being one, by the rule of succession; a fact that is one is no likelier."""
+        cases = torch.maximum(self.second_answers(facts, hidden), self.first_cycles(facts)).double()
+        odds = odds.double()
+        # The logit of `sigmoid(odds) / (cases + 2)`.
+        exceptional = -torch.logaddexp((cases + 1).log(), (cases + 2).log() - odds)
+        odds = exceptional.where(cases > 0, odds)
+        implied = self.mirroring.chance(facts, MISSING_PER_FACT) * (cases == 0)
+        return torch.maximum(odds, implied.logit())
