@@ -17,7 +17,7 @@ from refactor_kg.facts.fact_table import FactTable
 
 _EXAMPLES, _FEWEST_EXAMPLES, _SCALE_QUERIES, _THRESHOLD_FACTS = 800, 100, 300, 300
 # Standard deviations: how far withheld facts are expected to move each of these.
-_STRAY = {"slot": 0.03, "out": 0.05, "out_bias": 0.2, "relation": torch.tensor([0.3, 0.1])}
+_STRAY = {"slot": 0.015, "out": 0.03, "out_bias": 0.2, "relation": torch.tensor([0.15, 0.05])}
 _SCALE_STRAY, _THRESHOLD_STRAY = 0.2, 2.0
 _MOST_MISSING_PER_FACT = 0.25
 USUAL_THRESHOLD = -5.5

@@ -30,19 +30,21 @@ from refactor_kg.pretraining.graphs import Graph
 from refactor_kg.pretraining.relations import log_uniform
 from refactor_kg.training import Run
 
-_LARGE, _SMALL, _EXAMPLES = 96, 300, 200
+_LARGE, _SMALL, _TINY, _EXAMPLES = 96, 300, 604, 200
 _CHANNELS, _STEPS, _EPISODES_PER_STEP = 32, 3000, 16
 _SCALE_NOISE = 0.1  # So that it doesn't depend on one scorer's exact sharpness.
 
 
-def table_graph(rng: Generator) -> KnowledgeGraph:
+def table_graph(
+    rng: Generator, most_rows: int = 150, fidelities: Sequence[float] = (0, 0, 0.8, 1)
+) -> KnowledgeGraph:
     """A small table: rows with a few attributes, each random or following from another."""
-    size = int(log_uniform(rng, 15, 150))
+    size = int(log_uniform(rng, 15, most_rows))
     columns, facts = [rng.integers(rng.integers(2, 9), size=size)], []
     for _ in range(rng.integers(0, 4)):
         values = rng.integers(2, 9)
         noise, derived = rng.integers(values, size=size), rng.integers(values, size=8)[columns[-1]]
-        columns.append(np.where(rng.random(size) < rng.choice([0, 0, 0.8, 1]), derived, noise))
+        columns.append(np.where(rng.random(size) < rng.choice(fidelities), derived, noise))
     for number, column in enumerate(columns):
         rows = np.flatnonzero(rng.random(size) < rng.choice([0.7, 1, 1]))
         facts += [Fact(f"has{number}", f"row{row}", f"value{number}.{column[row]}") for row in rows]
@@ -88,6 +90,13 @@ def episodes(rng: Generator, real: Sequence[Graph]) -> Iterable[Examples]:
         whole = KnowledgeGraph.from_ids(index.facts, entities, relations, index.arity)
         takes_it = number % 6 == 5 and bool((index.arity == 2).all())
         yield episode(rng, whole, untrained[number // 6 % 2] if takes_it else models.Pretrained())
+    yield from tiny_episodes(rng.spawn(1)[0])
+
+
+def tiny_episodes(rng: Generator) -> Iterable[Examples]:
+    """Where coincidences look most like rules. Each hides only a few facts, so it takes many."""
+    for _ in range(_TINY):
+        yield episode(rng, table_graph(rng, 36, [0] * 11 + [1]), models.Pretrained())
 
 
 @torch.enable_grad()

@@ -139,9 +139,11 @@ def test_several_true_answers_do_not_dilute_each_other():
     members = [(f"p{team}.{i}", "in", f"team{team}") for team in range(8) for i in range(6)]
     uses = [(name, "uses", f"{team}.tool{j}") for name, _, team in members for j in range(12)]
     tools = [(f"team{team}", "has", f"team{team}.tool{j}") for team in range(8) for j in range(12)]
-    graph, hidden = rk.KnowledgeGraph.from_facts(uses).split(0.2, seed=0)
+    graph, hidden = rk.KnowledgeGraph.from_facts(uses).split(0.1, seed=0)
     model = fit("at once", graph + members + tools)
-    assert model.classify(hidden)["probability"].quantile(0.1) > 0.6
+    found = model.classify(hidden)
+    by_person = found["probability"].groupby([fact.entities[0] for fact in found["fact"]])
+    assert by_person.sum()[by_person.size() >= 3].mean() > 1.5  # Shares of a query sum to 1.
 
 
 @each_method
