@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from refactor_kg.pretraining.muon import orthogonalised
 from torch.testing import assert_close
 
-from refactor_kg import cli, pretraining
+from refactor_kg import cli, pretraining, together
 from refactor_kg.datasets import generate_world
 from refactor_kg.facts.answers import distinct_facts
 from refactor_kg.facts.validation import check_ids
-from refactor_kg.models.pretrained import CountingConfig, NetworkConfig, load_network
+from refactor_kg.models.pretrained.config import CountingConfig, NetworkConfig
+from refactor_kg.models.pretrained.weights import load_network
 from refactor_kg.pretraining import Pretraining, pretrain
 from refactor_kg.pretraining.episodes import FAMILIES, as_relations, draw_episode, draw_graph
 from refactor_kg.pretraining.loop import held_out_loss
@@ -45,13 +45,6 @@ def test_an_episode_counts_none_of_its_hidden_facts(real):
     episode = draw_episode(np.random.default_rng(0), real, COUNTING)
     assert len(episode.hidden) and episode.known.contains(episode.hidden).all()
     assert not episode.counts.graph_index.known.contains(episode.hidden).any()
-
-
-@pytest.mark.parametrize("shape", [(8, 30), (30, 8)])
-def test_orthogonalising_keeps_the_singular_vectors(shape):
-    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
-    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
-    assert_close(left.t() @ orthogonalised(matrix) @ right.t(), torch.eye(8), atol=0.35, rtol=0)
 
 
 def test_pretraining_lowers_the_loss_on_another_episode(real):
@@ -88,7 +81,6 @@ def test_two_processes_make_the_weights_that_one_does(tmp_path):
 
 
 if __name__ == "__main__":
-    from refactor_kg.ops import processes
-
-    with processes.together():
-        torch.save(pretrain(parents(), BRIEF).state_dict(), f"{sys.argv[1]}/{processes.rank()}.pt")
+    with together():
+        weights = pretrain(parents(), BRIEF).state_dict()
+        torch.save(weights, f"{sys.argv[1]}/{os.environ['RANK']}.pt")

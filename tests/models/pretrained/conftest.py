@@ -4,11 +4,12 @@ import torch
 from refactor_kg.datasets import generate_world
 from refactor_kg.facts import FactTable
 from refactor_kg.graph.graph_index import GraphIndex
-from refactor_kg.models.pretrained import Counts, load_network
+from refactor_kg.models.pretrained.counts import Counts
+from refactor_kg.models.pretrained.weights import load_network
 
 
 @pytest.fixture(scope="session")
-def evidence_of():
+def index_of():
     """From (relation, entities) pairs."""
 
     def build(facts, num_entities, arity):

@@ -1,6 +1,4 @@
-import copy
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 import pytest
@@ -10,18 +8,14 @@ from torch.testing import assert_close
 from refactor_kg.errors import InputError
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.answers import AnswerIndex
-from refactor_kg.models.pretrained import (
-    Adapting,
-    Counts,
-    Episode,
-    Inputs,
-    NetworkConfig,
-    PretrainedNetwork,
-    RuleEdits,
-    load_network,
-    save_network,
-)
-from refactor_kg.models.pretrained.weights import SHIPPED_WEIGHTS
+from refactor_kg.models.pretrained.config import NetworkConfig
+from refactor_kg.models.pretrained.counted_rules import RuleEdits
+from refactor_kg.models.pretrained.counts import Counts
+from refactor_kg.models.pretrained.episode import Episode
+from refactor_kg.models.pretrained.folds import folds
+from refactor_kg.models.pretrained.inputs import Inputs
+from refactor_kg.models.pretrained.network import PretrainedNetwork
+from refactor_kg.models.pretrained.weights import SHIPPED_WEIGHTS, load_network, save_network
 from refactor_kg.rules.formulas import RuleWriter, as_rule, patterns
 from refactor_kg.rules.table import CHAIN_1, USER
 from refactor_kg.training.negative_sampling import add_scores, filtered_loss
@@ -92,12 +86,10 @@ def test_profiles_are_the_same_in_chunks_and_for_a_few_entities(network, world, 
 
 
 @torch.no_grad()
-def test_the_sampled_loss_is_near_the_exact_one(network, world, as_if_large):
+def test_the_sampled_loss_is_near_the_exact_one(network, world):
     graph, counts, hidden = world
     known, queries = AnswerIndex(FactTable.cat([graph.table, hidden])), hidden.queries()[:8]
     exact = filtered_loss(network(counts, queries), queries, known)
-    as_if_large()
-    assert counts.graph_index.is_large
     sampled = Episode(counts, hidden, known).loss(network, queries, seeded())
     assert float(sampled) == pytest.approx(float(exact), abs=0.1)
 
@@ -106,7 +98,7 @@ def test_the_sampled_loss_is_near_the_exact_one(network, world, as_if_large):
 def test_editing_rules_changes_only_the_rules_term(network, world):
     graph, counts, hidden = world
     rule = as_rule("married_to(?x, ?y) => married_to(?y, ?x)")
-    writer = RuleWriter(graph, counts.rules.graph.steps, [])
+    writer = RuleWriter(graph, [])
     (mined,) = writer.matches(counts.rules.rows, rule)
     removed = RuleEdits(removed=lambda rows: writer.matches(rows, rule))
     without = counts.edited(removed)
@@ -127,30 +119,24 @@ def test_folds_hide_only_asked_facts_and_count_the_rest(world):
     graph, counts, _ = world
     asked = graph.table.relation == graph.relations.index("lives_in")
     counts = counts.edited(RuleEdits(removed=lambda rows: np.arange(len(rows))))
-    folds = list(islice(Adapting(folds=2).episodes(counts, seeded(), asked), 3))
-    assert folds[2] is folds[0] and not AnswerIndex(folds[0].hidden).contains(folds[1].hidden).any()
-    for fold in folds:
+    found = list(folds(counts, asked, 1000, seeded()))
+    assert not AnswerIndex(found[0].hidden).contains(found[1].hidden).any()
+    for fold in found:
         assert (fold.hidden.relation == graph.relations.index("lives_in")).all()
         assert not fold.counts.graph_index.known.contains(fold.hidden).any()
         assert len(fold.hidden) + len(fold.counts.graph_index.facts) == graph.num_facts
         assert not len(fold.counts.rules.rows)
-    assert not list(Adapting().episodes(counts, seeded(), asked & False))
 
 
-def test_adapting_starts_from_the_pretrained_scores_and_lowers_the_loss(network, world):
+def test_role_vectors_start_at_zero_and_get_gradients(network, world):
     graph, counts, hidden = world
-    start, adapting = copy.deepcopy(network), Adapting(folds=1)
+    before = network(counts, hidden.queries())
     network.add_role_vectors(graph.arity)
-    assert torch.equal(network(counts, hidden.queries()), start(counts, hidden.queries()))
-    optimizer = adapting.optimizer(network)
-    for loss in islice(adapting.losses(network, counts, seeded()), 10):
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-    fold = next(adapting.episodes(counts, seeded()))
-    after, before = (fold.loss(n, fold.hidden.queries(), seeded()) for n in (network, start))
-    assert after < before
-    assert network.paths.role_vectors.asked.any() and network.profiles.role_vectors.asked.any()
+    assert torch.equal(network(counts, hidden.queries()), before)
+    fold = next(folds(counts, None, 100, seeded()))
+    fold.loss(network, fold.hidden.queries()).backward()
+    assert network.paths.role_vectors.asked.grad.any()
+    assert network.profiles.role_vectors.asked.grad.any()
 
 
 def test_a_file_holds_the_whole_configuration(tmp_path):
