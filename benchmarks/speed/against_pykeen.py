@@ -22,7 +22,7 @@ EPOCHS, BATCH_SIZE = 15, 256
 
 
 def main() -> None:
-    logging.disable(logging.WARNING)
+    logging.getLogger("pykeen").setLevel(logging.ERROR)
     folder = data_parser(__doc__).parse_args().data / "transductive/CoDEx-S"
     train, valid, test = read_splits(folder)
     ours = rk.LinkPredictor(rk.models.ComplEx(channels=256, batch_size=BATCH_SIZE, epochs=EPOCHS))

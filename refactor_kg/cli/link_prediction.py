@@ -46,11 +46,14 @@ def fit(
     files: options.FileFormat,
 ) -> None:
     """Fit a model to a graph. Ctrl-C keeps the best model so far."""
+    from refactor_kg.tasks.link_prediction.predictor import validate_now
+
     with _training(model_path, [*facts, valid], checkpoint, overwrite) as (is_first, kept):
         configured = configured_method(method, settings or [])
         model = rk.LinkPredictor(configured, seed, _own_device(device))
         model.fit(files.read(*facts), valid and files.read(valid), max_minutes, kept, adapt)
         if is_first:
+            validate_now(model)
             _save(model, model_path, overwrite, as_json)
 
 

@@ -12,7 +12,7 @@ from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import Queries, offsets
 from refactor_kg.graph.graph_index import GraphIndex
 
-_STANDARD_ERRORS = 2
+_STANDARD_ERRORS = 3  # Two are too few: the model is the best of several on these very questions.
 
 
 class Popularity:

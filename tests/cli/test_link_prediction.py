@@ -10,7 +10,7 @@ import pytest
 import refactor_kg as rk
 from refactor_kg.cli import main
 
-QUICK = ["--set", "network.steps=12", "--set", "embeddings=none"]
+QUICK = ["--set", "network.steps=4", "--set", "embeddings=none"]
 AWKWARD = ["=cmd|' /C calc'!A0", "\x1b[31m[bold]red", 'tab\t"quote', "北京"]
 
 
@@ -139,7 +139,7 @@ def test_exact_outputs_read_back(name):
         (["fit", "absent.csv", "-o", "x.rkg"], "absent.csv"),
         (["fit", "model.rkg", "-o", "x.rkg"], "a model as data"),
         (["fit", "train.csv", "-o", "x.rkg", "--set", "dept=2"], "NAME=VALUE"),
-        (["predict", "train.csv", "born_in(ada, ?)"], "isn't a refactor_kg model"),
+        (["evaluate", "train.csv", "test.csv"], "isn't a refactor_kg model"),
         (["predict", "new.rkg", "born_in(adda, ?)"], "Did you mean 'ada'"),
         (["predict", "new.rkg", "born_in(ada, ?"], "column"),
         (["predict", "new.rkg", "born_in(ada, ?)", "-o", "out.xlsx"], ".tsv"),

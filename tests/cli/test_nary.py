@@ -26,6 +26,7 @@ def run(capsys, tmp_path, monkeypatch):
 
 def test_the_commands_take_wide_facts(run):
     method = "--method", "hypermln", "--set", "embeddings.epochs=3"
+    method += "--set", "rounds=1", "--set", "rules.max_length=1"
     run("fit", "train.tsv", "--layout", "nary", *method, "-o", "m.rkg")
     model, query = rk.load("m.rkg"), rk.Fact("degree", *DEGREE.entities[:3], None)
     answers = json.loads(run("predict", "m.rkg", str(query), "--json"))

@@ -96,6 +96,7 @@ def markov_logic():
 METHODS = {
     "hybrid": HYBRID,
     "hybrid-no-embeddings": models.Hybrid(NETWORK, RULES, None),
+    "pretrained": models.Pretrained(depth=2, rules=RULES, steps=4),
     "conditional": NETWORK,
     "conditional-pruned": models.Conditional(3, 8, max_pairs=8, max_facts=16, steps=20),
     "rules": RULES,
@@ -118,7 +119,7 @@ NARY = {name: METHODS[name] for name in ("hybrid", "distmult", "ram", "hype")}
 NARY["hypermln"] = models.HyperMLN(RAM, RULES, rounds=1)
 NARY_DEFAULTS = "hybrid", "conditional", "rules", "distmult", "ram", "hypermln"
 DEFAULTS = *NARY_DEFAULTS, "refactor", "complex", "transe", "transh", "neuran", "pyg", "hype"
-DEFAULTS += ("query2box",)
+DEFAULTS += ("query2box", "pretrained")
 RECIPES = {
     **{f"{name}.rkg": partial(fit, method) for name, method in METHODS.items()},
     **{f"{name}-nary.rkg": partial(fit, method, nary=True) for name, method in NARY.items()},

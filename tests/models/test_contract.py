@@ -133,13 +133,19 @@ def test_it_transfers_or_says_which_methods_can(model):
     assert torch.equal(model.scores(queries(HIDDEN)), before)
 
 
-def test_new_relations_need_adapting(model):
+def test_new_relations_need_adapting_or_pretrained_weights(model):
     if not model.method.transfers:
         pytest.skip("it doesn't transfer")
     couples = [fact.entities for fact in NEW_GRAPH.facts() if fact.relation == "married_to"]
     graph = NEW_GRAPH + rk.KnowledgeGraph.from_facts([(a, "loves", b) for a, b in couples])
-    with pytest.raises(rk.RefactorKGError, match=r"'loves'.*adapt=True"):
-        model.transfer(graph, adapt=False)
+    if model.method.is_pretrained:
+        lover, loved = couples[0]
+        rest = [fact for fact in graph.facts() if fact != rk.Fact("loves", lover, loved)]
+        answers = model.transfer(rest, adapt=False).predict(rk.Fact("loves", lover, None), k=1)
+        assert answers["entity"].tolist() == [loved]
+    else:
+        with pytest.raises(rk.RefactorKGError, match=r"'loves'.*adapt=True"):
+            model.transfer(graph, adapt=False)
     assert len(model.transfer(graph).predict(rk.Fact("loves", couples[0][0], None), k=3)) == 3
 
 

@@ -106,6 +106,8 @@ def brief(method):
     for field in dataclasses.fields(method):
         if field.name in ("steps", "epochs", "rounds"):
             changes[field.name] = 1
+        elif field.name == "rules" and method.is_pretrained:  # They are counted, not trained.
+            continue
         elif dataclasses.is_dataclass(part := getattr(method, field.name)):
             changes[field.name] = brief(part)
     return dataclasses.replace(method, **changes)
@@ -152,6 +154,24 @@ def test_a_predictor_answers_as_its_file_does_on_the_cpu(name, is_wide, tmp_path
         calls.append(lambda m: m.explain(fact).score)
     for call in calls:
         assert_close(call(model), call(on_cpu), **CLOSE)
+
+
+@on_device
+def test_the_default_model_counts_a_graph_as_on_the_cpu():
+    graph, hidden = world(0, is_wide=True)
+    model, on_cpu = (rk.LinkPredictor(device=d).fit(graph, adapt=False) for d in (DEVICE, "cpu"))
+    assert_close(model.scores(queries(hidden)), on_cpu.scores(queries(hidden)), **CLOSE)
+    assert_close(*(m.rules["weight"].tolist() for m in (model, on_cpu)), **CLOSE)
+
+
+@on_device
+def test_the_pretrained_network_adapts_from_samples_and_features(tmp_path):
+    graph, hidden = world(0)
+    graph = graph.with_features({name: [len(name), 1] for name in graph.entities})
+    model = rk.LinkPredictor(rk.models.Pretrained(steps=2, sampled=True), device=DEVICE).fit(graph)
+    model.save(path := tmp_path / "model.rkg")
+    for call in (lambda m: m.scores(queries(hidden)), lambda m: m.explain(hidden.facts()[0]).score):
+        assert_close(call(model), call(rk.load(path)), **CLOSE)
 
 
 @on_device

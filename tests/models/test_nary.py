@@ -7,7 +7,8 @@ from refactor_kg import models
 
 SMALL_RAM = models.RAM(channels=32, batch_size=64, epochs=15)
 QUICK = {
-    "hybrid": models.Hybrid(models.Conditional(steps=30), ram=SMALL_RAM),
+    "hybrid": models.Hybrid(models.Pretrained(steps=4), ram=SMALL_RAM),
+    "hybrid, conditional": models.Hybrid(models.Conditional(steps=30), ram=SMALL_RAM),
     "distmult": models.DistMult(channels=32, batch_size=64, epochs=30),
     "ram": SMALL_RAM,
     "hype": models.HypE(channels=32, batch_size=64, epochs=25),
@@ -53,7 +54,7 @@ def test_it_completes_wide_facts(model):
     assert not any(fact in GRAPH for fact in found)
 
 
-@pytest.mark.parametrize("model", ["hybrid", "hypermln"], indirect=True)
+@pytest.mark.parametrize("model", ["hybrid", "hybrid, conditional", "hypermln"], indirect=True)
 def test_an_explanation_adds_up_to_the_score_of_any_slot(model, tmp_path):
     fact = WIDE[0]
     for position, query in enumerate(SLOTS[: len(fact.entities)]):
@@ -64,7 +65,7 @@ def test_an_explanation_adds_up_to_the_score_of_any_slot(model, tmp_path):
     assert fact.relation in (tmp_path / "why.html").read_text()
 
 
-@pytest.mark.parametrize("model", ["hybrid"], indirect=True)
+@pytest.mark.parametrize("model", ["hybrid", "hybrid, conditional"], indirect=True)
 def test_the_default_model_runs_on_new_entities(model):
     graph, wide = world(1)
     assert model.transfer(graph, adapt=False).evaluate(wide).mrr > 0.15
@@ -76,9 +77,10 @@ def test_a_method_for_triples_names_those_that_take_any_arity(name):
         rk.LinkPredictor(name).fit(GRAPH)
 
 
-def test_very_wide_facts_are_for_the_default_model_but_not_for_ram():
+@pytest.mark.parametrize("network", [models.Pretrained(steps=3), models.Conditional(steps=3)])
+def test_very_wide_facts_are_for_the_default_model_but_not_for_ram(network):
     facts = [rk.Fact("row", *(f"e{(i * j) % 23}" for j in range(1, 21))) for i in range(1, 21)]
     with pytest.raises(rk.RefactorKGError, match=r"16 entities.*'row' has 20"):
         rk.LinkPredictor("ram").fit(facts)
-    model = rk.LinkPredictor(models.Hybrid(models.Conditional(steps=3))).fit(facts)
+    model = rk.LinkPredictor(models.Hybrid(network)).fit(facts)
     assert model.scores(rk.Fact("row", *facts[0].entities[:-1], None)).isfinite().all()

@@ -14,6 +14,7 @@ NAME_A_MODEL = {("neuran", "embedding"), ("pyg", "model"), ("hypermln", "embeddi
 TAKE_NONE = {
     "conditional": "depth max_pairs max_facts steps sampled",
     "hybrid": "embeddings ram",
+    "pretrained": "depth max_pairs max_facts steps sampled weights role_vectors config",
     "rules": "max_length sampled",
     "refactor": "depth channels step_size n3 global_term learning_rate steps sparse seed",
     **dict.fromkeys(["distmult", "complex"], "n3 epochs sampled sparse"),
@@ -31,8 +32,10 @@ def test_a_value_of_the_wrong_type_is_refused(name, option):
         kind(**{option: None})
     else:
         wrong.append(None)
-    if option not in ("sampled", "sparse", "learn_weights"):
+    if option not in ("sampled", "sparse", "learn_weights", "role_vectors"):
         wrong += [True, False]
+    if (name, option) == ("pretrained", "weights"):  # It is a file's name.
+        wrong.remove("8")
     if option != "arguments":
         wrong.append({"size": 8})
     if not isinstance(default, float):

@@ -21,10 +21,11 @@ from refactor_kg.training.journal import Journal
 GRAPH, NEW_GRAPH = (rk.datasets.generate_world(20, population=n).graph for n in range(2))
 RULES = models.Rules(max_length=2, max_rules=20)
 SMALL = models.DistMult(16, batch_size=32, epochs=4)
+EMBEDDINGS = models.ComplEx(16, batch_size=32, epochs=2)
 QUICK = {
-    "hybrid": models.Hybrid(
-        models.Conditional(2, steps=6), RULES, models.ComplEx(16, batch_size=32, epochs=2)
-    ),
+    "hybrid": models.Hybrid(models.Pretrained(2, steps=6), RULES, EMBEDDINGS),
+    "hybrid, conditional": models.Hybrid(models.Conditional(2, steps=6), RULES, EMBEDDINGS),
+    "pretrained": models.Pretrained(2, steps=10),
     "rules": RULES,
     "conditional": models.Conditional(2, steps=14),
     "refactor": models.ReFactor(2, channels=16, steps=7),
@@ -40,6 +41,8 @@ QUICK = {
     "neuran": models.NeuRAN(channels=16, epochs=3),
     "pyg": models.PyG("RotatE", channels=16, epochs=3),
 }
+STAGES = dict.fromkeys(QUICK, 2) | dict.fromkeys(["pretrained", "conditional", "refactor"], 1)
+STAGES |= {"hybrid": 3, "hybrid, conditional": 5, "hypermln": 5}
 
 
 class Killed(BaseException):
@@ -102,6 +105,8 @@ def assert_survives_kills(train, path, stages):
     with before_each_step(lambda _: None) as taken, pytest.MonkeyPatch.context() as patch:
         patch.setattr(Journal, "begin", note_start)
         unbroken = train(None)
+    if unbroken.method.name == "hybrid" and "embeddings" not in unbroken.recipe.parts:
+        stages -= 1  # They showed no gain, so nothing was put back into them.
     assert len(starts) == stages
     done = 0
     for start, stop in zip(starts, [*starts[1:], len(taken)], strict=True):
@@ -121,12 +126,12 @@ def test_every_method_is_tried():
 
 @pytest.mark.parametrize("name", QUICK)
 def test_a_run_killed_in_every_stage_ends_as_one_without_a_checkpoint(name, path):
-    stages = {"hybrid": 5, "hypermln": 5, "conditional": 1, "refactor": 1}.get(name, 2)
-    assert_survives_kills(lambda kept: fit(kept, QUICK[name]), path, stages)
+    assert_survives_kills(lambda kept: fit(kept, QUICK[name]), path, STAGES[name])
 
 
-def test_a_transfer_resumes_but_only_from_the_same_model(path):
-    source = fit(method=QUICK["conditional"])
+@pytest.mark.parametrize("name", ["pretrained", "conditional"])
+def test_a_transfer_resumes_but_only_from_the_same_model(name, path):
+    source = fit(method=QUICK[name])
     assert_survives_kills(lambda kept: source.transfer(NEW_GRAPH, checkpoint=kept), path, 1)
     kill(lambda kept: source.transfer(NEW_GRAPH, checkpoint=kept), path, after=3)
     other = fit(method=source.method, graph=NEW_GRAPH + GRAPH)
@@ -265,10 +270,10 @@ def test_the_commands_remove_it_only_once_the_model_is_saved(path, monkeypatch, 
     assert "can't be the output" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("name", ["hybrid", "ram"])
+@pytest.mark.parametrize("name", ["hybrid", "hybrid, conditional", "ram"])
 def test_training_from_samples_resumes_too(name, path, as_if_large):
     as_if_large()
-    assert_survives_kills(lambda kept: fit(kept, QUICK[name]), path, 5 if name == "hybrid" else 2)
+    assert_survives_kills(lambda kept: fit(kept, QUICK[name]), path, STAGES[name])
 
 
 @pytest.mark.parametrize("change", ["default", "version"])

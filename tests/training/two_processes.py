@@ -23,6 +23,7 @@ TRIPS = rk.KnowledgeGraph.from_facts(
 NETWORK, RULES = models.Conditional(2, steps=12), models.Rules(max_length=2, max_rules=50)
 JOBS = {
     "hybrid": (models.Hybrid(NETWORK, RULES, models.ComplEx(16, epochs=3)), GRAPH),
+    "pretrained": (models.Pretrained(2, steps=4), GRAPH),
     "hypermln": (models.HyperMLN(models.RAM(8, epochs=5), RULES), GRAPH),
     "rules, n-ary": (models.Rules(max_length=2), GRAPH + TRIPS),
     "refactor": (models.ReFactor(2, channels=16, steps=8), GRAPH),

@@ -285,6 +285,13 @@ class LinkPredictor:
         return self._state
 
 
+def validate_now(model: LinkPredictor) -> None:
+    """Measure and report what `fit` leaves for later when it only counts a large graph."""
+    if model._fitted.validation is None:
+        model._state = fitting.validated(model._fitted)
+        fitting.report_validation(model._fitted)
+
+
 def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> LinkPredictor:
     """Open a model that `save` wrote."""
     return LinkPredictor._of(saving.load(as_path(path), usable_device(device)))

@@ -27,6 +27,7 @@ FLAGS = [
     for threshold, size in SIZES.items()
     for method, option in [
         (models.Conditional(), "sampled"),
+        (models.Pretrained(), "sampled"),
         (models.Rules(), "sampled"),
         (models.DistMult(), "sampled"),
         (models.ComplEx(), "sparse"),
@@ -111,11 +112,12 @@ def test_sampling_on_a_sparse_graph_is_regularised_more(neighbours, n3):
     assert (weight(None, sampled=False), weight(0, sampled=True)) == (0.02, 0)
 
 
-def test_the_hybrid_has_embeddings_while_it_can_afford_them(both_sides):
-    assert both_sides("MOST_EMBEDDED_ENTITIES", 40, lambda: list(parts(models.Hybrid()))) == [
-        ["network", "rules", "embeddings"],
-        ["network", "rules"],
-    ]
+@pytest.mark.parametrize(
+    ("method", "others"), [(models.Hybrid(), ["network"]), (QUICK, ["network", "rules"])]
+)
+def test_the_hybrid_has_embeddings_while_it_can_afford_them(method, others, both_sides):
+    found = both_sides("MOST_EMBEDDED_ENTITIES", 40, lambda: list(parts(method)))
+    assert found == [[*others, "embeddings"], others]
 
 
 @pytest.mark.parametrize(
@@ -152,7 +154,9 @@ def test_a_transfer_keeps_what_the_weights_rely_on_and_resolves_the_rest(as_if_l
     assert (fresh["network"].depth, fresh["network"].max_pairs) == (3, 2048)
     assert (new["network"].depth, new["network"].max_pairs) == (6, 512)
     assert (old["rules"].max_length, new["rules"].max_length) == (3, 2)
-    assert new["embeddings"] == fresh["embeddings"] != old["embeddings"]
+    assert "embeddings" not in new  # They know facts that the new graph lacks.
+    adapting = moved.recipe.for_graph(dense).parts
+    assert adapting["embeddings"] == fresh["embeddings"] != old["embeddings"]
     assert moved.method == QUICK
 
 

@@ -12,6 +12,7 @@ import refactor_kg as rk
 from refactor_kg import cli
 from refactor_kg.models import ComplEx, Hybrid, Pretrained
 from refactor_kg.models.pretrained import weights
+from refactor_kg.tasks.link_prediction import fitting
 from tests.models.test_contract import GRAPH, HIDDEN, NEW_GRAPH, NEW_HIDDEN, queries
 
 
@@ -85,6 +86,20 @@ def test_fit_and_complete_say_when_nothing_can_be_learned(adapt, caplog):
     caplog.clear()
     model.complete(k=3)
     assert "guesses" in caplog.text
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_the_command_always_validates_a_count_but_the_call_waits_on_a_large_graph(
+    is_large, tmp_path, monkeypatch, capsys, caplog
+):
+    monkeypatch.setattr(fitting, "_FACTS_TO_COUNT_TWICE", GRAPH.num_facts - is_large)
+    rk.write_facts(GRAPH, facts := tmp_path / "facts.tsv")
+    with caplog.at_level(logging.INFO, "refactor_kg"):
+        model = rk.LinkPredictor().fit(facts, adapt=False)
+    assert ("Validation MRR" not in caplog.text) == is_large
+    with pytest.raises(SystemExit, match="0"):
+        cli.main(["fit", str(facts), "-o", str(tmp_path / "model.rkg"), "--no-adapt"])
+    assert capsys.readouterr().err.count(str(model.validation)) == 1
 
 
 @pytest.mark.parametrize("command", ["predict", "complete", "explain", "query"])

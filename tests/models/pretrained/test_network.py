@@ -96,7 +96,7 @@ def test_the_sampled_loss_is_near_the_exact_one(network, world):
 
 @torch.no_grad()
 def test_editing_rules_changes_only_the_rules_term(network, world):
-    graph, counts, hidden = world
+    graph, counts, _ = world
     rule = as_rule("married_to(?x, ?y) => married_to(?y, ?x)")
     writer = RuleWriter(graph, [])
     (mined,) = writer.matches(counts.rules.rows, rule)
@@ -107,7 +107,8 @@ def test_editing_rules_changes_only_the_rules_term(network, world):
     assert (again.rules.hits[-1] == counts.rules.hits[mined]).all()
     assert (again.rules.misses[-1] == counts.rules.misses[mined]).all()
 
-    queries = hidden[hidden.relation == graph.relations.index("married_to")].queries()
+    # A hidden fact's mirror is hidden too, so the rule would find nothing there.
+    queries = graph.table[graph.table.relation == graph.relations.index("married_to")].queries()
     before, after, restored = (
         network.terms(Inputs.of(c, queries)) for c in (counts, without, again)
     )

@@ -8,6 +8,7 @@ from refactor_kg.rules.formulas import as_rule, canonical
 
 METHODS = {
     "hybrid": models.Hybrid(models.Conditional(steps=30), embeddings=models.ComplEx(32, epochs=3)),
+    "pretrained": models.Pretrained(steps=4),
     "conditional": models.Conditional(steps=30),
     "rules": models.Rules(),
     "refactor": models.ReFactor(depth=2, channels=32, steps=20),
@@ -112,10 +113,13 @@ def test_deleting_the_top_facts_lowers_the_score(hybrid, hidden):
     assert without.explain(fact).probability < explanation.probability / 2
 
 
-def test_n_ary_facts_are_explained():
-    graph, hidden = rk.datasets.generate_world(80, nary=True).graph.split(0.1, seed=0)
-    model = rk.LinkPredictor(METHODS["hybrid"]).fit(graph)
-    for fact in [fact for fact in hidden.facts() if len(fact.entities) > 2][:4]:
+@pytest.mark.parametrize("network", [models.Pretrained(steps=2), models.Conditional(3, steps=10)])
+def test_n_ary_facts_are_explained(network):
+    graph, hidden = rk.datasets.generate_world(40, nary=True).graph.split(0.1, seed=0)
+    method = models.Hybrid(network, models.Rules(max_length=2), ram=models.RAM(8, epochs=2))
+    model = rk.LinkPredictor(method).fit(graph)
+    assert len(wide := [fact for fact in hidden.facts() if len(fact.entities) > 2]) >= 4
+    for fact in wide[:4]:
         assert_is_the_prediction(explanation := model.explain(fact, 1), model, 1)
         assert cited(explanation) and cited(explanation) <= set(graph.facts())
 

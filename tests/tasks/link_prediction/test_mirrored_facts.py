@@ -7,9 +7,10 @@ import torch
 import refactor_kg as rk
 from refactor_kg.facts import FactTable
 from refactor_kg.graph.graph_index import GraphIndex
-from refactor_kg.models import ComplEx, Conditional, Hybrid, ReFactor, Rules
+from refactor_kg.models import ComplEx, Conditional, Hybrid, Pretrained, ReFactor, Rules
 from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.models.conditional.network import ConditionalNetwork
+from refactor_kg.models.pretrained.episode import Episode
 from refactor_kg.models.refactor.bounded import BoundedStates
 from refactor_kg.rules.engine import Engine, RuleGraph
 from refactor_kg.rules.formulas import as_rule, patterns
@@ -17,7 +18,9 @@ from refactor_kg.tasks.link_prediction.fitting import given_split
 from refactor_kg.training import ResumableBatches
 
 NETWORK = nx.gnm_random_graph(200, 600, seed=0)
-QUICK = Hybrid(Conditional(depth=2, steps=40), embeddings=ComplEx(16, epochs=5))
+RULES = Rules(max_rules=100, epochs=1)
+QUICK = Hybrid(Conditional(depth=2, steps=40), RULES, ComplEx(16, epochs=5))
+DEFAULT = Hybrid(Pretrained(steps=4), embeddings=ComplEx(16, epochs=5))
 
 
 def stored_as(relation, inverse):
@@ -31,15 +34,16 @@ INVERSE = stored_as("has", "of")
 @pytest.mark.parametrize(
     "graph", [INVERSE, stored_as("near", "near"), rk.KnowledgeGraph.from_networkx(NETWORK)]
 )
-def test_test_and_validation_are_near_chance(graph):
+@pytest.mark.parametrize("method", [DEFAULT, QUICK])
+def test_test_and_validation_are_near_chance(graph, method):
     train, test = graph.split(0.1)
-    model = rk.LinkPredictor(QUICK).fit(train)
+    model = rk.LinkPredictor(method).fit(train)
     result = model.evaluate(test)
     assert max(result.mrr, model.history.validation_mrr) < 0.08  # Chance is 0.03.
     assert (result.num_mirrored, "mirror" in str(result)) == (0, False)
 
 
-@pytest.mark.parametrize("method", [QUICK, Rules(), Conditional(depth=2, steps=100)])
+@pytest.mark.parametrize("method", [DEFAULT, QUICK, RULES, Conditional(depth=2, steps=100)])
 def test_a_mirror_that_is_missing_is_predicted_and_reported(method):
     facts = INVERSE.facts()
     missing = [facts.pop(place) for place in (900, 601, 300, 1)]
@@ -50,7 +54,7 @@ def test_a_mirror_that_is_missing_is_predicted_and_reported(method):
 
 
 def test_the_mirror_rules_are_counted_on_all_pairs():
-    rules = rk.LinkPredictor("rules").fit(INVERSE).top_rules(2)
+    rules = rk.LinkPredictor(RULES).fit(INVERSE).top_rules(2)
     assert set(rules["rule"]) == {"has(?y, ?x) => of(?x, ?y)", "of(?y, ?x) => has(?x, ?y)"}
     assert rules[["support", "confidence"]].to_numpy().tolist() == [[600, 1]] * 2
 
@@ -66,7 +70,7 @@ def test_given_validation_facts_are_used_only_without_a_mirror_in_the_graph():
 
 
 def test_rules_fire_as_if_the_whole_unit_were_deleted():
-    method = Rules(added=["of(?y, ?x) => has(?x, ?y)"])
+    method = Rules(epochs=1, added=["of(?y, ?x) => has(?x, ?y)"])
     scorer = rk.LinkPredictor(method).fit(INVERSE).scorer
     graph_index, rules = scorer.graph_index, scorer.weights.rows
     added = [patterns(as_rule(rule), INVERSE) for rule in method.added]
@@ -85,9 +89,9 @@ def test_rules_fire_as_if_the_whole_unit_were_deleted():
         )
 
 
-@pytest.mark.parametrize("method", [Conditional(depth=2, dropout=0), ReFactor(1)])
+@pytest.mark.parametrize("method", [Conditional(depth=2, dropout=0), ReFactor(1), Pretrained()])
 def test_networks_seldom_see_the_mirror_of_what_they_are_asked(method, monkeypatch):
-    seen = []
+    seen, hidden = [], []
 
     def note(asked, visible):
         rows = asked.member.view(-1, 2).flip(1)
@@ -98,11 +102,22 @@ def test_networks_seldom_see_the_mirror_of_what_they_are_asked(method, monkeypat
         note(queries.answered_by(queries.answer), graph_index.facts[visible])
         return original(self, queries, graph_index, visible)
 
-    def among_all(self, hidden, visible, *others):
-        yield note(hidden, visible)
+    def asked(self, facts, generator, original=BoundedStates._asked):
+        hidden.append(facts)
+        return original(self, facts, generator)
+
+    def schedule(self, visible, draw, original=BoundedStates._schedule):
+        note(hidden.pop(), visible)
+        return original(self, visible, draw)
+
+    def loss(self, network, queries, *others, original=Episode.loss):
+        note(queries.answered_by(queries.answer), self.counts.graph_index.facts)
+        return original(self, network, queries, *others)
 
     monkeypatch.setattr(ConditionalNetwork, "_near", near)
-    monkeypatch.setattr(BoundedStates, "_losses_among_all", among_all)
+    monkeypatch.setattr(BoundedStates, "_asked", asked)
+    monkeypatch.setattr(BoundedStates, "_schedule", schedule)
+    monkeypatch.setattr(Episode, "loss", loss)
     scorer = Recipe.resolve(method, INVERSE, 0).build(INVERSE)
     losses = scorer.losses(INVERSE.table, ResumableBatches(torch.Generator().manual_seed(0)))
     for _ in range(5):

@@ -43,7 +43,8 @@ def test_edits_change_a_copy_and_outlast_saving_and_transfer(hybrid, hidden, tmp
     edited = rk.load(tmp_path / "edited.rkg")
     assert torch.equal(hybrid.scores(asked), before)
     assert not torch.equal(edited.scores(asked), before)
-    for model in (edited, edited.transfer(rk.datasets.generate_world(60, population=1).graph)):
+    other = rk.datasets.generate_world(40, population=1).graph
+    for model in (edited, edited.transfer(other)):
         assert row_of(model, SYMMETRY).empty
         assert row_of(model, OWN).iloc[0]["support"] > 5
     restored = edited.with_rules(add=SYMMETRY, remove=OWN)

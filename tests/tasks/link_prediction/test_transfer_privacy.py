@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file
 
 import refactor_kg as rk
-from refactor_kg.models import ComplEx, Conditional, Hybrid, ReFactor, Rules
+from refactor_kg.models import ComplEx, Conditional, Hybrid, Pretrained, ReFactor, Rules
 from refactor_kg.models.base.protocols import parts_of
 from refactor_kg.rules.table import CONSTANT
 
@@ -21,7 +21,9 @@ OTHERS = [(f"other{i}", "has", f"illness{i % 8}") for i in range(32)]
 PUBLIC, SECRET, VALID = TEAMS + OTHERS, ILL[:140], ILL[140:]
 NETWORK = Conditional(depth=3, steps=20)
 METHODS = {
-    "hybrid": Hybrid(NETWORK, embeddings=ComplEx(32, epochs=30)),
+    "hybrid": Hybrid(Pretrained(steps=4), embeddings=ComplEx(32, epochs=30)),
+    "hybrid, conditional": Hybrid(NETWORK, embeddings=ComplEx(32, epochs=30)),
+    "pretrained": Pretrained(steps=4),
     "rules": Rules(),
     "conditional": NETWORK,
     "refactor": ReFactor(2, channels=32, steps=10),
@@ -47,7 +49,7 @@ def test_removed_facts_are_neither_saved_nor_predicted(method, adapt, tmp_path):
     tensors = load_file(tmp_path / "public.rkg")
     model = rk.load(tmp_path / "public.rkg")
     weights = {f"part {name}" for name in model.recipe.parts}
-    if method == "hybrid":
+    if model.method.name == "hybrid":
         weights.add("ensemble")
     assert {name.split("/")[0] for name in tensors} == {*weights, "graph", "calibration"}
     assert model.graph.num_facts == len(PUBLIC)
@@ -62,14 +64,28 @@ def test_a_frozen_file_has_no_row_of_the_old_entities(method, tmp_path):
     old = private(method)
     old.transfer(PUBLIC + SECRET[1:], adapt=False).save(tmp_path / "public.rkg")
     tensors = load_file(tmp_path / "public.rkg")
-    for part, scorer in parts_of(old.scorer, old.method.name).items():
+    saved = [rows[0] for rows in tensors.values() if rows.dim() == 2 and len(rows)]
+    for scorer in parts_of(old.scorer, old.method.name).values():
         for name, rows in scorer.state_dict().items():
             if rows.dim() == 2 and len(rows) == old.graph.num_nodes:
-                assert not torch.equal(tensors[f"part {part}/{name}"][0], rows[0]), name
-    assert method != "hybrid" or not tensors["ensemble/embedded"].any()
+                assert not any(torch.equal(row, rows[0]) for row in saved), name
+    if old.method.name == "hybrid":
+        assert not tensors["ensemble/embedded"].any()
+        assert not any(name.startswith("part embeddings/") for name in tensors)
 
 
-@pytest.mark.parametrize("method", ["hybrid", "rules"])
+@pytest.mark.parametrize("adapt", [False, True])
+@pytest.mark.parametrize("method", ["hybrid", "pretrained"])
+def test_the_counted_rules_are_those_of_the_public_graph_alone(method, adapt):
+    def counted(model):
+        return model.rules.set_index("rule")[["support", "confidence"]].sort_index()
+
+    public = counted(rk.LinkPredictor().fit(PUBLIC, adapt=False))
+    assert not counted(private(method)).equals(public)
+    assert counted(private(method).transfer(PUBLIC, adapt)).equals(public)
+
+
+@pytest.mark.parametrize("method", ["hybrid", "hybrid, conditional", "rules"])
 def test_a_graph_with_all_the_old_facts_keeps_all_but_the_validation_facts(method, tmp_path):
     old = private(method)
     moved = old.transfer(old.graph + [("new", "in", "team0")], adapt=False)  # noqa: RUF005
