@@ -118,7 +118,8 @@ def test_n_ary_facts_are_explained(network):
     graph, hidden = rk.datasets.generate_world(40, nary=True).graph.split(0.1, seed=0)
     method = models.Hybrid(network, models.Rules(max_length=2), ram=models.RAM(8, epochs=2))
     model = rk.LinkPredictor(method).fit(graph)
-    assert len(wide := [fact for fact in hidden.facts() if len(fact.entities) > 2]) >= 4
+    wide = [fact for fact in hidden.facts() if len(fact.entities) > 2]
+    assert len(wide) >= 4
     for fact in wide[:4]:
         assert_is_the_prediction(explanation := model.explain(fact, 1), model, 1)
         assert cited(explanation) and cited(explanation) <= set(graph.facts())
