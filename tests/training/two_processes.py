@@ -49,7 +49,7 @@ def outcome(method, graph):
     work.update(dict.fromkeys(work, 0))
     model = rk.LinkPredictor(method).fit(graph)
     rules = model.rules[["rule", "support"]].values.tolist() if method.name == "rules" else []
-    losses = [loss for _, loss, _ in model.history.checks]
+    losses = [loss for _, loss, _ in model.history.checks if loss is not None]
     figures = {"mrr": model.evaluate(TEST).mrr, "scores": model.scores(QUERIES), "losses": losses}
     return {**figures, "rules": sorted(rules), **work}
 
