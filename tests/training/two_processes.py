@@ -23,6 +23,7 @@ TRIPS = rk.KnowledgeGraph.from_facts(
 NETWORK, RULES = models.Conditional(2, steps=12), models.Rules(max_length=2, max_rules=50)
 JOBS = {
     "hybrid": (models.Hybrid(NETWORK, RULES, models.ComplEx(16, epochs=3)), GRAPH),
+    "pretrained": (models.Pretrained(2, steps=4), GRAPH),
     "hypermln": (models.HyperMLN(models.RAM(8, epochs=5), RULES), GRAPH),
     "rules, n-ary": (models.Rules(max_length=2), GRAPH + TRIPS),
     "refactor": (models.ReFactor(2, channels=16, steps=8), GRAPH),
@@ -48,7 +49,7 @@ def outcome(method, graph):
     work.update(dict.fromkeys(work, 0))
     model = rk.LinkPredictor(method).fit(graph)
     rules = model.rules[["rule", "support"]].values.tolist() if method.name == "rules" else []
-    losses = [loss for _, loss, _ in model.history.checks]
+    losses = [loss for _, loss, _ in model.history.checks if loss is not None]
     figures = {"mrr": model.evaluate(TEST).mrr, "scores": model.scores(QUERIES), "losses": losses}
     return {**figures, "rules": sorted(rules), **work}
 
