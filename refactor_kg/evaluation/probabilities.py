@@ -95,10 +95,12 @@ class Probabilities:
     def judged(self, facts: FactTable, standing: Tensor, hidden: int = 0) -> Tensor:
         """The log odds of facts that the graph lacks, from their slots' standing."""
         found = [torch.zeros(0, dtype=torch.double)]
+        weights = {name: tensor.double() for name, tensor in self.calibration.weights.items()}
         for start in range(0, len(facts), _FACTS_AT_ONCE):
             some = facts[start : start + _FACTS_AT_ONCE]
             clues = self.clues(some, standing[facts.ptr[start] :][: len(some.member)], hidden)
-            found.append(self._regular(some, log_odds(self.calibration.weights, clues), hidden))
+            # Rounded from double precision, they don't depend on the batch.
+            found.append(self._regular(some, log_odds(weights, clues).float(), hidden))
         return torch.cat(found)
 
     def second_answers(self, facts: FactTable, hidden: int = 0) -> Tensor:
