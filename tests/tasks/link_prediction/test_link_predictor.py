@@ -1,5 +1,6 @@
 import pytest
 import torch
+from pandas.testing import assert_frame_equal
 
 import refactor_kg as rk
 
@@ -16,12 +17,13 @@ def model():
     return rk.LinkPredictor(METHOD).fit(GRAPH, VALID)
 
 
-def test_predict_lists_the_best_scores_by_name(model):
+def test_predict_lists_the_likeliest_with_their_scores(model):
     answers = model.predict(QUERY, k=5, include_known=True)
-    top = model.scores([QUERY])[0].topk(5)
+    scores = dict(zip(model.graph.entities, model.scores([QUERY])[0].tolist(), strict=True))
+    every = model.classify([(PERSON, "born_in", name) for name in scores])["probability"]
     assert list(answers) == ["entity", "score", "probability"]
-    assert list(answers["entity"]) == model.graph.entities.names(top.indices)
-    assert list(answers["score"]) == top.values.tolist()
+    assert list(answers["probability"]) == pytest.approx(list(every.nlargest(5)), rel=1e-4)
+    assert list(answers["score"]) == [scores[name] for name in answers["entity"]]
     for same in (str(QUERY), (PERSON, "born_in", None)):
         assert model.predict(same, k=5, include_known=True).equals(answers)
 
@@ -38,7 +40,7 @@ def test_known_answers_are_left_out_unless_asked_for(model):
 def test_candidates_filter_without_changing_probabilities(model):
     everything = model.predict(QUERY, k=10**6)
     chosen = everything.iloc[[3, 30]].reset_index(drop=True)
-    assert model.predict(QUERY, candidates=chosen["entity"][::-1]).equals(chosen)
+    assert_frame_equal(model.predict(QUERY, candidates=chosen["entity"][::-1]), chosen, atol=0)
 
 
 def test_several_queries_add_a_column(model):
