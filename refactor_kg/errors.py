@@ -10,6 +10,10 @@ class Remedy(Enum):
 
     NARY = 'layout="nary"'
     COLUMNS = "columns="
+    HEADER = "header=True"
+    NO_HEADER = "header=False"
+    SKIP_BAD_ROWS = "skip_bad_rows=True"
+    LISTS = "lists=True"
     SEP = "sep="
     ENCODING = "encoding="
     QUOTED = "quoted=True"

@@ -17,6 +17,10 @@ logger = logging.getLogger("refactor_kg")
 _FLAGS = {
     Remedy.NARY: ("layout", "--layout nary"),
     Remedy.COLUMNS: ("columns", "--columns A,B,..."),
+    Remedy.HEADER: ("header", "--header"),
+    Remedy.NO_HEADER: ("header", "--no-header"),
+    Remedy.SKIP_BAD_ROWS: ("skip_bad_rows", "--skip-bad-rows"),
+    Remedy.LISTS: ("lists", "--lists"),
     Remedy.SEP: ("sep", "--sep CHARACTER"),
     Remedy.ENCODING: ("encoding", "--encoding NAME"),
     Remedy.QUOTED: ("quoted", "--quoted"),

@@ -2,69 +2,104 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 from refactor_kg.errors import InputError
 from refactor_kg.facts.numbering import number_facts
 from refactor_kg.facts.rows import Rows
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
-from refactor_kg.io.files import JSON_LINES, PARQUET, RDF, as_path
-from refactor_kg.io.input_file import InputFile
-from refactor_kg.tables.header import Layout
-from refactor_kg.tables.json_lines import read_json_lines
-from refactor_kg.tables.tabular import facts_in_table
+from refactor_kg.io.files import RDF
+from refactor_kg.io.sources import InputFile, read_tables
+from refactor_kg.tables.descriptions import NODES, Descriptions
+from refactor_kg.tables.fact_schema import FactSchema
+from refactor_kg.tables.facts import FactColumns, facts_in
+from refactor_kg.tables.schema import Known, Options
 
 
 def read_facts(
     *paths: str | os.PathLike[str],
     layout: str = "triples",
     columns: Sequence[str] | Sequence[int] | None = None,
+    header: bool | None = None,
+    skip_bad_rows: bool = False,
+    entities: Any = None,
+    relations: Any = None,
     sep: str | None = None,
     encoding: str = "utf-8",
     quoted: bool | None = None,
     literals: bool = True,
     shared_blank_nodes: bool = False,
+    known: KnowledgeGraph | None = None,
 ) -> KnowledgeGraph:
-    """One graph from TSV, CSV, JSON Lines, Parquet, N-Triples or Turtle files, also gzipped.
+    """One graph from delimited text, spreadsheets, JSON, Parquet or RDF, also compressed.
 
     Args:
         layout: "triples" for rows of head, relation and tail, or "nary" for rows of a relation
             and then any number of entities.
-        columns: The columns to read, in the layout's order, by name or by position from 0.
+        columns: The columns to read, in the layout's order, by name or by position from 0. Two
+            are the head and the tail of edges that are all alike.
+        header: Whether the first row is a header. By default its words tell.
+        skip_bad_rows: True to leave out the rows with a missing cell, with a warning.
+        entities: A file or DataFrame with the entities' ids, and their labels or types.
+        relations: The same with the relations' ids and labels.
         sep: The character between cells. By default it is found from the first rows.
-        encoding: The files' text encoding.
+        encoding: The text encoding of files without a byte order mark.
         quoted: False if double quotes are always part of the names; True to trust them even
             where a quoted cell seems to swallow whole rows.
         literals: False to leave out the RDF triples whose object is a literal.
         shared_blank_nodes: True if a blank node's label means the same in every RDF file.
+        known: A graph that these facts belong to, as test facts do to the training graph. Its
+            names settle doubts about the first row and the order of the columns.
     """
     if not paths:
         raise InputError("read_facts needs at least one file.")
-    chosen, sources = Layout.of(layout, columns), []
+    if not isinstance(known, KnowledgeGraph | None):
+        raise InputError("known must be a KnowledgeGraph.")
+    names = Known() if known is None else Known(known.entities, known.relations)
+    schema = FactSchema.of(layout, columns)
+    options = Options(header, sep, encoding, quoted, skip_bad_rows, names)
+    parts: list[FactColumns] = []
+    described = Descriptions()
     for path in paths:
-        file = InputFile(as_path(path), sep, encoding, quoted)
+        file = InputFile.at(path)
         if file.suffix in RDF:
             from refactor_kg.io.rdf import read_rdf
 
-            rows = read_rdf(file, literals, shared_blank_nodes)
+            found = [FactColumns(read_rdf(file, encoding, literals, shared_blank_nodes, described))]
         else:
-            rows = _facts_in(file, chosen)
-        sources.append(_unless_empty(rows, file))
-    return KnowledgeGraph.from_ids(*number_facts(sources))
+            found = list(map(facts_in, file.tables(schema, options)))
+        if not any(len(part.rows) or part.nodes for part in found):
+            is_text = not (found or file.suffix in PARQUET)
+            raise InputError(f"{file.path}{', line 1' * is_text}: the file is empty, or has no facts.")
+        if known is None and not parts and len(paths) > 1:
+            options = replace(options, known=_names_in(found[0].rows))
+        parts += found
+    graph = KnowledgeGraph.from_ids(*number_facts(described.add_facts(parts, names)))
+    described.add_listed_nodes(parts, graph.entities)
+    for source, of_relations in ((entities, False), (relations, True)):
+        if source is not None:
+            describe(graph, source, Options(None, None, encoding, quoted), described, of_relations)
+    return described.given_to(graph)
 
 
-def _facts_in(file: InputFile, layout: Layout) -> Rows:
-    if file.suffix in PARQUET:
-        from refactor_kg.tables.parquet import facts_in_parquet
+def describe(
+    graph: KnowledgeGraph,
+    source: Any,
+    options: Options,
+    described: Descriptions,
+    of_relations: bool,
+) -> None:
+    """Add what a table says of the graph's entities, or of its relations."""
+    names = graph.relations if of_relations else graph.entities
+    tables = read_tables(source, NODES, replace(options, known=Known(names)))
+    if not sum(described.add_nodes(table, names, of_relations) for table in tables):
+        where = "The DataFrame" if hasattr(source, "columns") else source
+        raise InputError(
+            f"{where} has no row with a label or type for any {names.kind} of the facts, such as "
+            f"{quote_some(names, 3)}. Give it the columns id and name."
+        )
 
-        return facts_in_parquet(file.parquet_frame(), str(file.path), layout)
-    if file.suffix in JSON_LINES:
-        return read_json_lines(file.lines(), file.place, layout)
-    return facts_in_table(file.delimited_rows(layout), layout)
 
-
-def _unless_empty(rows: Rows, file: InputFile) -> Rows:
-    if len(rows):
-        return rows
-    if file.suffix in (*PARQUET, *RDF):
-        raise InputError(f"{file.path}: the file has no facts.")
-    raise InputError(f"{file.place} 1: the file is empty, or has no facts below its header.")
+def _names_in(facts: Rows) -> Known:
+    return Known(set(facts.texts), {facts.texts[code] for code in facts.column(0).unique().tolist()})

@@ -1,159 +1,145 @@
-"""Splitting TSV and CSV lines into cells."""
+"""Splitting TSV and CSV text into cells: with Arrow, or with `csv` if there are quotes."""
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cache
-from itertools import chain, count, islice
-from typing import Any, NamedTuple
+from dataclasses import replace
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
 
 from refactor_kg.errors import InputError, Remedy
-from refactor_kg.facts.rows import BATCH_ROWS, Batch, NumberedRow, Rows
-from refactor_kg.tables.header import Layout
-from refactor_kg.tables.tabular import TOP_ROWS, find_header
+from refactor_kg.facts.names import clean
+from refactor_kg.facts.rows import NumberedRow, Rows
+from refactor_kg.tables.arrow import as_tensor, encoded
+from refactor_kg.tables.grid import TOP_ROWS, find_header
+from refactor_kg.tables.schema import Options, Schema
 
 _SEPARATORS = ("\t", ",", ";", "|")
-_SAMPLE_LINES = 1000
-_EXCEL_SEPARATOR_LINE = re.compile(r'sep=([^"\n])\n', re.IGNORECASE)
+_SAMPLE = re.compile(r"(?:.*\n?){1,1000}")
+_EXCEL_SEPARATOR_LINE = re.compile(r'"?sep=([^"\n])"?(?=\n)', re.IGNORECASE)
+_ID = re.compile(r"\w*\d(\.\d+)?|-\d+")
 _UNCLOSED_QUOTE = (
     "a double quote opens a cell and isn't closed where the cell ends. Close it, or pass "
     "quoted=False if quotes are part of the names."
 )
 
-_NumberedLine = tuple[int, str]
+
+def split_delimited(text: str, place: str, schema: Schema, options: Options) -> Rows:
+    """The text's lines must end in line feeds."""
+    sep = options.sep
+    if declared := _EXCEL_SEPARATOR_LINE.match(text):
+        sep, text = sep or declared[1], text[declared.end() :]
+    sep = sep or _find_separator(_SAMPLE.match(text)[0], place, schema, options)  # type: ignore[index]
+    if sep == " " or ('"' in text and options.quoted is not False):
+        return Rows.collect(_rows(text, sep, place, schema, options), place)
+    lines = pc.split_pattern(pa.array([text.removesuffix("\n")], pa.large_string()), "\n")
+    cells = pc.split_pattern(lines.values, sep)
+    number = torch.arange(1, len(cells) + 1)
+    return encoded([cells.values], as_tensor(cells.offsets), number, place)
 
 
-def split_delimited(
-    lines: Iterator[str], place: str, layout: Layout, sep: str | None, quoted: bool | None
-) -> Rows:
-    sample = list(islice(lines, _SAMPLE_LINES))
-    if sample and (declared := _EXCEL_SEPARATOR_LINE.fullmatch(sample[0])):
-        sep, sample[0] = sep or declared[1], "\n"
-    splitter = _Splitter(place, layout, quoted)
-    batches = splitter.batches(chain(sample, lines), sep or splitter.find_separator(sample))
-    return Rows.from_batches(batches, place)
+def _find_separator(sample: str, place: str, schema: Schema, options: Options) -> str:
+    tables = {sep: _top_rows(sample, sep, schema, options) for sep in (*_SEPARATORS, " ")}
+    fits = {sep: _fit(top, schema, options) for sep, top in tables.items()}
+    for sep in _SEPARATORS:
+        if _has_header(tables[sep], schema):
+            return sep
+    # Names often hold commas and semicolons, but hardly ever tabs.
+    if _share_split(tables["\t"]) > 0.5:
+        return "\t"
+    best, second = sorted(_SEPARATORS, key=fits.__getitem__, reverse=True)[:2]
+    if len(schema.order) == 1:  # A list has no separator, and "I, Robot" is one name.
+        return best if _share_split(tables[best]) == 1 and f"{best} " not in sample else "\t"
+    if not _share_split(tables[best]):
+        are_ids = all(_ID.fullmatch(cell) for cells in tables[" "] for cell in cells)
+        if tables[" "] and (are_ids or find_header(tables[" "][:1], schema) == 0):
+            return " "
+        if options.quoted is not False:  # An unclosed quote in the first row hides the separator.
+            return _find_separator(sample, place, schema, replace(options, quoted=False))
+    elif fits[best] == fits[second]:
+        raise InputError(
+            f"{place} 1: the cells may be separated by {best!r} or by {second!r}. Pass "
+            f"sep={best!r} or sep={second!r}.",
+            Remedy.SEP,
+        )
+    return best
 
 
-@dataclass(frozen=True)
-class _Splitter:
-    place: str
-    layout: Layout
-    quoted: bool | None
+def _has_header(top: Sequence[Sequence[str]], schema: Schema) -> bool:
+    """One that fits the rows below it."""
+    if (index := find_header(top, schema)) is None:
+        return False
+    header, below = top[index], top[index + 1 :]
+    if len(header) == 1:
+        return len(schema.form_of(header) or schema.names) == 1
+    return len(schema.order) > 1 or _share_split(below) >= 0.5
 
-    def batches(self, lines: Iterator[str], sep: str) -> Iterator[Batch]:
-        """Lines without quotes are split a batch at a time, which is several times faster."""
-        numbers = count(1)
-        later = ((next(numbers), line) for line in lines)
-        while block := list(islice(lines, BATCH_ROWS)):
-            block_numbers = list(islice(numbers, len(block)))
-            text = "".join(block)
-            if '"' in text or sep == " ":
-                yield from Batch.of(self._rows(zip(block_numbers, block, strict=True), later, sep))
-            else:
-                cells = text.removesuffix("\n").replace("\n", sep).split(sep)
-                yield Batch(block_numbers, [line.count(sep) + 1 for line in block], cells)
 
-    def find_separator(self, sample: Sequence[str]) -> str:
-        tables = {sep: self._top_rows(sample, sep) for sep in _SEPARATORS}
-        for sep, top in tables.items():
-            if find_header(top, self.layout, self.place):
-                return sep
-        fits = {sep: _fit(top, self.layout) for sep, top in tables.items()}
-        # Names often hold commas and semicolons, but hardly ever tabs.
-        if fits["\t"].split > 0.5:
-            return "\t"
-        best, second = sorted(_SEPARATORS, key=fits.__getitem__, reverse=True)[:2]
-        if not fits[best].split and self.quoted is not False:
-            # An unclosed quote in the first row hides the separator.
-            return replace(self, quoted=False).find_separator(sample)
-        if fits[best].split and fits[best] == fits[second]:
-            raise InputError(
-                f"{self.place} {tables[best][0][0]}: the cells may be separated by {best!r} or by "
-                f"{second!r}. Pass sep={best!r} or sep={second!r}.",
-                Remedy.SEP,
-            )
-        return best
+def _share_split(top: Sequence[Sequence[str]]) -> float:
+    return sum(len(cells) > 1 for cells in top) / max(1, len(top))
 
-    def _rows(
-        self, lines: Iterator[_NumberedLine], later: Iterable[_NumberedLine], sep: str
-    ) -> Iterator[NumberedRow]:
-        """The rows that start in `lines`. A quoted cell may run on into the `later` ones."""
-        following = (line for _, line in chain(lines, later))
-        for number, line in lines:
-            if '"' in line and self.quoted is not False:
-                yield number, self._quoted_row(number, line, following, sep)
-            else:
-                yield number, line.split() if sep == " " else line.rstrip("\n").split(sep)
 
-    def _top_rows(self, sample: Sequence[str], sep: str) -> list[NumberedRow]:
-        """The first rows that aren't blank, as far as this separator can split them."""
-        top: list[NumberedRow] = []
-        rows = self._rows(enumerate(sample, 1), (), sep)
-        filled = (row for row in rows if "".join(row[1]).strip())
-        with suppress(InputError):
-            top.extend(islice(filled, TOP_ROWS))
-        return top
+def _fit(top: Sequence[Sequence[str]], schema: Schema, options: Options) -> tuple[float, ...]:
+    """The shares of rows with a cell for each field, with several cells, and with a known name."""
+    widths = [sum(map(bool, cells)) for cells in top]
+    split = sum(width > 1 for width in widths)
+    whole = widths.count(3) if len(schema.order) == 3 and not schema.positions else split
+    known = sum(cells[0] in options.known for cells in top)
+    return tuple(count / max(1, len(top)) for count in (whole, split, known))
 
-    def _quoted_row(self, number: int, line: str, following: Iterator[str], sep: str) -> list[str]:
-        cells = _split_quoted(line, following, sep)
+
+def _top_rows(sample: str, sep: str, schema: Schema, options: Options) -> list[list[str]]:
+    """The first rows that aren't blank, as far as this separator can split them."""
+    top: list[list[str]] = []
+    rows = (list(map(clean, cells)) for _, cells in _rows(sample, sep, "", schema, options))
+    with suppress(InputError):
+        top.extend(islice(filter(any, rows), TOP_ROWS))
+    return top
+
+
+def _rows(
+    text: str, sep: str, place: str, schema: Schema, options: Options
+) -> Iterator[NumberedRow]:
+    lines = (text.replace("\t", " ") if sep == " " else text).split("\n")
+    quoting = csv.QUOTE_NONE if options.quoted is False else csv.QUOTE_MINIMAL
+    reader = csv.reader(
+        map("{}\n".format, lines), delimiter=sep, quoting=quoting, skipinitialspace=True, strict=True
+    )
+    while (number := reader.line_num + 1) <= len(lines):
+        try:
+            cells: list[str] | None = next(reader)
+        except csv.Error:
+            cells = _split_loosely(lines[number - 1], sep) if reader.line_num == number else None
         if cells is None:
-            raise InputError(f"{self.place} {number}: {_UNCLOSED_QUOTE}", Remedy.UNQUOTED)
-        if not self.quoted and self._swallows_rows(cells, sep):
+            raise InputError(f"{place} {number}: {_UNCLOSED_QUOTE}", Remedy.UNQUOTED)
+        if reader.line_num > number and not options.quoted and _swallows_rows(cells, sep, schema):
             raise InputError(
-                f"{self.place} {number}: {_UNCLOSED_QUOTE} If the cell does run over several "
-                "lines, pass quoted=True.",
+                f"{place} {number}: {_UNCLOSED_QUOTE} If the cell does run over several lines, "
+                "pass quoted=True.",
                 Remedy.QUOTED,
                 Remedy.UNQUOTED,
             )
-        return cells
-
-    def _swallows_rows(self, cells: Sequence[str], sep: str) -> bool:
-        """Whether a cell of several lines is likely to be whole rows between two stray quotes."""
-        text = sep.join(cells)
-        if "\n" not in text or not any("\n" in cell and sep in cell for cell in cells):
-            return False
-        if sep == "\t" or self.layout.is_nary:
-            return True
-        first, *_, last = text.split("\n")
-        return min(first.count(sep), last.count(sep)) >= max(1, len(cells) - 1)
+        yield number, cells
 
 
-def _split_quoted(line: str, following: Iterator[str], sep: str) -> list[str] | None:
-    """The cells of the row that starts on this line, or None if a quote isn't closed."""
-    reader = csv.reader(chain([line], following), _dialect(sep))
-    try:
-        return next(reader)
-    except csv.Error:
-        return _split_loosely(line, sep) if reader.line_num == 1 else None
-
-
-@cache
-def _dialect(sep: str) -> Any:
-    return csv.reader((), delimiter=sep, skipinitialspace=True, strict=True).dialect
+def _swallows_rows(cells: Sequence[str], sep: str, schema: Schema) -> bool:
+    """Whether a cell of several lines is likely to be whole rows between two stray quotes."""
+    if not any("\n" in cell and sep in cell for cell in cells):
+        return False
+    first, *_, last = sep.join(cells).split("\n")
+    is_ragged = schema.order[0] == "relation"
+    return sep == "\t" or is_ragged or min(first.count(sep), last.count(sep)) >= len(cells) - 1
 
 
 def _split_loosely(line: str, sep: str) -> list[str] | None:
     """For cells that go on after a closing quote, which csv refuses: `"Weird Al" Yankovic`."""
     end = re.escape(sep)
-    pattern = rf' *+(?:"((?:[^"]|"")*+)" *|([^{end}]*))(?:{end}|$)'
-    cells = re.findall(pattern, line.rstrip("\n"))
+    cells = re.findall(rf' *+(?:"((?:[^"]|"")*+)" *|([^{end}]*))(?:{end}|$)', line)
     if any(bare.startswith('"') and bare.count('"') % 2 for _, bare in cells):
         return None
-    return [bare or inner.replace('""', '"') for inner, bare in cells]
-
-
-class _Fit(NamedTuple):
-    """Shares of the rows: those that have the cells of a fact, and those split at all."""
-
-    whole: float
-    split: float
-
-
-def _fit(top: Sequence[NumberedRow], layout: Layout) -> _Fit:
-    widths = [sum(bool(cell.strip()) for cell in cells) for _, cells in top]
-    is_triples = not (layout.is_nary or layout.is_stated)
-    split = sum(width > 1 for width in widths)
-    whole = widths.count(3) if is_triples else split
-    return _Fit(whole / max(1, len(top)), split / max(1, len(top)))
+    row = [bare or inner.replace('""', '"') for inner, bare in cells]
+    return row if line.endswith(sep) else row[:-1]  # The pattern also matches the line's end.

@@ -1,50 +1,97 @@
-"""Facts from pandas, one fact to a row."""
+"""Tables from DataFrames, which is also what Parquet and JSON objects become."""
 
 import datetime
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import torch
+from torch import Tensor
 
 from refactor_kg.errors import InputError, Remedy
-from refactor_kg.facts.names import quote
+from refactor_kg.facts.names import clean, quote
 from refactor_kg.facts.rows import Rows
-from refactor_kg.tables.column_order import check_column_order
-from refactor_kg.tables.header import (
-    HEAD_WORDS,
-    NAME_THE_COLUMNS,
-    RELATION_WORDS,
-    TAIL_WORDS,
-    Columns,
-    Layout,
-)
-from refactor_kg.tables.tabular import TOP_ROWS, facts_in_columns, located
+from refactor_kg.tables.arrow import encoded
+from refactor_kg.tables.grid import TOP_ROWS, find_header
+from refactor_kg.tables.schema import Options, Schema
+from refactor_kg.tables.table import Table, located
+from refactor_kg.tables.words import folded
 
 FRAME_ROW = "DataFrame row"
 COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
-def facts_in_frame(frame: pd.DataFrame, layout: Layout, file: str | None = None) -> Rows:
-    """`file` is where the frame came from, for messages."""
+@dataclass(frozen=True, eq=False)
+class FrameCells:
+    frame: pd.DataFrame  # Its index holds the rows' numbers.
+    place: str
+    is_lenient: bool = False  # A list or a mapping is shown as text, and not refused.
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def width(self) -> Tensor:
+        return torch.full((len(self),), self.frame.shape[1])
+
+    def pick(self, positions: Sequence[int]) -> Rows:
+        ptr = torch.arange(len(self) + 1) * len(positions)
+        number = torch.tensor(self.frame.index.to_numpy(np.int64))
+        return encoded(list(map(self._column, positions)), ptr, number, self.place)
+
+    def keep(self, width: Tensor) -> FrameCells:
+        return replace(self, frame=self.frame[(width > 0).numpy()])
+
+    def refuse(self, faulty: Tensor, cause: str, *remedies: Remedy) -> None:
+        if faulty.any():
+            rows = replace(self.keep(faulty), is_lenient=True).pick(range(self.frame.shape[1]))
+            rows.refuse(rows.width > 0, cause, *remedies)
+
+    def _column(self, position: int) -> pa.Array:
+        if position >= self.frame.shape[1] or not len(self):
+            return pa.repeat(pa.scalar("", pa.large_string()), len(self))
+        column = self.frame.iloc[:, position]
+        with suppress(InputError, UnicodeError):
+            is_text = isinstance(column.dtype, pd.StringDtype)
+            texts = pa.array(column if is_text else column_texts(column), pa.large_string())
+            return pa.concat_arrays(getattr(texts, "chunks", [texts])).fill_null("")
+        names = []
+        for number, value in column.items():
+            with located(f"{self.place} {number}: Column {quote(column.name)}"):
+                is_nested = self.is_lenient and isinstance(value, (*COLLECTIONS, dict, bytes))
+                names.append(str(value) if is_nested else clean(cell_text(value)))
+        return pa.array(names, pa.large_string())
+
+
+def frame_table(
+    frame: pd.DataFrame, schema: Schema, options: Options, place: str | None = None
+) -> Table:
+    """With a `place`, the frame's index must hold the rows' numbers."""
     check_frame(frame)
-    labels = [str(label) for label in frame.columns]
-    with located(file or "DataFrame"):
-        columns = _columns(labels, layout)
-    positions = columns.positions or range(frame.shape[1])
-    with located(file) if file else nullcontext():
-        texts = [column_texts(frame.iloc[:, position]) for position in positions]
-    rows = Rows.collect(enumerate(zip(*texts, strict=True)), f"{file}, row" if file else FRAME_ROW)
-    rows = without_blank_rows(rows, frame)
-    is_stated = layout.under(labels) or layout.positions or layout.is_nary or columns.is_text
-    if not is_stated:
-        _refuse_header_below_labels(rows, frame, layout)
-    facts = facts_in_columns(rows, Columns(None, columns.is_ragged, columns.is_text))
-    if not is_stated:
-        check_column_order(facts)
-    return facts
+    frame = _without_blank_rows(frame if place else frame.reset_index(drop=True))
+    if not schema.names and any("entity_1" in form for form in schema.forms):
+        frame = _with_entity_columns(frame)
+    cells = FrameCells(frame, place or FRAME_ROW)
+    header = [] if list(frame) == list(range(frame.shape[1])) else list(map(str, frame))
+    if not (schema.names or schema.positions or options.header is False or schema.form_of(header)):
+        # pandas takes a table's title for its labels, and the real header would become a row.
+        top = [list(map(str, row)) for row in frame.head(TOP_ROWS).to_numpy(object).tolist()]
+        if len(schema.order) > 2 and (index := find_header(top, schema)) is not None:
+            raise InputError(
+                f"{cells.place} {frame.index[index]}: {quote(top[index])} looks like the table's "
+                f"header. Make it the columns' labels, or pass columns=(0, 1, 2) if it is "
+                f"{schema.row}.",
+                Remedy.COLUMNS,
+            )
+    if schema.names and not schema.has_names(header):
+        header = list(map(str, frame))
+    where = f"{place} {frame.index[0] if len(frame) else 0}" if place else "DataFrame"
+    return Table(cells, header, where, schema, options)
 
 
 def check_frame(frame: object) -> None:
@@ -75,47 +122,26 @@ def cell_text(value: Any) -> str:
     return str(value)
 
 
-def without_blank_rows(rows: Rows, frame: pd.DataFrame) -> Rows:
-    """A row is blank only if the columns that aren't read are blank too."""
-    suspects = rows.has_empty_cell().nonzero().flatten()
-    cells = frame.iloc[suspects.numpy()].astype(object)
-    is_empty = cells.isna() | cells.map(lambda cell: isinstance(cell, str) and not cell.strip())
-    blank = suspects[torch.tensor(is_empty.all(axis=1).to_numpy(bool))]
-    return rows.keep(rows.width.index_fill(0, blank, 0))
+def _without_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    blank = np.arange(len(frame))
+    for at in range(frame.shape[1]):
+        column = frame.iloc[:, at].iloc[blank]
+        is_blank = column.isna().to_numpy()
+        if isinstance(column.dtype, pd.StringDtype):
+            is_blank = is_blank | column.str.strip().eq("").to_numpy(bool, na_value=True)
+        elif column.dtype.kind == "O":
+            is_blank = is_blank | np.array([type(c) is str and not c.strip() for c in column], bool)
+        blank = blank[is_blank]
+    return frame.drop(index=frame.index[blank]) if len(blank) else frame
 
 
-def _refuse_header_below_labels(rows: Rows, frame: pd.DataFrame, layout: Layout) -> None:
-    """pandas takes a table's title for its labels, and the real header would become a fact."""
-    for number, cells in enumerate(frame.head(TOP_ROWS).to_numpy(object).tolist()):
-        with located(f"{rows.place} {number}"):
-            if layout.under([str(cell) for cell in cells]):
-                raise InputError(
-                    f"{quote(cells)} looks like the table's header. Make it the columns' labels, "
-                    "or pass columns=(0, 1, 2) if it is a fact.",
-                    Remedy.COLUMNS,
-                )
-
-
-def _columns(labels: Sequence[str], layout: Layout) -> Columns:
-    columns = layout.under(labels) or layout.text_column(labels)
-    by_position = layout.is_nary or layout.positions or _is_in_triple_order(labels)
-    if not columns and not layout.names and by_position:
-        columns = layout.without_header()
-    if not columns or not labels or max(columns.positions or [0]) >= len(labels):
-        raise InputError(
-            f"can't tell the facts from the columns {quote(labels)}. Pass {NAME_THE_COLUMNS} "
-            'with three of them, or layout="nary" for a relation and then its entities.',
-            Remedy.NARY,
-            Remedy.COLUMNS,
-        )
-    return columns
-
-
-def _is_in_triple_order(labels: Sequence[str]) -> bool:
-    """Whether there are three columns, of which none is named for another place."""
-    places = {"from": 0, "to": 2}
-    for place, words in enumerate((HEAD_WORDS, RELATION_WORDS, TAIL_WORDS)):
-        places.update(dict.fromkeys(words, place))
-    return len(labels) == 3 and all(
-        places.get(label.strip().casefold(), place) == place for place, label in enumerate(labels)
-    )
+def _with_entity_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """A list of `entities` in each row becomes `entity_1`, `entity_2`, …"""
+    labels = [label for label in frame if folded(label) == "entities"]
+    if len(labels) != 1 or not all(map(pd.api.types.is_list_like, frame[labels[0]].dropna())):
+        return frame
+    rows = [list(names) if isinstance(names, COLLECTIONS) else [] for names in frame[labels[0]]]
+    columns = list(zip_longest(*rows)) or [(None,) * len(frame)]
+    named = {f"entity_{i}": cells for i, cells in enumerate(columns, 1)}
+    entities = pd.DataFrame(named, index=frame.index, dtype=object)
+    return pd.concat([frame.drop(columns=labels), entities], axis=1)

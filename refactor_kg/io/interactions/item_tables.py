@@ -1,92 +1,59 @@
-"""Reading a catalogue: a table with a row per item and a column per property."""
+"""Reading lists of items, and catalogues: tables with a row per item and a column per property."""
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from functools import reduce
+from operator import add
 
 from refactor_kg.errors import InputError
 from refactor_kg.facts.names import quote
-from refactor_kg.facts.rows import Rows
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
-from refactor_kg.io.files import JSON_LINES, PARQUET, RDF, as_path
-from refactor_kg.io.input_file import InputFile
-from refactor_kg.io.interactions.pair_layout import PairLayout
-from refactor_kg.tables.header import Columns, header_word
-from refactor_kg.tables.json_lines import json_name, json_objects
-from refactor_kg.tables.tabular import below_header, find_header, located, top_rows
+from refactor_kg.io.sources import read_tables
+from refactor_kg.tables.schema import Options, Schema
+from refactor_kg.tables.table import Table, located
+from refactor_kg.tables.words import columns_of, folded, key_of
 
 
 def read_catalogue(
-    path: str | os.PathLike[str],
-    key: str,
-    sep: str | None = None,
-    encoding: str = "utf-8",
-    quoted: bool | None = None,
+    path: str | os.PathLike[str], key: str, options: Options | None = None
 ) -> KnowledgeGraph:
-    """`KnowledgeGraph.from_table` for a TSV, CSV, JSON Lines or Parquet file."""
-    file = InputFile(as_path(path), sep, encoding, quoted)
-    if (frame := labelled_frame(file)) is None:
-        frame = _delimited_frame(file, key)
-    if key not in frame:
-        key = next((label for label in frame if header_word(label) == header_word(key)), key)
-    with located(str(path)):
-        return KnowledgeGraph.from_table(frame, key)
-
-
-def labelled_frame(file: InputFile) -> Any:
-    """A DataFrame, if the format always labels its columns; or else None."""
-    import pandas as pd
-
-    if file.suffix in RDF:
-        raise InputError(f"{file.path}: expected a table with a row per item, not RDF.")
-    if file.suffix in JSON_LINES:
-        return pd.DataFrame(list(_json_rows(file)), dtype=object)
-    return file.parquet_frame() if file.suffix in PARQUET else None
-
-
-def _json_rows(file: InputFile) -> Iterator[dict[str, str | list[str]]]:
-    for number, record in json_objects(file.lines(), file.place):
-        with located(f"{file.place} {number}"):
-            yield {
-                label: list(map(json_name, cell)) if isinstance(cell, list) else json_name(cell)
-                for label, cell in record.items()
-            }
-
-
-def _delimited_frame(file: InputFile, key: str) -> Any:
-    """A DataFrame of the cells as they were typed."""
-    import pandas as pd
-
-    path, layout, place = file.path, _KeyedLayout(False, names=(header_word(key),)), file.place
-    top = top_rows(rows := file.delimited_rows(layout))
-    if not (found := find_header(top, layout, place)):
-        first = quote(top[0][1] if top else [])
-        raise InputError(f"{path}: no header has {quote(key)}. The first row is {first}.")
-    header, rows = top[found[0]][1], below_header(rows, found[0])
-    (position,) = found[1].positions or ()
-    check_width(rows, header)
-    if not len(rows):
+    """`KnowledgeGraph.from_table` for a file."""
+    schema = Schema("an item", (("item",),), names=(folded(key),))
+    graphs = []
+    for table in read_tables(path, schema, options or Options()):
+        frame = _complete(table, table.stated[0]).frame()
+        with located(str(path)):
+            graphs.append(KnowledgeGraph.from_table(frame, table.header[table.stated[0]]))
+    if not graphs:
         raise InputError(f"{path}: the file has no items below its header.")
-    rows.refuse(rows.pick([position]).has_empty_cell(), "lacks its item. Fill it in or remove it.")
-    named = [at for at, label in enumerate(header) if label]  # pandas saves its index unnamed.
-    cells = [[rows.texts[code] for code in rows.column(at).tolist()] for at in named]
-    labels = [header[at] for at in named]
-    return pd.DataFrame(zip(*cells, strict=True), columns=labels)
+    return reduce(add, graphs)
 
 
-@dataclass(frozen=True)
-class _KeyedLayout(PairLayout):
-    """Its header is the row that has the one name."""
+def read_items(
+    path: str | os.PathLike[str], encoding: str = "utf-8", key: str | None = None
+) -> list[str]:
+    """One item to a line, or a table's column that is called `key` or a word such as `item`."""
+    forms = (*([(key_of(key),)] if key else []), ("item",), ("title",), ("name",))
+    items = []
+    for table in read_tables(path, Schema("an item", forms, False), Options(encoding=encoding)):
+        position = _item_column(table, forms)
+        items += _complete(table, position).texts(position)
+    return items
 
-    def under(self, header: Sequence[str]) -> Columns | None:
-        words = list(map(header_word, header))
-        is_header = len(words) > 1 and self.names[0] in words
-        return Columns((words.index(self.names[0]),)) if is_header else None
 
-
-def check_width(rows: Rows, header: Sequence[str]) -> None:
-    rows.refuse(
-        rows.width > len(header),
-        "has more cells than the header. Put double quotes around a name that holds the separator.",
+def _item_column(table: Table, forms: tuple[tuple[str], ...]) -> int:
+    found = [(field, *column) for (field,) in forms for column in columns_of(field, table.header)]
+    sure = [at for field, word, at in found if field not in ("title", "name") and not word.tier]
+    places = sure[:1] or list({at for *_, at in found})
+    if len(places) == 1 or table.cells.width.max() == 1:
+        return places[0] if places else 0
+    raise InputError(
+        f"{table.where}: can't tell the items' column among {quote(list(table.header))}. Head it "
+        "with 'item'; or list one item to a line, in double quotes if it holds a separator."
     )
+
+
+def _complete(table: Table, position: int) -> Table:
+    is_short = table.pick([position]).has_empty_cell()
+    if not table.options.skip_bad_rows:
+        table.cells.refuse(is_short, "lacks its item. Fill it in or remove it.")
+    return table.without_bad_rows(is_short)

@@ -2,21 +2,25 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache, partial
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
+import torch
+
 from refactor_kg.errors import InputError, Remedy
+from refactor_kg.facts.fact_table import expand_ranges
 from refactor_kg.facts.names import as_name, quote
 from refactor_kg.facts.rows import NumberedRow, Rows
-from refactor_kg.io.files import JSON_LINES, PARQUET, RDF, as_path
-from refactor_kg.io.input_file import InputFile
-from refactor_kg.io.interactions.pair_layout import PairLayout, pairs_in_table
 from refactor_kg.io.interactions.ratings import ALL, FurtherColumn, counted_rows, refuse_verdicts
-from refactor_kg.tables.json_lines import json_name, json_objects
-from refactor_kg.tables.tabular import find_header, located, top_rows
+from refactor_kg.io.sources import read_tables
+from refactor_kg.tables.schema import Options, Schema
+from refactor_kg.tables.table import QUOTE_IT, Table, located
+from refactor_kg.tables.words import columns_of
 
-_JsonColumns = dict[str, tuple[int, dict[int, str]]]  # Each key's position, and its cells by line.
+PAIRS = Schema("an interaction", (("user", "item"),))
+
+_LISTS = "If each row is a user and then all of their items, pass lists=True."
 
 
 @dataclass(frozen=True)
@@ -38,12 +42,17 @@ def read_interactions(
     encoding: str = "utf-8",
     quoted: bool | None = None,
     keep: str | None = None,
+    *,
+    header: bool | None = None,
+    skip_bad_rows: bool = False,
+    lists: bool = False,
 ) -> Interactions:
-    """From a TSV, CSV, JSON Lines or Parquet file, a DataFrame, or (user, item) pairs.
+    """From a table in any format that `read_facts` takes, a DataFrame, or (user, item) pairs.
 
     `columns` gives the user's and the item's, by name or by position from 0. `keep` says which
     rows count, if there are ratings or dislikes: `"rating>=4"`, `"liked=yes"`, `"2>0"` by position,
-    or `"all"`. The other options are those of `read_facts`.
+    or `"all"`. With `lists`, a row is a user and then any number of items. The other options are
+    those of `read_facts`.
     """
     if isinstance(source, Interactions):
         if keep not in (None, ALL):
@@ -51,21 +60,24 @@ def read_interactions(
                 "These interactions are read already: give keep= to that call.", Remedy.KEEP
             )
         return source
-    layout = PairLayout.with_columns(columns)
-    if hasattr(source, "columns"):
-        pairs = _in_frame(source, layout, keep)
-    elif isinstance(source, str | os.PathLike):
-        pairs = _in_file(InputFile(as_path(source), sep, encoding, quoted), layout, keep)
-    elif isinstance(source, Iterable) and not isinstance(source, Mapping):
-        rows = counted_rows(Rows.collect(_listed(source), "pair"), [], keep)
-        pairs = Interactions(rows.pick(layout.positions or (0, 1)), columns is None)
-    else:
+    schema = PAIRS.with_columns(columns, 2, 2)
+    if lists and (columns or keep not in (None, ALL)):
+        raise InputError("lists=True goes without columns= and keep=.", Remedy.LISTS)
+    if hasattr(source, "columns") or isinstance(source, str | os.PathLike):
+        schema = replace(schema, is_ragged=lists)
+        tables = read_tables(source, schema, Options(header, sep, encoding, quoted, skip_bad_rows))
+        if not tables:
+            raise InputError(f"{source}, line 1: the file is empty, or has no interactions.")
+        parts = [_in_lists(table) if lists else _in_table(table, keep) for table in tables]
+        return replace(parts[0], rows=_joined([part.rows for part in parts]))
+    if not isinstance(source, Iterable) or isinstance(source, Mapping):
         raise InputError(
             f"Expected a file, a DataFrame or (user, item) pairs, not {quote(source)}."
         )
-    is_short = pairs.rows.has_empty_cell()
-    pairs.rows.refuse(is_short, "lacks its user or its item. Fill it in or remove it.")
-    return pairs
+    rows = counted_rows(Rows.collect(_listed(source), "pair"), [], keep)
+    if max(schema.positions, default=0) > 1:
+        raise InputError(f"A pair has the columns 0 and 1, not {quote(columns)}.")
+    return Interactions(rows.pick(schema.positions or (0, 1)), columns is None)
 
 
 def _listed(pairs: Iterable[Any]) -> Iterator[NumberedRow]:
@@ -77,76 +89,63 @@ def _listed(pairs: Iterable[Any]) -> Iterator[NumberedRow]:
             yield number, [as_name(name) for name in names]
 
 
-def _in_frame(frame: Any, layout: PairLayout, keep: str | None) -> Interactions:
-    from refactor_kg.tables.frames import check_frame
-
-    check_frame(frame)
-    labels = [str(label) for label in frame.columns]
-    if not layout.is_stated and len(labels) > 2 and list(frame) == list(range(len(labels))):
-        # As in a file without a header, `keep` accounts for the further columns.
-        rows, further = _frame_columns(frame, (0, 1))
-        if keep is not None:
-            return Interactions(counted_rows(rows, further, keep), order_is_assumed=True)
-        refuse_verdicts(rows, further)
-    with located("DataFrame"):
-        positions = layout.columns_of(labels)
-    is_assumed = not (layout.positions or layout.under(labels))
-    return Interactions(counted_rows(*_frame_columns(frame, positions), keep), is_assumed)
+def _joined(parts: Sequence[Rows]) -> Rows:
+    if len(parts) == 1:
+        return parts[0]
+    rows = ((n, part.cells(row)) for part in parts for row, n in enumerate(part.number.tolist()))
+    return Rows.collect(rows, parts[0].place)
 
 
-def _frame_columns(frame: Any, positions: Sequence[int]) -> tuple[Rows, list[FurtherColumn]]:
-    from refactor_kg.tables.frames import FRAME_ROW, column_texts, without_blank_rows
-
-    texts = [column_texts(frame.iloc[:, position]) for position in positions]
-    rows = without_blank_rows(Rows.collect(enumerate(zip(*texts, strict=True)), FRAME_ROW), frame)
-
-    def cells(position: int, step: int) -> list[str]:
-        column = frame.iloc[:, position].iloc[rows.number[::step].numpy()]
-        # A further column may hold anything, such as lists.
-        return column_texts(column.map(str, "ignore") if column.dtype == object else column)
-
-    others = (at for at in range(frame.shape[1]) if at not in positions)
-    return rows, [FurtherColumn(at, str(frame.columns[at]), partial(cells, at)) for at in others]
-
-
-def _in_file(file: InputFile, layout: PairLayout, keep: str | None) -> Interactions:
-    if file.suffix in RDF:
-        raise InputError(f"{file.path}: interactions are a table of users and items, not RDF.")
-    if file.suffix in PARQUET:
-        frame = file.parquet_frame()
-        with located(str(file.path)):
-            return _in_frame(frame, layout, keep)
-    if file.suffix in JSON_LINES:
-        rows, is_assumed = counted_rows(*_json_columns(file, layout), keep), False
-    else:
-        table = file.delimited_rows(layout)
-        rows = pairs_in_table(table, layout, keep)
-        is_assumed = not (layout.positions or find_header(top_rows(table), layout, table.place))
-    if not len(rows):
-        raise InputError(
-            f"{file.place} 1: the file is empty, or has no interactions below its header."
-        )
-    return Interactions(rows, is_assumed, is_assumed and bool(rows.number[0] == table.number[0]))
+def _in_table(table: Table, keep: str | None) -> Interactions:
+    is_assumed = not (table.stated or table.form)
+    positions = (1, 0) if is_assumed and _is_swapped(table.header) else table.positions()
+    is_text = isinstance(table.cells, Rows)
+    hint = "For cells that aren't separated by tabs, commas or semicolons, pass sep=."
+    advice = (hint, Remedy.SEP) if is_text and not table.header else ()
+    table = table.without_bad_rows(table.pick(positions).has_empty_cell(), *advice)
+    rows, width = table.pick(positions), max([2, *table.cells.width[:1000].tolist()])
+    labels = [label or f"Unnamed: {at}" for at, label in enumerate(table.header)] or [""] * width
+    further = [
+        FurtherColumn(at, label, partial(table.lenient().texts, at))
+        for at, label in enumerate(labels)
+        if at not in positions
+    ]
+    if not table.header and len(table):
+        _check_further_cells(table, rows, further, keep)
+    may_have_header = is_assumed and is_text and not table.header and table.options.header is None
+    counted = counted_rows(rows, further, keep)
+    is_first = bool(len(counted) and counted.number[0] == rows.number[0])
+    return Interactions(counted, is_assumed, may_have_header and is_first)
 
 
-def _json_columns(file: InputFile, layout: PairLayout) -> tuple[Rows, list[FurtherColumn]]:
-    others: _JsonColumns = {}
-    rows = Rows.collect(_in_json(file, layout, others), file.place)
-
-    def cells(by_line: dict[int, str], step: int) -> list[str]:
-        return [by_line.get(number, "") for number in rows.number[::step].tolist()]
-
-    found = others.items()
-    return rows, [FurtherColumn(at, key, partial(cells, by_line)) for key, (at, by_line) in found]
+def _is_swapped(header: Sequence[str]) -> bool:
+    """Of two columns, one word is enough to tell both."""
+    return len(header) == 2 and bool(columns_of("item", header[:1]) + columns_of("user", header[1:]))
 
 
-def _in_json(file: InputFile, layout: PairLayout, others: _JsonColumns) -> Iterator[NumberedRow]:
-    """The pairs. It notes the other keys' values in `others`, since a pipe is read only once."""
-    columns_of = cache(layout.columns_of)
-    for number, record in json_objects(file.lines(), file.place):
-        with located(f"{file.place} {number}"):
-            positions = columns_of(keys := tuple(record))
-            for at, (key, value) in enumerate(record.items()):
-                if at not in positions and isinstance(value, str | bool):
-                    others.setdefault(key, (at, {}))[1][number] = json_name(value)
-            yield number, [json_name(record[keys[at]]) for at in positions]
+def _check_further_cells(
+    table: Table, pairs: Rows, further: Sequence[FurtherColumn], keep: str | None
+) -> None:
+    """Without a header, only `keep=` or `columns=` accounts for them."""
+    if table.stated:
+        return
+    width = table.cells.width
+    usual = max(2, int(width.median()))
+    cause = "has more than {} cells, and no header names the others. " + f"{_LISTS} {QUOTE_IT}"
+    table.cells.refuse(width > usual, cause.format(usual), Remedy.LISTS)
+    if keep is None and (width > 2).any():
+        if (width == usual).all():
+            refuse_verdicts(pairs, further)
+            cause += " To ignore the others, pass columns=(user, item), such as columns=(0, 1)."
+        table.cells.refuse(width > 2, cause.format(2), Remedy.LISTS, Remedy.COLUMNS)
+
+
+def _in_lists(table: Table) -> Interactions:
+    rows = table.cells
+    if not isinstance(rows, Rows):
+        rows = table.pick(range(max([1, *rows.width[:1].tolist()]))).trimmed()
+    rows.refuse(rows.has_empty_cell(), "has an empty cell. Fill it in or remove it.")
+    row, cell = expand_ranges(rows.ptr[:-1] + 1, rows.width - 1)
+    code = torch.stack([rows.column(0)[row], rows.code[cell]], 1).flatten()
+    ptr = torch.arange(len(row) + 1) * 2
+    return Interactions(replace(rows, code=code, ptr=ptr, number=rows.number[row]))
