@@ -3,7 +3,7 @@
 import difflib
 import operator
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from hashlib import blake2b
 from itertools import count, repeat
@@ -23,15 +23,18 @@ _COMPARED_CHARACTERS = 200
 
 
 class Vocabulary:
-    """Distinct names by id. Immutable.
+    """Distinct names by id, some of which may have a label and a type. Immutable.
 
     It isn't a `Sequence`, because PyG would then visit every name in `.to()` and `.clone()`.
+    Equality compares the names alone.
     """
 
     def __init__(self, names: Iterable[str], kind: str) -> None:
         if kind not in ("entity", "relation", "user", "item"):
             raise InputError(f"kind must be entity, relation, user or item, not {quote(kind)}.")
         self.kind = kind
+        self.labels: Mapping[str, str] = {}
+        self.types: Mapping[str, str] = {}
         self._names = tuple(as_names(names))
         self._ids = dict(zip(self._names, count()))
         if len(self._ids) < len(self._names):
@@ -66,22 +69,61 @@ class Vocabulary:
         return f"Vocabulary({self.kind}: {quote_some(self._names) or 'none'})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Vocabulary, (self._names, self.kind)
+        return Vocabulary, (self._names, self.kind), {"labels": self.labels, "types": self.types}
 
     def __deepcopy__(self, memo: object) -> Vocabulary:
         return self
 
     def index(self, name: str) -> int:
-        """The name's id, or an `UnknownNameError` that suggests near names."""
-        name = as_name(name)
+        """The id of a name or else of a label, or an `UnknownNameError` that suggests some."""
+        name = self.name_for(as_name(name))
         if name in self._ids:
             return self._ids[name]
-        near = " or ".join(map(quote, _nearest(name, self._names)))
+        near = " or ".join(map(quote, _nearest(name, [*self._names, *self._only_labels()])))
         hint = f" Did you mean {near}?" if near else ""
         raise UnknownNameError(f"Unknown {self.kind} {quote(name)}.{hint}")
 
+    def name_for(self, text: str) -> str:
+        """The name that a label stands for. A name, or an unknown text, stays as it is."""
+        if text in self._ids or text not in self._named:
+            return text
+        if (name := self._named[text]) is not None:
+            return name
+        sharing = [name for name, label in self.labels.items() if label == text]
+        raise InputError(
+            f"The {self.kind} label {quote(text)} is shared by {quote_some(sharing, most=20)}. "
+            "Use one of these names."
+        )
+
+    def label(self, name: str) -> str:
+        """The name's label, or the name if it has none."""
+        return self.labels.get(name, name)
+
+    def described(
+        self, labels: Mapping[str, str] | None = None, types: Mapping[str, str] | None = None
+    ) -> Vocabulary:
+        """With these in place of its own. Their keys must be among the names."""
+        other = Vocabulary((), self.kind)
+        vars(other).update(vars(self))
+        vars(other).pop("_named", None)
+        other.labels = self.labels if labels is None else labels
+        other.types = self.types if types is None else types
+        return other
+
+    def described_like(self, other: Vocabulary) -> Vocabulary:
+        """With the other's label and type for each name that has none."""
+
+        def filled(own: Mapping[str, str], theirs: Mapping[str, str]) -> Mapping[str, str]:
+            if own is theirs or not theirs:
+                return own
+            return {name: text for name, text in theirs.items() if name in self._ids} | dict(own)
+
+        labels, types = filled(self.labels, other.labels), filled(self.types, other.types)
+        is_same = labels is self.labels and types is self.types
+        return self if is_same else self.described(labels, types)
+
     def ids(self, names: Iterable[str]) -> Tensor:
-        """Each name's id, or -1 if it is unknown."""
+        """Each name's id, or -1 if it is unknown. Labels don't count."""
         if self._starts_with(names):
             return torch.arange(len(names))
         cleaned = names if isinstance(names, Vocabulary) else as_names(names)
@@ -105,10 +147,14 @@ class Vocabulary:
 
     def extended(self, names: Iterable[str]) -> Vocabulary:
         """These names and ids, followed by the given names that are new."""
+        longer = self._extended(names)
+        return longer.described_like(names) if isinstance(names, Vocabulary) else longer
+
+    def _extended(self, names: Iterable[str]) -> Vocabulary:
         if self._starts_with(names):
             return self
         if isinstance(names, Vocabulary) and names.kind == self.kind and names._starts_with(self):
-            return names
+            return self._describing(names)
         cleaned = names if isinstance(names, Vocabulary) else as_names(names)
         new = dict.fromkeys(name for name in cleaned if name not in self._ids)
         if not new:
@@ -116,13 +162,28 @@ class Vocabulary:
         longer = Vocabulary((), self.kind)
         longer._names, longer._ids = (*self._names, *new), self._ids.copy()
         longer._ids.update(zip(new, count(len(self))))
-        return longer
+        return self._describing(longer)
+
+    def _describing(self, longer: Vocabulary) -> Vocabulary:
+        is_plain = not (self.labels or self.types or longer.labels or longer.types)
+        return longer if is_plain else longer.described(self.labels, self.types)
+
+    def _only_labels(self) -> Iterator[str]:
+        return (label for label in self._named if label not in self._ids)
 
     def _starts_with(self, names: object) -> TypeGuard[Vocabulary]:
         """True of a graph's splits and unions, which then need no look-up for each name."""
         if not isinstance(names, Vocabulary) or len(names) > len(self):
             return False
         return names is self or names._names == self._names[: len(names)]
+
+    @cached_property
+    def _named(self) -> dict[str, str | None]:
+        """Each label's name, or None if several share it."""
+        named: dict[str, str | None] = {}
+        for name, label in self.labels.items():
+            named[label] = None if label in named else name
+        return named
 
     @cached_property
     def _array(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Facts with their names: the graph that every task takes."""
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -17,7 +18,7 @@ from refactor_kg.facts.rows import Rows
 from refactor_kg.facts.splitting import choose_withheld
 from refactor_kg.facts.validation import check_features, check_ids
 from refactor_kg.facts.vocabulary import UNKNOWN, Vocabulary
-from refactor_kg.graph import alignment, features
+from refactor_kg.graph import alignment, features, labels
 from refactor_kg.graph.features import DEFAULT_TEXT_MODEL, TextEncoder
 from refactor_kg.graph.interchange import hetero, pyg
 from refactor_kg.graph.interchange import pykeen as triples_factory
@@ -167,6 +168,21 @@ class KnowledgeGraph(Data):
     def num_facts(self) -> int:
         return len(self.fact_type)
 
+    @property
+    def labels(self) -> Mapping[str, str]:
+        """The label of each entity that has one, by name."""
+        return MappingProxyType(self.entities.labels)
+
+    @property
+    def relation_labels(self) -> Mapping[str, str]:
+        """The label of each relation that has one, by name."""
+        return MappingProxyType(self.relations.labels)
+
+    @property
+    def types(self) -> Mapping[str, str]:
+        """The type of each entity that has one, by name."""
+        return MappingProxyType(self.entities.types)
+
     def facts(self) -> list[Fact]:
         return named_facts(self.numbered)
 
@@ -234,6 +250,21 @@ class KnowledgeGraph(Data):
         if x is not None:
             x = torch.cat([x, x.new_zeros(len(entities) - len(x), x.size(1))])
         return self.from_ids(self.table, entities, self.relations, self.arity, x)
+
+    def with_labels(
+        self, mapping: Mapping[str, str] | None = None, relations: Mapping[str, str] | None = None
+    ) -> KnowledgeGraph:
+        """With these labels too, by name. An empty label removes one; unknown names are ignored.
+
+        A key of `mapping` that names a relation and no entity labels that relation.
+        """
+        names = labels.with_labels(self.entities, self.relations, mapping, relations)
+        return self.from_ids(self.table, *names, self.arity, self.x)
+
+    def with_types(self, mapping: Mapping[str, str]) -> KnowledgeGraph:
+        """With a type for each of these entities, as `with_labels` gives labels."""
+        entities = labels.with_types(self.entities, mapping)
+        return self.from_ids(self.table, entities, self.relations, self.arity, self.x)
 
     def with_features(self, mapping: Mapping[str, Any]) -> KnowledgeGraph:
         """With `x` from a vector for each entity name. Names that the graph lacks are ignored."""
