@@ -101,7 +101,7 @@ def predict(
     if not report.is_for_people:  # With the facts, `read_facts` can read it.
         frame.insert(0, "fact", frame["query"].combine(frame["entity"], answered))
     elif len(queries) == 1:
-        frame = frame.drop(columns="query")
+        frame = frame.drop(columns=["query", "query_label"], errors="ignore")
     report.show(frame)
 
 

@@ -23,7 +23,9 @@ def explain(
         Path | None, Option(help="For the page: a .tsv or .csv of names and their labels.")
     ] = None,
     position: Annotated[int, Option(help="The slot that was asked for, from 0.")] = -1,
-    via: Annotated[str | None, Option(help="Only paths through this entity or relation.")] = None,
+    via: Annotated[
+        str | None, Option(help="Only paths through this entity, type or relation.")
+    ] = None,
     details: options.Details = False,
     device: options.Device = "cpu",
     overwrite: options.Overwrite = False,

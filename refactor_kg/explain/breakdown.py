@@ -10,6 +10,7 @@ from refactor_kg.explain.reasons import USUAL_ANSWER, Grounding, Part, RuleContr
 from refactor_kg.explain.via import Via
 from refactor_kg.explain.wording import Wording
 from refactor_kg.facts import Fact
+from refactor_kg.logic.labels import Labels
 
 _LOW_PROBABILITY = 0.1  # Above it, "nothing supports this" would contradict the figure.
 
@@ -20,6 +21,7 @@ class Rank(NamedTuple):
     place: int
     candidates: int
     query: Fact
+    kind: str | None = None  # The type that all candidates have.
 
 
 class Breakdown:
@@ -35,6 +37,7 @@ class Breakdown:
         notes: Iterable[str] = (),
         rank: Rank | None = None,
         via: Via | None = None,
+        labels: Labels | None = None,
     ) -> None:
         self.fact, self.probability = fact, float(probability)
         ranked = sorted(rules, key=lambda rule: -abs(rule.contribution))
@@ -43,8 +46,10 @@ class Breakdown:
         self.parts, self.notes = list(parts), list(notes)
         self.probabilities = dict(probabilities or {})
         self.rank, self.via = rank, via
+        self.labels = labels or Labels()
+        self.wording = Wording(self.probabilities, labels or None)
         # With or without a path, for or against, and whatever `via` is.
-        self.all_reasons = merged(fact, self._terms(), Wording(self.probabilities))
+        self.all_reasons = merged(fact, self._terms(), self.wording)
 
     @property
     def reasons(self) -> list[Path]:
@@ -119,13 +124,15 @@ class Breakdown:
         """The notes, with the basis and the rank."""
         if self.rank is None:
             return [*self.basis, *self.notes]
-        rank = f"It ranks {self.rank.place:,} among the missing answers to {self.rank.query}."
+        query = self.wording.fact(self.rank.query)
+        rank = f"It ranks {self.rank.place:,} among the missing answers to {query}."
         return [*self.basis, *self.notes, rank]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that `json.dumps` takes."""
         return {
             "fact": str(self.fact),
+            **({"fact_label": self.labels.text(self.fact)} if self.labels else {}),
             "probability": self.probability,
             "score": self.score,
             "paths": list(map(_path_record, self.paths)),

@@ -24,6 +24,7 @@ class Explanation(Breakdown):
         notes: Sentences to show with it.
         rank: Its place among the answers to the query that it was scored for.
         via: What the listed paths must pass through.
+        labels: What its texts show in place of names. Its facts and rules keep the names.
 
     Attributes:
         rules: The weighted rules, the largest contribution first.
@@ -49,7 +50,7 @@ class Explanation(Breakdown):
         labels: Mapping[str, str] | None = None,
         overwrite: bool = False,
     ) -> None:
-        """Write one self-contained page. `labels` maps entities and relations to names to show.
+        """Write one self-contained page. `labels` adds to the graph's own, or replaces them.
 
         Without `overwrite`, it replaces only an earlier page that nobody has edited.
         """

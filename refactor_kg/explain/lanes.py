@@ -63,7 +63,9 @@ def _lane(
 
 def _step(fact: Fact, here: str, there: str, style: str, wording: Wording) -> Step:
     others = [wording.label(str(name)) for name in fact.entities if name not in (here, there)]
-    name = wording.label(fact.relation) + (f", with {' and '.join(others)}" if others else "")
+    name = wording.relation_label(fact.relation) + (
+        f", with {' and '.join(others)}" if others else ""
+    )
     direction = 1 if fact.entities.index(here) < fact.entities.index(there) else -1
     style = _styled(style, [fact], wording)
     return Step(name + wording.doubt(fact), wording.fact(fact), direction, style)

@@ -1,31 +1,32 @@
 """An explanation's full ledger as text: every term, with figures that sum to the score."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from refactor_kg.explain.breakdown import Breakdown
 from refactor_kg.explain.reasons import Grounding, Part, RuleContribution
 from refactor_kg.explain.wording import Wording
-from refactor_kg.facts.syntax import write_name
 from refactor_kg.terminal import printable
 
 _MOST_RULES, _MOST_GROUNDINGS, _MOST_NAMES = 10, 3, 5
 
 
 def describe(explanation: Breakdown) -> str:
-    lines = [f"{explanation.fact}: probability {explanation.probability:.3f}", *explanation.remarks]
+    wording, labels = explanation.wording, explanation.labels
+    opening = f"{wording.fact(explanation.fact)}: probability {explanation.probability:.3f}"
+    lines = [opening, *explanation.remarks]
     if explanation.shares:
         shares = (f"{name} {value:+.3f} ({share:.0%})" for name, value, share in explanation.shares)
         lines.append(f"Score {explanation.score:+.3f}: {', '.join(shares)}")
     for title, terms in sections(explanation):
-        lines += ["", title, *_terms(terms, Wording(explanation.probabilities))]
+        lines += ["", title, *_terms(terms, wording)]
     if any(0 < probability < 1 for probability in explanation.probabilities.values()):
         lines += ["", "A fact that isn't known to be true has its probability in [brackets]."]
     if explanation.entity_confidence:
         lines += [
             "",
-            f"Entities: {_confidences(explanation.entity_confidence)}",
-            f"Relations: {_confidences(explanation.relation_confidence)}",
+            f"Entities: {_confidences(explanation.entity_confidence, labels.argument)}",
+            f"Relations: {_confidences(explanation.relation_confidence, labels.relation)}",
         ]
     return "\n".join(map(printable, lines))
 
@@ -41,7 +42,8 @@ def sections(explanation: Breakdown) -> list[tuple[str, Sequence[RuleContributio
 
 def _terms(terms: Sequence[RuleContribution | Part], wording: Wording) -> Iterator[str]:
     for term in terms[:_MOST_RULES]:
-        yield f"  {term.contribution:+.3f}  {term.name}"
+        name = term.name if isinstance(term, Part) else wording.rule(term.rule)
+        yield f"  {term.contribution:+.3f}  {name}"
         for grounding in term.groundings[:_MOST_GROUNDINGS]:
             yield f"      {grounding.contribution:+.3f}  {wording.facts(grounding.facts)}"
         yield from (f"      {line}" for line in remainder(term, _MOST_GROUNDINGS))
@@ -65,9 +67,9 @@ def remainder(term: RuleContribution | Part, num_shown: int) -> list[str]:
     return lines
 
 
-def _confidences(shares: Mapping[str, float]) -> str:
+def _confidences(shares: Mapping[str, float], spelled: Callable[[str], str]) -> str:
     first = islice(shares.items(), _MOST_NAMES)
-    shown = ", ".join(f"{write_name(name)} {share:.0%}" for name, share in first)
+    shown = ", ".join(f"{spelled(name)} {share:.0%}" for name, share in first)
     return (
         shown if len(shares) <= _MOST_NAMES else f"{shown} and {len(shares) - _MOST_NAMES:,} more"
     )

@@ -20,5 +20,9 @@ def evidence_graph(explanation: Breakdown) -> nx.MultiDiGraph:
         }
         for entity in fact.entities:
             graph.add_node(entity, confidence=explanation.entity_confidence.get(str(entity), 0.0))
+        if label := explanation.labels.relations.get(fact.relation):
+            data["relation_label"] = label
         add_fact(graph, fact, **data)
+    labels = explanation.labels.entities
+    nx.set_node_attributes(graph, {node: labels[node] for node in graph if node in labels}, "label")
     return graph

@@ -12,6 +12,7 @@ from refactor_kg.explain.drawing import draw
 from refactor_kg.explain.lanes import as_lanes
 from refactor_kg.explain.wording import Wording
 from refactor_kg.facts.names import quote
+from refactor_kg.logic.labels import Labels
 
 _MOST_FOR, _MOST_AGAINST, _MOST_OTHERS = 6, 2, 4
 
@@ -19,7 +20,9 @@ _MOST_FOR, _MOST_AGAINST, _MOST_OTHERS = 6, 2, 4
 def render(explanation: Breakdown, labels: Mapping[str, str], whole_page: bool) -> str:
     if not isinstance(labels, Mapping):
         raise InputError(f"labels must be a dict from names to labels, not {quote(labels)}.")
-    wording, sections = Wording(explanation.probabilities, labels), ledger.sections(explanation)
+    own = explanation.labels
+    shown = Labels({**own.entities, **labels}, {**own.relations, **labels}) if labels else own
+    wording, sections = Wording(explanation.probabilities, shown), ledger.sections(explanation)
     against = [path for path in explanation.against if path.stops]
     drawn = explanation.paths[:_MOST_FOR] + against[:_MOST_AGAINST]
     lanes = as_lanes(explanation.fact, drawn, wording)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from refactor_kg.explain.breakdown import Breakdown
 from refactor_kg.explain.paths import Path, is_path_rule
 from refactor_kg.explain.reasons import USUAL_ANSWER, Part, RuleContribution
+from refactor_kg.explain.sentences import counted
 from refactor_kg.explain.wording import Wording
 from refactor_kg.terminal import printable
 
@@ -13,8 +14,8 @@ _SINGLE_FACTS = "single facts"
 
 
 def summarise(explanation: Breakdown) -> str:
-    wording = Wording(explanation.probabilities)
-    opening = [f"{explanation.fact}: probability {standing(explanation, wording)}"]
+    wording = explanation.wording
+    opening = [f"{wording.fact(explanation.fact)}: probability {standing(explanation, wording)}"]
     opening += [" ".join(notes)] if (notes := caveats(explanation, wording)) else []
     closing = []
     if against := explanation.against:
@@ -36,7 +37,8 @@ def standing(explanation: Breakdown, wording: Wording) -> str:
     text, rank = f"{explanation.probability:.3f}", explanation.rank
     if rank is None:
         return text
-    return f"{text}, rank {rank.place:,} of {rank.candidates:,} for {wording.fact(rank.query)}"
+    among = counted(rank.candidates, rank.kind) if rank.kind else f"{rank.candidates:,}"
+    return f"{text}, rank {rank.place:,} of {among} for {wording.fact(rank.query)}"
 
 
 def caveats(explanation: Breakdown, wording: Wording) -> list[str]:
@@ -44,7 +46,8 @@ def caveats(explanation: Breakdown, wording: Wording) -> list[str]:
     if explanation.via is not None:
         which = "Only paths" if explanation.paths else "It has no paths"
         verb = " are listed" if explanation.paths else " in its favour"
-        return [*notes, f"{which} through {wording.label(explanation.via.name)}{verb}."]
+        label = wording.label if explanation.via.entities else wording.relation_label
+        return [*notes, f"{which} through {label(explanation.via.name)}{verb}."]
     if leading(explanation) and not explanation.paths:
         notes.append("It rests on facts that form no path between its entities.")
     return notes

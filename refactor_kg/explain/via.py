@@ -1,5 +1,6 @@
 """What an explanation's paths must pass through."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor
 
 from refactor_kg.errors import UnknownNameError
 from refactor_kg.facts import Fact, FactTable
-from refactor_kg.facts.names import as_name
+from refactor_kg.facts.names import as_name, quote_some
 from refactor_kg.graph import KnowledgeGraph
 
 
@@ -18,17 +19,26 @@ class Via:
     relations: frozenset[str]
 
     @classmethod
-    def of(cls, graph: KnowledgeGraph, name: str) -> Via:
-        """A name that is both an entity's and a relation's stands for both."""
-        name = as_name(name)
-        entities = frozenset([name] if name in graph.entities else [])
-        relations = frozenset([name] if name in graph.relations else [])
-        if not relations:
+    def of(cls, graph: KnowledgeGraph, name: str, ends: Collection[str] = ()) -> Via:
+        """A name stands for each entity, relation and type that has it; failing those, a label.
+
+        A type doesn't stand for the explained fact's `ends`, which all paths have.
+        """
+        name, kinds = as_name(name), set(graph.types.values())
+        entity = relation = name
+        if not (name in graph.entities or name in graph.relations or name in kinds):
+            entity, relation = graph.entities.name_for(name), graph.relations.name_for(name)
+        entities = {other for other, kind in graph.types.items() if kind == entity} - set(ends)
+        entities.update([entity] if entity in graph.entities else [])
+        relations = [relation] if relation in graph.relations else []
+        if not (relations or entity in kinds):
             try:
                 graph.entities.index(name)
             except UnknownNameError as error:
-                raise UnknownNameError(f"{error} via takes an entity or a relation.") from None
-        return cls(name, entities, relations)
+                typed = f", or a type: {quote_some(sorted(kinds), most=20)}" if kinds else ""
+                message = f"{error} via takes an entity or a relation{typed}."
+                raise UnknownNameError(message) from None
+        return cls(name, frozenset(entities), frozenset(relations))
 
     def is_in(self, fact: Fact) -> bool:
         return fact.relation in self.relations or not self.entities.isdisjoint(fact.entities)

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from refactor_kg.facts import Fact
 from refactor_kg.logic import Atom, Formula, Term
+from refactor_kg.logic.labels import Labels
 from refactor_kg.logic.syntax.printing import Spelling
 
 _MOST_FACTS = 8
@@ -16,16 +17,17 @@ class Wording(Spelling):
     Without `labels`, facts and rules are spelled as the library reads them.
     """
 
-    def __init__(
-        self, probabilities: Mapping[Fact, float], labels: Mapping[str, str] | None = None
-    ) -> None:
+    def __init__(self, probabilities: Mapping[Fact, float], labels: Labels | None = None) -> None:
         self.probabilities, self.labels = probabilities, labels
 
     def label(self, name: str) -> str:
-        return str((self.labels or {}).get(name, name))
+        return str(self.labels.entities.get(name, name)) if self.labels else name
+
+    def relation_label(self, name: str) -> str:
+        return str(self.labels.relations.get(name, name)) if self.labels else name
 
     def relation(self, name: str) -> str:
-        return super().relation(name) if self.labels is None else self.label(name)
+        return super().relation(name) if self.labels is None else self.relation_label(name)
 
     def argument(self, term: Term) -> str:
         is_labelled = self.labels is not None and isinstance(term, str)
@@ -60,7 +62,7 @@ class Wording(Spelling):
             return self.facts(facts)
         text = self.label(stops[0])
         for fact, (here, there) in zip(steps, pairwise(stops), strict=True):
-            relation = self.label(fact.relation) + self.doubt(fact)
+            relation = self.relation_label(fact.relation) + self.doubt(fact)
             arrow = f"-{relation}->" if fact.entities[0] == here else f"<-{relation}-"
             text += f" {arrow} {self.label(there)}"
         return f"{text}, with {self.facts(others)}" if others else text

@@ -1,6 +1,6 @@
 """From ids back to names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import islice
 from typing import Any
 
@@ -12,6 +12,17 @@ def named_facts(facts: NumberedFacts) -> list[Fact]:
     members = iter(facts.entities.names(facts.table.member))
     entities = (tuple(islice(members, arity)) for arity in facts.table.arity.tolist())
     return list(map(Fact._of_clean_names, facts.relations.names(facts.table.relation), entities))
+
+
+def label_columns(facts: NumberedFacts, columns: Mapping[str, Any]) -> dict[str, Any]:
+    """`head_label`, `head_type` and so on for these Series of names, as far as there are any."""
+    found = {}
+    for column, names in columns.items():
+        vocabulary = facts.relations if column == "relation" else facts.entities
+        for suffix, texts in ("label", vocabulary.labels), ("type", vocabulary.types):
+            if texts:
+                found[f"{column}_{suffix}"] = names.map(texts)
+    return found
 
 
 def named_columns(facts: NumberedFacts, array: Callable[[list[Any]], Any]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from refactor_kg.facts.answers import AnswerIndex
+from refactor_kg.graph.alignment import in_ids_of
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
 
 _SLIGHT_SHARE = 0.05
@@ -19,7 +20,7 @@ class Overlap(NamedTuple):
     def of(cls, old: KnowledgeGraph, new: KnowledgeGraph) -> Overlap:
         shared = old.num_facts
         if not extends(new, old):
-            encoded = new.encode(old, skip_unknown=True)
+            encoded = in_ids_of(new.numbered, old.numbered, skip_unknown=True)
             shared = int(AnswerIndex(new.table).contains(encoded).sum())
         return cls(old.num_facts, new.num_facts, shared)
 

@@ -27,13 +27,14 @@ class NeedsOtherCode(Exception):
 
 def pack_graph(graph: KnowledgeGraph) -> Tensors:
     # Names go in a tensor, because safetensors limits its metadata to 100 MB.
-    names = json.dumps([list(graph.entities), list(graph.relations)], ensure_ascii=False).encode()
     tensors = {
-        "names": torch.from_numpy(np.frombuffer(names, np.uint8).copy()),
+        "names": _as_json([list(graph.entities), list(graph.relations)]),
         "arity": graph.arity,
         "relation": graph.table.relation.int(),
         "member": graph.table.member.int(),
     }
+    if any(texts := [graph.entities.labels, graph.relations.labels, graph.entities.types]):
+        tensors["labels"] = _as_json(texts)
     return tensors if graph.x is None else {**tensors, "x": graph.x}
 
 
@@ -42,4 +43,13 @@ def unpack_graph(tensors: Tensors) -> KnowledgeGraph:
     relation, arity = tensors["relation"].long(), tensors["arity"]
     table = FactTable(relation, offsets(arity[relation]), tensors["member"].long())
     names = Vocabulary(entities, "entity"), Vocabulary(relations, "relation")
-    return KnowledgeGraph.from_ids(table, *names, arity, tensors.get("x"))
+    graph = KnowledgeGraph.from_ids(table, *names, arity, tensors.get("x"))
+    if "labels" not in tensors:
+        return graph
+    labels, relation_labels, types = json.loads(tensors["labels"].numpy().tobytes())
+    return graph.with_labels(labels, relation_labels).with_types(types)
+
+
+def _as_json(value: Any) -> Tensor:
+    text = json.dumps(value, ensure_ascii=False).encode()
+    return torch.from_numpy(np.frombuffer(text, np.uint8).copy())

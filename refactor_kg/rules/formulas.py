@@ -11,6 +11,7 @@ from refactor_kg.facts.arrays import Ids
 from refactor_kg.facts.names import quote
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.logic import And, Atom, Equals, Formula, Implies, Term, Variable
+from refactor_kg.logic.labels import formula_by_name
 from refactor_kg.ops.matching import Pattern, Var
 from refactor_kg.rules.atoms import ANY, AtomCodec, variable
 from refactor_kg.rules.chains import MAX_LENGTH
@@ -76,7 +77,8 @@ class RuleWriter:
     """From rows to formulas. `added` are the user's own rules, which rows refer to by index."""
 
     def __init__(self, graph: KnowledgeGraph, added: Sequence[Implies] = ()) -> None:
-        self.graph, self.added, self.codec = graph, added, AtomCodec(graph.arity)
+        self.graph, self.codec = graph, AtomCodec(graph.arity)
+        self.added = [formula_by_name(rule, graph) for rule in added]
 
     def formulas(self, rules: Ids) -> Iterator[Implies]:
         kinds, relations, terms = self.codec.atoms(rules)
@@ -92,6 +94,7 @@ class RuleWriter:
 
     def matches(self, rules: Ids, rule: Implies) -> Ids:
         """The indices of the mined rules that are this one."""
+        rule = formula_by_name(rule, self.graph)
         *body, head = (self.graph.relations.index(atom.relation) for atom in rule.atoms)
         if len(body) > MAX_LENGTH:
             return np.zeros(0, np.int64)

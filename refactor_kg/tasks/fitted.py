@@ -16,6 +16,7 @@ from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import Queries
 from refactor_kg.facts.loops import LoopBan
 from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.graph.type_ban import TypeBan
 from refactor_kg.models.base.protocols import parts_of
 from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.training import Run, Scorer
@@ -42,6 +43,10 @@ class Fitted:
     @property
     def loop_ban(self) -> LoopBan:
         return self.scorer.graph_index.loop_ban
+
+    @cached_property
+    def type_ban(self) -> TypeBan:
+        return TypeBan(self.graph)
 
     @cached_property
     def gaps(self) -> Gaps:

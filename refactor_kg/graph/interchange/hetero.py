@@ -16,7 +16,9 @@ from refactor_kg.facts.numbering import NumberedFacts, without_duplicates
 from refactor_kg.facts.validation import as_features, as_ids
 from refactor_kg.facts.vocabulary import Vocabulary
 from refactor_kg.graph.interchange.edge_masks import in_split
-from refactor_kg.graph.interchange.pyg import edge_table, id_count, index_rows, node_names
+from refactor_kg.graph.interchange.pyg import Names, edge_table, id_count, index_rows, node_names
+from refactor_kg.graph.interchange.to_hetero import NAMES
+from refactor_kg.graph.labels import with_labels
 
 EdgeType = tuple[str, str, str]
 
@@ -30,9 +32,11 @@ def facts_in_hetero_data(
         kind: index_rows(store.get("edge_index"), f"The edge_index of {kind}")
         for kind, store in data.edge_items()
     }
-    nodes = _nodes(data, edges, entities)
+    own = _own_names(data)
+    nodes = _nodes(data, edges, entities, own)
     start = dict(zip(nodes, accumulate(map(len, nodes.values()), initial=0), strict=False))
-    renamed = _by_type(relations, "relations", edges)
+    renamed = {kind: kind[1] for kind in edges if own and kind[1] in own.relations}
+    renamed |= _by_type(relations, "relations", edges)
     kinds = sorted(edges.keys() - _reversed_copies(edges, keep=renamed))
     relation_of = {kind: as_name(renamed.get(kind, _relation_name(kind))) for kind in kinds}
     names = Vocabulary(sorted(set(relation_of.values())), "relation")
@@ -46,12 +50,55 @@ def facts_in_hetero_data(
     stores = [(data[kind], len(edges[kind][0])) for kind in kinds]
     table = without_duplicates(in_split(FactTable.cat(tables), stores, mask))
     all_nodes = Vocabulary(chain.from_iterable(nodes.values()), "entity")
-    facts = NumberedFacts(table, all_nodes, names, torch.full((len(names),), 2))
+    if own and entities is None:
+        facts = NumberedFacts(table, all_nodes, names, torch.full((len(names),), 2))
+        return _as_exported(facts, data, nodes, own)
+    typed = all_nodes.described(types={name: kind for kind in nodes for name in nodes[kind]})
+    described = with_labels(typed, names, _labels(data, nodes), None)[0]
+    facts = NumberedFacts(table, described, names, torch.full((len(names),), 2))
     return facts, _features(data, nodes)
 
 
+def _own_names(data: HeteroData) -> Names | None:
+    """What `to_hetero` left, if it still covers all nodes."""
+    names = getattr(data, NAMES, None)
+    is_whole = all("entity_id" in store for store in data.node_stores)
+    return names if isinstance(names, Names) and is_whole else None
+
+
+def _as_exported(
+    facts: NumberedFacts, data: HeteroData, nodes: Mapping[str, Vocabulary], own: Names
+) -> tuple[NumberedFacts, Tensor | None]:
+    """With the order, labels, types and features that the graph had before `to_hetero`."""
+    order = own.entities.ids(facts.entities).argsort()
+    entities = Vocabulary(facts.entities.names(order), "entity").described_like(own.entities)
+    relations = own.relations.extended(facts.relations)
+    relation, member = relations.ids(facts.relations), order.argsort()
+    table = FactTable(relation[facts.table.relation], facts.table.ptr, member[facts.table.member])
+    blocks = [as_features(data[kind].get("x"), len(nodes[kind])) for kind in nodes]
+    alike = [x for x in blocks if x is not None]
+    is_one_table = len(alike) == len(blocks) and len({x.size(1) for x in alike}) == 1
+    x = torch.cat(alike) if is_one_table else _features(data, nodes)
+    restored = NumberedFacts(table, entities, relations, torch.full((len(relations),), 2))
+    return restored, None if x is None else x[order]
+
+
+def _labels(data: HeteroData, nodes: Mapping[str, Vocabulary]) -> dict[str, str]:
+    """From a list of texts called `label` or `name`, with one for each node."""
+    labels: dict[str, str] = {}
+    for kind, store in data.node_items():
+        texts = store.get("label", store.get("name"))
+        if isinstance(texts, list) and len(texts) == len(nodes[kind]):
+            pairs = zip(nodes[kind], texts, strict=True)
+            labels |= {name: text for name, text in pairs if isinstance(text, str)}
+    return labels
+
+
 def _nodes(
-    data: HeteroData, edges: Mapping[EdgeType, tuple[Tensor, Tensor]], entities: Any
+    data: HeteroData,
+    edges: Mapping[EdgeType, tuple[Tensor, Tensor]],
+    entities: Any,
+    own: Names | None,
 ) -> dict[str, Vocabulary]:
     """Each node type's names. Where PyG doesn't know how many there are, the edges tell."""
     counts = dict.fromkeys(data.node_types, 0)
@@ -59,6 +106,8 @@ def _nodes(
         for end, ids in zip(kind[::2], ends, strict=True):
             counts[end] = max(counts.get(end, 0), id_count(ids))
     given, stores = _by_type(entities, "entities", counts), dict(data.node_items())
+    if own:
+        given = {kind: own.entities.names(stores[kind].entity_id) for kind in stores} | dict(given)
     return {
         kind: node_names(given.get(kind), stores.get(kind, {}), counts[kind], f"{kind}:")
         for kind in sorted(counts)

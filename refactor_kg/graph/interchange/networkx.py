@@ -1,6 +1,7 @@
 """Facts to and from networkx."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import networkx as nx
@@ -13,15 +14,20 @@ from refactor_kg.facts.names import as_name, quote, quote_some
 from refactor_kg.facts.numbering import PLAIN_RELATION, NumberedFacts, number_facts
 from refactor_kg.facts.rows import Rows
 from refactor_kg.facts.vocabulary import Vocabulary
+from refactor_kg.graph.labels import with_labels, with_types
+from refactor_kg.graph.named_facts import named_facts
 
 
-def to_network(facts: Iterable[Fact], entities: Vocabulary, x: Tensor | None) -> nx.MultiDiGraph:
-    graph = nx.MultiDiGraph()
+def to_network(facts: NumberedFacts, x: Tensor | None) -> nx.MultiDiGraph:
+    graph, entities, labels = nx.MultiDiGraph(), facts.entities, facts.relations.labels
     graph.add_nodes_from(entities)
+    nx.set_node_attributes(graph, entities.labels, "label")
+    nx.set_node_attributes(graph, entities.types, "type")
     if x is not None:
         nx.set_node_attributes(graph, dict(zip(entities, x.tolist(), strict=True)), "x")
-    for fact in facts:
-        add_fact(graph, fact)
+    for fact in named_facts(facts):
+        label = labels.get(fact.relation)
+        add_fact(graph, fact, **({"relation_label": label} if label else {}))
     return graph
 
 
@@ -48,7 +54,18 @@ def facts_in_network(graph: nx.Graph, relation: Hashable) -> tuple[NumberedFacts
     features = {
         name_of[node]: x for node, x in graph.nodes("x") if node in name_of and _is_vector(x)
     }
-    return facts._replace(table=table, entities=entities), features
+    labels, types = (
+        {name: text for node, name in name_of.items() if isinstance(text := found[node], str)}
+        for found in (graph.nodes("label"), graph.nodes("type"))
+    )
+    entities, relations = with_labels(entities, facts.relations, labels, _relation_labels(graph))
+    return NumberedFacts(table, with_types(entities, types), relations, facts.arity), features
+
+
+def _relation_labels(graph: nx.Graph) -> dict[str, str]:
+    records = (data for *_, data in chain(graph.edges(data=True), graph.nodes(data=True)))
+    labelled = (data for data in records if "relation_label" in data and "relation" in data)
+    return {_name(data["relation"]): data["relation_label"] for data in labelled}
 
 
 def _name(value: object) -> str:

@@ -66,6 +66,9 @@ def facts_in_data(
         relations = _relation_names(data, table, names)
     entities = node_names(entities, data, id_count(table.member))
     relations = _by_id(relations, "relation")
+    if names:
+        entities = entities.described_like(names.entities)
+        relations = relations.described_like(names.relations)
     as_ids(table.member, "The nodes' ids", len(entities))
     as_ids(table.relation, "The edges' types", len(relations))
     arity = _arity(table, relations, names)

@@ -1,16 +1,17 @@
 """Users, items and the graph about the items, as one graph."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import torch
 from torch import Tensor
 
 from refactor_kg.errors import InputError
 from refactor_kg.facts.fact_table import FactTable
-from refactor_kg.facts.names import quote, warn_of_lookalikes
+from refactor_kg.facts.names import as_names, quote, warn_of_lookalikes
 from refactor_kg.facts.numbering import renumber, without_duplicates
 from refactor_kg.facts.vocabulary import Vocabulary
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
+from refactor_kg.graph.renaming import names_for_labels, renamed_vocabulary
 from refactor_kg.io.interactions.checks import check_header, check_sides, warn_of_strangers
 from refactor_kg.io.interactions.reading import Interactions
 
@@ -40,6 +41,10 @@ class InteractionGraph(KnowledgeGraph):
         rows = interactions.rows
         user, users = renumber(rows.column(0), rows.texts, "user")
         item, taken = renumber(rows.column(1), rows.texts, "item")
+        taken, new_id = renamed_vocabulary(taken, names_for_labels(graph.entities, taken))
+        item = new_id[item]
+        if items is not None:
+            items = list(map(graph.entities.name_for, as_names(items)))
         _check_triples(graph)
         if graph.num_facts:
             check_sides(interactions, users, taken, graph.entities)
@@ -59,6 +64,7 @@ class InteractionGraph(KnowledgeGraph):
         names = Vocabulary(entities, "entity"), Vocabulary(relations, "relation")
         arity = torch.full((len(relations),), 2)
         joined = KnowledgeGraph.from_ids(FactTable.cat([owned, facts]), *names, arity)
+        joined = joined.with_labels(_prefixed(graph.labels), _prefixed(graph.relation_labels))
         return cls.of(joined, len(catalogue), len(things))
 
     def entity_name(self, entity: int) -> str:
@@ -68,7 +74,19 @@ class InteractionGraph(KnowledgeGraph):
         return self.relations[relation][len(_OTHER) :]
 
     def names_between(self, start: int, stop: int, kind: str) -> Vocabulary:
-        return Vocabulary(map(self.entity_name, range(start, stop)), kind)
+        names, labels = list(map(self.entity_name, range(start, stop))), self.entities.labels
+        found = zip(names, (labels.get(self.entities[i]) for i in range(start, stop)), strict=True)
+        return Vocabulary(names, kind).described({name: label for name, label in found if label})
+
+    def entity_label(self, entity: int) -> str:
+        return self.entities.labels.get(self.entities[entity]) or self.entity_name(entity)
+
+    def relation_label(self, relation: int) -> str:
+        return self.relations.labels.get(self.relations[relation]) or self.relation_name(relation)
+
+
+def _prefixed(labels: Mapping[str, str]) -> dict[str, str]:
+    return {_OTHER + name: label for name, label in labels.items()}
 
 
 def _check_triples(graph: KnowledgeGraph) -> None:

@@ -85,7 +85,7 @@ class _Checks:
             else:
                 owners = f"ways to fill the other slots of {name}"
             return (
-                f"conflicts with {self.words.facts[conflicting]}: only {alike:,} of {total:,} "
+                f"conflicts with {self.words.fact(conflicting)}: only {alike:,} of {total:,} "
                 f"{owners} have several {fillers}"
             )
 

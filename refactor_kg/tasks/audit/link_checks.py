@@ -66,7 +66,7 @@ class LinkChecks:
             relation, *positions = ends[step]
             owners, fillers = (self.words.fillers(relation, position) for position in positions)
             return (
-                f"conflicts with {self.words.facts[conflicting]}: only {alike:,} of {total:,} "
+                f"conflicts with {self.words.fact(conflicting)}: only {alike:,} of {total:,} "
                 f"{owners} of {self.words.relations[relation]} have several {fillers}"
             )
 

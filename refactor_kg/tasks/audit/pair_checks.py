@@ -60,7 +60,7 @@ class PairChecks:
 
         def text(step: int, conflicting: int, way: int, alike: int, total: int) -> str:
             return (
-                f"conflicts with {self.words.facts[conflicting]}: only {alike:,} of {total:,} "
+                f"conflicts with {self.words.fact(conflicting)}: only {alike:,} of {total:,} "
                 f"pairs in {self.words.relations[step // 2]} {self._are_also(way)}"
             )
 
@@ -85,8 +85,9 @@ class PairChecks:
 
         def text(fact: int, step: int, way: int, both: int, total: int) -> str:
             ends = self.words.facts[fact].entities[:: -1 if way % 2 else 1]
+            missing = self.words.labels.text(Fact(self.relations[way // 2], *ends))
             return (
-                f"{Fact(self.relations[way // 2], *ends)} is missing, though {both:,} of {total:,} "
+                f"{missing} is missing, though {both:,} of {total:,} "
                 f"pairs in {self.words.relations[step // 2]} {self._are_also(way)}"
             )
 

@@ -20,6 +20,7 @@ from refactor_kg.tasks.audit.findings import oddest_reasons
 from refactor_kg.tasks.audit.suspicion import suspicion
 from refactor_kg.tasks.audit.words import Words
 from refactor_kg.tasks.inputs import GraphLike, as_graph
+from refactor_kg.tasks.label_columns import with_label_columns
 from refactor_kg.training import Clock, Run
 
 if TYPE_CHECKING:
@@ -61,6 +62,7 @@ def audit(
     reasons = oddest_reasons(findings, graph.num_facts)  # Last, when the clues' memory is free.
     columns = {"suspicion": scores.double().numpy(), "reason": reasons}
     frame = pd.DataFrame({"fact": pd.Series(words.facts, dtype=object), **columns})
+    frame = with_label_columns(frame, graph)
     return frame.sort_values("suspicion", ascending=False, kind="stable", ignore_index=True)
 
 

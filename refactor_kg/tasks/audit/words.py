@@ -1,4 +1,4 @@
-"""A graph's names, as reasons write them."""
+"""A graph's names or labels, as reasons write them."""
 
 from functools import cached_property
 
@@ -6,14 +6,15 @@ import numpy as np
 
 from refactor_kg.facts import Fact
 from refactor_kg.facts.fact_table import offsets
-from refactor_kg.facts.syntax import write_name
 from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.logic.labels import Labels
 
 
 class Words:
     def __init__(self, graph: KnowledgeGraph) -> None:
         self._graph, self._entities = graph, graph.entities
-        self.relations = [write_name(name) for name in graph.relations]
+        self.labels = Labels.of(graph)
+        self.relations = list(map(self.labels.relation, graph.relations))
         self._arity, self._first_role = graph.arity.tolist(), offsets(graph.arity).tolist()
         self._role_relation = np.arange(len(self._arity)).repeat(self._arity).tolist()
 
@@ -21,8 +22,11 @@ class Words:
     def facts(self) -> list[Fact]:
         return self._graph.facts()
 
+    def fact(self, fact: int) -> str:
+        return self.labels.text(self.facts[fact])
+
     def entity(self, entity: int) -> str:
-        return write_name(self._entities[entity])
+        return self.labels.argument(self._entities[entity])
 
     def role(self, role: int) -> tuple[str, str]:
         """What its fillers are called, and its relation."""

@@ -46,13 +46,14 @@ def complete(
 
 
 def _encoded(graph: KnowledgeGraph, excluded: KnowledgeGraph) -> FactTable:
+    excluded = graph.resolve(excluded)
     unknown: list[str] = []
     for own, theirs in (graph.relations, excluded.relations), (graph.entities, excluded.entities):
         unknown += theirs.names((own.ids(theirs) < 0).nonzero().flatten())
     if unknown:
         warnings.warn(
             f"The facts to exclude have names that the graph lacks: {quote_some(unknown)}.",
-            stacklevel=5,
+            stacklevel=6,
         )
     return graph.encode(excluded, skip_unknown=True)
 
@@ -63,11 +64,12 @@ def _likeliest(
     """Probabilities and entities that include each query's best `k`. Excluded ones have 0."""
     loops = queries.rows.size(1) - 1
     most = min(k + loops + int(excluded.count(queries).max()), missing.size(1))
-    entity = missing.topk(most, sorted=False).indices
+    entity = fitted.type_ban.masked(queries, missing, -torch.inf).topk(most, sorted=False).indices
     probability = fitted.probability(queries, missing, entity)
     row = torch.arange(len(queries), device=entity.device).repeat_interleave(most)
     facts = queries[row].answered_by(entity.flatten())
     is_excluded = excluded.contains(facts) | fitted.loop_ban.rules_out(facts)
+    is_excluded |= fitted.type_ban.rules_out(facts)
     return probability.masked_fill_(is_excluded.view_as(entity), 0), entity
 
 

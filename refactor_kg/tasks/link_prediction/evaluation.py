@@ -17,6 +17,7 @@ from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.ops.distributed import Shard
 from refactor_kg.persistence.job import graph_digest, model_digest, require_same_everywhere
 from refactor_kg.tasks.fitted import Fitted
+from refactor_kg.tasks.link_prediction import typed_ranking
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,6 +40,7 @@ class Evaluation:
     unseen_entities: tuple[str, ...]  # Named only by test facts, and ranked as isolated entities.
     num_in_graph: int  # Test facts that the model's graph already has.
     num_mirrored: int  # Others, whose mirror it has, in a relation that is stored both ways.
+    is_typed: bool = False  # Whether types narrowed the candidates.
 
     @property
     def mrr(self) -> float:
@@ -51,6 +53,8 @@ class Evaluation:
     def by_relation(self) -> pd.DataFrame:
         """Columns `relation, queries, mrr, hits@1, hits@3, hits@10`; most queries first."""
         table = self._grouped("relation", self.relations.names(self.relation_ids))
+        if self.relations.labels:
+            table.insert(1, "relation_label", table["relation"].map(self.relations.label))
         return table.sort_values("queries", ascending=False, kind="stable", ignore_index=True)
 
     @property
@@ -69,6 +73,8 @@ class Evaluation:
             f"Every slot of {self.num_facts:,} test facts ({len(self.ranks):,} queries), filtered, "
             f"ranked against {competitors}; ties get their mean rank."
         ]
+        if self.is_typed:
+            lines.append(typed_ranking.PROTOCOL)
         if self.unseen_entities:
             names = quote_some(self.unseen_entities, most=3)
             lines.append(f"Ranked as isolated entities, since only test facts name them: {names}.")
@@ -122,13 +128,15 @@ def evaluate(
         given = list(map(graph_digest, [test, *known]))
         job = {"model": model_digest(fitted.scorer), "set of test facts": given}
         require_same_everywhere(job, shard)
+    test = fitted.graph.resolve(test)
     unseen = _unseen_entities(fitted.graph, test)
     fitted = fitted.with_entities(unseen)
     facts = fitted.graph.encode(test)
     true = fitted.true_facts([test, *known])
     filtered = AnswerIndex(true)
+    ranker = typed_ranking.TypedRanker(fitted.scorer, fitted.type_ban)
     ranks = [
-        rank_answers(fitted.scorer, facts.queries(slots), filtered, shard, negatives, seed=chunk)
+        rank_answers(ranker, facts.queries(slots), filtered, shard, negatives, seed=chunk)
         for chunk, slots in enumerate(torch.arange(len(facts.member)).split(_QUERIES_AT_ONCE))
     ]
     is_new = ~fitted.known.contains(facts)
@@ -143,6 +151,7 @@ def evaluate(
         unseen_entities=tuple(unseen),
         num_in_graph=int((~is_new).sum()),
         num_mirrored=int(has_mirror_in(fitted.graph.table, facts[is_new], true).sum()),
+        is_typed=fitted.type_ban.applies,
     )
 
 

@@ -3,6 +3,7 @@
 import math
 
 import torch
+from torch import Tensor
 
 from refactor_kg.errors import InputError
 from refactor_kg.explain import Explanation
@@ -12,6 +13,7 @@ from refactor_kg.facts import Fact, FactTable
 from refactor_kg.facts.fact import fact_names
 from refactor_kg.facts.fact_table import Queries
 from refactor_kg.facts.names import quote
+from refactor_kg.logic.labels import Labels, fact_by_name
 from refactor_kg.models.base.protocols import Explains
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.inputs import encode_queries
@@ -21,6 +23,7 @@ from refactor_kg.tasks.link_prediction.path_records import with_records
 @torch.no_grad()
 def explain(fitted: Fitted, fact: Fact, position: int, via: str | None = None) -> Explanation:
     """As the answer to the query that leaves `position` open."""
+    fact = fact_by_name(fact, fitted.graph)
     relation, *names = fact_names(fact)
     if not (isinstance(position, int) and -len(names) <= position < len(names)):
         raise InputError(f"position must be from 0 to {len(names) - 1}, not {quote(position)}.")
@@ -37,25 +40,36 @@ def explain(fitted: Fitted, fact: Fact, position: int, via: str | None = None) -
             "facts. The methods hybrid, conditional, rules, refactor and hypermln can explain."
         )
     hidden = _index_of(fitted, query)
-    through = None if via is None else Via.of(fitted.graph, via)
+    through = None if via is None else Via.of(fitted.graph, via, names)
     reasons = fitted.scorer.explain(query, hidden, through)
     scores = fitted.without_known(query, reasons.scores[None].clone())
     scores[0, answer] = reasons.scores[answer]
     others = fitted.known.count(query) - int(hidden >= 0)
     probability = fitted.calibration(scores, query, fitted.gaps, others, query.answer[:, None])
     allowed = fitted.loop_ban.masked(query, scores, -math.inf)
+    allowed = fitted.type_ban.masked(query, allowed, -math.inf)
     place, candidates = 1 + int((allowed > scores[0, answer]).sum()), int(allowed.isfinite().sum())
-    rank: Rank | None = Rank(place, candidates, asked)
+    rank: Rank | None = Rank(place, candidates, asked, _common_type(fitted, allowed[0].isfinite()))
     notes = list(reasons.notes)
+    if fitted.type_ban.leaves_out(query):
+        rank, kind = None, fitted.graph.entities.label(fitted.graph.types[names[position]])
+        notes.insert(0, f"It is never suggested: nothing of the type {kind} fills this slot.")
     if fitted.loop_ban.rules_out(query.answered_by(query.answer)):
         probability, rank = torch.zeros(()), None
         notes.insert(0, "It is ruled out: no such fact repeats an entity.")
     if hidden >= 0:
         notes.insert(0, "The graph has this fact, so it is explained as if it were missing.")
     terms = reasons.rules, reasons.parts, reasons.probabilities
-    explanation = Explanation(fact, float(probability), *terms, notes, rank, through)
+    explanation = Explanation(
+        fact, float(probability), *terms, notes, rank, through, Labels.of(fitted.graph)
+    )
     explanation.all_reasons = with_records(explanation, fitted.graph, fitted.scorer.graph_index)
     return explanation
+
+
+def _common_type(fitted: Fitted, is_candidate: Tensor) -> str | None:
+    kind = fitted.type_ban.common_type(is_candidate)
+    return kind and fitted.graph.entities.label(kind)
 
 
 def _index_of(fitted: Fitted, fact: Queries) -> int:

@@ -92,7 +92,7 @@ def transfer(
             f"transfer to another graph. These methods can: {able}."
         )
     # The old relations stay, facts or none, so that a later transfer still has their weights.
-    graph = graph.with_relations_of(source.graph)
+    graph = graph.with_relations_of(source.graph).with_labels_of(source.graph)
     new = list(graph.relations)[len(source.graph.relations) :]
     if new and not (run.adapting or method.is_pretrained):
         raise InputError(

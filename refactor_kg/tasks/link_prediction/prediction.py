@@ -39,6 +39,7 @@ def best_answers(
         )
     for block, scores in score_blocks(fitted.scorer, encode_queries(fitted.graph, queries)):
         missing = fitted.without_known(block, scores.clone() if include_known else scores)
+        scores = fitted.type_ban.masked(block, scores, -math.inf)
         top, entity = _top(fitted.loop_ban.masked(block, scores, -math.inf), k, allowed)
         probability = fitted.probability(block, missing, entity)
         probability = probability.where(missing.gather(1, entity) > -math.inf, 1)

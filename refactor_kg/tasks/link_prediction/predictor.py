@@ -29,6 +29,7 @@ from refactor_kg.tasks.inputs import (
     encode_queries,
     is_one_fact,
 )
+from refactor_kg.tasks.label_columns import labelled, with_label_columns
 from refactor_kg.tasks.link_prediction import classification, fitting, rule_editing, saving
 from refactor_kg.tasks.link_prediction.completion import complete
 from refactor_kg.tasks.link_prediction.evaluation import Evaluation, evaluate
@@ -140,6 +141,7 @@ class LinkPredictor:
             start += len(block)
         return scores
 
+    @labelled
     def predict(
         self,
         query: FactLike | Iterable[FactLike],
@@ -161,6 +163,7 @@ class LinkPredictor:
         frame = frame.astype({"score": float, "probability": float})
         return frame.drop(columns="query") if is_one_fact(query) else frame
 
+    @labelled
     def complete(
         self,
         k: int = 100,
@@ -181,6 +184,7 @@ class LinkPredictor:
         fitting.report_validation(self._fitted, only_if_poor=True)
         return pd.DataFrame(facts, columns=["fact", "probability"]).astype({"probability": float})
 
+    @labelled
     def query(
         self, text: str, target: str = "?y", k: int = 10, beam: int | None = None
     ) -> pd.DataFrame:
@@ -207,6 +211,7 @@ class LinkPredictor:
         """
         return evaluate(self._fitted, as_graph(test), as_graphs(known), negatives)
 
+    @labelled
     def classify(self, facts: GraphLike) -> pd.DataFrame:
         """`fact, probability, is_true`, in the order given. The graph's own facts have 1.
 
@@ -219,6 +224,7 @@ class LinkPredictor:
         self._state = classification.calibrated(self._fitted, true_facts, false_facts)
         return self
 
+    @labelled
     def energies(self, facts: GraphLike) -> pd.DataFrame:
         """`fact, energy`, where lower is likelier; for `neuran`, each axiom's probability too."""
         return classification.energies(self._fitted, facts)
@@ -226,8 +232,8 @@ class LinkPredictor:
     def explain(self, fact: FactLike, position: int = -1, via: str | None = None) -> Explanation:
         """Why the fact has its score, as the answer for the slot at `position`.
 
-        A fact that the graph has is left out of its own explanation. `via`, an entity or a
-        relation, keeps only the paths through it.
+        A fact that the graph has is left out of its own explanation. `via`, an entity, a type
+        or a relation, keeps only the paths through it.
         """
         from refactor_kg.tasks.link_prediction.explaining import explain
         from refactor_kg.tasks.queries.answering import explainable
@@ -244,8 +250,8 @@ class LinkPredictor:
         import pandas as pd
 
         records = rule_editing.rule_records(self._fitted, k, relation)
-        rows = [(str(rule), *figures) for rule, *figures in records]
-        return pd.DataFrame(rows, columns=list(rule_editing.RuleRecord._fields))
+        frame = pd.DataFrame(records, columns=list(rule_editing.RuleRecord._fields))
+        return with_label_columns(frame, self.graph).assign(rule=frame["rule"].map(str))
 
     def with_rules(self, add: RuleList = (), remove: RuleList = ()) -> LinkPredictor:
         """A new predictor, whose rules' weights are fitted again. The change outlasts transfers."""

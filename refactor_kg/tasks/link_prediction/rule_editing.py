@@ -12,7 +12,9 @@ from torch import Tensor
 
 from refactor_kg.errors import InputError, UnknownNameError
 from refactor_kg.facts.names import quote
+from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.logic import Formula
+from refactor_kg.logic.labels import formula_by_name
 from refactor_kg.logic.syntax.program import Predicate, Program, WeightedFormula
 from refactor_kg.models import Rules
 from refactor_kg.models.base.protocols import HasRules, RevisesRules, RuleTable
@@ -88,13 +90,13 @@ def with_rules(source: Fitted, add: RuleList, remove: RuleList) -> Fitted:
     options, part = source.recipe.parts[name], source.parts[name]
     method = cast(Rules, getattr(options, "rules", options))
     (table,) = cast(RevisesRules, part).rule_tables()
-    added, removed = _by_form(method.added), _by_form(method.removed)
-    for form, text in _by_form(remove).items():
+    added, removed = _by_form(method.added, graph), _by_form(method.removed, graph)
+    for form, text in _by_form(remove, graph).items():
         is_mined = len(table.writer.matches(table.weights.rows, as_rule(text)))
         if not (added.pop(form, None) or is_mined or form in removed):
             raise InputError(f"The model has no rule {quote(text)}: see its table of rules.")
         removed[form] = text
-    for form, text in _by_form(add).items():
+    for form, text in _by_form(add, graph).items():
         for term in (t for atom in as_rule(text).atoms for t in atom.terms if isinstance(t, str)):
             try:
                 graph.entities.index(term)
@@ -110,9 +112,10 @@ def with_rules(source: Fitted, add: RuleList, remove: RuleList) -> Fitted:
     return revised
 
 
-def _by_form(rules: RuleList) -> dict[str, str]:
+def _by_form(rules: RuleList, graph: KnowledgeGraph) -> dict[str, str]:
     listed = rules if isinstance(rules, Iterable) and not isinstance(rules, str) else [rules]
-    return {canonical(rule): str(rule) for rule in map(as_rule, listed)}
+    named = (formula_by_name(as_rule(rule), graph) for rule in listed)
+    return {canonical(rule): str(rule) for rule in named}
 
 
 def _revisable_part(fitted: Fitted) -> str:

@@ -13,6 +13,7 @@ from refactor_kg.errors import InputError
 from refactor_kg.facts import Fact, FactLike, as_fact
 from refactor_kg.facts.names import quote
 from refactor_kg.logic import Formula, Variable
+from refactor_kg.logic.labels import Labels, formula_by_name
 from refactor_kg.logic.query_tree import has_negation
 from refactor_kg.logic.syntax.formula import parse_query
 from refactor_kg.models.base.protocols import EmbedsQueries
@@ -41,10 +42,13 @@ class LogicalQuery:
         self, fitted: Fitted, text: str, target: str = "?y", beam: int | None = None
     ) -> None:
         self.scorer, self.names = fitted.scorer, fitted.graph.entities
+        self.labels, self.type_ban = Labels.of(fitted.graph), fitted.type_ban
         self.beam = DEFAULT_BEAM if beam is None else beam
         _check_options(target, self.beam)
         self.target = Variable(target.strip().removeprefix("?"))
-        self.tree = plan(parse_query(text), self.target, fitted.graph)
+        self.tree = plan(
+            formula_by_name(parse_query(text), fitted.graph), self.target, fitted.graph
+        )
         # Whether boxes can express a query mustn't depend on how many answers are proved.
         self._by_boxes = None
         if isinstance(self.scorer, EmbedsQueries):
@@ -54,7 +58,7 @@ class LogicalQuery:
 
     @cached_property
     def search(self) -> Search:
-        return Search(self.scorer, self.tree, self.beam)
+        return Search(self.scorer, self.tree, self.beam, self.type_ban)
 
     def scores(self) -> Tensor:
         """`[entities]`: 1 for what the graph proves, and 0 for what it rules out."""
@@ -78,7 +82,7 @@ class LogicalQuery:
                 yield self._answer(self.search, entity, float(scores[entity]))
 
     def _answer(self, search: Search, entity: int, score: float) -> QueryAnswer:
-        why = witness(search, self.tree, self.target, entity, self.names)
+        why = witness(search, self.tree, self.target, entity, self.names, self.labels)
         return QueryAnswer(self.names[entity], score, why)
 
 

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from refactor_kg.evaluation.ranking import score_blocks
 from refactor_kg.facts.fact_table import Queries, offsets
+from refactor_kg.graph.type_ban import TypeBan
 from refactor_kg.logic.query_tree import (
     Complement,
     Constant,
@@ -37,7 +38,8 @@ class Search:
     With a beam of 0 nothing is predicted, and the values say exactly what the graph proves.
     """
 
-    def __init__(self, scorer: Scorer, tree: Node, beam: int) -> None:
+    def __init__(self, scorer: Scorer, tree: Node, beam: int, ban: TypeBan | None = None) -> None:
+        self.type_ban = ban
         self.scorer, self.beam, self.known = scorer, beam, scorer.graph_index.known
         self.values: dict[Node | None, Tensor] = {None: self._full(1)}
         self.sources: dict[
@@ -114,6 +116,8 @@ class Search:
     def _predicted(self, queries: Queries) -> Iterator[Tensor]:
         for block, scores in score_blocks(self.scorer, queries):
             truth = truth_values(scores, self.known.answers(block))
+            if self.type_ban:
+                truth = self.type_ban.masked(block, truth, 0)
             yield self.scorer.graph_index.loop_ban.masked(block, truth, 0).cpu()
 
     def _full(self, value: float) -> Tensor:

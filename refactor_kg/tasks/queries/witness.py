@@ -1,11 +1,12 @@
 """Why an entity answers a query: the search's maxima, followed back."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from refactor_kg.facts import Fact, Vocabulary
 from refactor_kg.logic import Atom, Equals, Formula, Not, Term, Variable
+from refactor_kg.logic.labels import Labels
 from refactor_kg.logic.query_tree import Complement, Hop, Intersection, Lookup, Node, Union
 from refactor_kg.tasks.queries.search import Search
 
@@ -18,10 +19,15 @@ class Step(NamedTuple):
     truth: float  # For what is absent, of its absence.
 
     def __str__(self) -> str:
+        return self.text(Labels())
+
+    def text(self, labels: Labels) -> str:
         note = self.status if self.truth == 1 else f"{self.status}, {self.truth:.3g}"
         if self.status != "absent":
-            return f"{self.fact} [{note}]"
-        return f"{Not(self.fact) if isinstance(self.fact, Formula) else f'!{self.fact}'} [{note}]"
+            return f"{labels.text(self.fact)} [{note}]"
+        if isinstance(self.fact, Formula):
+            return f"{labels.text(Not(self.fact))} [{note}]"
+        return f"!{labels.text(self.fact)} [{note}]"
 
 
 @dataclass(frozen=True)
@@ -31,11 +37,13 @@ class Witness:
     proved: bool  # Whether the graph's own facts give the answer.
     bindings: dict[str, str]  # Such as {"?x": "acme", "?y": "london"}.
     steps: tuple[Step, ...]
+    labels: Labels = field(default=Labels(), repr=False, compare=False)  # For `str`.
 
     def __str__(self) -> str:
         # A query of equalities alone takes no fact.
-        parts = self.steps or [Equals(Variable(v[1:]), name) for v, name in self.bindings.items()]
-        return f"{'proved' if self.proved else 'predicted'}: {' & '.join(map(str, parts))}"
+        equalities = (Equals(Variable(v[1:]), name) for v, name in self.bindings.items())
+        parts = [step.text(self.labels) for step in self.steps] or map(self.labels.text, equalities)
+        return f"{'proved' if self.proved else 'predicted'}: {' & '.join(parts)}"
 
     def to_dict(self) -> dict[str, Any]:
         steps = [{**step._asdict(), "fact": str(step.fact)} for step in self.steps]
@@ -43,12 +51,12 @@ class Witness:
 
 
 def witness(
-    search: Search, tree: Node, target: Variable, entity: int, names: Vocabulary
+    search: Search, tree: Node, target: Variable, entity: int, names: Vocabulary, labels: Labels
 ) -> Witness:
     trail = _Trail(search, names)
     steps = tuple(trail.follow(tree, target, entity))
     bindings = {str(variable): str(name) for variable, name in trail.bound.items()}
-    return Witness(not search.beam, bindings, steps)
+    return Witness(not search.beam, bindings, steps, labels)
 
 
 class _Trail:

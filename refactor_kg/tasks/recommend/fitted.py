@@ -110,13 +110,13 @@ class FittedRecommender:
         if path is None:
             count = int(self.scorer.interactions.degree[item])
             owners = {0: "No user has", 1: "1 user has"}.get(count, f"{count:,} users have")
-            return f"No path adds to this score. {owners} {_shown(self.items[item])}."
+            return f"No path adds to this score. {owners} {_shown(self.graph.entity_label(item))}."
         steps = zip(pairwise(path.nodes), path.steps, strict=True)
-        first = f"{who} has {_shown(self.items[path.nodes[0]])}"
+        first = f"{who} has {_shown(self.graph.entity_label(path.nodes[0]))}"
         return sentence([first, *(self._clause(*ends, step, name_users) for ends, step in steps)])
 
     def _clause(self, source: int, target: int, step: int, name_users: bool) -> str:
-        ends = [_shown(self.graph.entity_name(end)) for end in (source, target)]
+        ends = [_shown(self.graph.entity_label(end)) for end in (source, target)]
         if step == RESEMBLES:
             return f"{ends[0]} resembles {ends[1]} in its users and facts"
         relation, is_backward = divmod(step, 2)
@@ -125,7 +125,7 @@ class FittedRecommender:
             unnamed = "another user" if is_backward else "that user"
             who = _titled(head, "user") if name_users else unnamed
             return f"{who} has {tail}{' too' if is_backward else ''}"
-        return clause(head, _shown(self.graph.relation_name(relation)), tail)
+        return clause(head, _shown(self.graph.relation_label(relation)), tail)
 
 
 def _shown(name: str) -> str:

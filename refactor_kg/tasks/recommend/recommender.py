@@ -139,6 +139,8 @@ class Recommender:
                 rows += fitted.best(name, profile, k, paths, name_users)
                 advance_to(done / len(profiles))
         frame = pd.DataFrame(rows, columns=list(Recommendation._fields)).astype({"score": float})
+        if self.items.labels:
+            frame.insert(2, "label", frame["item"].map(self.items.label))
         return frame.drop(columns=["user"] * (not is_list) + ["path"] * (not paths))
 
     def scores(self, pairs: Any) -> Tensor:
