@@ -108,6 +108,14 @@ def test_markov_logic(run):
     assert got.why.probability == pytest.approx(chance["Smokes(B)"])
 
 
+def test_messy_graph(run):
+    got = run("messy_graph")
+    assert got.raw.num_facts < len(got.rows)
+    assert set(got.merged.entities) - got.placeholders <= set(got.true.entities)
+    assert not any(got.placeholders.intersection(fact.entities) for fact in got.after["fact"])
+    assert got.right[1] > got.right[0]
+
+
 def test_cleaning(run):
     got = run("cleaning")
     *plain, misspelt = got.errors
