@@ -25,7 +25,7 @@ def audit(
     files: options.FileFormat,
 ) -> None:
     """List the facts that are most likely wrong, each with a reason."""
-    report.check(facts)
+    report.check([*facts, *files.tables])
     graph = files.read(*facts)
     frame = rk.audit(graph, method, seed, max_minutes, device)
     report.show(frame.head(k or (_ROWS_FOR_PEOPLE if report.is_for_people else len(frame))))

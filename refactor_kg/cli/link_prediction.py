@@ -46,10 +46,14 @@ def fit(
     files: options.FileFormat,
 ) -> None:
     """Fit a model to a graph. Ctrl-C keeps the best model so far."""
-    with _training(model_path, [*facts, valid], checkpoint, overwrite) as (is_first, kept):
+    with _training(model_path, [*facts, valid, *files.tables], checkpoint, overwrite) as (
+        is_first,
+        kept,
+    ):
         configured = configured_method(method, settings or [])
         model = rk.LinkPredictor(configured, seed, _own_device(device))
-        model.fit(files.read(*facts), valid and files.read(valid), max_minutes, kept, adapt)
+        graph = files.read(*facts)
+        model.fit(graph, valid and files.read(valid, known=graph), max_minutes, kept, adapt)
         if is_first:
             _save(model, model_path, overwrite, as_json)
 
@@ -70,7 +74,7 @@ def transfer(
     """Move a model to another graph, whose entities may all be new."""
     if checkpoint:
         check_is_no_input(checkpoint, [source])
-    with _training(model_path, facts, checkpoint, overwrite) as (is_first, kept):
+    with _training(model_path, [*facts, *files.tables], checkpoint, overwrite) as (is_first, kept):
         graph = files.read(*facts)
         model = options.load_predictor(source, _own_device(device))
         model = model.transfer(graph, adapt, max_minutes, kept)
@@ -96,7 +100,7 @@ def predict(
     """List the likeliest missing answers to queries."""
     from refactor_kg.tasks.inputs import answered
 
-    report.check([source])
+    report.check([source, *files.tables])
     frame = files.read_predictor(source, device).predict(queries, k, include_known, candidate)
     if not report.is_for_people:  # With the facts, `read_facts` can read it.
         frame.insert(0, "fact", frame["query"].combine(frame["entity"], answered))
@@ -119,9 +123,9 @@ def complete(
     files: options.FileFormat,
 ) -> None:
     """List the likeliest missing facts of the whole graph."""
-    report.check([source, *(exclude or [])], or_rdf=True)
-    excluded = [files.read(path) for path in exclude or []]
+    report.check([source, *(exclude or []), *files.tables], or_rdf=True)
     model = files.read_predictor(source, device)
+    excluded = [files.read(path, known=model.graph) for path in exclude or []]
     report.show(model.complete(k, relation, excluded, max_minutes))
 
 
@@ -143,9 +147,10 @@ def evaluate(
 ) -> None:
     """Measure how well a model ranks test facts."""
     with rk.together() as is_first:
-        filters = [files.read(path) for path in known or []]
+        files.refuse_tables(source)
         model = options.load_predictor(source, _own_device(device))
-        result = model.evaluate(files.read(*facts), filters, negatives)
+        filters = [files.read(path, known=model.graph) for path in known or []]
+        result = model.evaluate(files.read(*facts, known=model.graph), filters, negatives)
     if not is_first:
         return
     if as_json:

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from refactor_kg.errors import InputError
+
 if TYPE_CHECKING:
     from refactor_kg.graph import KnowledgeGraph
     from refactor_kg.io.interactions.reading import Interactions
+    from refactor_kg.tables.schema import Options
     from refactor_kg.tasks import LinkPredictor
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file from fit or transfer.")]
@@ -20,7 +23,7 @@ ModelOrFacts = Annotated[
 ]
 FactPaths = Annotated[
     list[Path],
-    Argument(metavar="FACTS...", help="TSV, CSV, JSON Lines, Parquet, N-Triples or Turtle."),
+    Argument(metavar="FACTS...", help="TSV, CSV, spreadsheets, JSON, Parquet or RDF."),
 ]
 ModelOutput = Annotated[Path, Option("--output", "-o", help="The model file to write.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -44,6 +47,15 @@ Encoding = Annotated[str, Option(help="The files' text encoding.")]
 Quoted = Annotated[
     bool | None, Option("--quoted/--unquoted", help="Whether double quotes enclose cells.")
 ]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether the first row is a header.")
+]
+SkipBadRows = Annotated[
+    bool, Option("--skip-bad-rows", help="Leave out rows with a missing cell, and say which.")
+]
+Entities = Annotated[Path | None, Option(help="A table of the entities' ids, labels and types.")]
+Relations = Annotated[Path | None, Option(help="A table of the relations' ids and labels.")]
+Literals = Annotated[bool, Option(help="Whether RDF's literals become entities.")]
 
 
 @dataclass(frozen=True)
@@ -55,11 +67,31 @@ class FileFormat:
     sep: Separator = None
     encoding: Encoding = "utf-8"
     quoted: Quoted = None
+    header: Header = None
+    skip_bad_rows: SkipBadRows = False
+    entities: Entities = None
+    relations: Relations = None
+    literals: Literals = True
 
-    def read(self, *paths: Path) -> KnowledgeGraph:
+    @property
+    def tables(self) -> list[Path | None]:
+        """The further inputs, which no output may replace."""
+        return [self.entities, self.relations]
+
+    def read(self, *paths: Path, known: KnowledgeGraph | None = None) -> KnowledgeGraph:
+        """`known` is the graph that the facts belong to, which has the labels already."""
         from refactor_kg.io.reading import read_facts
 
-        return read_facts(*paths, layout=self.layout, **self._options())
+        entities, relations = self.tables if known is None else (None, None)
+        return read_facts(
+            *paths,
+            layout=self.layout,
+            entities=entities,
+            relations=relations,
+            literals=self.literals,
+            known=known,
+            **self._options(),
+        )
 
     def read_predictor(self, source: Path, device: str) -> LinkPredictor:
         """From a model file, or from a file of facts as with `adapt=False`."""
@@ -67,13 +99,27 @@ class FileFormat:
         from refactor_kg.tasks import LinkPredictor
 
         if looks_like_one(source):
+            self.refuse_tables(source)
             return load_predictor(source, device)
         return LinkPredictor(device=device).fit(self.read(source), adapt=False)
 
-    def read_pairs(self, path: Path, keep: str | None) -> Interactions:
+    def refuse_tables(self, model: Path) -> None:
+        if any(self.tables):
+            raise InputError(
+                f"{model} keeps the labels and types that it was made with. Give --entities and "
+                "--relations to the command that makes it."
+            )
+
+    def read_pairs(self, path: Path, keep: str | None, lists: bool) -> Interactions:
         from refactor_kg.io.interactions.reading import read_interactions
 
-        return read_interactions(path, keep=keep, **self._options())
+        return read_interactions(path, keep=keep, lists=lists, **self._options())
+
+    @property
+    def table_options(self) -> Options:
+        from refactor_kg.tables.schema import Options
+
+        return Options(self.header, self.separator, self.encoding, self.quoted, self.skip_bad_rows)
 
     @property
     def separator(self) -> str | None:
@@ -89,6 +135,8 @@ class FileFormat:
             "sep": self.separator,
             "encoding": self.encoding,
             "quoted": self.quoted,
+            "header": self.header,
+            "skip_bad_rows": self.skip_bad_rows,
         }
 
 

@@ -23,5 +23,5 @@ def query(
     files: options.FileFormat,
 ) -> None:
     """Answer a question of several facts: proved answers first, each with its witness."""
-    report.check([source])
+    report.check([source, *files.tables])
     report.show(files.read_predictor(source, device).query(text, target, k, beam))

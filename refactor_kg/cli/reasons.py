@@ -1,13 +1,11 @@
 """The commands that say why: `explain` and `rules`."""
 
-import csv
 import logging
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-import refactor_kg as rk
 from refactor_kg.cli import options, output
 from refactor_kg.cli.overwriting import check_distinct, check_output
 from refactor_kg.errors import InputError
@@ -35,12 +33,13 @@ def explain(
 ) -> None:
     """Show the paths, rules and facts behind a prediction."""
     from refactor_kg.io.outputs import PAGE
+    from refactor_kg.io.reading import read_labels
 
     if labels and not html:
         raise InputError("--labels needs --html.")
-    check_output(html, PAGE.kind, [source, labels], overwrite)
+    check_output(html, PAGE.kind, [source, labels, *files.tables], overwrite)
     model = files.read_predictor(source, device)
-    names = _read_labels(labels, model.graph) if labels else None
+    names = read_labels(labels, model.graph, files.encoding) if labels else None
     explanation = model.explain(fact, position, via)
     if html:
         explanation.to_html(html, names, overwrite)
@@ -79,28 +78,3 @@ def rules(
         model.to_mln(k, relation).write(mln, report.overwrite)
     if not (report.is_for_people and (save or mln)):
         report.show(model.top_rules(k or (None if report.path else 20), relation))
-
-
-def _read_labels(path: Path, graph: rk.KnowledgeGraph) -> dict[str, str]:
-    """By whichever separator puts the most of the graph's names in the first column."""
-    from refactor_kg.facts.names import clean
-    from refactor_kg.io.files import read_lines
-
-    lines = list(read_lines(path, "utf-8"))
-
-    def labels(separator: str) -> dict[str, str]:
-        rows = (row for row in csv.reader(lines, delimiter=separator) if len(row) > 1)
-        pairs = ((clean(name), label.strip()) for name, label, *_ in rows if label.strip())
-        return {
-            name: label
-            for name, label in pairs
-            if name in graph.entities or name in graph.relations
-        }
-
-    try:
-        found = max(map(labels, "\t,;"), key=len)
-    except csv.Error as error:
-        raise InputError(f"Can't read {path}: {error}.") from None
-    if not found:
-        raise InputError(f"{path}: no row has a name of the model's graph followed by its label.")
-    return found

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -24,9 +25,12 @@ logger = logging.getLogger("refactor_kg")
 _TABLES = ".tsv", ".csv", ".txt", ".jsonl", ".gz"
 _REPEAT_HAS = "Each item needs its own --has."
 _CATALOGUE = "For a catalogue with a row per item, name the items' column with --graph-key."
-_CATALOGUE_FLAGS = flags_for("encoding", "quoted") | {Remedy.SEP: "--graph-sep CHARACTER"}
+_CATALOGUE_FLAGS = flags_for("encoding", "quoted", "skip_bad_rows")
+_CATALOGUE_FLAGS |= {Remedy.SEP: "--graph-sep CHARACTER"}
 _GRAPH_FLAGS = _CATALOGUE_FLAGS | {
-    Remedy.COLUMNS: "--graph-columns A,B,C (or, if it has a row per item, --graph-key COLUMN)"
+    Remedy.HEADER: "--graph-header",
+    Remedy.NO_HEADER: "--no-graph-header",
+    Remedy.COLUMNS: "--graph-columns A,B,C (or, if it has a row per item, --graph-key COLUMN)",
 }
 
 
@@ -67,18 +71,29 @@ def recommend(
         str | None, Option(help="The user's and the item's, by name or position from 0.")
     ] = None,
     sep: options.Separator = None,
+    header: options.Header = None,
+    lists: Annotated[
+        bool, Option("--lists", help="Each row is a user and then all of their items.")
+    ] = False,
     graph_key: Annotated[
         str | None, Option(help="The items' column, if --graph is a table with a row per item.")
     ] = None,
     graph_columns: options.Columns = None,
     graph_sep: options.Separator = None,
+    graph_header: Annotated[
+        bool | None, Option(help="Whether the graph's first row is a header.")
+    ] = None,
+    entities: options.Entities = None,
+    relations: options.Relations = None,
+    literals: options.Literals = True,
+    skip_bad_rows: options.SkipBadRows = False,
     encoding: options.Encoding = "utf-8",
     quoted: options.Quoted = None,
     *,
     report: output.Report,
 ) -> None:
     """Recommend items to users, each with the path that led to it."""
-    from refactor_kg.io.interactions.item_list import read_items
+    from refactor_kg.io.interactions.item_tables import read_items
     from refactor_kg.models import RECOMMENDERS
     from refactor_kg.persistence import model_file
     from refactor_kg.tasks.arguments import check_count
@@ -90,10 +105,24 @@ def recommend(
         raise InputError(f"--output writes recommendations. For a model, use --save {report.path}.")
     if graph_key and (graph_columns or not graph):
         raise InputError("--graph-key goes with --graph, and without --graph-columns.")
-    inputs = [source, items, *(graph or [])]
+    inputs = [source, items, entities, relations, *(graph or [])]
     check_distinct(save, report.path)
     check_output(save, model_file.output_kind(model_file.RECOMMENDER), inputs, report.overwrite)
     report.check(inputs)
+    shared = options.FileFormat(
+        "triples",
+        columns,
+        sep,
+        encoding,
+        quoted,
+        header,
+        skip_bad_rows,
+        entities,
+        relations,
+        literals,
+    )
+    if any(shared.tables) and (graph_key or not graph):
+        raise InputError("--entities and --relations go with --graph, and without --graph-key.")
     if model_file.looks_like_one(source):
         if graph or items or method or settings or keep:
             raise InputError(
@@ -105,10 +134,8 @@ def recommend(
         name = method or DEFAULT_RECOMMENDER
         chosen = configured_method(name, settings or [], RECOMMENDERS)
         model = recommender.Recommender(chosen, seed, device)
-        pairs = options.FileFormat("triples", columns, sep, encoding, quoted).read_pairs(
-            source, keep
-        )
-        files = options.FileFormat("triples", graph_columns, graph_sep, encoding, quoted)
+        pairs = shared.read_pairs(source, keep, lists)
+        files = replace(shared, columns=graph_columns, sep=graph_sep, header=graph_header)
         facts = _read_graph(files, graph, graph_key, pairs) if graph else None
         with problems_reported(flags_for("encoding")):
             listed = read_items(items, encoding, graph_key) if items else None
@@ -140,10 +167,9 @@ def _read_graph(
     from refactor_kg.io.interactions.catalogue import check_is_no_catalogue
     from refactor_kg.io.interactions.item_tables import read_catalogue
 
-    sep = files.separator
     if key:
         with problems_reported(_CATALOGUE_FLAGS):
-            parts = [read_catalogue(path, key, sep, files.encoding, files.quoted) for path in paths]
+            parts = [read_catalogue(path, key, files.table_options) for path in paths]
             return reduce(rk.KnowledgeGraph.__add__, parts)
     with problems_reported(_GRAPH_FLAGS):
         graph = files.read(*paths)
@@ -151,6 +177,6 @@ def _read_graph(
     for path in paths:
         if not files.columns and (len(paths) == 1 or path.is_file()):  # A pipe is read only once.
             with problems_reported(_GRAPH_FLAGS):
-                part = graph if len(paths) == 1 else files.read(path)
-            check_is_no_catalogue(part, pairs, path, advice, sep, files.encoding)
+                part = graph if len(paths) == 1 else files.read(path, known=graph)
+            check_is_no_catalogue(part, pairs, path, advice, files.table_options)
     return graph

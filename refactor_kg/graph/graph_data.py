@@ -18,6 +18,7 @@ from refactor_kg.facts.rows import Rows
 from refactor_kg.facts.validation import check_features, check_ids
 from refactor_kg.facts.vocabulary import UNKNOWN, Vocabulary
 from refactor_kg.graph.named_facts import named_facts
+from refactor_kg.tables.facts import numbered_facts
 
 
 class GraphData(Data):
@@ -64,7 +65,7 @@ class GraphData(Data):
             raise InputError("For a DataFrame, use KnowledgeGraph.from_pandas.")
         if isinstance(facts, str | Data) or not isinstance(facts, Iterable):
             raise InputError(f"Expected a list of facts, not {quote(facts)}.")
-        rows = Rows.collect(enumerate(map(fact_names, facts), 1), "fact")
+        rows = Rows.collect(numbered_facts(enumerate(facts, 1), "fact"), "fact")
         return cls.from_ids(*number_facts([rows])).with_entities(entities)
 
     @property

@@ -13,7 +13,10 @@ from refactor_kg.graph.interchange import hetero, pyg
 from refactor_kg.graph.interchange import pykeen as triples_factory
 from refactor_kg.graph.interchange.to_hetero import to_hetero
 from refactor_kg.graph.named_facts import label_columns, named_columns
-from refactor_kg.tables.header import Layout
+from refactor_kg.tables.descriptions import Descriptions
+from refactor_kg.tables.fact_schema import FactSchema
+from refactor_kg.tables.facts import facts_in
+from refactor_kg.tables.schema import Options
 
 if TYPE_CHECKING:
     # These are imported on first use, to keep start-up short.
@@ -35,12 +38,17 @@ class KnowledgeGraph(EditableGraph):
         layout: str = "triples",
         columns: Sequence[str] | Sequence[int] | None = None,
         entities: Iterable[str] = (),
+        skip_bad_rows: bool = False,
     ) -> KnowledgeGraph:
-        """From a fact in each row. `layout` and `columns` are those of `read_facts`."""
-        from refactor_kg.tables.frames import facts_in_frame
+        """From a fact in each row. The columns and the other options are those of `read_facts`."""
+        from refactor_kg.tables.frames import frame_table
 
-        rows = facts_in_frame(frame, Layout.of(layout, columns))
-        return cls.from_ids(*number_facts([rows])).with_entities(entities)
+        options, described = Options(skip_bad_rows=skip_bad_rows), Descriptions()
+        parts = [facts_in(frame_table(frame, FactSchema.of(layout, columns), options))]
+        graph = cls.from_ids(*number_facts(described.add_facts(parts, options.known)))
+        graph = graph.with_entities(entities)
+        described.add_listed_nodes(parts, graph.entities)
+        return described.given_to(graph)
 
     @classmethod
     def from_table(

@@ -9,7 +9,7 @@ from refactor_kg.errors import InputError
 from refactor_kg.facts.numbering import number_facts
 from refactor_kg.facts.rows import Rows
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
-from refactor_kg.io.files import RDF
+from refactor_kg.io.files import PARQUET, RDF
 from refactor_kg.io.sources import InputFile, read_tables
 from refactor_kg.tables.descriptions import NODES, Descriptions
 from refactor_kg.tables.fact_schema import FactSchema
@@ -71,35 +71,47 @@ def read_facts(
             found = list(map(facts_in, file.tables(schema, options)))
         if not any(len(part.rows) or part.nodes for part in found):
             is_text = not (found or file.suffix in PARQUET)
-            raise InputError(f"{file.path}{', line 1' * is_text}: the file is empty, or has no facts.")
+            raise InputError(
+                f"{file.path}{', line 1' * is_text}: the file is empty, or has no facts."
+            )
         if known is None and not parts and len(paths) > 1:
             options = replace(options, known=_names_in(found[0].rows))
         parts += found
     graph = KnowledgeGraph.from_ids(*number_facts(described.add_facts(parts, names)))
     described.add_listed_nodes(parts, graph.entities)
-    for source, of_relations in ((entities, False), (relations, True)):
+    for source, wanted in ((entities, graph.entities), (relations, graph.relations)):
         if source is not None:
-            describe(graph, source, Options(None, None, encoding, quoted), described, of_relations)
+            of_relations = wanted is graph.relations
+            _describe(
+                source,
+                Known(wanted),
+                Options(None, None, encoding, quoted),
+                described,
+                of_relations,
+            )
     return described.given_to(graph)
 
 
-def describe(
-    graph: KnowledgeGraph,
-    source: Any,
-    options: Options,
-    described: Descriptions,
-    of_relations: bool,
+def read_labels(path: os.PathLike[str], graph: KnowledgeGraph, encoding: str) -> dict[str, str]:
+    """From one table for both entities and relations."""
+    described = Descriptions()
+    _describe(path, Known(graph.entities, graph.relations), Options(encoding=encoding), described)
+    return described.labels
+
+
+def _describe(
+    source: Any, names: Known, options: Options, described: Descriptions, of_relations: bool = False
 ) -> None:
-    """Add what a table says of the graph's entities, or of its relations."""
-    names = graph.relations if of_relations else graph.entities
-    tables = read_tables(source, NODES, replace(options, known=Known(names)))
+    tables = read_tables(source, NODES, replace(options, known=names))
     if not sum(described.add_nodes(table, names, of_relations) for table in tables):
         where = "The DataFrame" if hasattr(source, "columns") else source
         raise InputError(
-            f"{where} has no row with a label or type for any {names.kind} of the facts, such as "
-            f"{quote_some(names, 3)}. Give it the columns id and name."
+            f"{where}: no row has one of the graph's {'relations' if of_relations else 'entities'} "
+            "and its label or type. Give the table the columns id and name."
         )
 
 
 def _names_in(facts: Rows) -> Known:
-    return Known(set(facts.texts), {facts.texts[code] for code in facts.column(0).unique().tolist()})
+    return Known(
+        set(facts.texts), {facts.texts[code] for code in facts.column(0).unique().tolist()}
+    )

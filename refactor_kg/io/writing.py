@@ -18,7 +18,7 @@ import numpy as np
 from refactor_kg.errors import InputError
 from refactor_kg.facts.names import quote, quote_some
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
-from refactor_kg.graph.named_facts import named_columns
+from refactor_kg.graph.named_facts import label_columns, named_columns
 from refactor_kg.io.files import PARQUET, RDF, as_path, format_suffix, is_gzipped, read_content
 from refactor_kg.io.outputs import OutputKind, Seal
 
@@ -34,10 +34,13 @@ def write_facts(
     graph: KnowledgeGraph, path: str | os.PathLike[str], overwrite: bool = False
 ) -> None:
     """Write the facts for `read_facts`: `.tsv`, `.csv`, `.jsonl`, `.parquet`, `.nt` or `.ttl`,
-    and then `.gz` if wanted. Features and entities without facts aren't written.
+    and then `.gz` if wanted. Labels and types go with them, but not features, nor entities
+    without facts.
 
     Without `overwrite`, it replaces only a Parquet file that it wrote itself.
     """
+    import pandas as pd
+
     if not isinstance(graph, KnowledgeGraph):
         raise InputError(f"Expected a KnowledgeGraph and then a path, not {quote(graph)}.")
     path = as_path(path)
@@ -48,9 +51,13 @@ def write_facts(
 
         _write(path, rdf_bytes(graph, suffix), FACTS, overwrite)
         return
-    if suffix in (".tsv", ".csv"):
-        _check_cells([*graph.entities, *graph.relations], suffix)
     columns = named_columns(graph.numbered, lambda names: np.array(names, object))
+    series = {label: pd.Series(names, dtype=object) for label, names in columns.items()}
+    for label, texts in label_columns(graph.numbered, series).items():
+        columns[label] = texts.to_numpy(object, na_value=None)
+    if suffix in (".tsv", ".csv"):
+        described = {*graph.labels.values(), *graph.relation_labels.values(), *graph.types.values()}
+        _check_cells([*graph.entities, *graph.relations, *sorted(described)], suffix)
     write_table(path, list(columns), zip(*columns.values(), strict=True), FACTS, overwrite)
 
 
@@ -60,7 +67,7 @@ def write_table(
     """Exact, except that `.csv` is for spreadsheets, where no name may be a formula."""
     suffix = check_format(path, TABLE_FORMATS)
     if suffix in PARQUET:
-        from refactor_kg.tables.parquet import parquet_bytes
+        from refactor_kg.tables.arrow import parquet_bytes
 
         _write(
             path, seal.filled_in(parquet_bytes(columns, list(rows), seal.blank)), seal, overwrite
@@ -99,8 +106,8 @@ def check_format(path: Path, formats: Collection[str]) -> str:
             f"The output's name must end in one of {', '.join(formats)}, and then .gz if "
             f"wanted: {path}."
         )
-    if suffix in (*PARQUET, *RDF):
-        import_module("refactor_kg.io.rdf" if suffix in RDF else "refactor_kg.tables.parquet")
+    if suffix in RDF:
+        import_module("refactor_kg.io.rdf")
     return suffix
 
 

@@ -75,7 +75,7 @@ def _has_header(top: Sequence[Sequence[str]], schema: Schema) -> bool:
         return False
     header, below = top[index], top[index + 1 :]
     if len(header) == 1:
-        return len(schema.form_of(header) or schema.names) == 1
+        return not set(header[0]).intersection(_SEPARATORS)
     return len(schema.order) > 1 or _share_split(below) >= 0.5
 
 
@@ -107,7 +107,11 @@ def _rows(
     lines = (text.replace("\t", " ") if sep == " " else text).split("\n")
     quoting = csv.QUOTE_NONE if options.quoted is False else csv.QUOTE_MINIMAL
     reader = csv.reader(
-        map("{}\n".format, lines), delimiter=sep, quoting=quoting, skipinitialspace=True, strict=True
+        map("{}\n".format, lines),
+        delimiter=sep,
+        quoting=quoting,
+        skipinitialspace=True,
+        strict=True,
     )
     while (number := reader.line_num + 1) <= len(lines):
         try:
@@ -131,8 +135,9 @@ def _swallows_rows(cells: Sequence[str], sep: str, schema: Schema) -> bool:
     if not any("\n" in cell and sep in cell for cell in cells):
         return False
     first, *_, last = sep.join(cells).split("\n")
-    is_ragged = schema.order[0] == "relation"
-    return sep == "\t" or is_ragged or min(first.count(sep), last.count(sep)) >= len(cells) - 1
+    return (
+        sep == "\t" or schema.is_ragged or min(first.count(sep), last.count(sep)) >= len(cells) - 1
+    )
 
 
 def _split_loosely(line: str, sep: str) -> list[str] | None:

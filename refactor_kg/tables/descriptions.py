@@ -10,7 +10,7 @@ import torch
 
 from refactor_kg.errors import InputError
 from refactor_kg.facts.interning import EMPTY
-from refactor_kg.facts.names import quote, quote_some
+from refactor_kg.facts.names import quote
 from refactor_kg.facts.rows import Rows
 from refactor_kg.tables.facts import FactColumns
 from refactor_kg.tables.schema import Known, Schema
@@ -47,6 +47,11 @@ class Descriptions:
             for part, found in zip(parts, mentions, strict=True)
         ]
 
+    def add_listed_nodes(self, parts: Sequence[FactColumns], entities: Container[str]) -> None:
+        for part in parts:
+            if part.nodes:
+                self.add_nodes(replace(part.nodes, schema=NODES), entities)
+
     def add_nodes(self, table: Table, names: Container[str], of_relations: bool = False) -> int:
         """How many of the names the table describes."""
         table = table.lenient()
@@ -62,18 +67,17 @@ class Descriptions:
                 rows[name].append((text, kind_name or space, scope))
         for name, found_rows in rows.items():
             alike = [row for row in found_rows if row[2] == self.types.get(name)] or found_rows
-            if name.isdecimal() and len(scopes := {row[2] for row in alike}) > 1:
+            if name.isdecimal() and len({row[2] for row in alike}) > 1:
                 raise InputError(
-                    f"{table.where}: the id {quote(name)} has the types {quote_some(sorted(scopes))}"
-                    ", and the facts don't say which is meant. Give them the columns head_type and "
-                    "tail_type."
+                    f"{table.where}: the id {quote(name)} has several types, and the facts don't "
+                    "say which is meant. Give them the columns head_type and tail_type."
                 )
             text, kind_name, _ = alike[0]
             if text:
                 (self.relation_labels if of_relations else self.labels)[name] = text
             if kind_name and not of_relations:
                 self.types[name] = kind_name
-        return len(rows)
+        return sum(any(found_rows[0][:2]) for found_rows in rows.values())
 
     def _add_mentions(self, rows: Rows, found: _Mentions, restart: bool) -> Rows:
         names = [qualified if restart else name for name, _, qualified in found.entities]
@@ -100,10 +104,12 @@ class _Mentions:
 
     @classmethod
     def of(cls, part: FactColumns) -> _Mentions | None:
-        table, rows, header = part.table.lenient(), part.rows, part.table.header
-        if not len(rows) or not part.positions:
+        if not part.table:
             return None
-        beside = [companions(header, at) if at < len(header) else (None, None) for at in part.positions]
+        table, rows, header = part.table.lenient(), part.rows, part.table.header
+        beside = [
+            companions(header, at) if at < len(header) else (None, None) for at in part.positions
+        ]
         spaces = [id_space(header[at]) if at < len(header) else "" for at in part.positions[1:]]
         (relation_label, *label_at), (_, *type_at) = (
             [NO_COLUMN if at is None or at in part.positions else at for at in places]
@@ -115,10 +121,15 @@ class _Mentions:
         for slot, space in enumerate(spaces):
             said = table.pick([type_at[slot], label_at[slot]])
             kind, label = said.code.view(-1, 2).T
-            pairs, inverse = (rows.column(1 + slot) * len(said.texts) + kind).unique(return_inverse=True)
+            pairs, inverse = (rows.column(1 + slot) * len(said.texts) + kind).unique(
+                return_inverse=True
+            )
             index.append(len(entities) + inverse)
             for pair in pairs.tolist():
-                name, scope = rows.texts[pair // len(said.texts)], said.texts[pair % len(said.texts)]
+                name, scope = (
+                    rows.texts[pair // len(said.texts)],
+                    said.texts[pair % len(said.texts)],
+                )
                 may_restart = name and (space or (scope and name.isdecimal()))
                 scope = space or scope
                 entities.append((name, scope, f"{scope}:{name}" if may_restart else name))
@@ -132,12 +143,14 @@ class _Mentions:
 def _first_texts(group: torch.Tensor, code: torch.Tensor, texts: list[str], size: int) -> list[str]:
     """One text for each group, which is empty only if all of the group's are."""
     filled = code != EMPTY
-    first = code.new_zeros(size).scatter_reduce(0, group[filled], code[filled], "amin", include_self=False)
+    first = code.new_zeros(size).scatter_reduce(
+        0, group[filled], code[filled], "amin", include_self=False
+    )
     return [texts[index] for index in first.tolist()]
 
 
 def _node_columns(table: Table, names: Container[str]) -> tuple[int, int, int]:
-    """The ids', the labels' and the types'. The ids are in the column that has most of the names."""
+    """The ids', the labels' and the types'. The first is the column with most of the names."""
     header = table.header
     if not table.form:
         return 0, 1, NO_COLUMN

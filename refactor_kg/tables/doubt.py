@@ -44,6 +44,8 @@ def check_first_row(rows: Rows, schema: Schema, known: Known) -> None:
     has_relations = "relation" in schema.order
     if first == list(map(str, range(len(first)))):  # What pandas saves for unlabelled columns.
         is_doubtful = has_relations and not (rows.column(1)[1:] == rows.column(1)[0]).any()
+    elif any(name in known for name in first):
+        is_doubtful = _has_labels(first, schema) and _shares_no_name(rows)
     else:
         is_doubtful = _shares_no_name(rows) and (
             _has_labels(first, schema)
@@ -116,9 +118,9 @@ def check_column_order(facts: Rows, known: Known) -> None:
     # One entity with many properties is commoner than many properties with few values.
     if has_fractions(middle):
         clue, advice = "the middle column seems to hold weights", "columns=(0, 2)"
-    elif are_numbers(last) and not are_numbers(first) and shares_names(first):
-        clue, advice = "the last column seems to hold weights", "columns=(0, 1)"
-    elif are_numbers(middle) and has_fractions(last):
+    elif (are_numbers(last) and not are_numbers(first) and shares_names(first)) or (
+        are_numbers(middle) and has_fractions(last)
+    ):
         clue, advice = "the last column seems to hold weights", "columns=(0, 1)"
     elif holds_relations(first, last, 12, 4):
         clue, advice = "the relations seem to stand in the first column", "columns=(1, 0, 2)"

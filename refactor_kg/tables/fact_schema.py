@@ -28,18 +28,18 @@ class FactSchema(Schema):
         if layout not in ("triples", "nary"):
             raise InputError(f"layout must be 'triples' or 'nary', not {quote(layout)}.")
         forms = (TRIPLE, NUMBERED, TEXT, EDGE) if layout == "triples" else (NUMBERED, TRIPLE, TEXT)
-        schema = cls("a fact", forms)
+        schema = cls("a fact", forms, is_ragged=layout == "nary")
         by_name = schema.with_columns(columns, 2, MAX_ARITY + 1)
-        is_limited = by_name.positions and not schema.is_nary
+        is_limited = by_name.positions and not schema.is_ragged
         return schema.with_columns(by_name.positions, 2, 3) if is_limited else by_name
 
     @property
-    def is_nary(self) -> bool:
-        return self.order == NUMBERED
+    def advice(self) -> str:
+        return "columns=(relation, entity, …)" if self.is_ragged else super().advice
 
     def form_of(self, header: Sequence[str]) -> Form | None:
         starts_with_relation = header and folded(header[0]) in ("relation", "predicate")
-        is_plain = self.is_nary and len(header) > 1 and starts_with_relation
+        is_plain = self.is_ragged and len(header) > 1 and starts_with_relation
         return super().form_of(header) or (RELATION_FIRST if is_plain else None)
 
     def is_header(self, cells: Sequence[str], others: Sequence[Sequence[str]]) -> bool | None:
@@ -51,13 +51,13 @@ class FactSchema(Schema):
         if form == TEXT:
             at = columns_of("fact", cells)[0][1]
             bracketed = sum("(" in row[at] for row in others if len(row) > at)
-            could_be_a_fact = self.is_nary or len(cells) == 3
+            could_be_a_fact = self.is_ragged or len(cells) == 3
             return bracketed >= (len(others) // 2 + 1 if could_be_a_fact else min(1, len(others)))
         recurring = {cell for row in others for cell in row if cell}.intersection(cells)
         if not recurring or (form != EDGE and not tier_of(form, cells)):
             return True
         if len(cells) > 3:
-            return not self.is_nary or None
+            return not self.is_ragged or None
         is_a_fact = len(recurring) > 1 or (form == EDGE and not all(map(meanings, cells)))
         return False if is_a_fact else None
 

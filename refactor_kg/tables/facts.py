@@ -1,20 +1,20 @@
 """From a table to its facts: rows of a relation and then its entities."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from refactor_kg.errors import InputError, Remedy
-from refactor_kg.facts.fact import fact_names
+from refactor_kg.facts.fact import FactLike, fact_names
 from refactor_kg.facts.interning import EMPTY
 from refactor_kg.facts.names import quote
 from refactor_kg.facts.numbering import PLAIN_RELATION
 from refactor_kg.facts.rows import NumberedRow, Rows
 from refactor_kg.tables.doubt import NUMBER, TOTALS, WIDE_TABLE, are_totals, check_column_order
 from refactor_kg.tables.fact_schema import EDGE, NUMBERED, RELATION_FIRST, TEXT, TRIPLE
-from refactor_kg.tables.table import NO_COLUMN, QUOTE_IT, Table, located
+from refactor_kg.tables.table import NO_COLUMN, QUOTE_IT, Table
 from refactor_kg.tables.words import columns_of, key_of, meanings
 
 _YES = {"1", "+1", "1.0", "true", "t", "yes", "y"}
@@ -29,14 +29,14 @@ _OTHER_LAYOUT = 'For a table that is laid out in another way, pass sep=, columns
 class FactColumns:
     """A table's facts, and where they stand in it."""
 
-    table: Table  # Only the rows that are facts.
     rows: Rows  # Shorter facts end in empty cells.
+    table: Table | None = None  # Only the rows that are facts.
     positions: Sequence[int] = ()  # The relation's and then the entities'.
     nodes: Table | None = None  # Some exports list the nodes and the edges in one table.
 
 
 def facts_in(table: Table) -> FactColumns:
-    is_nary = table.schema.order == NUMBERED
+    is_nary = table.schema.is_ragged
     if not table.header and not is_nary:
         table = _with_implied_header(table)
     positions, is_ragged = _positions(table, is_nary)
@@ -50,15 +50,18 @@ def facts_in(table: Table) -> FactColumns:
         is_clear = bool(table.header) and not is_bad.all()
         table = table.without_bad_rows(is_bad, *(() if is_clear else (_OTHER_LAYOUT, *remedies)))
         rows = _picked(table, positions)
+    if table.header and isinstance(table.cells, Rows) and positions[0] != NO_COLUMN:
+        _check_shifted_relations(table.cells, positions[0])
     if len(positions) == 1:
-        return FactColumns(table, Rows.collect(_parsed(rows), rows.place))
+        texts = zip(rows.number.tolist(), table.texts(positions[0]), strict=True)
+        return FactColumns(Rows.collect(numbered_facts(texts, rows.place), rows.place))
     if len(rows) > 1 and not is_ragged:
         relation, head, *others = rows.cells(last := len(rows) - 1)
         if are_totals(head, [relation, *others]):
             raise InputError(f"{rows.where(last)}: {quote([head, relation, *others])} {TOTALS}")
     if len(rows) and not (table.stated or table.form or is_nary) and positions[0] != NO_COLUMN:
         check_column_order(rows, table.options.known)
-    return FactColumns(table, rows, positions, nodes)
+    return FactColumns(rows, table, positions, nodes)
 
 
 def _with_implied_header(table: Table) -> Table:
@@ -113,6 +116,10 @@ def _relation_column(table: Table, ends: Sequence[int]) -> int:
     """A vague word such as `type` or `label` counts only if its cells could be relations."""
     found = columns_of("relation", table.header)
     if found and found[0][0][:2] == (0, 0):
+        # KGX has its `predicate` after the `subject`, and keeps the source's term as `relation`.
+        labels = [key_of(table.header[at]) for at in (ends[0], *(at for _, at in found))]
+        if labels == ["subject", "predicate", "relation"]:
+            return found[0][1]
         return table.position("relation")
     values = {at: table.distinct(at) for _, at in found}
     likely = [(word, at) for word, at in found if _may_be_relations(values[at], word.stem)]
@@ -174,6 +181,15 @@ def _marked_false(table: Table, positions: Sequence[int]) -> Tensor:
     return is_false
 
 
+def _check_shifted_relations(rows: Rows, at: int) -> None:
+    """A separator in a name moves the relation one column on, and a cell into a spare column."""
+    if len(rows) and (is_wide := rows.width > rows.width.median()).any():
+        relation = rows.column(at)
+        uses = relation.bincount(minlength=len(rows.texts))
+        is_shifted = is_wide & (uses[relation] == 1) & (uses[rows.column(at + 1)] > 1)
+        rows.refuse(is_shifted, f"has its relation one column too far. {QUOTE_IT}")
+
+
 def _picked(table: Table, positions: Sequence[int]) -> Rows:
     rows = table.pick(positions)
     if positions[0] != NO_COLUMN:
@@ -189,8 +205,10 @@ def _lacks_a_cell(rows: Rows, is_ragged: bool) -> Tensor:
     return is_empty[:, :2].any(1) | (is_empty[:, :-1] & ~is_empty[:, 1:]).any(1)
 
 
-def _parsed(texts: Rows) -> Iterator[NumberedRow]:
-    for number, code in zip(texts.number.tolist(), texts.code.tolist(), strict=True):
-        with located(f"{texts.place} {number}"):
-            names = fact_names(texts.texts[code])
-        yield number, names
+def numbered_facts(facts: Iterable[tuple[int, FactLike]], place: str) -> Iterator[NumberedRow]:
+    """Each fact's relation and entities. An error says which fact is at fault."""
+    for number, fact in facts:
+        try:
+            yield number, fact_names(fact)
+        except InputError as error:
+            raise InputError(f"{place} {number}: {error}") from None

@@ -73,6 +73,8 @@ def frame_table(
 ) -> Table:
     """With a `place`, the frame's index must hold the rows' numbers."""
     check_frame(frame)
+    if frame.index.name is not None and "id" in schema.order and frame.index.name not in frame:
+        frame = frame.reset_index()
     frame = _without_blank_rows(frame if place else frame.reset_index(drop=True))
     if not schema.names and any("entity_1" in form for form in schema.forms):
         frame = _with_entity_columns(frame)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import torch
@@ -50,7 +51,8 @@ def tables_in_grid(raw: Rows, schema: Schema, options: Options) -> list[Table]:
             check_first_row(rows, schema, options.known)
         header = schema.names or implied or ()
         _check_width(rows, len(header) or None, schema)
-        return [Table(rows, header, rows.where(0), schema, options)]
+        # Names that no header has stand for the header, and so choose no columns.
+        return [Table(rows, header, rows.where(0), replace(schema, names=()), options)]
     return list(_sections(raw, rows, index, schema, options))
 
 
@@ -76,7 +78,7 @@ def _header_row(rows: Rows, schema: Schema, options: Options) -> int | None:
         return next(wide) if options.header else None
     if options.header or schema.names:
         return index
-    if top[index][0] in options.known and not schema.doubts_first_row:
+    if all(name in options.known for name in top[index][: 3 if schema.doubts_first_row else 1]):
         return None
     if schema.is_header(top[index], _others(top, index)) is None:
         raise doubtful_header(rows, schema.row, index)
@@ -118,8 +120,9 @@ def _sections(
             _check_shifted_cells(raw, body, int(rows.number[start]), header, schema)
         _check_width(body, len(header), schema)
         if schema.names and not schema.has_names(header) and schema.form_of(schema.names):
-            header = list(schema.names)
-        yield Table(body, header, rows.where(start), schema, options)
+            yield Table(body, schema.names, rows.where(start), replace(schema, names=()), options)
+        else:
+            yield Table(body, header, rows.where(start), schema, options)
 
 
 def _later_headers(rows: Rows, first: int, schema: Schema) -> list[int]:
@@ -155,14 +158,16 @@ def _has_row_names(body: Rows, width: int) -> bool:
 
 
 def _check_width(rows: Rows, width: int | None, schema: Schema) -> None:
-    if width is None or rows.width.max() <= width:
+    if width is None or (schema.is_ragged and "user" in schema.order) or rows.width.max() <= width:
         return
     usual, cause = int(rows.width.median()), "has more than {} cells, the header's number."
     if schema.positions:
         width = max(width, usual)
     if usual > width:
         advice = f"To ignore the others, pass {schema.advice} by position from 0."
-        rows.refuse(rows.width > width, f"{cause.format(width)} {QUOTE_IT} {advice}", Remedy.COLUMNS)
+        rows.refuse(
+            rows.width > width, f"{cause.format(width)} {QUOTE_IT} {advice}", Remedy.COLUMNS
+        )
     rows.refuse(rows.width > width, f"{cause.format(width)} {QUOTE_IT}")
 
 

@@ -27,10 +27,10 @@ _WORDS = {
     "weight": ("weight confidence probability", "score value strength count"),
     "remark": ("description note comment evidence date time timestamp textunit humanreadable",),
 }
-# A word may end in one of these. Of `x_id` and `x_name`, the first is read, and the second labels it.
+# A word may have one of these endings. Of `x_id` and `x_name`, the second labels the first.
 _LABEL_ENDINGS, _TYPE_ENDINGS = ("name", "label", "title"), ("type", "kind", "category", "labels")
-_ENDINGS = ("", "id", "s", "ids", "node", "nodeid", "entity", "entityid", "uri", "curie")
-_ENDINGS += (*_LABEL_ENDINGS, "nodename", "entityname", "index", "idx")  # type: ignore[assignment]
+_ID_ENDINGS = ("", "id", "s", "ids", "node", "nodeid", "entity", "entityid", "uri", "curie")
+_ENDINGS = (*_ID_ENDINGS, *_LABEL_ENDINGS, "nodename", "entityname", "index", "idx")
 _PAIRS = "head/tail subject/object source/target startnode/endnode"
 _WEAKER_PAIRS = "src/dst subj/obj sub/obj from/to start/end node1/node2 x/y h/t s/o"
 

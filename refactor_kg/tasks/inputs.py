@@ -15,7 +15,7 @@ from refactor_kg.io.reading import read_facts
 type GraphLike = KnowledgeGraph | os.PathLike[str] | str | Iterable[FactLike]
 
 
-def as_graph(value: GraphLike) -> KnowledgeGraph:
+def as_graph(value: GraphLike, known: KnowledgeGraph | None = None) -> KnowledgeGraph:
     """From a graph, a file's path, a DataFrame or facts. The result is on the CPU."""
     if isinstance(value, KnowledgeGraph):
         x = None if value.x is None else value.x.detach()
@@ -23,7 +23,7 @@ def as_graph(value: GraphLike) -> KnowledgeGraph:
         return KnowledgeGraph.from_ids(table, value.entities, value.relations, value.arity, x)
     if isinstance(value, os.PathLike | str):
         try:
-            return read_facts(value)
+            return read_facts(value, known=known)
         except InputError as error:
             if not error.remedies:
                 raise
@@ -37,13 +37,15 @@ def as_graph(value: GraphLike) -> KnowledgeGraph:
     return KnowledgeGraph.from_facts(as_facts(value) if is_one_fact(value) else value)
 
 
-def as_graphs(value: GraphLike | Iterable[GraphLike]) -> list[KnowledgeGraph]:
+def as_graphs(
+    value: GraphLike | Iterable[GraphLike], known: KnowledgeGraph | None = None
+) -> list[KnowledgeGraph]:
     """From anything that `as_graph` takes, or from several graphs or paths."""
     if isinstance(value, KnowledgeGraph | os.PathLike | str) or hasattr(value, "columns"):
-        return [as_graph(value)]  # type: ignore[arg-type]
+        return [as_graph(value, known)]  # type: ignore[arg-type]
     items = [value] if is_one_fact(value) else list(value)
     if all(isinstance(item, KnowledgeGraph | os.PathLike) for item in items):
-        return [as_graph(item) for item in items]  # type: ignore[arg-type]
+        return [as_graph(item, known) for item in items]  # type: ignore[arg-type]
     return [as_graph(items)]  # type: ignore[arg-type]
 
 

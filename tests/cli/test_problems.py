@@ -67,12 +67,15 @@ def test_every_remedy_has_a_flag_on_some_command(with_every_remedy):
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        ("fit in.csv -o out.rkg", {"--layout", "--columns", "--sep"}),
-        ("recommend likes.csv -g in.csv", {"--graph-columns", "--graph-key", "--graph-sep"}),
+        ("fit in.csv -o out.rkg", {"--layout", "--columns", "--sep", "--skip-bad-rows"}),
+        (
+            "recommend likes.csv -g in.csv",
+            {"--graph-columns", "--graph-key", "--graph-sep", "--skip-bad-rows"},
+        ),
     ],
 )
 def test_a_short_row_names_the_flags_for_its_file(line, expected, failure):
-    message = failure(line, "head,relation,tail\na,r,b\nb,r,c\ncolumns=,r\n")
+    message = failure(line, "a,r,b\nb,r,c\ncolumns=,r\n")
     assert "'columns='" in message
     assert flags_in(message) == expected <= flags_of(line.split()[0])
 

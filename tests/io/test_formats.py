@@ -28,8 +28,6 @@ names = st.sampled_from(AWKWARD) | st.text(st.characters(codec="utf-8"), max_siz
 triples = st.lists(st.builds(Fact, names, names, names), min_size=1, max_size=6)
 PREFIX = "@prefix : <http://e/> .\n"
 
-PACKAGE_OF_EXTRA = {"parquet": "tables", "rdf": "io"}
-
 
 @pytest.fixture
 def read(tmp_path):
@@ -82,18 +80,23 @@ def test_a_refused_write_keeps_the_old_file(tmp_path, name, cause):
     assert (tmp_path / name).read_text() == "old"
 
 
-@pytest.mark.parametrize(
-    ("name", "package", "extra"),
-    [("f.parquet", "pyarrow", "parquet"), ("f.nt", "pyoxigraph", "rdf")],
-)
-def test_a_missing_extra_names_its_command(tmp_path, monkeypatch, name, package, extra):
-    graph, path = KnowledgeGraph.from_facts(["r(a, b)"]), tmp_path / name
+def test_a_missing_extra_names_its_command(tmp_path, monkeypatch):
+    graph, path = KnowledgeGraph.from_facts(["r(a, b)"]), tmp_path / "f.nt"
     write_facts(graph, path)
-    monkeypatch.delitem(sys.modules, f"refactor_kg.{PACKAGE_OF_EXTRA[extra]}.{extra}")
-    monkeypatch.setitem(sys.modules, package, None)
+    monkeypatch.delitem(sys.modules, "refactor_kg.io.rdf")
+    monkeypatch.setitem(sys.modules, "pyoxigraph", None)
     for call in (lambda: read_facts(path), lambda: write_facts(graph, path)):
-        with pytest.raises(MissingExtraError, match=rf'pip install "\.\[{extra}\]"'):
+        with pytest.raises(MissingExtraError, match=r'pip install "\.\[rdf\]"'):
             call()
+
+
+def test_parquet_partitioned_by_relation(tmp_path):
+    facts = [("a", "007", "b"), ("b", "is a/b", "c"), ("c", "007", "a")]
+    frame = pd.DataFrame(facts, columns=["head", "relation", "tail"])
+    frame.to_parquet(folder := tmp_path / "facts.parquet", partition_cols=["relation"])
+    (folder / "_SUCCESS").touch()
+    for paths in ([folder], folder.rglob("*.parquet")):
+        assert set(read_facts(*paths).facts()) == {Fact(r, h, t) for h, r, t in facts}
 
 
 def test_parquet_as_pandas_saves_it(tmp_path):
@@ -190,9 +193,43 @@ def test_rdf_as_people_save_it(read):
     [
         (":a :p :b .\n:a :p x:c .", "line 3: this isn't valid Turtle.*prefix"),
         (":a :p :b {| :q :c |} .", "triple inside a triple"),
+        ("<http://e/a :p :b .\n:c <http://e/p> :d :e .", "closing >"),
         ("# Nothing", "no facts"),
     ],
 )
 def test_bad_rdf_names_the_place_and_the_cause(read, text, cause):
     with pytest.raises(InputError, match=rf"0\.ttl.*{cause}"):
         read(text)
+
+
+def test_rdf_as_it_is_published(read):
+    text = '<http://e/100%> <e:p> "x"@zh-classical <e:g> .\n<e:a> <e:p> "a\0b\rc" .\n'
+    assert read(text.encode(), suffix=".nq").facts() == [
+        Fact("e:p", "http://e/100%", '"x"@zh-classical'),
+        Fact("e:p", "e:a", r'"a\u0000b\rc"'),
+    ]
+
+
+@pytest.mark.parametrize("literals", [True, False])
+def test_rdf_has_labels_and_types(read, literals):
+    text = """@prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
+        :a a <http://www.w3.org/2002/07/owl#NamedIndividual>, :Poet, :Person ; :p :b .
+        :a rdfs:label "Adèle"@fr, "Ada"@en-GB . :b a :Person . :p rdfs:label "knows" ."""
+    graph = read(text, literals=literals)
+    assert graph.labels["http://e/a"] == "Ada"
+    assert graph.relation_labels == {"http://e/p": "knows"}
+    assert graph.types == dict.fromkeys(["http://e/a", "http://e/b"], "http://e/Person")
+    assert graph.num_facts == 5 + 3 * literals
+
+
+@pytest.mark.parametrize("name", ["f.tsv", "f.csv", "f.jsonl", "f.parquet", "f.nt", "f.ttl"])
+def test_labels_and_types_come_back(tmp_path, name):
+    is_rdf = name in ("f.nt", "f.ttl")
+    for facts in (["r(1, b)", "s(b, c)"], ["r(1, b, c)", "s(b)"])[: 2 - is_rdf]:
+        graph = KnowledgeGraph.from_facts(facts).with_types({"1": "big city", "c": "e:T"})
+        graph = graph.with_labels({"1": 'The "one", Zoë', "b": "B"}, relations={"s": "says"})
+        write_facts(graph, tmp_path / name, overwrite=True)
+        for copy in (read_facts(tmp_path / name), KnowledgeGraph.from_pandas(graph.to_pandas())):
+            for part in ("labels", "types", "relation_labels"):
+                assert getattr(copy, part) == getattr(graph, part)
+            assert copy.facts() == graph.facts()

@@ -35,8 +35,6 @@ def test_a_header_in_unknown_words_is_no_silent_fact(read):
     assert read("Wein;Eigenschaft;Wert\n" + MANY, columns=["Wein", "Eigenschaft", "Wert"]) == read(
         MANY
     )
-    with pytest.warns(UserWarning, match="is read as a fact"):
-        assert len(read("Wein;Eigenschaft;Wert\n" + MANY, columns=(0, 1, 2))) == 31
     assert len(read("a;b;c\n" + MANY + "d;e;f\n")) == 32  # The first is not the only loner.
 
 
@@ -45,11 +43,6 @@ def test_a_row_of_totals_is_refused_but_a_firm_called_total_is_not(read):
         read(MANY + "Total;30;1.234,5\n")
     assert read(MANY + "Total;founded;1924\n")[-1] == Fact("founded", "Total", "1924")
     assert read(MANY + "2024;total;17\n")[-1] == Fact("total", "2024", "17")
-
-
-def test_few_tails_beside_many_relations_get_a_warning(read):
-    with pytest.warns(UserWarning, match=r"columns=\(0, 2, 1\)"):
-        read("".join(f"w{i};g{i % 20};{'grape' if i % 2 else 'colour'}\n" for i in range(60)))
 
 
 SAVED_FORMS = {
@@ -130,10 +123,10 @@ def test_quotes_can_be_literal_or_trusted(read):
         (("a\tr\tb\r\n" + CLEAN).encode("cp1252"), 2, "UTF-8", "encoding="),
         ("a\tr\tb\n".encode("utf-16-le"), 1, "UTF-8", "encoding="),
         ("a,b;r;c,d\n", 1, "separated by", "sep="),
-        (CLEAN + HEADER + CLEAN, 3, "looks like a header", "columns="),
-        ("from\ttype\tto\n" + CLEAN, 1, "header or a fact", "columns="),
-        ("head,tail,relation,subject,object\n", 1, "two ways", "columns="),
-        ("head,relation,tail,tail\n", 1, "two columns", "Rename"),
+        (CLEAN + HEADER + CLEAN, 3, "looks like a header", "header=True"),
+        ("name\thow\ttitle\n" + CLEAN, 1, "header or a fact", "header=True"),
+        ("head,tail,relation,subject,object\na,b,c,d,e", 1, "two ways", "columns="),
+        ("head,relation,tail,tail\na,b,c,d", 1, "two columns", "Rename"),
         ("fact\nr(a, b)\nr(a, c\n", 3, "column 7", ""),
     ],
 )
@@ -149,7 +142,10 @@ def test_errors_give_file_line_cause_and_remedy(read, content, line, cause, reme
         {"sep": "::"},
         {"encoding": "klingon"},
         {"columns": "head"},
-        {"columns": (0, 1)},
+        {"columns": (0,)},
+        {"header": 0},
+        {"name": "facts.zip"},
+        {"name": "facts.xz"},
         {"columns": (0, 1, 7)},
         {"columns": ("a", "b", "c")},
         {"name": "facts.xlsx"},
@@ -291,12 +287,6 @@ def test_long_files_keep_every_name_and_line_number(read):
 def test_initials_are_a_header(header, tmp_path):
     (tmp_path / "facts.csv").write_text(f"{header}\nada,born_in,london\n")
     assert list(map(str, read_facts(tmp_path / "facts.csv").facts())) == ["born_in(ada, london)"]
-
-
-def test_rows_that_start_with_their_relation_get_a_warning(tmp_path):
-    (path := tmp_path / "f.tsv").write_text("".join(f"born\tp{i}\tc{i % 3}\n" for i in range(30)))
-    with pytest.warns(UserWarning, match='layout="nary"'):
-        read_facts(path)
 
 
 @pytest.mark.parametrize("columns", [(1, 0, 2), (0, 2, 1)])

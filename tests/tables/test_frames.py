@@ -41,7 +41,7 @@ def test_columns_are_found_and_whole_numbers_stay_whole(columns, options):
     [
         ({"head": ["a", "b"], "relation": "r", "tail": ["c", None]}, "row 1: .*empty cell"),
         ({"head": ["a"], "relation": "r", "tail": [["b", "c"]]}, "'tail'"),
-        ({"source": ["a"], "target": ["b"], "kind": ["r"]}, "columns="),
+        ({"source": ["a"], "target": ["b"], "how": ["r"]}, "columns="),
         ({"a": [1], "b": [2]}, "columns="),
     ],
 )

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 
 import torch
@@ -11,12 +10,11 @@ from torch import Tensor
 from refactor_kg.errors import InputError
 from refactor_kg.facts.names import quote
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
-from refactor_kg.io.files import JSON_LINES, PARQUET, RDF
-from refactor_kg.io.input_file import InputFile
+from refactor_kg.io.files import RDF
 from refactor_kg.io.interactions.reading import Interactions
-from refactor_kg.tables.delimited import split_delimited
-from refactor_kg.tables.header import Layout
-from refactor_kg.tables.tabular import TOP_ROWS
+from refactor_kg.io.sources import InputFile
+from refactor_kg.tables.fact_schema import FactSchema
+from refactor_kg.tables.schema import Options
 
 _RELATION_LABEL = re.compile(
     r"[rp\d]|rel|(?:rel[_ ]|relation|pred|edge|attr|prop).*", re.IGNORECASE
@@ -30,17 +28,17 @@ def check_is_no_catalogue(
     pairs: Interactions,
     path: Path,
     advice: str,
-    sep: str | None = None,
-    encoding: str = "utf-8",
+    options: Options | None = None,
 ) -> None:
     """For a graph that was read from this file without `columns=`."""
-    file = InputFile(path, sep, encoding)
-    if file.suffix in (*RDF, *JSON_LINES) or not _has_a_relation_per_head(graph):
+    if not _has_a_relation_per_head(graph):
         return
-    if file.suffix in PARQUET:
-        clue = _clue_in_labels(list(map(str, file.parquet_frame())))
-    elif (clue := _clue_in_rows(graph, pairs)) and _has_header(file):
-        return
+    header: Sequence[str] = ()
+    if path.is_file() or path.is_dir():  # A pipe can't be read again.
+        if (file := InputFile.at(path)).suffix in RDF:
+            return
+        header = file.tables(FactSchema.of(), options or Options())[0].header
+    clue = _clue_in_labels(header) if header else _clue_in_rows(graph, pairs)
     if clue:
         raise InputError(f"{path} looks like a catalogue rather than triples: {clue}. {advice}")
 
@@ -55,7 +53,7 @@ def check_frame_is_no_catalogue(graph: KnowledgeGraph, labels: Sequence[str]) ->
 
 
 def _clue_in_labels(labels: Sequence[str]) -> str | None:
-    if len(labels) != 3 or Layout(False).under(labels) or _RELATION_LABEL.fullmatch(labels[1]):
+    if len(labels) != 3 or FactSchema.of().form_of(labels) or _RELATION_LABEL.fullmatch(labels[1]):
         return None
     return f"its columns are {quote(labels)}, and each item has just one 'relation'"
 
@@ -71,16 +69,6 @@ def _clue_in_rows(graph: KnowledgeGraph, pairs: Interactions) -> str | None:
     if len(tail) >= _FEWEST_WITHOUT_HEADER and _share_with_several(tail, relation) > 0.5:
         return f"each item has just one 'relation', such as {quote(first[1])}"
     return None
-
-
-def _has_header(file: InputFile) -> bool:
-    """Whether the file says that it holds triples."""
-    if not file.path.is_file():  # A pipe can't be read again.
-        return False
-    lines, layout = islice(file.lines(), TOP_ROWS), Layout(False)
-    unquoted = (line.replace('"', "") for line in lines)
-    rows = split_delimited(unquoted, file.place, layout, file.sep, False)
-    return any(layout.under(rows.cells(row)) for row in range(len(rows)))
 
 
 def _has_a_relation_per_head(graph: KnowledgeGraph) -> bool:

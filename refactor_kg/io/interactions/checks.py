@@ -5,15 +5,13 @@ import warnings
 
 from torch import Tensor
 
-from refactor_kg.errors import InputError, InputWarning, Remedy, UnknownNameError
+from refactor_kg.errors import InputError, Remedy, UnknownNameError
 from refactor_kg.facts.names import quote_some
 from refactor_kg.facts.vocabulary import Vocabulary
-from refactor_kg.io.interactions.pair_layout import doubtful_header
-from refactor_kg.io.interactions.reading import Interactions
+from refactor_kg.io.interactions.reading import PAIRS, Interactions
+from refactor_kg.tables.doubt import doubtful_header, stand_alone
 
 _SWAPPED_RATIO, _FEWEST_MATCHES = 3, 3  # Ids of users may equal entities' by chance.
-_WELL_COVERED, _RARE = 0.8, 0.01  # Shares of the interactions.
-_ENOUGH_ROWS = 50  # For a lone first row to be no coincidence.
 
 
 def check_sides(
@@ -46,18 +44,12 @@ def check_header(pairs: Interactions, is_in_graph: Tensor) -> None:
     rows = pairs.rows
     if not pairs.may_have_header or re.search(r"\d", "".join(rows.cells(0))):
         return
-    is_alone = (rows.code.bincount()[rows.code] == 1).view(-1, 2).all(1) & ~is_in_graph
-    if not is_alone[0] or len(rows) < 2:
-        return
-    covered, alike = (mask[1:].float().mean() for mask in (is_in_graph, is_alone))
-    if alike <= _RARE and covered >= _WELL_COVERED:
-        raise doubtful_header(rows, ": neither name recurs, and the graph lacks that item")
-    if alike <= _RARE and len(rows) >= _ENOUGH_ROWS:
-        raise doubtful_header(rows, ": neither name recurs, unlike those of the other rows")
-    doubt = doubtful_header(rows)
-    warnings.warn(
-        InputWarning(f"{doubt} It is read as an interaction.", *doubt.remedies), stacklevel=4
-    )
+    is_alone = stand_alone(rows) & ~is_in_graph
+    if len(rows) > 2 and is_alone[0] and is_alone[1:].float().mean() < 0.5:
+        hint = (
+            "Neither name recurs, and the graph lacks that item. Options go to read_interactions."
+        )
+        raise doubtful_header(rows, PAIRS.row, hint=hint)
 
 
 def warn_of_strangers(items: Vocabulary, taken: Vocabulary, entities: Vocabulary) -> None:

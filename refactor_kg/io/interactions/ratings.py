@@ -12,7 +12,7 @@ import torch
 from refactor_kg.errors import InputError, Remedy
 from refactor_kg.facts.names import quote, quote_some
 from refactor_kg.facts.rows import Rows
-from refactor_kg.tables.header import header_word
+from refactor_kg.tables.words import folded
 
 ALL = "all"
 
@@ -124,7 +124,7 @@ def _numbers(cells: Iterable[str]) -> list[float]:
 
 def _value(cell: str) -> float | str | None:
     """A cell as it is compared: 4, 4.0 and 4,0 are one number, and case doesn't matter."""
-    if (word := header_word(cell)) in _MISSING:
+    if (word := folded(cell)) in _MISSING:
         return None
     try:
         number = float(word.replace(",", "."))
@@ -145,7 +145,7 @@ class _Condition:
             column, sign, right = match.groups()
             values = tuple(map(_value, [right] if sign in _ORDERS else right.split(",")))
             if sign not in _ORDERS or isinstance(values[0], float):
-                return cls(header_word(column), sign, values)
+                return cls(folded(column), sign, values)
         raise InputError(
             f'Expected a condition such as keep="rating>=4" or keep="liked=yes", or keep="{ALL}", '
             f"not {quote(text)}. A shell needs the quotes too.",
@@ -153,7 +153,7 @@ class _Condition:
         )
 
     def column_among(self, columns: Sequence[FurtherColumn]) -> FurtherColumn:
-        named = [column for column in columns if header_word(column.name) == self.column]
+        named = [column for column in columns if folded(column.name) == self.column]
         if found := named or [column for column in columns if str(column.position) == self.column]:
             return found[0]
         raise InputError(

@@ -120,7 +120,9 @@ def _in_table(table: Table, keep: str | None) -> Interactions:
 
 def _is_swapped(header: Sequence[str]) -> bool:
     """Of two columns, one word is enough to tell both."""
-    return len(header) == 2 and bool(columns_of("item", header[:1]) + columns_of("user", header[1:]))
+    return len(header) == 2 and bool(
+        columns_of("item", header[:1]) + columns_of("user", header[1:])
+    )
 
 
 def _check_further_cells(

@@ -78,7 +78,7 @@ def _encoded(fitted: Fitted, facts: GraphLike) -> tuple[list[Fact], FactTable]:
         isinstance(facts, str) and not _is_fact_text(facts)
     )
     if is_path or isinstance(facts, KnowledgeGraph) or hasattr(facts, "columns"):
-        graph = as_graph(facts)
+        graph = as_graph(facts, fitted.graph)
         return graph.facts(), fitted.graph.encode(graph)
     listed = as_facts(facts)  # type: ignore[arg-type]
     distinct = {fact: index for index, fact in enumerate(dict.fromkeys(listed))}

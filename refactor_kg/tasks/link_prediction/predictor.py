@@ -110,9 +110,13 @@ class LinkPredictor:
             adapt: With False, the pretrained weights stay as they are, and it only counts.
         """
         run = Run(self.seed, Clock.of_minutes(max_minutes))
-        withheld, kept = None if valid is None else as_graph(valid), as_checkpoint(checkpoint)
+        graph = as_graph(graph)
+        withheld, kept = (
+            None if valid is None else as_graph(valid, graph),
+            as_checkpoint(checkpoint),
+        )
         self._state, self.history = fitting.fit(
-            self.method, as_graph(graph), withheld, run, self.device, kept, adapt
+            self.method, graph, withheld, run, self.device, kept, adapt
         )
         return self
 
@@ -178,7 +182,7 @@ class LinkPredictor:
         import pandas as pd
 
         clock = Clock.of_minutes(max_minutes)
-        facts = complete(self._fitted, k, relation, as_graphs(exclude), clock)
+        facts = complete(self._fitted, k, relation, as_graphs(exclude, self.graph), clock)
         if not clock.is_limited:
             self._state = fitting.validated(self._fitted)
         fitting.report_validation(self._fitted, only_if_poor=True)
@@ -209,7 +213,8 @@ class LinkPredictor:
 
         Other true answers are no competitors: those of the graph, `valid`, `test` and `known`.
         """
-        return evaluate(self._fitted, as_graph(test), as_graphs(known), negatives)
+        facts, filters = as_graph(test, self.graph), as_graphs(known, self.graph)
+        return evaluate(self._fitted, facts, filters, negatives)
 
     @labelled
     def classify(self, facts: GraphLike) -> pd.DataFrame:

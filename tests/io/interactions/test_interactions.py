@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 import refactor_kg as rk
 from refactor_kg.errors import InputError
 from refactor_kg.facts.names import clean
-from refactor_kg.io.interactions.item_list import read_items
-from refactor_kg.io.interactions.item_tables import read_catalogue
+from refactor_kg.io.interactions.item_tables import read_catalogue, read_items
 from refactor_kg.models.recommending.interaction_graph import InteractionGraph
 
 PAIRS = [["ann", "007"], ["NA", "Up, Up"], ["ann", "7"]]
@@ -64,15 +63,15 @@ def test_columns_pick_by_name_or_position(write):
     [
         ("", "empty"),
         ("user,item\n", "no interactions"),
-        ("user,item\nann,x\nbob\n", "line 3.*one cell"),
-        ("user,item\nann,x\n,y\n", "line 3.*lacks its user"),
+        ("user,item\nann,x\nbob\n", "line 3.*too short"),
+        ("user,item\nann,x\n,y\n", "line 3.*empty cell"),
         ("user,item\nann,Up, Up\n", "line 2.*more than 2 cells"),
         ("1,2,500\n1,3,40\n", r"line 1.*columns=\(0, 1\)"),
         ("person,item\nann,x\n", "may be a header"),
         ("name,title\nann,x\n", "may be a header"),
         ("who,what\n1,2\n1,3\n", "may be a header"),
         ("ann,x\nuser,item\nann,y\n", "line 2.*rows above"),
-        ("user_id,user_name,item\n1,ann,x\n", "two ways"),
+        ("customer,buyer,item\n1,ann,x\n", "two ways"),
         ('user,item\nann,"x\nbob,y\n', "line 2.*double quote"),
     ],
 )
@@ -148,10 +147,32 @@ def test_an_unknown_header_is_never_read_in_silence(write):
     rows = [f"{user},{item}" for user in names for item in ("Up", "Heat")]
     few, many = (write("\n".join(["Kunde,Ware", *rows[:n]]), f"{n}.csv") for n in (4, 99))
     graph = rk.KnowledgeGraph.from_facts([])
-    with pytest.raises(InputError, match=r"line 1.*may be a header"):
-        InteractionGraph.join(rk.read_interactions(many), graph, None)
-    with pytest.warns(UserWarning, match=r"line 1.*read as an interaction"):
-        InteractionGraph.join(rk.read_interactions(few), graph, None)
+    for path in (few, many):
+        with pytest.raises(InputError, match=r"line 1.*may be a header.*header=True"):
+            InteractionGraph.join(rk.read_interactions(path), graph, None)
+        for header in (True, False):
+            pairs = rk.read_interactions(path, header=header)
+            assert ("Ware" in pairs.rows.cells(0)) != header
+            InteractionGraph.join(pairs, graph, None)
+
+
+@pytest.mark.parametrize("sep", " \t,")
+def test_a_list_of_items_per_user_loses_none(write, sep):
+    path = write("u0 1 2 3\nu1 2 4\nu2 1 3 4 5\n".replace(" ", sep))
+    with pytest.raises(InputError, match="lists=True") as refusal:
+        rk.read_interactions(path)
+    assert "columns=" not in str(refusal.value)
+    expected = [[f"u{i}", item] for i, items in enumerate(["123", "24", "1345"]) for item in items]
+    assert pairs_in(path, lists=True) == expected
+
+
+def test_other_tools_interactions(write):
+    assert pairs_in(write("user_id:token\titem_id:token\n1\t2\n")) == [["1", "2"]]
+    assert pairs_in(write("user_name,user_id,item\nann,1,2\n")) == [["1", "2"]]
+    assert pairs_in(write("user,item\n1,2\nitem,user\n4,3\n")) == [["1", "2"], ["3", "4"]]
+    assert pairs_in(write("user,item\nreader,book\n")) == [["reader", "book"]]
+    with pytest.warns(UserWarning, match="line 2"):
+        assert pairs_in(write("user,item\n1,\n3,4\n"), skip_bad_rows=True) == [["3", "4"]]
 
 
 def test_items_come_from_json_lines_too(write):

@@ -218,7 +218,7 @@ def test_the_graph_gives_an_unknown_header_away(tmp_path):
     pairs = [(f"fan {'abcdefgh'[i % 8]}", f"film {'abc'[i % 3]}") for i in range(12)]
     facts = [(f"film {letter}", "genre", "horror") for letter in "abc"]
     path = saved(tmp_path / "likes.csv", [("Kunde", "Artikel"), *pairs])
-    with pytest.raises(InputError, match=r"line 1.*may be a header.*graph lacks.*columns="):
+    with pytest.raises(InputError, match=r"line 1.*may be a header.*header=True.*graph lacks"):
         rk.Recommender().fit(path, facts)
     for columns, is_item in ((("Kunde", "Artikel"), False), ((0, 1), True)):
         shop = rk.Recommender().fit(rk.read_interactions(path, columns), facts)
