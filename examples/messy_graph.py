@@ -17,7 +17,7 @@ for fact in extracted.facts():
         if noise.random() < 0.1:
             subject = noise.choice([subject.lower(), subject.replace(" ", "_")])
         if noise.random() < 0.15:
-            value = noise.choice(["Person", "Place", "place", "N/A", ""])
+            value = noise.choice(["Person", "Place", "place", "N/A", "", fact.relation])
         rows.append({"subject": subject, "predicate": fact.relation, "object": value})
 folder = tempfile.TemporaryDirectory()
 path = Path(folder.name, "triples.json")
@@ -40,7 +40,7 @@ facts = merged.to_pandas()
 print(facts.groupby("tail")["relation"].nunique().nlargest(6))
 
 # %%
-placeholders = {"Person", "Place", "place", "N/A"}
+placeholders = {"Person", "Place", "place", "N/A", *merged.relations}
 tidy = merged - [fact for fact in merged.facts() if placeholders.intersection(fact.entities)]
 after = rk.LinkPredictor().fit(tidy, adapt=False).complete(25)
 print(after.head(5).round(2))

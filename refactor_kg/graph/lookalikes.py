@@ -17,7 +17,8 @@ _IGNORED = re.compile(rf"((?<=\d){_SEPARATOR}+(?=\d)|(?<!\w)[-.\u2013](?=\d))|{_
 
 def lookalikes(facts: NumberedFacts) -> list[tuple[str, str]]:
     """Each spelling, with the one of its group that most facts use."""
-    same_as, arity = {}, dict(zip(facts.relations, facts.arity.tolist(), strict=True))
+    arity = dict(zip(facts.relations, facts.arity.tolist(), strict=True))
+    same_as: dict[str, str] = {}
     usual_relation = {}
     for key, (usual, *others) in _groups(facts.relations, facts.table.relation):
         same_as |= {name: usual for name in others if arity[name] == arity[usual]}
