@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from refactor_kg.errors import InputError
 from refactor_kg.facts.answers import distinct_facts
 from refactor_kg.facts.fact import MAX_ARITY
-from refactor_kg.facts.fact_table import FactTable, offsets
+from refactor_kg.facts.fact_table import FactTable, common_arity, offsets
 from refactor_kg.facts.names import quote, warn_of_lookalikes
 from refactor_kg.facts.rows import Rows, factorize
 from refactor_kg.facts.vocabulary import Vocabulary
@@ -44,8 +45,8 @@ def without_duplicates(table: FactTable) -> FactTable:
 
 def first_occurrences(ids: Tensor, num_ids: int) -> Tensor:
     """Where each id first stands, or `len(ids)` if it doesn't."""
-    first = torch.full((num_ids,), len(ids))
-    return first.scatter_reduce_(0, ids, torch.arange(len(ids)), "amin")
+    first, places = torch.full((num_ids,), len(ids)), torch.from_numpy(np.arange(len(ids)))
+    return first.scatter_reduce_(0, ids, places, "amin")
 
 
 def _in_shared_codes(sources: Sequence[Rows]) -> tuple[list[str], FactTable]:
@@ -60,6 +61,12 @@ def _in_shared_codes(sources: Sequence[Rows]) -> tuple[list[str], FactTable]:
 def _as_table(rows: Rows, code: Tensor) -> FactTable:
     rows.refuse(rows.width < 2, "is too short: a fact needs a relation and at least one entity.")
     rows.refuse(rows.width > MAX_ARITY + 1, f"has more than {MAX_ARITY} entities, the limit.")
+    if rows.matrix is not None:
+        matrix = code.numpy().reshape(rows.matrix.shape)
+        ptr = np.arange(0, matrix[:, 1:].size + 1, matrix.shape[1] - 1)
+        return FactTable(
+            *map(torch.from_numpy, (matrix[:, 0].copy(), ptr, matrix[:, 1:].flatten()))
+        )
     is_entity = torch.ones_like(code, dtype=torch.bool).index_fill_(0, rows.ptr[:-1], False)
     return FactTable(code[rows.ptr[:-1]], offsets(rows.width - 1), code[is_entity])
 
@@ -68,10 +75,13 @@ def renumber(code: Tensor, texts: list[str], kind: str) -> tuple[Tensor, Vocabul
     first = first_occurrences(code, len(texts))
     used = code[first[first < len(code)].sort().values]
     new_id = torch.empty_like(first).index_put_((used,), torch.arange(len(used)))
-    return new_id[code], Vocabulary([texts[i] for i in used.tolist()], kind)
+    ids = torch.from_numpy(new_id.numpy().take(code.numpy()))
+    return ids, Vocabulary([texts[i] for i in used.tolist()], kind)
 
 
 def _arity_of_relations(table: FactTable, relations: Vocabulary, sources: Sequence[Rows]) -> Tensor:
+    if shared := common_arity(table.arity):
+        return torch.full((len(relations),), shared)
     first_fact = first_occurrences(table.relation, len(relations))
     arity = table.arity[first_fact]
     differing = (table.arity != arity[table.relation]).nonzero()

@@ -28,8 +28,8 @@ def as_tensor(numbers: pa.Array) -> Tensor:
 def encoded(columns: Sequence[pa.Array], ptr: Tensor, number: Tensor, place: str) -> Rows:
     """Rows from columns of large strings, or from one array with all cells in order."""
     coded = pa.chunked_array([pa.array([""], pa.large_string()), *columns]).dictionary_encode()
-    codes = np.concatenate([chunk.indices.to_numpy() for chunk in coded.chunks])[1:]
-    code = codes.reshape(len(columns), -1).T.astype(np.int64, order="C").ravel()
+    codes = np.concatenate([chunk.indices.to_numpy() for chunk in coded.chunks], dtype=np.int64)
+    code = codes[1:].reshape(len(columns), -1).T.ravel()
     texts = coded.chunks[-1].dictionary.to_numpy(zero_copy_only=False).tolist()
     rows, cleaned = Rows(texts, torch.from_numpy(code), ptr, number, place), list(map(clean, texts))
     return rows if cleaned == texts else rows.with_texts(cleaned)

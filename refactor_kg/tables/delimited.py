@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import torch
@@ -36,9 +37,9 @@ def split_delimited(text: str, place: str, schema: Schema, options: Options) -> 
     sep = sep or _find_separator(_SAMPLE.match(text)[0], place, schema, options)  # type: ignore[index]
     if sep == " " or ('"' in text and options.quoted is not False):
         return Rows.collect(_rows(text, sep, place, schema, options), place)
-    lines = pc.split_pattern(pa.array([text.removesuffix("\n")], pa.large_string()), "\n")
-    cells = pc.split_pattern(lines.values, sep)
-    number = torch.arange(1, len(cells) + 1)
+    lines = pc.split_pattern(pa.array([text], pa.large_string()), "\n").values
+    cells = pc.split_pattern(lines[: len(lines) - text.endswith("\n")], sep)
+    number = torch.from_numpy(np.arange(1, len(cells) + 1))
     return encoded([cells.values], as_tensor(cells.offsets), number, place)
 
 

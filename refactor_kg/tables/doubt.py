@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor
 
 from refactor_kg.errors import InputError, Remedy
@@ -65,7 +66,7 @@ def stand_alone(rows: Rows) -> Tensor:
 
 def _shares_no_name(rows: Rows) -> bool:
     first, rest = rows.code.tensor_split([int(rows.ptr[1])])
-    return not rest.bincount(minlength=len(rows.texts))[first[first != EMPTY]].any()
+    return not any((rest.numpy() == code).any() for code in first.tolist() if code != EMPTY)
 
 
 def _has_labels(cells: Sequence[str], schema: Schema) -> bool:
@@ -92,9 +93,9 @@ def _is_rare(rows: Rows) -> bool:
 
 def check_column_order(facts: Rows, known: Known) -> None:
     """For rows of a supposed relation, head and tail, whose order nothing states."""
-    middle, first, last = (
-        column.bincount(minlength=len(facts.texts)) > 0 for column in facts.code.view(-1, 3).T
-    )
+    middle, first, last = masks = torch.zeros(3, len(facts.texts), dtype=torch.bool)
+    for mask, column in zip(masks.numpy(), facts.code.view(-1, 3).T.numpy(), strict=True):
+        mask[column] = True
     if all(facts.texts[code] in known.relations for code in middle.nonzero().flatten().tolist()):
         return
 

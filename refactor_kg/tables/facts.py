@@ -121,7 +121,7 @@ def _relation_column(table: Table, ends: Sequence[int]) -> int:
         if labels == ["subject", "predicate", "relation"]:
             return found[0][1]
         return table.position("relation")
-    values = {at: table.distinct(at) for _, at in found}
+    values = {at: table.lenient().distinct(at) for _, at in found}
     likely = [(word, at) for word, at in found if _may_be_relations(values[at], word.stem)]
     # An edge's own id or caption differs in every row.
     likely = [(word, at) for word, at in likely if len(values[at]) < len(table)] or likely

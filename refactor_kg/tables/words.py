@@ -55,7 +55,8 @@ def _all_spellings() -> dict[str, dict[str, Word]]:
         endings = (*_ENDINGS, "type") if field == "relation" else _ENDINGS
         for (rank, ending), (tier, stems) in product(enumerate(endings), enumerate(tiers)):
             for stem in stems.split():
-                if len(stem) > 2 or ending != "s":  # "ts" and "os" are no plurals.
+                # "ts" is no plural, and Neo4j's "labels" are a node's types.
+                if ending != "s" or (len(stem) > 2 and stem != "label"):
                     table[stem + ending].setdefault(field, Word(tier, rank, stem))
     return dict(table)
 

@@ -253,7 +253,8 @@ def test_ids_that_restart_in_each_type_stay_apart(write):
 
 
 def test_nodes_and_edges_in_one_export(write):
-    text = "_id,_labels,name,type,_start,_end,_type\n0,:Person,Ana,x,,,\n1,:Town:Big,Bath,,,,\n,,,,0,1,IN"
+    text = "_id,_labels,name,type,_start,_end,_type\n"
+    text += "0,:Person,Ana,x,,,\n1,:Town:Big,Bath,,,,\n,,,,0,1,IN"
     nodes = [("0", "Person", "Ana"), ("1", "Town", "Bath")]
     lines = [
         {"type": "node", "id": i, "labels": [k], "properties": {"name": n}} for i, k, n in nodes
