@@ -1,6 +1,7 @@
 """Labels and types: from the columns beside a fact's, and from tables of nodes or relations."""
 
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,9 +9,9 @@ from typing import Any
 
 import torch
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, InputWarning
 from refactor_kg.facts.interning import EMPTY
-from refactor_kg.facts.names import quote
+from refactor_kg.facts.names import quote, quote_some
 from refactor_kg.facts.rows import Rows
 from refactor_kg.tables.facts import FactColumns
 from refactor_kg.tables.schema import Known, Schema
@@ -37,11 +38,20 @@ class Descriptions:
     def add_facts(self, parts: Sequence[FactColumns], known: Known) -> list[Rows]:
         """Each part's facts. If ids restart in each type, they become names such as "drug:7"."""
         mentions = [_Mentions.of(part) for part in parts]
-        types, restart = {}, False  # type: ignore[var-annotated]
+        types: dict[str, str] = {}
+        restart, mixed = False, {}
         for found in filter(None, mentions):
             for name, kind, qualified in found.entities:
+                differs = bool(name and kind) and types.setdefault(name, kind) != kind
                 if qualified != name:
-                    restart |= types.setdefault(name, kind) != kind or qualified in known
+                    restart |= differs or qualified in known
+                elif differs:
+                    mixed[name] = None
+        if mixed:
+            message = (
+                f"These names have several types, but are one entity each: {quote_some(mixed)}."
+            )
+            warnings.warn(InputWarning(message), stacklevel=3)
         return [
             (self._add_mentions(part.rows, found, restart) if found else part.rows).trimmed()
             for part, found in zip(parts, mentions, strict=True)

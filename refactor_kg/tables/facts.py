@@ -1,6 +1,6 @@
 """From a table to its facts: rows of a relation and then its entities."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -81,7 +81,11 @@ def _with_implied_header(table: Table) -> Table:
             Remedy.NARY,
             Remedy.COLUMNS,
         )
-    return replace(table, header=EDGE) if (width == 2).all() and not table.stated else table
+    return (
+        replace(table, header=EDGE)
+        if width.max() == width.median() == 2 and not table.stated
+        else table
+    )
 
 
 def _positions(table: Table, is_nary: bool) -> tuple[Sequence[int], bool]:
@@ -91,6 +95,8 @@ def _positions(table: Table, is_nary: bool) -> tuple[Sequence[int], bool]:
         stated = ()
     if is_nary and (stated or form in (None, RELATION_FIRST)):
         return stated or range(max([2, *table.cells.width.unique().tolist()])), True
+    if table.options.header and len(table.header) == 2 and not (stated or form):
+        stated = () if columns_of("relation", table.header) else (0, 1)
     if len(stated) == 2:
         return (NO_COLUMN, *stated), False
     if stated or not form:
@@ -127,26 +133,35 @@ def _relation_column(table: Table, ends: Sequence[int]) -> int:
     likely = [(word, at) for word, at in likely if len(values[at]) < len(table)] or likely
     if likely:
         return table.only_one([at for word, at in likely if word[:2] == likely[0][0][:2]])
-    shown = table.only(torch.arange(len(table)) < 1000).lenient()
-    for at, label in enumerate(table.header):
-        is_explained = at in ends or at in values or meanings(label) or not key_of(label)
-        is_explained = is_explained or key_of(label).startswith(tuple(_stems(table, ends)))
-        if not is_explained and not all(map(NUMBER.fullmatch, shown.distinct(at))):
-            if not isinstance(table.cells, Rows) and (*ends, len(table.header)) == (0, 2, 3):
-                return 1
-            head, tail = (table.header[end] for end in ends)
-            raise InputError(
-                f"{table.where}: can't tell whether {quote(label)} holds the relations. Pass "
-                f"columns={head, label, tail} if so, or columns={head, tail} if all edges are "
-                "alike. If that row is a fact, pass header=False.",
-                Remedy.COLUMNS,
-                Remedy.NO_HEADER,
-            )
+    for at in _unexplained_columns(table, ends, values):
+        if not isinstance(table.cells, Rows) and (*ends, len(table.header)) == (0, 2, 3):
+            return at
+        head, label, tail = (table.header[place] for place in (ends[0], at, ends[1]))
+        raise InputError(
+            f"{table.where}: can't tell whether {quote(label)} holds the relations. Pass "
+            f"columns={head, label, tail} if so, or columns={head, tail} if all edges are alike. "
+            "If that row is a fact, pass header=False.",
+            Remedy.COLUMNS,
+            Remedy.NO_HEADER,
+        )
     return NO_COLUMN
 
 
-def _stems(table: Table, ends: Sequence[int]) -> Iterator[str]:
-    return (word.stem for end in ends for word in meanings(table.header[end]).values())
+def _unexplained_columns(table: Table, ends: Sequence[int], seen: Container[int]) -> Iterator[int]:
+    """Those that might hold relations under an unknown word: no weights, remarks or row ids."""
+    sample = table.only(torch.arange(len(table)) < 1000).lenient()
+    stems = tuple(word.stem for end in ends for word in meanings(table.header[end]).values())
+    is_weighted = bool(columns_of("weight", table.header))
+    # Between a head and a tail, even a description is likely to be the relation.
+    asides = {"negated", "truth", *(("id", "remark") if tuple(ends) != (0, 2) else ())}
+    for at, label in enumerate(table.header):
+        key = key_of(label)
+        if at in seen or not key or key.startswith(stems) or asides & meanings(label).keys():
+            continue
+        values = sample.distinct(at)
+        are_numbers = all(map(NUMBER.fullmatch, values))
+        if not are_numbers or (values and not is_weighted and all(map(str.isdecimal, values))):
+            yield at
 
 
 def _may_be_relations(values: Sequence[str], stem: str) -> bool:

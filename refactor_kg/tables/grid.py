@@ -72,31 +72,40 @@ def _is_rule(cells: Sequence[str]) -> bool:
 
 def _header_row(rows: Rows, schema: Schema, options: Options) -> int | None:
     top = top_rows(rows)
-    if (index := find_header(top, schema)) is None:
-        fewest = min(len(schema.order), max(map(len, top)))  # A title has fewer cells.
-        wide = (at for at, cells in enumerate(top) if len(cells) >= fewest)
-        return next(wide) if options.header else None
-    if options.header or schema.names:
+    index = find_header(top, schema)
+    if index is not None and (schema.names or _is_header(rows, index, schema, options)):
         return index
-    if all(name in options.known for name in top[index][: 3 if schema.doubts_first_row else 1]):
-        return None
-    if schema.is_header(top[index], _others(top, index)) is None:
+    fewest = min(len(schema.order), max(map(len, top)))  # A title has fewer cells.
+    wide = (at for at, cells in enumerate(top) if len(cells) >= fewest)
+    return next(wide) if options.header else None
+
+
+def _is_header(rows: Rows, index: int, schema: Schema, options: Options) -> bool:
+    """The rows above a header are skipped as a title, so none may be like those below."""
+    top, known = top_rows(rows), options.known
+    header, below = top[index], {cell for cells in top[index + 1 :] for cell in cells}
+    above = [
+        row for cells in top[:index] if len(row := [*filter(None, cells)]) >= len(schema.order)
+    ]
+    has_data_above = any(row[0] in known or below.intersection(row) for row in above)
+    form = schema.form_of(header) or ()
+    if has_data_above and (len(form) < len(schema.order) or tier_of(form, header)):
+        return False
+    if options.header:
+        return True
+    if all(name in known for name in header[: 3 if schema.doubts_first_row else 1]):
+        return False
+    if schema.is_header(header, _others(top, index)) is None:
         raise doubtful_header(rows, schema.row, index)
-    below = {cell for cells in top[index + 1 :] for cell in cells if cell}
-    for cells in top[:index]:  # These are skipped as a title, so none may be like the rows below.
-        filled = list(filter(None, cells))
-        is_alike = below.intersection(filled) or len(filled) == len(top[index]) > 2
-        if len(filled) >= len(schema.order) and is_alike:
-            if schema.positions:
-                return None
-            raise InputError(
-                f"{rows.where(index)}: {quote(top[index])} looks like a header, but the rows above "
-                f"it look like data. Pass header=True if they are a title, or header=False if "
-                f"every row is {schema.row}. If files were joined, read them separately.",
-                Remedy.HEADER,
-                Remedy.NO_HEADER,
-            )
-    return index
+    if not has_data_above and not any(len(row) == len(header) > 2 for row in above):
+        return True
+    raise InputError(
+        f"{rows.where(index)}: {quote(header)} looks like a header, but the rows above it look "
+        f"like data. Pass header=True if they are a title, or header=False if every row is "
+        f"{schema.row}. If files were joined, read them separately.",
+        Remedy.HEADER,
+        Remedy.NO_HEADER,
+    )
 
 
 def _sections(
@@ -158,7 +167,7 @@ def _has_row_names(body: Rows, width: int) -> bool:
 
 
 def _check_width(rows: Rows, width: int | None, schema: Schema) -> None:
-    if width is None or (schema.is_ragged and "user" in schema.order) or rows.width.max() <= width:
+    if width is None or schema.has_lists or rows.width.max() <= width:
         return
     usual, cause = int(rows.width.median()), "has more than {} cells, the header's number."
     if schema.positions:

@@ -56,7 +56,8 @@ class Schema:
     row: str  # What a row is, for messages: "a fact".
     forms: tuple[Form, ...]  # A header has the fields of one. Without a header, the first holds.
     doubts_first_row: bool = True  # False if an unknown header does no harm as a row.
-    is_ragged: bool = False  # A row may have any number of cells.
+    is_ragged: bool = False  # Rows may differ in their number of cells,
+    has_lists: bool = False  # and may even have more than the header.
     names: tuple[str, ...] = ()  # The caller's `columns=`, if by name
     positions: tuple[int, ...] = ()  # and if by position.
 

@@ -14,6 +14,8 @@ import pytest
 import refactor_kg as rk
 from refactor_kg.cli import main
 from refactor_kg.errors import InputError
+from refactor_kg.io.sources import read_tables
+from refactor_kg.tables.schema import Options, Schema
 
 TRIPLES = [(f"Zoë {i}", "lives_in", f"Town {i % 7}") for i in range(24)]
 TRIPLES += [(f"Zoë {i}", "likes", "Jazz") for i in range(6)]
@@ -346,3 +348,35 @@ def test_public_graphs_with_blanks_and_node_tables(real_data):
     graph = rk.read_facts(edges, entities=nodes, relations=real_data / "hetionet/relations.tsv")
     assert len(graph.labels) == len(graph.types) == graph.num_nodes
     assert graph.relation_labels["CbG"] == "binds"
+
+
+def test_a_header_s_words_may_be_names_further_down(write):
+    assert (
+        rk.read_facts(
+            write(table("", triples=[*TRIPLES[:4], ("start", "next", "end"), *TRIPLES[4:]]))
+        ).num_facts
+        == 31
+    )
+    relations = write("lives_in,lives in\nP31,type\nlikes,is fond of", "relations.csv")
+    assert len(rk.read_facts(write(TEXT), relations=relations).relation_labels) == 2
+
+
+@pytest.mark.parametrize(("label", "cell"), [("description", "likes"), ("rid", 3), ("class", "r")])
+def test_a_frame_s_middle_column_is_never_dropped(label, cell):
+    frame = pd.DataFrame({"source": ["a"], label: [cell], "target": ["b"]})
+    assert rk.KnowledgeGraph.from_pandas(frame).relations == [str(cell)]
+
+
+def test_a_name_with_two_types_is_one_entity(write):
+    path = write("head,head_type,relation,tail\nQ1,city,r,x\nQ1,capital,r,y")
+    with pytest.warns(UserWarning, match="several types.*Q1"):
+        assert rk.read_facts(path).types == {"Q1": "city"}
+
+
+def test_a_new_kind_of_table_needs_only_a_schema(write):
+    schema = Schema("a verdict", (("fact", "verdict"),))
+    path = write(
+        "Review\r\nVerdict;probability;Fact\r\nyes;0,5;r(a, b)\r\n;0,4;r(b, c)".encode("utf-16")
+    )
+    (found,) = read_tables(path, schema, Options())
+    assert list(map(found.texts, found.positions())) == [["r(a, b)", "r(b, c)"], ["yes", ""]]

@@ -5,7 +5,6 @@ from functools import reduce
 from operator import add
 
 from refactor_kg.errors import InputError
-from refactor_kg.facts.names import quote
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
 from refactor_kg.io.sources import read_tables
 from refactor_kg.tables.schema import Options, Schema
@@ -47,7 +46,7 @@ def _item_column(table: Table, forms: tuple[tuple[str], ...]) -> int:
     if len(places) == 1 or table.cells.width.max() == 1:
         return places[0] if places else 0
     raise InputError(
-        f"{table.where}: can't tell the items' column among {quote(list(table.header))}. Head it "
+        f"{table.where}: can't tell the items' column among its {int(table.cells.width.max())}. Head it "
         "with 'item'; or list one item to a line, in double quotes if it holds a separator."
     )
 

@@ -64,7 +64,7 @@ def read_interactions(
     if lists and (columns or keep not in (None, ALL)):
         raise InputError("lists=True goes without columns= and keep=.", Remedy.LISTS)
     if hasattr(source, "columns") or isinstance(source, str | os.PathLike):
-        schema = replace(schema, is_ragged=lists)
+        schema = replace(schema, is_ragged=lists, has_lists=lists)
         tables = read_tables(source, schema, Options(header, sep, encoding, quoted, skip_bad_rows))
         if not tables:
             raise InputError(f"{source}, line 1: the file is empty, or has no interactions.")
