@@ -62,7 +62,7 @@ def _as_table(rows: Rows, code: Tensor) -> FactTable:
     rows.refuse(rows.width < 2, "is too short: a fact needs a relation and at least one entity.")
     rows.refuse(rows.width > MAX_ARITY + 1, f"has more than {MAX_ARITY} entities, the limit.")
     if rows.matrix is not None:
-        matrix = code.numpy().reshape(rows.matrix.shape)
+        matrix = code.numpy().reshape(len(rows), -1)
         ptr = np.arange(0, matrix[:, 1:].size + 1, matrix.shape[1] - 1)
         return FactTable(
             *map(torch.from_numpy, (matrix[:, 0].copy(), ptr, matrix[:, 1:].flatten()))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -106,7 +107,7 @@ def _rows(
     text: str, sep: str, place: str, schema: Schema, options: Options
 ) -> Iterator[NumberedRow]:
     lines = (text.replace("\t", " ") if sep == " " else text).split("\n")
-    quoting = csv.QUOTE_NONE if options.quoted is False else csv.QUOTE_MINIMAL
+    quoting: Literal[0, 3] = csv.QUOTE_NONE if options.quoted is False else csv.QUOTE_MINIMAL
     reader = csv.reader(
         map("{}\n".format, lines),
         delimiter=sep,

@@ -39,7 +39,7 @@ class Descriptions:
         """Each part's facts. If ids restart in each type, they become names such as "drug:7"."""
         mentions = [_Mentions.of(part) for part in parts]
         types: dict[str, str] = {}
-        restart, mixed = False, {}
+        restart, mixed = False, dict[str, None]()
         for found in filter(None, mentions):
             for name, kind, qualified in found.entities:
                 differs = bool(name and kind) and types.setdefault(name, kind) != kind
@@ -127,7 +127,8 @@ class _Mentions:
         )
         if not any(spaces) and {relation_label, *label_at, *type_at} == {NO_COLUMN}:
             return None
-        entities, labels, index = [], [], []  # type: ignore[var-annotated]
+        entities: list[tuple[str, str, str]] = []
+        labels, index = [], []
         for slot, space in enumerate(spaces):
             said = table.pick([type_at[slot], label_at[slot]])
             kind, label = said.code.view(-1, 2).T
@@ -165,6 +166,7 @@ def _node_columns(table: Table, names: Container[str]) -> tuple[int, int, int]:
     if not table.form:
         return 0, 1, NO_COLUMN
     ids, labels, types = ([at for _, at in columns_of(f, header)] for f in ("id", "label", "type"))
+    labels.sort(key=lambda at: key_of(header[at]) != "name")  # Beside it, `label` is a class.
     others = [at for at in range(len(header)) if at not in (*labels, *types)]
 
     def matches(at: int) -> int:
@@ -178,7 +180,7 @@ def _node_columns(table: Table, names: Container[str]) -> tuple[int, int, int]:
     key = likely if matches(likely) else max(others, key=matches, default=likely)
     own_label, own_type = companions(header, key)
     label, kind = (
-        next((at for at in found if at not in (None, key)), NO_COLUMN)
+        next((at for at in found if at is not None and at != key and table.distinct(at)), NO_COLUMN)
         for found in ([own_label, *labels], [own_type, *types])
     )
-    return key, label, kind  # type: ignore[return-value]
+    return key, label, kind

@@ -154,6 +154,8 @@ def _later_headers(rows: Rows, first: int, schema: Schema) -> list[int]:
 
 
 def _is_word(text: str, keys: Sequence[str]) -> bool:
+    if text[-3:].isdecimal():  # Most ids, which are many, need no closer look.
+        return text in keys
     return bool(key_of(text) and key_of(text) in keys) or bool(meanings(text))
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -69,6 +70,7 @@ def folded(label: object) -> str:
     return clean(str(label)).casefold()
 
 
+@lru_cache(maxsize=1024)
 def key_of(label: str) -> str:
     """Without case, punctuation or a declared type: "headid" for "Head_ID:token"."""
     text = _DATA_TYPE.sub("", re.sub(r"\(.*\)$", "", label.casefold().strip("\ufeff ")))

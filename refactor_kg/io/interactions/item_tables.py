@@ -46,7 +46,7 @@ def _item_column(table: Table, forms: tuple[tuple[str], ...]) -> int:
     if len(places) == 1 or table.cells.width.max() == 1:
         return places[0] if places else 0
     raise InputError(
-        f"{table.where}: can't tell the items' column among its {int(table.cells.width.max())}. Head it "
+        f"{table.where}: can't tell the items' column. Head it "
         "with 'item'; or list one item to a line, in double quotes if it holds a separator."
     )
 
