@@ -40,7 +40,7 @@ facts = merged.to_pandas()
 print(facts.groupby("tail")["relation"].nunique().nlargest(6))
 
 # %%
-placeholders = {"Person", "Place", "place", "N/A", *merged.relations}
+placeholders = {"Person", "Place", "N/A", *merged.relations}
 tidy = merged - [fact for fact in merged.facts() if placeholders.intersection(fact.entities)]
 after = rk.LinkPredictor().fit(tidy, adapt=False).complete(25)
 print(after.head(5).round(2))
