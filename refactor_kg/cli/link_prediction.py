@@ -46,15 +46,16 @@ def fit(
     files: options.FileFormat,
 ) -> None:
     """Fit a model to a graph. Ctrl-C keeps the best model so far."""
-    with _training(model_path, [*facts, valid, *files.tables], checkpoint, overwrite) as (
-        is_first,
-        kept,
-    ):
+    from refactor_kg.tasks.link_prediction.predictor import validate_now
+
+    inputs = [*facts, valid, *files.tables]
+    with _training(model_path, inputs, checkpoint, overwrite) as (is_first, kept):
         configured = configured_method(method, settings or [])
         model = rk.LinkPredictor(configured, seed, _own_device(device))
         graph = files.read(*facts)
         model.fit(graph, valid and files.read(valid, known=graph), max_minutes, kept, adapt)
         if is_first:
+            validate_now(model)
             _save(model, model_path, overwrite, as_json)
 
 

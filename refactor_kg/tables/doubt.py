@@ -75,7 +75,10 @@ def _has_labels(cells: Sequence[str], schema: Schema) -> bool:
         bool(_VAGUE_LABEL.fullmatch(cell) or (key_of(cell)[1:] and fields & meanings(cell).keys()))
         for cell in cells
     )
-    return 2 * labels >= len(cells)
+    # As in `u, v, weight`, one word is enough in the last place, where names are entities.
+    last = meanings(cells[-1]) if "relation" in fields else {}
+    is_no_entity = any(last[name].tier < 2 for name in ("weight", "relation") if name in last)
+    return is_no_entity or 2 * labels >= len(cells)
 
 
 def _lacks_the_numbers(rows: Rows, has_relations: bool) -> bool:

@@ -35,7 +35,9 @@ class FactSchema(Schema):
 
     @property
     def advice(self) -> str:
-        return "columns=(relation, entity, …)" if self.is_ragged else super().advice
+        if self.is_ragged:
+            return "columns=(relation, entity, …)"
+        return f"{super().advice}, or columns=(head, tail) for edges that are all alike"
 
     def form_of(self, header: Sequence[str]) -> Form | None:
         starts_with_relation = header and folded(header[0]) in ("relation", "predicate")

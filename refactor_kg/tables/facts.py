@@ -188,10 +188,12 @@ def _marked_false(table: Table, positions: Sequence[int]) -> Tensor:
             words = [text.casefold() for text in column.texts]
             is_marked = torch.tensor([word in marks for word in words])[column.code]
             is_flag = torch.tensor([word in _FLAGS for word in words])[column.code]
-            if field == "negated":
+            if field == "negated" and not word.tier:
                 cause = f"is neither true nor false in {quote(table.header[at])}. Correct it."
                 table.cells.refuse(~is_flag, cause)
-            if word.stem != "label" or is_flag.all():  # Else the labels are captions or classes.
+            is_number = torch.tensor([bool(NUMBER.fullmatch(text)) for text in words])[column.code]
+            are_verdicts = is_flag.float().mean() > 0.5 and not (is_number & ~is_flag).any()
+            if word.stem != "label" or are_verdicts:  # Else the labels are captions or classes.
                 is_false |= is_marked
     return is_false
 

@@ -175,7 +175,7 @@ def _check_width(rows: Rows, width: int | None, schema: Schema) -> None:
     if schema.positions:
         width = max(width, usual)
     if usual > width:
-        advice = f"To ignore the others, pass {schema.advice} by position from 0."
+        advice = f"To ignore the others, pass positions from 0 as {schema.advice}."
         rows.refuse(
             rows.width > width, f"{cause.format(width)} {QUOTE_IT} {advice}", Remedy.COLUMNS
         )

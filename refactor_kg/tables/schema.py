@@ -81,7 +81,8 @@ class Schema:
             if are_positions and len(set(given)) == len(given):
                 return replace(self, positions=tuple(map(int, given)))
         raise InputError(
-            f"Expected {self.advice}, by name or by position from 0, not {quote(columns)}."
+            f"Can't read the columns {quote(columns)}. By name or by position from 0, pass "
+            f"{self.advice}."
         )
 
     def form_of(self, header: Sequence[str]) -> Form | None:

@@ -23,7 +23,7 @@ _WORDS = {
     "id": ("id", "identifier node entity ent uri iri curie"),
     "label": ("name label title", "nodename nodelabel entityname entitylabel entname relname"),
     "type": ("labels", "type kind category class nodetype entitytype"),
-    "negated": ("negated negation isnegated negative isnegative",),
+    "negated": ("negated negation isnegated negative isnegative", "qualifier"),
     "truth": ("label truth istrue verdict",),
     "weight": ("weight confidence probability", "score value strength count"),
     "remark": ("description note comment evidence date time timestamp textunit humanreadable",),

@@ -198,6 +198,7 @@ def test_a_separator_in_a_name_never_shifts_into_a_spare_column(write):
         ("subject,predicate,object,label", "1", "-1"),
         ("head,relation,tail,label", "1.0", "0.0"),
         ("", "1", "-1"),
+        ("head,relation,tail,qualifier", "somatic", "NOT"),
     ],
 )
 def test_a_row_marked_false_is_no_fact(write, header, true, false):
@@ -380,3 +381,9 @@ def test_a_new_kind_of_table_needs_only_a_schema(write):
     )
     (found,) = read_tables(path, schema, Options())
     assert list(map(found.texts, found.positions())) == [["r(a, b)", "r(b, c)"], ["yes", ""]]
+
+
+@pytest.mark.parametrize("header", ["u,v,weight", "e1,e2,rel"])
+def test_a_short_file_s_header_shows_in_its_last_word(write, header):
+    with pytest.raises(InputError, match="may be a header"):
+        rk.read_facts(write(header + "\na,b,1\nb,c,2"))
