@@ -31,9 +31,11 @@ _AMOUNT = re.compile(r"[-+$€£¥ ]*\d[\d.,' ]*[%$€£¥]?")
 def doubtful_header(rows: Rows, row: str, index: int = 0, hint: str = "") -> InputError:
     return InputError(
         f"{rows.where(index)}: {quote(rows.cells(index))} may be a header or {row}. Pass "
-        f"header=True if it is a header, or header=False if it isn't. {hint}".strip(),
+        "header=True if it is a header, or header=False if it isn't. A header's labels in "
+        f"columns= settle it too. {hint}".strip(),
         Remedy.HEADER,
         Remedy.NO_HEADER,
+        Remedy.COLUMNS,
     )
 
 

@@ -387,3 +387,10 @@ def test_a_new_kind_of_table_needs_only_a_schema(write):
 def test_a_short_file_s_header_shows_in_its_last_word(write, header):
     with pytest.raises(InputError, match="may be a header"):
         rk.read_facts(write(header + "\na,b,1\nb,c,2"))
+
+
+def test_a_model_s_graph_vouches_for_a_first_test_fact(write):
+    path = write(table("Acme,based_in,Oakby"))
+    train = [("Acme", "based_in", "Town 1"), ("Zoë 1", "likes", "Oakby"), *TRIPLES]
+    model = rk.LinkPredictor().fit(train, adapt=False)
+    assert model.evaluate(path).mrr == model.evaluate(rk.read_facts(path, header=False)).mrr
