@@ -39,7 +39,7 @@ def variants(train: rk.KnowledgeGraph, valid: rk.KnowledgeGraph) -> Iterator[tup
         yield name, fitted
     yield "  its embeddings alone", part_alone(fitted, "embeddings")
     pair = [fitted.parts["embeddings"], fitted.parts["ground_rules"]]
-    (weights,), _ = fit_mix(pair, split, torch.tensor([0.6, 0.2]), run.seed, [2])
+    ((weights, _, _),) = fit_mix(pair, split, torch.tensor([0.6, 0.2]), run.seed, [2])
     fitted.scorer.mix[:] = torch.tensor([weights[0], 0, weights[1]])
     yield "  with the ground rules alone", fitted
 

@@ -62,6 +62,6 @@ class Validation(NamedTuple):
         if self.beats_popularity:
             return figures
         return (
-            f"{figures} That is no better than chance explains: this graph has too few facts that "
-            "repeat a pattern to learn from, so treat the answers as guesses."
+            f"{figures} The difference is within chance: the model found no pattern beyond which "
+            "entities are common, so treat the answers as guesses."
         )

@@ -168,20 +168,31 @@ class Trainer:
         self.scorer.observe(self.split.train)
         quality = rank_answers(self.scorer, self.queries, self.known, self.run.shard).reciprocal()
         mrr = float(quality.mean()) if len(quality) else 0.0
-        now.checks_since_top += 1
-        if now.top is None or quality.sum() >= now.top.sum():
-            now.top, now.checks_since_top = quality, 0
-        # Where validation can't tell, the model that has trained longer is usually the better,
-        # the more so if its learning rate cools down.
-        usual = 2 if self.plan.cool_down else 1
-        errors = usual if self.plan.tolerance is None else self.plan.tolerance
-        if not is_clearly_worse(quality, now.top, errors):
+        if self._has_failed_to_gain(quality):
+            now.checks_since_top = self.plan.patience or 0
+        elif self._is_worth_keeping(quality):
             now.best = {name: value.clone() for name, value in self.scorer.state_dict().items()}
             self.history.selected_step, self.history.validation_mrr = now.step, mrr
         self.history.checks.append((now.step, loss, mrr))
         if len(quality):
             self.reporter.status(f"step {now.step}, validation MRR {mrr:.3f}")
         self.check_seconds = time.monotonic() - start
+
+    def _has_failed_to_gain(self, quality: Tensor) -> bool:
+        start, is_first = self.now.top, len(self.history.checks) == 1
+        if start is None or not (self.plan.must_gain and is_first):
+            return False
+        return not is_clearly_worse(start, quality, errors=1)
+
+    def _is_worth_keeping(self, quality: Tensor) -> bool:
+        now = self.now
+        now.checks_since_top += 1
+        if now.top is None or quality.sum() >= now.top.sum():
+            now.top, now.checks_since_top = quality, 0
+        # Where validation can't tell, the model that has trained longer is usually the better,
+        # the more so if its learning rate cools down.
+        errors = 2 if self.plan.cool_down and not self.plan.must_gain else 1
+        return not is_clearly_worse(quality, now.top, errors)
 
     @torch.enable_grad()
     def _memorise(self, run: Run) -> None:

@@ -14,8 +14,8 @@ class Plan:
     peak: float = 1.0  # The highest learning rate, as a share of the optimiser's.
     warm_up: float = 0.0  # The share of the budget over which the learning rate rises from 0,
     cool_down: float = 0.0  # and the share, at the end, over which it falls to 0.
-    # The latest model is kept unless it ranks worse than the best by this many standard errors.
-    tolerance: float | None = None
+    # Adapting stops, and is undone, unless its first check is clearly better than its start.
+    must_gain: bool = False
 
     def rate(self, progress: float) -> float:
         rising = progress / self.warm_up if self.warm_up else 1.0

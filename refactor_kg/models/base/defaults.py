@@ -17,6 +17,7 @@ DEPTHS, WALKS_TO_REACH = (3, 6), 400
 MAX_PAIRS, MAX_FACTS = 512, 2048
 WIDER, TRIPLES_FOR_WIDER = 4, 50_000  # On fewer, the usual budgets already reach enough.
 ADAPTING_STEPS, STEPS_PER_ROOT_SLOT = (40, 4000), 2
+ADDED_EPOCHS = 10, 60
 USUAL_N3, MOST_N3, N3_PER_ENTITY = 0.02, 0.1, 0.3
 
 
@@ -76,6 +77,12 @@ class Defaults:
         """Of the pretrained network."""
         steps = round(STEPS_PER_ROOT_SLOT * math.sqrt(len(self.graph.table.member)))
         return min(max(steps, ADAPTING_STEPS[0]), ADAPTING_STEPS[1])
+
+    @property
+    def added_epochs(self) -> int:
+        """Of the embeddings beside it. On a sparse graph they soon do no more than memorise."""
+        degree = len(self.graph.table.member) / self.graph.num_nodes
+        return min(max(round(degree), ADDED_EPOCHS[0]), ADDED_EPOCHS[1])
 
     def max_length(self, walk_budget: int) -> int:
         """Of a rule's chain: 3, unless a typical entity has more such walks than the budget."""

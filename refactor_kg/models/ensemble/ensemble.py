@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from refactor_kg.evaluation.ranking import is_clearly_worse
 from refactor_kg.evaluation.split import Split
 from refactor_kg.explain import Part
 from refactor_kg.explain.scored import Reasons
@@ -37,7 +38,7 @@ class Blend:
             The others follow, and have the rest.
         optional: The last part, if it has only some entities' vectors after a transfer. Questions
             about the others use a second set of weights, fitted without it.
-        must_gain: Whether the optional part is given up unless it ranks withheld facts better.
+        must_gain: Whether the optional part is given up unless withheld facts show a gain.
         forecast: The parts whose trial steps foretell the training time, each with a factor.
     """
 
@@ -120,12 +121,14 @@ class Ensemble(Scorer):
         parts = self.named_parts()
         prior = torch.tensor([self.blend.prior[name] for name in parts])
         sizes = sorted({len(parts.keys() - {self.blend.optional}), len(parts)})
-        weights, mrrs = fit_mix(list(parts.values()), split, prior, run.seed, sizes)
-        self.mix.copy_(torch.stack([weights[0], weights[-1]]))
-        if self.blend.must_gain and len(sizes) > 1 and mrrs[-1] <= mrrs[0]:
+        mixes = fit_mix(list(parts.values()), split, prior, run.seed, sizes)
+        without, whole = mixes[0], mixes[-1]
+        self.mix.copy_(torch.stack([without.weights, whole.weights]))
+        gains = is_clearly_worse(without.log_likelihood, whole.log_likelihood, errors=1)
+        if self.blend.must_gain and len(sizes) > 1 and not gains:
             self._drop_optional()
-            return mrrs[0]
-        return mrrs[-1]
+            return without.mrr
+        return whole.mrr
 
     def rebind(self, source: Scorer, run: Run) -> None:
         assert isinstance(source, Ensemble)

@@ -79,10 +79,15 @@ class Hybrid(Composite):
             parts = {"network": self.network.changed(rules=self.rules)}
         if self.embeddings is not None and defaults.affords_embeddings:
             if defaults.has_only_triples:
-                parts["embeddings"] = self.embeddings
+                parts["embeddings"] = self._complex(self.embeddings, defaults)
             elif self.ram is not None and (defaults.graph.arity <= MAX_ARITY).all():
                 parts["embeddings"] = self.ram
         return parts
+
+    def _complex(self, method: ComplEx, defaults: Defaults) -> ComplEx:
+        """Beside the pretrained network, a short training gives nearly all of the gain."""
+        is_open = self.is_pretrained and not (method.epochs or method.resolved(defaults).sampled)
+        return method.changed(epochs=defaults.added_epochs) if is_open else method
 
     def assemble(self, graph: KnowledgeGraph, parts: dict[str, Scorer]) -> Scorer:
         return Ensemble(graph, parts, _PRETRAINED if self.is_pretrained else _FROM_SCRATCH)

@@ -1,7 +1,10 @@
 """Weights for a sum of scorers, from withheld facts."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from refactor_kg.evaluation.ranking import is_clearly_worse, score_blocks
 from refactor_kg.evaluation.shortlist import Shortlist, minimise
@@ -12,10 +15,16 @@ from refactor_kg.training import Scorer
 _SHARES_OF_OTHERS = (1, 0.1, 0.01, 0.001, 0)
 
 
+class Mix(NamedTuple):
+    weights: Tensor  # [parts]
+    mrr: float
+    log_likelihood: Tensor  # [queries]: of each answer. It shows a gain sooner than ranks do.
+
+
 def fit_mix(
     parts: list[Scorer], split: Split, prior: Tensor, seed: int, sizes: list[int]
-) -> tuple[list[Tensor], list[float]]:
-    """For each size, weights for that many of the first parts; and the MRR of that mix."""
+) -> list[Mix]:
+    """For each size, a mix of that many of the first parts. The others get weight 0."""
     generator = torch.Generator().manual_seed(seed)
     queries, known = split.validation(generator)
     lists, answers = [], []
@@ -26,20 +35,22 @@ def fit_mix(
         answers.append(torch.cat([part.gather(1, block.answer[:, None]) for part in scores], 1))
     negatives = Shortlist.cat(lists)
     margins = (negatives.scores - torch.cat(answers).cpu()[:, None]).double()
-    fitted = [
-        _best_weights(margins[:, :, :size], negatives.log_count, prior[:size]) for size in sizes
+    mixes = (_best_mix(margins[:, :, :size], negatives.log_count, prior[:size]) for size in sizes)
+    return [
+        mix._replace(weights=pad(mix.weights, (0, len(prior) - len(mix.weights)))) for mix in mixes
     ]
-    padded = [torch.cat([weights, torch.zeros(len(prior) - len(weights))]) for weights, _ in fitted]
-    return padded, [float(quality.mean()) for _, quality in fitted]
 
 
-def _best_weights(margins: Tensor, log_count: Tensor, prior: Tensor) -> tuple[Tensor, Tensor]:
-    """By likelihood, but ranking as well as the best part alone. With the reciprocal ranks."""
+def _best_mix(margins: Tensor, log_count: Tensor, prior: Tensor) -> Mix:
+    """By likelihood, but ranking as well as the best part alone."""
     start = prior.log().double()
 
+    def log_likelihood(weights: Tensor) -> Tensor:
+        return -pad(margins @ weights + log_count, (0, 1)).logsumexp(1)
+
     def loss(log_weights: Tensor) -> Tensor:
-        logits = torch.nn.functional.pad(margins @ log_weights.exp() + log_count, (0, 1))
-        return (logits.logsumexp(1).sum() + (log_weights - start).square().sum()) / len(margins)
+        penalty = (log_weights - start).square().sum()
+        return (penalty - log_likelihood(log_weights.exp()).sum()) / len(margins)
 
     def quality(weights: Tensor) -> Tensor:
         ahead = ((margins @ weights.double()).sign() + 1) / 2
@@ -52,4 +63,4 @@ def _best_weights(margins: Tensor, log_count: Tensor, prior: Tensor) -> tuple[Te
         # Two standard errors, because `alone` is the best of several.
         if not is_clearly_worse(quality(weights), quality(alone), errors=2):
             break
-    return weights.float(), quality(weights)
+    return Mix(weights.float(), float(quality(weights).mean()), log_likelihood(weights))

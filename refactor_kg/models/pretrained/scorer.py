@@ -98,7 +98,7 @@ class PretrainedScorer(Trainable):
 
     def plan(self, facts: FactTable) -> Plan:
         steps = self.method.steps or 0
-        return Plan(steps, _CHECKS, patience=_PATIENCE, warm_up=0.1, cool_down=0.7, tolerance=0)
+        return Plan(steps, _CHECKS, patience=_PATIENCE, warm_up=0.1, cool_down=0.7, must_gain=True)
 
     def optimizer(self) -> torch.optim.Optimizer:
         weights, rate = dict(self.named_parameters()), self.method.learning_rate

@@ -30,7 +30,7 @@ def mix_of(*parts):
         [(2 * i, r, 2 * i + 1) for i in range(150) for r in "rstu"]
     ).table
     split = Split(pairs[torch.arange(0)], pairs, pairs)
-    (weights,), (mrr,) = fit_mix(list(parts), split, torch.ones(len(parts)), 0, [len(parts)])
+    ((weights, mrr, _),) = fit_mix(list(parts), split, torch.ones(len(parts)), 0, [len(parts)])
     return weights, mrr
 
 

@@ -24,7 +24,7 @@ class Duel:
 
 def mix_of(*parts):
     split = Split(PAIRS[torch.arange(0)], PAIRS, PAIRS)
-    (weights,), (mrr,) = fit_mix(list(parts), split, torch.ones(2), 0, [2])
+    ((weights, mrr, _),) = fit_mix(list(parts), split, torch.ones(2), 0, [2])
     return weights, mrr
 
 
