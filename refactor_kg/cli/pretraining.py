@@ -12,7 +12,7 @@ from refactor_kg.cli import options
 def pretrain(
     output: Annotated[Path, Option("--output", "-o", help="The safetensors file to write.")],
     data: Annotated[
-        Path, Option(help="The folder that has, or will get, ILPC-small and CoDEx-S.")
+        Path, Option(help="The folder that has, or will get, the public graphs.")
     ] = Path("data"),
     steps: Annotated[
         int | None, Option(min=1, help="By default, as many as the shipped weights had.")

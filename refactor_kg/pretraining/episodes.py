@@ -25,11 +25,11 @@ from refactor_kg.pretraining.relations import log_uniform
 
 # Each family's share of the episodes. The first two are pieces of the real graphs.
 FAMILIES = {
-    "real": 0.3,
-    "enriched": 0.15,
-    "encyclopedic": 0.13,
-    "lexical": 0.13,
-    "biomedical": 0.1,
+    "real": 0.42,
+    "enriched": 0.16,
+    "encyclopedic": 0.08,
+    "lexical": 0.06,
+    "biomedical": 0.09,
     "algebraic": 0.03,
     "ontological": 0.03,
     "wide": 0.13,
@@ -41,10 +41,10 @@ _MOST_WALKS = 400
 
 
 def public_graphs(folder: str | os.PathLike[str]) -> list[KnowledgeGraph]:
-    """The training facts of ILPC-small and CoDEx-S. Files that the folder lacks are downloaded."""
-    ilpc = datasets.ILPC(as_path(folder) / "ilpc-small")
-    codex = datasets.Transductive(as_path(folder) / "transductive", "CoDEx-S")
-    return [ilpc.train, codex.train]
+    """The training facts of four public graphs. Files that the folder lacks are downloaded."""
+    root, names = as_path(folder), ("CoDEx-S", "WN18RR", "FB15k-237")
+    others = (datasets.Transductive(root / "transductive", name).train for name in names)
+    return [datasets.ILPC(root / "ilpc-small").train, *others]
 
 
 def as_relations(graph: KnowledgeGraph) -> Graph:
@@ -80,8 +80,7 @@ def draw_graph(rng: Generator, family: str, real: Sequence[Graph]) -> GraphIndex
 def _graph(rng: Generator, family: str, real: Sequence[Graph]) -> Graph:
     match family:
         case "real":
-            sizes = np.sqrt([sum(map(len, graph)) for graph in real])
-            graph = real[rng.choice(len(real), p=sizes / sizes.sum())]
+            graph = real[rng.integers(len(real))]
             return _varied(rng, _piece(rng, _thinned(rng, graph)))
         case "enriched":
             graph = _graph(rng, "real", real)

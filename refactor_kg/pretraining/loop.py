@@ -45,11 +45,11 @@ class Pretraining:
         network: The network's sizes.
     """
 
-    steps: int = 14_000
+    steps: int = 16_000
     batch_size: int = 32
     learning_rate: float = 0.003
     weight_decay: float = 0.02
-    steps_per_episode: int = 30
+    steps_per_episode: int = 25
     pool_size: int = 96
     held_out: int = 24
     checks: int = 5
