@@ -51,10 +51,12 @@ def fit(
     """Fit a model to a graph. Ctrl-C keeps the best model so far."""
     from refactor_kg.tasks.link_prediction.predictor import validate_now
 
-    with _training(model_path, [*facts, valid], checkpoint, overwrite) as (is_first, kept):
+    inputs = [*facts, valid, *files.tables]
+    with _training(model_path, inputs, checkpoint, overwrite) as (is_first, kept):
         configured = configured_method(method, settings or [])
         model = rk.LinkPredictor(configured, seed, _own_device(device))
-        graph, withheld = files.read(*facts), valid and files.read(valid)
+        graph = files.read(*facts)
+        withheld = valid and files.read(valid, known=graph)
         model.fit(graph, withheld, max_minutes, kept, adapt, missing)
         if is_first:
             validate_now(model)
@@ -77,7 +79,7 @@ def transfer(
     """Move a model to another graph, whose entities may all be new."""
     if checkpoint:
         check_is_no_input(checkpoint, [source])
-    with _training(model_path, facts, checkpoint, overwrite) as (is_first, kept):
+    with _training(model_path, [*facts, *files.tables], checkpoint, overwrite) as (is_first, kept):
         graph = files.read(*facts)
         model = options.load_predictor(source, _own_device(device))
         model = model.transfer(graph, adapt, max_minutes, kept)
@@ -103,12 +105,12 @@ def predict(
     """List the likeliest missing answers to queries."""
     from refactor_kg.tasks.inputs import answered
 
-    report.check([source])
+    report.check([source, *files.tables])
     frame = files.read_predictor(source, device).predict(queries, k, include_known, candidate)
     if not report.is_for_people:  # With the facts, `read_facts` can read it.
         frame.insert(0, "fact", frame["query"].combine(frame["entity"], answered))
     elif len(queries) == 1:
-        frame = frame.drop(columns="query")
+        frame = frame.drop(columns=["query", "query_label"], errors="ignore")
     report.show(frame)
 
 
@@ -126,9 +128,9 @@ def complete(
     files: options.FileFormat,
 ) -> None:
     """List the likeliest missing facts of the whole graph."""
-    report.check([source, *(exclude or [])], or_rdf=True)
-    excluded = [files.read(path) for path in exclude or []]
+    report.check([source, *(exclude or []), *files.tables], or_rdf=True)
     model = files.read_predictor(source, device)
+    excluded = [files.read(path, known=model.graph) for path in exclude or []]
     report.show(model.complete(k, relation, excluded, max_minutes))
 
 
@@ -150,9 +152,10 @@ def evaluate(
 ) -> None:
     """Measure how well a model ranks test facts."""
     with rk.together() as is_first:
-        filters = [files.read(path) for path in known or []]
+        files.refuse_tables(source)
         model = options.load_predictor(source, _own_device(device))
-        result = model.evaluate(files.read(*facts), filters, negatives)
+        filters = [files.read(path, known=model.graph) for path in known or []]
+        result = model.evaluate(files.read(*facts, known=model.graph), filters, negatives)
     if not is_first:
         return
     if as_json:

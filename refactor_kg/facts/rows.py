@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from refactor_kg.errors import InputError, Remedy
-from refactor_kg.facts.fact_table import expand_ranges, offsets
+from refactor_kg.facts.fact_table import common_arity, expand_ranges, offsets
 from refactor_kg.facts.interning import EMPTY, Interner
 from refactor_kg.facts.names import clean, quote
 
@@ -74,7 +75,13 @@ class Rows:
 
     @cached_property
     def width(self) -> Tensor:
-        return self.ptr.diff()
+        return _tensor(np.diff(self.ptr.numpy()))
+
+    @cached_property
+    def matrix(self) -> NDArray[np.int64] | None:
+        """`[rows, width]` if all are equally wide. numpy copies it several times faster."""
+        width = common_arity(self.width)
+        return self.code.numpy().reshape(-1, width) if width else None
 
     def cells(self, row: int) -> list[str]:
         return [self.texts[code] for code in self.code[self.ptr[row] : self.ptr[row + 1]].tolist()]
@@ -97,12 +104,16 @@ class Rows:
 
     def pick(self, positions: Sequence[int]) -> Rows:
         """Only these columns, in this order."""
-        code = torch.stack([self.column(position) for position in positions], dim=1)
-        return replace(self, code=code.flatten(), ptr=torch.arange(len(self) + 1) * len(positions))
+        if self.matrix is not None and max(positions) < self.matrix.shape[1]:
+            code = torch.from_numpy(self.matrix.take(positions, axis=1))
+        else:
+            code = torch.stack([self.column(position) for position in positions], dim=1)
+        ptr = _tensor(np.arange(0, code.numel() + 1, len(positions)))
+        return replace(self, code=code.flatten(), ptr=ptr)
 
     def keep(self, width: Tensor) -> Rows:
         """Each row's first `width` cells. A row that is left with none is dropped."""
-        if torch.equal(width, self.width) and width.all():
+        if torch.equal(width, self.width) and width.numpy().all():
             return self
         kept = width > 0
         _, cells = expand_ranges(self.ptr[:-1], width)
@@ -112,14 +123,14 @@ class Rows:
 
     def trimmed(self) -> Rows:
         """Without the empty cells at the end of each row, and so without blank rows."""
-        if (self.code != EMPTY).all():
+        if self.code.numpy().all():  # EMPTY is 0.
             return self.keep(self.width)
         row, position = expand_ranges(torch.zeros_like(self.number), self.width)
         filled_width = (position + 1) * (self.code != EMPTY)
         return self.keep(torch.zeros_like(self.number).scatter_reduce(0, row, filled_width, "amax"))
 
     def has_empty_cell(self) -> Tensor:
-        empty_cells = (self.code == EMPTY).nonzero().flatten()
+        empty_cells = _tensor(np.flatnonzero(self.code.numpy() == EMPTY))
         rows = torch.searchsorted(self.ptr, empty_cells, right=True) - 1
         return torch.zeros(len(self), dtype=torch.bool).index_fill(0, rows, True)
 
@@ -137,5 +148,5 @@ def factorize(texts: Iterable[str]) -> tuple[list[str], Tensor]:
     return list(codes), code
 
 
-def _tensor(numbers: Sequence[int]) -> Tensor:
+def _tensor(numbers: ArrayLike) -> Tensor:
     return torch.from_numpy(np.asarray(numbers, dtype=np.int64))

@@ -55,7 +55,7 @@ def _pool(
     judge, mirroring = fitted.probabilities, fitted.probabilities.mirroring
     pool = mirroring.lacking()
     pool = pool if relation is None else pool[pool.relation == relation]
-    pool = pool[~excluded.contains(pool)]
+    pool = pool[~excluded.contains(pool) & ~fitted.type_ban.rules_out(pool)]
     odds = mirroring.chance(pool, MISSING_PER_FACT).logit()
     start, seconds = time.monotonic(), max(clock.seconds_left, 1e-9)
     with reporting("Completing") as reporter:
@@ -63,7 +63,7 @@ def _pool(
             fitted, relation, clock.share(_SEARCHING_SHARE)
         ):
             width = max(_SCREENED_PER_QUERY, math.ceil(4 * size / total))
-            query, entity = _best_scoring(judge, block, scores, excluded, width)
+            query, entity = _best_scoring(fitted, block, scores, excluded, width)
             facts = block[query].answered_by(entity).to("cpu")
             pool = FactTable.cat(
                 [pool, mirroring.representatives(facts, mirroring.is_symmetric(facts))]
@@ -84,28 +84,32 @@ def _with_twins(judge: Probabilities, facts: FactTable) -> FactTable:
 
 
 def _encoded(graph: KnowledgeGraph, excluded: KnowledgeGraph) -> FactTable:
+    excluded = graph.resolve(excluded)
     unknown: list[str] = []
     for own, theirs in (graph.relations, excluded.relations), (graph.entities, excluded.entities):
         unknown += theirs.names((own.ids(theirs) < 0).nonzero().flatten())
     if unknown:
         warnings.warn(
             f"The facts to exclude have names that the graph lacks: {quote_some(unknown)}.",
-            stacklevel=5,
+            stacklevel=6,
         )
     return graph.encode(excluded, skip_unknown=True)
 
 
 def _best_scoring(
-    judge: Probabilities, queries: Queries, scores: Tensor, excluded: AnswerIndex, width: int
+    fitted: Fitted, queries: Queries, scores: Tensor, excluded: AnswerIndex, width: int
 ) -> tuple[Tensor, Tensor]:
     """(query, entity): `width` candidates of each query, and one more for each known answer."""
-    open_scores = scores.masked_fill(judge.taken(queries), -math.inf)
+    is_out = fitted.type_ban.masked(queries, fitted.probabilities.taken(queries), True)
+    open_scores = scores.masked_fill(is_out, -math.inf)
     open_scores[excluded.answers(queries)] = -math.inf
-    wanted = width + judge.graph_index.known.count(queries)
+    wanted = width + fitted.known.count(queries)
     top, entity = open_scores.topk(min(int(wanted.max()), scores.size(1)))
     is_wanted = torch.arange(top.size(1), device=top.device) < wanted[:, None]
     query, place = (is_wanted & top.isfinite()).nonzero().unbind(1)
-    return query, entity[query, place]
+    entity = entity[query, place]
+    is_typed = ~fitted.type_ban.rules_out(queries[query].answered_by(entity))
+    return query[is_typed], entity[is_typed]
 
 
 def _scored(

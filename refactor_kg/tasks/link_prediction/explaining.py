@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import torch
+from torch import Tensor
 
 from refactor_kg.errors import InputError
 from refactor_kg.explain import Explanation
@@ -12,6 +13,7 @@ from refactor_kg.facts import Fact, FactTable
 from refactor_kg.facts.fact import fact_names
 from refactor_kg.facts.fact_table import Queries
 from refactor_kg.facts.names import quote
+from refactor_kg.logic.labels import Labels, fact_by_name
 from refactor_kg.models.base.protocols import Explains
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.inputs import encode_queries
@@ -21,6 +23,7 @@ from refactor_kg.tasks.link_prediction.path_records import with_records
 @torch.no_grad()
 def explain(fitted: Fitted, fact: Fact, position: int, via: str | None = None) -> Explanation:
     """As the answer to the query that leaves `position` open."""
+    fact = fact_by_name(fact, fitted.graph)
     relation, *names = fact_names(fact)
     if not (isinstance(position, int) and -len(names) <= position < len(names)):
         raise InputError(f"position must be from 0 to {len(names) - 1}, not {quote(position)}.")
@@ -37,14 +40,17 @@ def explain(fitted: Fitted, fact: Fact, position: int, via: str | None = None) -
             "facts. The methods hybrid, conditional, rules, refactor and hypermln can explain."
         )
     hidden = _index_of(fitted, query)
-    through = None if via is None else Via.of(fitted.graph, via)
+    through = None if via is None else Via.of(fitted.graph, via, names)
     reasons = fitted.scorer.explain(query, hidden, through)
     table, judge = query.answered_by(query.answer), fitted.probabilities
-    is_rival = ~judge.taken(query)[0]
+    is_rival = ~fitted.type_ban.masked(query, judge.taken(query), True)[0]
     is_rival[answer] = True
     place = 1 + int((reasons.scores[is_rival] > reasons.scores[answer]).sum())
-    rank: Rank | None = Rank(place, int(is_rival.sum()), asked)
+    rank: Rank | None = Rank(place, int(is_rival.sum()), asked, _common_type(fitted, is_rival))
     notes = [*_regularities(fitted, table, int(hidden >= 0)), *reasons.notes]
+    if fitted.type_ban.leaves_out(query):
+        rank, kind = None, fitted.graph.entities.label(fitted.graph.types[names[position]])
+        notes.insert(0, f"It is never suggested: nothing of the type {kind} fills this slot.")
     if fitted.loop_ban.rules_out(table):
         rank = None
         notes.insert(0, "It is ruled out: no such fact repeats an entity.")
@@ -60,7 +66,9 @@ def explain(fitted: Fitted, fact: Fact, position: int, via: str | None = None) -
         odds = judge.log_odds(table)
     probability = fitted.calibration.probability(odds)
     terms = reasons.rules, reasons.parts, reasons.probabilities
-    explanation = Explanation(fact, float(probability), *terms, notes, rank, through)
+    explanation = Explanation(
+        fact, float(probability), *terms, notes, rank, through, Labels.of(fitted.graph)
+    )
     explanation.all_reasons = with_records(explanation, fitted.graph, fitted.scorer.graph_index)
     return explanation
 
@@ -74,7 +82,12 @@ def _regularities(fitted: Fitted, fact: FactTable, hidden: int) -> Iterator[str]
         yield "It is unlikely because it closes a cycle, and this relation has none."
     elif judge.mirroring.is_implied(fact):
         (mirror,) = fitted.graph.with_table(judge.mirroring.mirrors(fact)).facts()
-        yield f"The graph has {mirror}, and stores such facts both ways."
+        yield f"The graph has {Labels.of(fitted.graph).text(mirror)}, and stores such facts both ways."
+
+
+def _common_type(fitted: Fitted, is_candidate: Tensor) -> str | None:
+    kind = fitted.type_ban.common_type(is_candidate)
+    return kind and fitted.graph.entities.label(kind)
 
 
 def _index_of(fitted: Fitted, fact: Queries) -> int:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from refactor_kg.evaluation.probabilities import Probabilities
 from refactor_kg.evaluation.ranking import score_blocks
 from refactor_kg.evaluation.split import affordable_queries
 from refactor_kg.facts import Fact
@@ -40,9 +39,8 @@ def best_answers(
     check_count(k)
     judge, entities = fitted.probabilities, fitted.graph.entities
     is_allowed = torch.full((len(entities),), candidates is None)
-    is_allowed[
-        [entities.index(name) for name in as_names(() if candidates is None else candidates)]
-    ] = True
+    if candidates is not None:
+        is_allowed[list(map(entities.index, as_names(candidates)))] = True
     size = min(
         len(entities), max(k, affordable_queries(max(_SHORTLIST, 3 * k // 2), len(entities)))
     )
@@ -50,7 +48,7 @@ def best_answers(
     for start in range(0, len(queries), step):
         asked = encoded[start : start + step]
         lists = [
-            _shortlist(judge, block, scores, size, is_allowed.to(scores.device), include_known)
+            _shortlist(fitted, block, scores, size, is_allowed.to(scores.device), include_known)
             for block, scores in score_blocks(fitted.scorer, asked)
         ]
         entity, score = map(torch.cat, zip(*lists, strict=True))
@@ -67,7 +65,7 @@ def best_answers(
 
 
 def _shortlist(
-    judge: Probabilities,
+    fitted: Fitted,
     block: Queries,
     scores: Tensor,
     size: int,
@@ -78,8 +76,9 @@ def _shortlist(
 
     The best-scoring are screened by their rough odds. What the graph has or mirrors goes first.
     """
+    judge = fitted.probabilities
     known, is_sure = judge.graph_index.known, torch.zeros_like(scores, dtype=torch.bool)
-    is_out = judge.taken(block)
+    is_out = fitted.type_ban.masked(block, judge.taken(block), True)
     is_sure[judge.mirroring.implied_answers(block)] = True
     if include_known:
         answers = known.answers(block)
