@@ -65,7 +65,8 @@ def episode(rng: Generator, whole: KnowledgeGraph, method: models.Method) -> Exa
     scorer = Recipe.resolve(method, graph, seed, adapt).build(graph)
     split = Split.of_all(graph.table)
     if adapt:
-        split = Split(*(part.table for part in graph.split(DEFAULT_MISSING, seed)), graph.table)
+        kept, withheld = graph.split(DEFAULT_MISSING, seed)
+        split = Split(kept.table, withheld.table, graph.table)
     training = scorer.fit(split, Run(seed))
     # Zero weights leave the shares as they are, which is enough to choose examples by.
     flat = {name: torch.zeros_like(tensor) for name, tensor in _initial(generator).items()}

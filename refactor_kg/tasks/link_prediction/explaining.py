@@ -82,7 +82,8 @@ def _regularities(fitted: Fitted, fact: FactTable, hidden: int) -> Iterator[str]
         yield "It is unlikely because it closes a cycle, and this relation has none."
     elif judge.mirroring.is_implied(fact):
         (mirror,) = fitted.graph.with_table(judge.mirroring.mirrors(fact)).facts()
-        yield f"The graph has {Labels.of(fitted.graph).text(mirror)}, and stores such facts both ways."
+        text = Labels.of(fitted.graph).text(mirror)
+        yield f"The graph has {text}, and stores such facts both ways."
 
 
 def _common_type(fitted: Fitted, is_candidate: Tensor) -> str | None:
