@@ -24,10 +24,8 @@ print(answers)
 renamed, renamed_hidden = (
     graph.to_pandas().replace("lives_in", "resides_in") for graph in (abroad, hidden)
 )
-try:
-    model.transfer(renamed, adapt=False)
-except rk.RefactorKGError as error:
-    print(error)
+at_once = model.transfer(renamed, adapt=False).evaluate(renamed_hidden)
+print(f"MRR {at_once.mrr:.3f}")
 
 # %%
 adapted = model.transfer(renamed)

@@ -15,6 +15,7 @@ import refactor_kg as rk
 from benchmarks.support.arguments import grail_parser
 from benchmarks.support.tables import print_table
 from benchmarks.support.trained import Trained
+from refactor_kg.models.pretrained.inputs import Inputs
 from refactor_kg.nn.conv.fused import FusedMessagePassing
 from refactor_kg.rules.formulas import canonical
 from refactor_kg.tasks.inputs import encode_queries
@@ -36,24 +37,21 @@ def leads(model: rk.LinkPredictor, fact: rk.Fact, true_facts: set[rk.Fact]) -> b
 
 
 class MaskedNetwork(FusedMessagePassing):
-    """The hybrid for one query, with the network's facts under an explainer's mask."""
+    """The default model for one query, with the facts of its paths under an explainer's mask."""
 
     def __init__(self, model: rk.LinkPredictor, fact: rk.Fact) -> None:
         super().__init__()
-        scorer, network = model.scorer, model.scorer.named_parts()["network"]
-        self.query = query = encode_queries(model.graph, [tail_query(fact)])
-        self.parts, self.weight = [network], scorer.weights["network"]
-        self.frontier = network._expand(query, scorer.graph_index, None)
+        scorer, part = model.scorer, model.scorer.named_parts()["network"]
+        query = encode_queries(model.graph, [tail_query(fact)])
+        self.terms, self.inputs = part.network.terms, Inputs.of(part.counts, query)
+        self.weight = scorer.weights["network"]
         with torch.no_grad():
-            self.rest = scorer(query) - self.weight * network(query)
+            self.rest = scorer(query) - self.weight * part(query)
         self.rest[scorer.graph_index.known.answers(query)] = -1e4
 
     def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
-        (network,), frontier = self.parts, self.frontier
         gate = self.masked_gate(x.new_ones(edge_index.size(1)), edge_index.size(1), x)
-        scores = network._profile_scores(self.query, network.encoder(network.graph_index, gate))
-        paths = network._pair_scores(self.query, frontier, gate[frontier.fact])
-        return self.rest + self.weight * scores.index_add(1, frontier.entity, paths[None])
+        return self.rest + self.weight * self.terms(self.inputs, gate[self.inputs.fact]).total()
 
 
 def by_gnn_explainer(model: rk.LinkPredictor, facts: list[rk.Fact], fact: rk.Fact) -> list[rk.Fact]:
@@ -69,7 +67,7 @@ def by_gnn_explainer(model: rk.LinkPredictor, facts: list[rk.Fact], fact: rk.Fac
 
 
 def deletion_rows(run: Trained, with_peer: bool) -> Iterator[list[object]]:
-    # Any deletion drops the embeddings and the rules with constants, so start without them.
+    # Any deletion drops the embeddings, so start without them.
     graph = run.adapted.graph
     model = run.adapted.transfer(graph.with_table(graph.table[:-1]), adapt=False)
     facts, chance = model.graph.facts(), random.Random(0)

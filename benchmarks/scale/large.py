@@ -36,12 +36,12 @@ def popularity_mrr(graph: rk.KnowledgeGraph, test: rk.KnowledgeGraph) -> float:
     return float(torch.stack(ranks).reciprocal().mean())
 
 
-def measure(entities: int, minutes: float) -> dict[str, object]:
+def measure(entities: int, minutes: float, adapt: bool) -> dict[str, object]:
     whole = power_law_graph(entities)
     graph, test = whole.split(TEST_FACTS / whole.num_facts, seed=0)
     del whole
     model = rk.LinkPredictor()
-    fit = seconds(partial(model.fit, graph, max_minutes=minutes))
+    fit = seconds(partial(model.fit, graph, max_minutes=minutes, adapt=adapt))
     peak = peak_kilobytes() / 1e6
     predict = [seconds(partial(model.predict, q)) for q in slot_queries(test)[:TIMED_CALLS]]
     explain = [seconds(partial(model.explain, fact)) for fact in test.facts()[:TIMED_CALLS]]
@@ -64,9 +64,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--entities", type=int, default=1_000_000)
     parser.add_argument("--max-minutes", type=float, default=10)
+    parser.add_argument("--no-adapt", dest="adapt", action="store_false")
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     sizes = {options.entities // 100: 1, options.entities: options.max_minutes}
-    columns = [measure(*size) for size in sizes.items()]
+    columns = [measure(*size, options.adapt) for size in sizes.items()]
     rows = ([name, *(column[name] for column in columns)] for name in columns[0])
     print_table(["Entities", *(f"{size:,}" for size in sizes)], rows)

@@ -46,6 +46,15 @@ def main() -> None:
     rows = [["`fit` + `transfer`", f"{theirs:.0f} s", f"{ours:.1f} s", f"{theirs / ours:.0f}×"]]
 
     queries = slot_queries(data.new_valid + data.new_test)
+    if predictor.method.is_pretrained:
+        path, fresh = (
+            options.data / "grail/fb237_v1_ind/train.txt",
+            rk.LinkPredictor(options.method),
+        )
+        ours = best_seconds(lambda: fresh.fit(rk.read_facts(path), adapt=False).scores(queries))[0]
+        times = f"{theirs:.0f} s", f"{ours:.2f} s", f"{theirs / ours:,.0f}×"
+        rows.append(["At once: read, count and score all test queries", *times])
+
     ours = best_seconds(lambda: models[0].scores(queries))[0] / len(queries)
     theirs = dense_seconds_per_query(data.new_graph, training=False)
     rows.append(

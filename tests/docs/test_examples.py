@@ -63,9 +63,8 @@ def test_new_graph(run, capsys):
     got = run("new_graph")
     printed = capsys.readouterr().out
     assert "Shared entities: 0" in printed
-    assert "adapt=True" in printed
     assert got.answers["entity"][0] == got.city
-    assert min(got.before.mrr, got.after.mrr) > 0.6
+    assert min(got.before.mrr, got.at_once.mrr, got.after.mrr) > 0.6
     assert got.learned > 0.5
 
 
