@@ -80,7 +80,7 @@ def draw_graph(rng: Generator, family: str, real: Sequence[Graph]) -> GraphIndex
 def _graph(rng: Generator, family: str, real: Sequence[Graph]) -> Graph:
     match family:
         case "real":
-            graph = real[rng.integers(len(real))]
+            graph: Graph = real[int(rng.integers(len(real)))]
             return _varied(rng, _piece(rng, _thinned(rng, graph)))
         case "enriched":
             graph = _graph(rng, "real", real)
