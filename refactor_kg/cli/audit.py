@@ -1,5 +1,6 @@
 """The command over `audit`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -20,12 +21,23 @@ def audit(
     seed: options.Seed = 0,
     max_minutes: options.MaxMinutes = None,
     device: options.Device = "cpu",
+    corrections: Annotated[
+        bool, Option("--corrections", help="Suggest a likelier fact for each suspect.")
+    ] = False,
+    trusted: Annotated[
+        list[Path] | None, Option(help="A file of facts that are never suspects; repeatable.")
+    ] = None,
     *,
     report: output.Report,
     files: options.FileFormat,
 ) -> None:
     """List the facts that are most likely wrong, each with a reason."""
-    report.check([*facts, *files.tables])
+    report.check([*facts, *(trusted or ()), *files.tables])
     graph = files.read(*facts)
-    frame = rk.audit(graph, method, seed, max_minutes, device)
+    true = files.read(*trusted, known=graph) if trusted else ()
+    frame = rk.audit(
+        graph, method, seed, max_minutes, device, corrections=corrections, trusted=true
+    )
+    if report.path:
+        frame["verdict"] = None  # For the user to fill in, and `update --verdicts` to read.
     report.show(frame.head(k or (_ROWS_FOR_PEOPLE if report.is_for_people else len(frame))))

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.answers import distinct_facts
-from refactor_kg.facts.fact_table import offsets
+from refactor_kg.facts.fact_table import NO_ENTITY, offsets
+from refactor_kg.facts.mirrors import Units
 from refactor_kg.graph.graph_index import GraphIndex
 
 FOLDS = 8
@@ -42,6 +43,7 @@ class Examples:
         kept = kept[~graph_index.known.contains(false[kept])]
         source = sample[kept]
         fold = torch.randperm(len(real), generator=generator) % FOLDS
+        fold = fold[Units.of(real).leader]  # A mirror would give its fact away.
         replaces = torch.rand(len(kept), generator=generator) < _REPLACING_SHARE
         false_fold = fold[source].where(replaces, _below(FOLDS, len(kept), generator))
         hidden = torch.cat([torch.arange(len(real)), source.where(replaces, -1)])
@@ -52,6 +54,17 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.facts)
+
+    def displaced(self, chosen: Tensor) -> Tensor:
+        """For each slot of these examples: the entity that would make it the fact that it stands
+        in place of, or `NO_ENTITY`."""
+        facts, hidden = self.facts[chosen], self.hidden[chosen]
+        fact, position = facts.slot_facts()
+        source = hidden.where(hidden >= 0, torch.arange(len(self))[chosen])
+        original = self.facts.member[self.facts.ptr[source][fact] + position]
+        differs = original != facts.member
+        is_near = fact[differs].bincount(minlength=len(facts)) == 1
+        return original.where(differs & is_near[fact], NO_ENTITY)
 
     @property
     def can_teach(self) -> bool:

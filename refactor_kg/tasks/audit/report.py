@@ -1,5 +1,7 @@
 """The facts of a graph that are most likely wrong, each with a reason."""
 
+import math
+import warnings
 from typing import TYPE_CHECKING, cast
 
 import torch
@@ -7,6 +9,7 @@ from torch import Tensor
 
 from refactor_kg.errors import InputError, UnknownNameError
 from refactor_kg.evaluation.split import Split
+from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.names import quote
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.graph_index import GraphIndex
@@ -16,6 +19,9 @@ from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.models.energies.triple_scorer import TripleMethod
 from refactor_kg.tasks.arguments import usable_device, usable_seed
 from refactor_kg.tasks.audit.checks import run_checks
+from refactor_kg.tasks.audit.classifier import WRONG_SHARE
+from refactor_kg.tasks.audit.corrections import corrections_of
+from refactor_kg.tasks.audit.doubts import doubts, high_energies
 from refactor_kg.tasks.audit.findings import oddest_reasons
 from refactor_kg.tasks.audit.suspicion import suspicion
 from refactor_kg.tasks.audit.words import Words
@@ -27,6 +33,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MIXES = ("hybrid", "quick")
+_SCORING_SHARE = 0.75  # Of the time, if corrections need the rest.
+_ROUNDING = 1e-9  # A fact about which nothing is known stays at `WRONG_SHARE`, and is no suspect.
 
 
 def audit(
@@ -35,6 +43,9 @@ def audit(
     seed: int = 0,
     max_minutes: float | None = None,
     device: str | torch.device = "cpu",
+    *,
+    corrections: bool = False,
+    trusted: GraphLike = (),
 ) -> pd.DataFrame:
     """Every fact as `fact, suspicion, reason`, worst first. It needs no labels.
 
@@ -45,25 +56,52 @@ def audit(
             `refactor_kg.models`, trains on all facts and gives their energies.
         seed: With the same seed and thread count, the result is the same.
         max_minutes: Shortens the training. One pass over the facts can't be cut.
+        corrections: Adds the column `correction`: for a suspect, a likelier fact that differs in
+            one entity and that the graph lacks, or None.
+        trusted: Facts that are known to be true. They count as evidence, and aren't listed.
     """
     import pandas as pd
 
     clock, chosen = Clock.of_minutes(max_minutes), _as_method(method)
-    run, device = Run(usable_seed(seed), clock), usable_device(device)
+    run = Run(usable_seed(seed), clock.share(_SCORING_SHARE) if corrections else clock)
+    device = usable_device(device)
     graph = as_graph(graph)
     if not graph.num_facts:
         raise InputError("The graph has no facts to audit.")
+    is_listed = ~_is_trusted(graph, trusted)
     graph_index = GraphIndex(graph.table, graph.num_nodes, graph.arity)
     findings = run_checks(graph, graph_index, words := Words(graph))
     if isinstance(chosen, str):
-        scores = suspicion(graph, graph_index, findings, run, device, chosen != "quick")
+        scores, evidence = suspicion(graph, graph_index, findings, run, device, chosen != "quick")
+        is_suspect = is_listed & (scores > WRONG_SHARE + _ROUNDING)
+        findings += doubts(graph, evidence, is_suspect, words)
     else:
         scores = _energy(chosen, graph, run, device)
-    reasons = oddest_reasons(findings, graph.num_facts)  # Last, when the clues' memory is free.
-    columns = {"suspicion": scores.double().numpy(), "reason": reasons}
-    frame = pd.DataFrame({"fact": pd.Series(words.facts, dtype=object), **columns})
-    frame = with_label_columns(frame, graph)
-    return frame.sort_values("suspicion", ascending=False, kind="stable", ignore_index=True)
+        is_suspect = is_listed & (
+            scores >= scores.topk(math.ceil(WRONG_SHARE * len(scores)))[0][-1]
+        )
+        findings.append(high_energies(scores, is_suspect))
+    columns = {
+        "fact": pd.Series(words.facts, dtype=object),
+        "suspicion": scores.double().numpy(),
+        "reason": oddest_reasons(findings, graph.num_facts),  # Once the clues' memory is free.
+    }
+    order = scores.argsort(descending=True, stable=True)
+    if corrections:
+        found = corrections_of(graph, order[is_suspect[order]], clock, device)
+        columns["correction"] = pd.Series(found, dtype=object)
+    frame = pd.DataFrame(columns).take(order[is_listed[order]].numpy()).reset_index(drop=True)
+    return with_label_columns(frame, graph)
+
+
+def _is_trusted(graph: KnowledgeGraph, trusted: GraphLike) -> Tensor:
+    named = as_graph(trusted, graph)
+    is_trusted = AnswerIndex(graph.encode(named, skip_unknown=True)).contains(graph.table)
+    if lacking := named.num_facts - int(is_trusted.sum()):
+        example = next(fact for fact in named.facts() if fact not in graph)
+        message = f"The graph lacks {lacking:,} of the trusted facts, such as {quote(example)}."
+        warnings.warn(message, stacklevel=3)
+    return is_trusted
 
 
 def _as_method(method: str | Method) -> str | TripleMethod:
