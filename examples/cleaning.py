@@ -22,6 +22,12 @@ for fact, suspicion, reason in report.head(7).itertuples(index=False):
 print(report[report["fact"].isin(errors)][["fact", "suspicion"]].round(2))
 
 # %%
+lost = rk.Fact("citizen_of", "Leo Setoton", "Vimoton Republic")
+exception = rk.Fact("works_at", "Ana Setoton", "Siketon Motors")
+second = rk.audit(graph - [lost], corrections=True, trusted=[exception])
+print(second.set_index("fact")["correction"][errors[4]])
+
+# %%
 confirmed = {fact for fact in report["fact"][:10] if fact in errors}  # Your judgement goes here.
 cleaned = rk.KnowledgeGraph.from_facts(fact for fact in graph.facts() if fact not in confirmed)
 print(graph.num_facts, "facts before,", cleaned.num_facts, "after")

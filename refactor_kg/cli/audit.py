@@ -39,5 +39,5 @@ def audit(
         graph, method, seed, max_minutes, device, corrections=corrections, trusted=true
     )
     if report.path:
-        frame["verdict"] = None  # For the user to fill in, and `update --verdicts` to read.
+        frame["verdict"] = ""  # For the user to fill in, and `update --verdicts` to read.
     report.show(frame.head(k or (_ROWS_FOR_PEOPLE if report.is_for_people else len(frame))))

@@ -85,6 +85,8 @@ def print_table(records: Sequence[Record], columns: Sequence[Any]) -> None:
 
 
 def _cell(value: Any) -> str:
+    if value is None:
+        return ""
     return f"{value:.3f}" if isinstance(value, float) else printable(str(value))
 
 

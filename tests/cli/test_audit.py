@@ -1,3 +1,4 @@
+import csv
 import json
 
 import pytest
@@ -44,6 +45,19 @@ def test_programs_get_every_fact(path, capsys):
     assert set(facts) == set(rk.read_facts(path).facts())
     assert rk.read_facts(saved).facts() == facts
     assert len(json.loads(run(capsys, path, "--json", "-k", 3, "--method", "quick")[1])) == 3
+
+
+def test_a_sheet_has_corrections_and_room_for_verdicts_but_no_trusted_fact(path, capsys):
+    (trusted := path.with_name("trusted.tsv")).write_text("n0\tnext\tn1\nn1\tnext\tn2\n")
+    options = "--corrections", "--trusted", trusted
+    sheet = path.with_name("review.csv")
+    assert run(capsys, path, *options, "-o", sheet)[0] == 0
+    rows = list(csv.DictReader(sheet.read_text("utf-8-sig").splitlines()))
+    assert list(rows[0]) == ["fact", "suspicion", "reason", "correction", "verdict"]
+    assert len(rows) == 30 and "next(n0, n1)" not in {row["fact"] for row in rows}
+    assert {row["verdict"] for row in rows} == {rows[-1]["correction"]} == {""}
+    assert "None" not in run(capsys, path, *options)[1]
+    assert "would be lost" in run(capsys, path, *options, "-o", trusted)[2]
 
 
 def test_the_input_is_never_overwritten(path, capsys):

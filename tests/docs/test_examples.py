@@ -119,6 +119,9 @@ def test_cleaning(run):
     got = run("cleaning")
     *plain, misspelt = got.errors
     assert got.confirmed == set(plain)
+    assert got.lost in set(got.second["correction"]) and got.exception not in set(
+        got.second["fact"]
+    )
     assert rk.Fact("born_in", "Tariq Somiton", "Sasoton") in set(got.report["fact"][:7])
     assert got.report["suspicion"][got.report["fact"] == misspelt].item() < 0.1
     assert got.cleaned.num_facts == got.graph.num_facts - len(plain)

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,7 +11,7 @@ from refactor_kg.evaluation.gaps import Gaps
 from refactor_kg.evaluation.probabilities import Probabilities
 from refactor_kg.facts import Fact, FactTable
 from refactor_kg.facts.answers import AnswerIndex
-from refactor_kg.facts.fact_table import NO_ENTITY
+from refactor_kg.facts.fact_table import NO_ENTITY, Queries
 from refactor_kg.facts.mirrors import Units
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.tasks.audit.network import counted, standing
@@ -52,16 +53,25 @@ def corrections_of(
 def _likelier(
     model: Probabilities, facts: FactTable, known: AnswerIndex
 ) -> tuple[Tensor, FactTable]:
-    """The facts that have a likelier one outside `known`, and the likeliest for each."""
+    """The facts that have a likelier one outside `known`, and for each the likeliest source of
+    the mistake: its odds, times the chance that a mistake brings the entity that is there now."""
     slots = facts.queries()
     rival = standing(model.scorer, slots, known).rival[:, :_CANDIDATES_PER_SLOT]
     slot, place = (rival != NO_ENTITY).nonzero().unbind(1)
-    options = FactTable.cat([facts, slots[slot].answered_by(rival[slot, place])])
-    owner = torch.cat([torch.arange(len(facts)), facts.slot_facts()[0][slot]])
-    odds = model.log_odds(options)
-    most = odds[: len(facts)].scatter_reduce(0, owner, odds, "amax")
-    is_best = odds == most[owner]
-    best = torch.full((len(facts),), len(options))  # In a tie the first wins: the fact itself.
-    best.scatter_reduce_(0, owner[is_best], is_best.nonzero()[:, 0], "amin")
-    index = (best >= len(facts)).nonzero()[:, 0]
-    return index, options[best[index]]
+    options, owner = slots[slot].answered_by(rival[slot, place]), facts.slot_facts()[0][slot]
+    own, odds = model.log_odds(FactTable.cat([facts, options])).tensor_split([len(facts)])
+    merit = odds + _mistake_chance(model, slots)[slot].log()
+    order = merit.argsort(descending=True, stable=True)
+    order = order[(odds > own[owner])[order]]
+    index, first = map(torch.from_numpy, np.unique(owner[order].numpy(), return_index=True))
+    return index, options[order[first]]
+
+
+def _mistake_chance(model: Probabilities, slots: Queries) -> Tensor:
+    """Of each slot's entity, if half of mistakes take any entity and half another fact's."""
+    graph = model.graph_index.adjacency
+    # SciPy can't index with an array that a tensor owns.
+    entity, role = (ids.numpy().copy() for ids in (slots.answer, model.gaps.role(slots)))
+    uses = graph.role_matrix(np.diff(graph.group_ptr))
+    share = uses[entity, role] / uses.sum(0).clip(1)[role]
+    return torch.from_numpy(share + 1 / graph.num_entities) / 2

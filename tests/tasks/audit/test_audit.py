@@ -6,7 +6,8 @@ import torch
 import refactor_kg as rk
 from refactor_kg.evaluation.split import Split
 from refactor_kg.models.base.recipe import Recipe
-from refactor_kg.tasks.audit import held_out, suspicion
+from refactor_kg.tasks.audit import clues, suspicion
+from refactor_kg.tasks.audit.findings import NOTHING_ODD
 from refactor_kg.training import Run
 
 ERRORS = {
@@ -73,6 +74,56 @@ def test_a_broken_axiom_still_counts_in_a_rare_relation():
     assert str(first["fact"]) == "admires(m0, m0)" and first["suspicion"] > 0.5
 
 
+@pytest.fixture(scope="module")
+def replaced():
+    """A world in which four people have another's citizenship, and the facts that were lost."""
+    facts = rk.datasets.generate_world(80).graph.split(0.1, seed=0)[0].facts()
+    citizens = [fact for fact in facts if fact.relation == "citizen_of"]
+    lost, source_of = citizens[:40:10], {}
+    for fact in lost:
+        person, country = fact.entities
+        other = next(f.entities[1] for f in citizens if f.entities[1] != country)
+        source_of[rk.Fact("citizen_of", person, other)] = fact
+    return rk.KnowledgeGraph.from_facts(
+        [*(f for f in facts if f not in lost), *source_of]
+    ), source_of
+
+
+@pytest.mark.parametrize("method", ["hybrid", "quick"])
+def test_suspects_get_reasons_and_corrections(replaced, method):
+    graph, source_of = replaced
+    report = rk.audit(graph, method, corrections=True)
+    assert list(report) == ["fact", "suspicion", "reason", "correction"]
+    is_suspect = report["suspicion"] > 0.0501
+    assert NOTHING_ODD not in set(report["reason"][is_suspect])
+    told = "would fit better" if method == "hybrid" else "are unusual for"
+    assert report["reason"].str.contains(told).any()
+    correction = dict(zip(report["fact"], report["correction"], strict=True))
+    assert sum(correction[false] == true for false, true in source_of.items()) >= 2
+    assert set(report["correction"][report["suspicion"] < 0.05]) == {None}
+    for fact, better in correction.items():
+        if better is not None:
+            assert better not in graph and better.relation == fact.relation
+            assert sum(a != b for a, b in zip(fact.entities, better.entities, strict=True)) == 1
+
+
+def test_no_suspicion_is_certain(report):
+    assert 0.9 < report["suspicion"].max() < 0.97
+
+
+def test_trusted_facts_leave_the_list_and_change_nothing_else(report):
+    with pytest.warns(UserWarning, match=r"lacks 1 of the trusted facts, such as .*nobody"):
+        shorter = rk.audit(GRAPH, trusted=[*ERRORS, "hasWife(m0, nobody)"])
+    others = report[~report["fact"].map(str).isin(ERRORS)]
+    assert len(others) == len(report) - 4 and shorter.equals(others.reset_index(drop=True))
+
+
+def test_with_every_fact_trusted_the_report_is_empty():
+    graph = rk.KnowledgeGraph.from_facts(["p(a, a)"]).with_labels({"a": "Ada"})
+    report = rk.audit(graph, corrections=True, trusted=["p(Ada, Ada)"])
+    assert report.empty and "correction_label" in report
+
+
 def test_the_seed_decides_the_result(report):
     state = torch.get_rng_state()
     assert rk.audit(GRAPH).equals(report) and not rk.audit(GRAPH, seed=1).equals(report)
@@ -80,10 +131,8 @@ def test_the_seed_decides_the_result(report):
 
 
 def test_all_clues_together_find_type_correct_errors_among_wide_facts(monkeypatch):
-    for limit in ("NETWORK_SLOTS", "EMBEDDING_SLOTS"):
-        monkeypatch.setattr(suspicion, limit, range(10**6))
+    monkeypatch.setattr(clues, "EMBEDDING_SLOTS", range(10**6))
     monkeypatch.setattr(suspicion, "CORRUPTIONS", (1000, 1000))
-    monkeypatch.setattr(held_out, "STEPS_PER_ROOT_SLOT", 0.3)
     clean, draw = rk.datasets.generate_world(60, nary=True).graph, random.Random(0)
     jobs = [fact.entities for fact in clean.facts() if fact.relation == "job"]
     false = {rk.Fact("job", draw.choice(jobs)[0], *draw.choice(jobs)[1:]) for _ in range(6)}
@@ -96,7 +145,7 @@ def test_a_wide_fact_that_repeats_an_entity_comes_first():
     draw, people = random.Random(0), [f"p{i}" for i in range(40)]
     facts = [rk.Fact("met", *draw.sample(people, 3)) for _ in range(150)]
     loop = rk.Fact("met", *facts[0].entities[:2], facts[0].entities[0])
-    first = rk.audit([*facts, loop]).iloc[0]
+    first = rk.audit([*facts, loop], "quick").iloc[0]
     assert first["fact"] == loop and first["suspicion"] > 0.9
 
 
@@ -108,6 +157,7 @@ def test_neuran_gives_its_energy():
     energies = scorer.energies(GRAPH.table)["energy"]
     energy = dict(zip(GRAPH.facts(), energies.tolist(), strict=True))
     assert dict(zip(report["fact"], report["suspicion"], strict=True)) == energy
+    assert NOTHING_ODD not in set(report["reason"][: len(report) // 20])
 
 
 @pytest.mark.parametrize(
@@ -119,9 +169,12 @@ def test_neuran_gives_its_energy():
         [rk.Fact("p", *(f"e{i * j % 23}" for j in range(10))) for i in range(20)],
     ],
 )
-def test_odd_graphs_get_a_report(facts):
-    report = rk.audit(rk.KnowledgeGraph.from_facts(facts, entities=["hermit"]), max_minutes=1e-4)
-    assert len(report) == len(facts) and report["suspicion"].between(0, 1).all()
+def test_odd_graphs_get_a_report(facts, monkeypatch):
+    monkeypatch.setattr(suspicion, "CORRUPTIONS", (100, 100))
+    graph = rk.KnowledgeGraph.from_facts(facts, entities=["hermit"])
+    for max_minutes in (None, 1e-4):
+        report = rk.audit(graph, max_minutes=max_minutes, corrections=True)
+        assert len(report) == len(facts) and report["suspicion"].between(0, 1).all()
 
 
 @pytest.mark.parametrize(

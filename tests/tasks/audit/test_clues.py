@@ -12,6 +12,7 @@ from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.tasks.audit.corruptions import FOLDS, Examples
 from refactor_kg.tasks.audit.embeddings import SampledComplEx
 from refactor_kg.tasks.audit.held_out import HeldOut
+from refactor_kg.tasks.audit.network import RIVALS, Standing, standing
 from refactor_kg.tasks.audit.regression import Features, FoldRegression
 from refactor_kg.tasks.audit.subgraph_features import SubgraphFeatures
 from refactor_kg.training import Clock, Run
@@ -105,10 +106,53 @@ def test_link_predictors_neither_learn_from_nor_see_the_facts_that_they_score(mo
         original(held_out, scorer, is_hidden, Clock.of_seconds(0))
         scorer.taught = scorer.graph_index.known
 
+    def stands(scorer, queries, *_):
+        scorer.taught = scorer.graph_index.known
+        return Standing(*[has_seen(scorer, queries)] * 3)
+
     original = HeldOut._train
     monkeypatch.setattr(HeldOut, "_train", train)
     monkeypatch.setattr(SampledComplEx, "clues", has_seen)
-    monkeypatch.setattr("refactor_kg.tasks.audit.held_out._answer_scores", has_seen)
+    monkeypatch.setattr("refactor_kg.tasks.audit.held_out.standing", stands)
     held_out = HeldOut(WORLD, examples := examples_of(WORLD, 50), Run(), torch.device("cpu"))
-    for clues in (held_out.embeddings(Clock()), held_out.network(Clock())):
+    for clues in (held_out.embeddings(Clock()), held_out.pooled(held_out.network(Clock()).score)):
         assert len(clues) == len(examples) and not clues.any()
+
+
+def test_a_fact_shares_its_fold_with_its_mirror():
+    pairs = [f"p({a}{i}, {b}{i})" for i in range(30) for a, b in ("ab", "ba")]
+    fold = examples_of(rk.KnowledgeGraph.from_facts(pairs), 50).fold[:60]
+    assert torch.equal(fold[::2], fold[1::2]) and len(fold.unique()) > 1
+
+
+class TableOfScores:
+    queries_at_once, device = 3, torch.device("cpu")
+
+    def __init__(self, num_entities):
+        self.num_entities = num_entities
+        self.table = torch.randn(9, num_entities, generator=torch.Generator().manual_seed(0))
+
+    def __call__(self, queries):
+        return self.table[(queries.given.sum(1) + queries.relation + queries.position) % 9]
+
+
+@settings(max_examples=15)
+@given(TRIPLES, WIDE)
+def test_rivals_are_those_of_the_graph_without_the_hidden_fact(triples, wide):
+    graph = rk.KnowledgeGraph.from_facts(triples + wide)
+    examples, scorer = examples_of(graph, 30), TableOfScores(graph.num_nodes)
+    freed = examples.displaced(torch.ones(len(examples), dtype=torch.bool))
+    slots = examples.facts.queries()
+    found = standing(scorer, slots, evidence_of(graph).known, freed)
+    facts, names = graph.with_table(examples.facts).facts(), list(graph.entities)
+    owners = zip(*(ids.tolist() for ids in examples.facts.slot_facts()), strict=True)
+    for (example, at), scores, rivals in zip(owners, scorer(slots), found.rival, strict=True):
+        fact, hidden = facts[example], int(examples.hidden[example])
+        taken = {fact} | {f for i, f in enumerate(graph.facts()) if i != hidden}
+        expected = [
+            entity
+            for entity in scores.argsort(descending=True).tolist()
+            if rk.Fact(fact.relation, *fact.entities[:at], names[entity], *fact.entities[at + 1 :])
+            not in taken
+        ]
+        assert rivals.tolist() == (expected + [-1] * RIVALS)[:RIVALS]
