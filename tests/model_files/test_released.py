@@ -40,13 +40,12 @@ def assert_answers_as_recorded(model, path):
     assert now["exact"] == then["exact"]
     assert now["numbers"].keys() == then["numbers"].keys()
     for key, numbers in then["numbers"].items():
+        is_first = path.parent.name == "format-1"
         is_taught = key == "classify" and "thresholds" in path.name
-        if (
-            path.parent.name == "format-1"
-            and key.startswith(("probability", "classify"))
-            and not is_taught
-        ):
-            continue  # That release had a probability for each slot.
+        if is_first and key.startswith(("probability", "classify")) and not is_taught:
+            continue  # That release had a probability for each slot,
+        if is_first and key.startswith("rule") and "nary" in path.name:
+            del numbers[2::3], now["numbers"][key][2::3]  # and gave wide rules the confidence 1.
         assert now["numbers"][key] == pytest.approx(numbers, rel=1e-3, abs=1e-4), key
 
 

@@ -67,7 +67,7 @@ def _records(
         heads = torch.from_numpy(table.writer.head_relations(weights.rows))
         order = order[heads[order] == fitted.graph.relations.index(relation)]
     order = order[:k]
-    columns = weight, weights.support.long(), weights.confidence(weights.support).amax(1)
+    columns = weight, weights.support.long(), weights.support / weights.cases.clamp(min=1)
     figures = zip(*(column[order].tolist() for column in columns), strict=True)
     rows = weights.rows[order.numpy()]
     rules = table.writer.formulas(rows)

@@ -115,3 +115,11 @@ def test_exported_rules_read_back(hybrid, tmp_path):
 def test_a_bad_edit_is_explained(hybrid, edit, message):
     with pytest.raises(rk.RefactorKGError, match=message):
         hybrid.with_rules(**edit)
+
+
+def test_a_wide_rule_s_confidence_counts_its_misses():
+    facts = [rk.Fact("applied", f"p{i}", f"firm{i}", f"year{i}") for i in range(20)]
+    facts += [rk.Fact("hired", f"p{i}", f"firm{i}", f"year{i}") for i in range(8)]
+    facts += [rk.Fact("hired", f"p{i}", f"firm{i}", "later") for i in range(8, 20)]
+    model = rk.LinkPredictor().fit(facts, adapt=False)
+    assert 0.3 < row_of(model, "applied(?x, ?y, ?z) => hired(?x, ?y, ?z)").iloc[0]["confidence"] < 1
