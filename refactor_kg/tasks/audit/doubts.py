@@ -23,7 +23,7 @@ def doubts(
         yield _outranked(graph, evidence.standing, is_suspect, words)
 
     def text(fact: int, blames_paths: int) -> str:
-        *others, last = map(words.labels.argument, words.facts[fact].entities)
+        *others, last = words.entities_of(fact)
         names = " and ".join(filter(None, [", ".join(others), last]))
         what = "paths between" if blames_paths and others else "other facts about"
         relation = words.labels.relation(words.facts[fact].relation)
@@ -50,7 +50,7 @@ def _outranked(
     slot = (is_suspect[fact] & (ahead > 0)).nonzero()[:, 0]
 
     def text(fact: int, position: int, rival: int, ahead: int) -> str:
-        own = words.labels.argument(words.facts[fact].entities[position])
+        own = words.entities_of(fact)[position]
         count = f"{ahead - 1} or more" if ahead == RIVALS else ahead - 1
         others = {1: "", 2: " and 1 other"}.get(ahead, f" and {count} others")
         return (

@@ -25,6 +25,11 @@ class Words:
     def fact(self, fact: int) -> str:
         return self.labels.text(self.facts[fact])
 
+    def entities_of(self, fact: int) -> list[str]:
+        return [
+            self.labels.argument(name) for name in self.facts[fact].entities if name is not None
+        ]
+
     def entity(self, entity: int) -> str:
         return self.labels.argument(self._entities[entity])
 

@@ -76,14 +76,15 @@ def test_a_broken_axiom_still_counts_in_a_rare_relation():
 
 @pytest.fixture(scope="module")
 def replaced():
-    """A world in which four people have another's citizenship, and the facts that were lost."""
+    """A world in which three facts end in a wrong entity, and the facts that were lost."""
     facts = rk.datasets.generate_world(80).graph.split(0.1, seed=0)[0].facts()
-    citizens = [fact for fact in facts if fact.relation == "citizen_of"]
-    lost, source_of = citizens[:40:10], {}
-    for fact in lost:
-        person, country = fact.entities
-        other = next(f.entities[1] for f in citizens if f.entities[1] != country)
-        source_of[rk.Fact("citizen_of", person, other)] = fact
+    last = {fact.relation: fact for fact in facts}
+    lost = [last[relation] for relation in ("citizen_of", "married_to", "child_of")]
+    wrong = [last[relation].entities[1] for relation in ("works_at", "born_in", "citizen_of")]
+    source_of = {
+        rk.Fact(fact.relation, fact.entities[0], entity): fact
+        for fact, entity in zip(lost, wrong, strict=True)
+    }
     return rk.KnowledgeGraph.from_facts(
         [*(f for f in facts if f not in lost), *source_of]
     ), source_of
