@@ -1,4 +1,4 @@
-"""Test MRR of the default model on ILPC-small, and the time of `fit` and `transfer`."""
+"""Test MRR of the default model on ILPC-small, and the CPU time of `fit` and `transfer`."""
 
 import time
 
@@ -9,13 +9,13 @@ from benchmarks.support.tables import print_table
 
 def main() -> None:
     data = rk.datasets.ILPC(data_parser(__doc__).parse_args().data / "ilpc-small")
-    start = time.perf_counter()
+    start = time.process_time()
     model, rows = rk.LinkPredictor().fit(data.train), []
-    fitting = time.perf_counter() - start
+    fitting = time.process_time() - start
     for setting, adapt in {"adapted": True, "frozen": False}.items():
-        start = time.perf_counter()
+        start = time.process_time()
         moved = model.transfer(data.new_graph, adapt)
-        seconds = fitting + time.perf_counter() - start
+        seconds = fitting + time.process_time() - start
         result = moved.evaluate(data.new_test, known=data.new_valid)
         rows.append([setting, result.mrr, result.hits_at(10), f"{seconds:.0f} s"])
     print_table(["`hybrid`", "MRR", "Hits@10", "`fit` + `transfer`"], rows)
