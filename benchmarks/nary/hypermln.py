@@ -17,7 +17,7 @@ from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.models.ensemble.mixing import fit_mix
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.link_prediction.evaluation import evaluate
-from refactor_kg.tasks.link_prediction.fitting import given_split
+from refactor_kg.tasks.link_prediction.withholding import given_split
 from refactor_kg.training import Run
 
 GRAPHS = {"FB-AUTO": "nary", "JF17K": "nary", "WN18RR": "transductive"}

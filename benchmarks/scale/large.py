@@ -7,33 +7,14 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-import torch
-
 import refactor_kg as rk
 from benchmarks.support.cost import peak_kilobytes
 from benchmarks.support.power_law import power_law_graph
 from benchmarks.support.splits import slot_queries
 from benchmarks.support.tables import print_table
 from benchmarks.support.timing import seconds
-from refactor_kg.facts import FactTable
-from refactor_kg.facts.answers import AnswerIndex
 
 TEST_FACTS, TIMED_CALLS = 500, 100
-
-
-def popularity_mrr(graph: rk.KnowledgeGraph, test: rk.KnowledgeGraph) -> float:
-    """Entities are ranked by how often they fill the slot that is asked for, then by degree."""
-    table, wanted = graph.table, graph.encode(test)
-    known, ranks = AnswerIndex(FactTable.cat([table, wanted])), []
-    tie_break = table.member.bincount(minlength=graph.num_nodes).double() / len(table.member)
-    for slot in range(len(wanted.member)):
-        query = wanted.queries(torch.tensor([slot]))
-        holders = table.member.view(-1, 2)[table.relation == query.relation, int(query.position)]
-        scores = holders.bincount(minlength=graph.num_nodes) + tie_break
-        own = scores[query.answer]
-        scores[known.answers(query)[1]] = -1
-        ranks.append(1 + (scores > own).sum() + (scores == own).sum() / 2)
-    return float(torch.stack(ranks).reciprocal().mean())
 
 
 def measure(entities: int, minutes: float, adapt: bool) -> dict[str, object]:
@@ -48,12 +29,13 @@ def measure(entities: int, minutes: float, adapt: bool) -> dict[str, object]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.rkg"
         save, load = seconds(partial(model.save, path)), seconds(partial(rk.load, path))
+    result = model.evaluate(test)
     return {
         "Facts": f"{graph.num_facts:,}",
         "`fit`, and its limit": f"{fit:.0f} s of {60 * minutes:.0f}",
         "Peak memory by then": f"{peak:.1f} GB",
-        "Test MRR": model.evaluate(test).mrr,
-        "MRR of popularity": popularity_mrr(graph, test),
+        "Test MRR": result.mrr,
+        "MRR of popularity": result.baseline_mrr,
         "One `predict`, median": f"{1000 * median(predict):.1f} ms",
         "One `explain`, median": f"{1000 * median(explain):.1f} ms",
         "`save`, `load`": f"{save:.1f} s, {load:.1f} s",

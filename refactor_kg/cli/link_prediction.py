@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 import refactor_kg as rk
 from refactor_kg.cli import options, output
-from refactor_kg.cli.overwriting import check_is_no_input, check_output
+from refactor_kg.cli.overwriting import check_distinct, check_is_no_input, check_output
 from refactor_kg.cli.settings import configured_method
 from refactor_kg.default_methods import DEFAULT_METHOD, DEFAULT_MISSING
 from refactor_kg.errors import InputError
@@ -39,6 +39,9 @@ def fit(
     missing: Annotated[
         float, Option(help="The share of true facts that the graph lacks; it moves probabilities.")
     ] = DEFAULT_MISSING,
+    target: Annotated[
+        list[str] | None, Option(help="Fit for this relation, and not for all; repeatable.")
+    ] = None,
     seed: options.Seed = 0,
     max_minutes: options.MaxMinutes = None,
     checkpoint: CheckpointPath = None,
@@ -57,7 +60,7 @@ def fit(
         model = rk.LinkPredictor(configured, seed, _own_device(device))
         graph = files.read(*facts)
         withheld = valid and files.read(valid, known=graph)
-        model.fit(graph, withheld, max_minutes, kept, adapt, missing)
+        model.fit(graph, withheld, max_minutes, kept, adapt, missing, target or None)
         if is_first:
             validate_now(model)
             _save(model, model_path, overwrite, as_json)
@@ -122,16 +125,37 @@ def complete(
         list[Path] | None, Option(help="A file of facts not to list; repeatable.")
     ] = None,
     max_minutes: Annotated[float | None, Option(help="List the best found by then.")] = None,
+    details: Annotated[
+        bool | None, Option(help="Add each fact's parts and reason; by default in a .csv file.")
+    ] = None,
+    html: Annotated[Path | None, Option(help="Write a page with their paths too.")] = None,
     device: options.Device = "cpu",
     *,
     report: output.Report,
     files: options.FileFormat,
 ) -> None:
-    """List the likeliest missing facts of the whole graph."""
-    report.check([source, *(exclude or []), *files.tables], or_rdf=True)
+    """List the likeliest missing facts of the model's target, or of the whole graph."""
+    from refactor_kg.explain.page import render_suggestions
+    from refactor_kg.io.files import format_suffix
+    from refactor_kg.io.outputs import PAGE
+    from refactor_kg.tasks.link_prediction.suggestions import explained, with_details
+
+    inputs = [source, *(exclude or []), *files.tables]
+    check_distinct(html, report.path)
+    check_output(html, PAGE.kind, inputs, report.overwrite)
+    report.check(inputs, or_rdf=True)
     model = files.read_predictor(source, device)
     excluded = [files.read(path, known=model.graph) for path in exclude or []]
-    report.show(model.complete(k, relation, excluded, max_minutes))
+    frame, explanations = model.complete(k, relation, excluded, max_minutes), None
+    if html:
+        explanations = list(explained(model._fitted, list(frame["fact"])))
+        PAGE.write(html, render_suggestions(explanations), report.overwrite)
+        logger.info("Saved %s", html)
+    if details is None:
+        details = report.path is not None and format_suffix(report.path) == ".csv"
+    if details:
+        frame = with_details(frame, model._fitted, explanations)
+    report.show(frame.assign(verdict="") if details and report.path else frame)
 
 
 def evaluate(

@@ -115,8 +115,10 @@ class Gaps:
             queries = queries[is_about[queries.given.amax(1).clamp(min=0)]]
         return queries[distinct_queries(queries)]
 
-    def expected(self, about: Tensor, relation: int | None = None) -> Queries:
-        """Queries about triples that have no answer, although their entity's peers have one."""
+    def expected(
+        self, about: Tensor, relation: int | None = None, share: float = EXPECTED_SHARE
+    ) -> Queries:
+        """Queries about triples that have no answer, although this share of peers have one."""
         relations = (self.graph_index.arity == 2).nonzero().flatten()
         if relation is not None:
             relations = relations[relations == relation]
@@ -124,7 +126,7 @@ class Gaps:
         holders = self._fill_shares.held[about.numpy()].T.tocsr()
         found = [torch.zeros(2, 0, dtype=torch.long)]
         for roles, shares in self._fill_shares.of(given):
-            is_lacking = (shares >= EXPECTED_SHARE) @ holders > holders[roles.numpy()]
+            is_lacking = (shares >= share) @ holders > holders[roles.numpy()]
             row, index = map(torch.from_numpy, is_lacking.sorted_indices().nonzero())
             found.append(torch.stack([about[index], roles[row]]))
         entity, role = torch.cat(found, 1)

@@ -57,12 +57,22 @@ def rank_answers(
     perfect; with the worst, it would be below chance. With `negatives`, the competitors are that
     many of those entities, drawn without replacement.
     """
+    return ranks_from(competitor_counts(scorer, queries, known, shard), negatives, seed)
+
+
+def competitor_counts(scorer: Ranker, queries: Queries, known: AnswerIndex, shard: Shard) -> Tensor:
+    """`[3, queries]`: those above the answer, those tied with it, and all."""
     # Processes take whole blocks in turn, so that each score is computed as it would be alone.
     turn = torch.arange(len(queries)) // _block_size(scorer) % shard.count
     own = (turn == shard.rank).nonzero().flatten()
     counts = torch.zeros(3, len(queries), dtype=torch.long)
     counts[:, own] = _count_competitors(scorer, queries[own], known)
-    above, tied, total = shard.summed(counts).numpy()
+    return shard.summed(counts)
+
+
+def ranks_from(counts: Tensor, negatives: int | None = None, seed: int = 0) -> Tensor:
+    """From `competitor_counts`, as `rank_answers` describes."""
+    above, tied, total = counts.numpy()
     if negatives is not None:
         draws, random = total.clip(max=negatives), np.random.default_rng(seed)
         drawn_above = random.hypergeometric(above, total - above, draws)
@@ -83,7 +93,6 @@ def _block_size(scorer: Ranker) -> int:
 
 
 def _count_competitors(scorer: Ranker, queries: Queries, known: AnswerIndex) -> Tensor:
-    """`[3, queries]`: those above the answer, those tied with it, and all."""
     counts = [torch.zeros(3, 0, dtype=torch.long)]
     for block, scores in score_blocks(scorer, queries):
         signs = scores.sub_(scores.gather(1, block.answer[:, None])).sign_()

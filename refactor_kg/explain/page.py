@@ -1,6 +1,6 @@
-"""An explanation as HTML that needs no script, font or network."""
+"""Explanations as HTML that needs no script, font or network."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
@@ -15,6 +15,7 @@ from refactor_kg.facts.names import quote
 from refactor_kg.logic.labels import Labels
 
 _MOST_FOR, _MOST_AGAINST, _MOST_OTHERS = 6, 2, 4
+_PER_SUGGESTION = 3
 
 
 def render(explanation: Breakdown, labels: Mapping[str, str], whole_page: bool) -> str:
@@ -28,7 +29,7 @@ def render(explanation: Breakdown, labels: Mapping[str, str], whole_page: bool) 
     lanes = as_lanes(explanation.fact, drawn, wording)
     others = [reason for reason in explanation.reasons if not reason.stops]
     others.sort(key=lambda reason: [-abs(value) for value in reason.strength])
-    return _template().render(
+    return _template("page").render(
         explanation=explanation,
         whole_page=whole_page,
         wording=wording,
@@ -42,10 +43,21 @@ def render(explanation: Breakdown, labels: Mapping[str, str], whole_page: bool) 
     )
 
 
+def render_suggestions(explanations: Iterable[Breakdown]) -> str:
+    """One page, with the best paths of each."""
+    suggestions = []
+    for explanation in explanations:
+        lanes = as_lanes(explanation.fact, explanation.paths[:_PER_SUGGESTION], explanation.wording)
+        suggestions.append((explanation, lanes, draw(lanes)))
+    return _template("suggestions").render(
+        suggestions=suggestions, summary=summary, most=_PER_SUGGESTION
+    )
+
+
 @cache
-def _template() -> Template:
+def _template(name: str) -> Template:
     loader = PackageLoader("refactor_kg.explain", "")
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    return environment.get_template("page.html.jinja")
+    return environment.get_template(f"{name}.html.jinja")

@@ -16,20 +16,28 @@ from refactor_kg.facts.names import quote
 Mask = NDArray[np.bool_]
 
 
-def choose_withheld(table: FactTable, num_entities: int, fraction: float, seed: int) -> Tensor:
+def choose_withheld(
+    table: FactTable, num_entities: int, fraction: float, seed: int, among: Tensor | None = None
+) -> Tensor:
     """A mask over the facts, true for `fraction` of them. A fact and its mirrors count as one.
 
     Where too few facts can be spared, the names give up their claim to a fact in turn: first the
     entities that are down to one (a star's leaves), then all entities, then the relations.
+
+    With the mask `among`, it is a fraction of those facts. The others stay, but for their mirrors.
     """
     mentions = _Mentions(table.to("cpu"), num_entities)
     withheld = np.zeros(mentions.num_units, bool)
-    wanted, generator = _count(len(withheld), fraction), _generator(seed)
+    stays = np.zeros_like(withheld)
+    if among is not None:
+        stays = np.bincount(mentions.unit[among.numpy()], minlength=len(stays)) == 0
+    at_risk = mentions.count(stays) == 0 if stays.any() else True
+    wanted, generator = _count(int((~stays).sum()), fraction), _generator(seed)
 
     def withhold_sparing(protected: Mask) -> None:
         while (missing := wanted - int(withheld.sum())) > 0:
             order = torch.randperm(len(withheld), generator=generator).numpy()
-            spare = mentions.spare_facts(order, protected, withheld)
+            spare = mentions.spare_facts(order, protected & at_risk, withheld | stays)
             if not len(spare):
                 return
             withheld[spare[-missing:]] = True

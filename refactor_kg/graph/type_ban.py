@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import FactTable, Queries, offsets
 from refactor_kg.facts.rows import factorize
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
@@ -37,6 +38,16 @@ class TypeBan:
         role = self.first_role[queries.relation.cpu()] + queries.position.cpu()
         is_banned = self.is_banned[role].index_select(1, self.entity_type)
         return values.masked_fill(is_banned.to(values.device), fill)
+
+    def count_others(self, queries: Queries, known: AnswerIndex) -> Tensor:
+        """For each query, how many entities are left out, besides its `known` answers."""
+        if not self.applies:
+            return torch.zeros_like(queries.relation)
+        role = self.first_role[queries.relation] + queries.position
+        sizes = self.entity_type.bincount(minlength=len(self.names))
+        query, answer = known.answers(queries)
+        among_known = query[self.is_banned[role[query], self.entity_type[answer]]]
+        return (self.is_banned * sizes).sum(1)[role] - among_known.bincount(minlength=len(queries))
 
     def rules_out(self, facts: FactTable) -> Tensor:
         """Whether any of a fact's entities is left out of its slot."""

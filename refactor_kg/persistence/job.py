@@ -24,6 +24,7 @@ def job_of(recipe: Recipe, graph: KnowledgeGraph, valid: KnowledgeGraph | None) 
         "method": recipe.method.name,
         "choice of hyper-parameters": json.loads(json.dumps(parts)),
         "seed": recipe.seed,
+        "target": list(recipe.target),
     }
 
 

@@ -24,6 +24,7 @@ _OF_THE_WHOLE = "ensemble"
 def pack_model(recipe: Recipe, scorer: Scorer) -> Contents:
     settings = {
         "seed": recipe.seed,
+        "target": recipe.target,
         "method": _described(recipe.method),
         "parts": {name: _described(part) for name, part in recipe.parts.items()},
     }
@@ -45,7 +46,7 @@ def unpack_model(
     parts, tensors = {}, {}
     for name, part in settings["parts"].items():
         parts[name], tensors[name] = _current(part, of_kind | {part["kind"]: stored[name]})
-    recipe = Recipe(method, parts, settings["seed"])
+    recipe = Recipe(method, parts, settings["seed"], tuple(settings.get("target", ())))
     scorer = recipe.build(graph, device)
     for name, part in parts_of(scorer, method.name).items():
         _load(part, tensors[name])

@@ -145,7 +145,7 @@ def test_probabilities_make_up_for_a_smaller_share_of_withheld_facts(monkeypatch
 
     usual = expected_finds()
     monkeypatch.setattr(
-        "refactor_kg.tasks.link_prediction.fitting.MOST_WITHHELD", graph.num_facts // 50
+        "refactor_kg.tasks.link_prediction.withholding.MOST_WITHHELD", graph.num_facts // 50
     )
     assert expected_finds() == pytest.approx(usual, rel=0.3)
 

@@ -7,6 +7,7 @@ import math
 from functools import cached_property
 
 from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.graph.target import is_of
 from refactor_kg.rules.chains import MAX_LENGTH, typical_walks
 
 MOST_DENSE_ENTITIES, MOST_DENSE_SLOTS = 30_000, 600_000
@@ -18,17 +19,23 @@ MAX_PAIRS, MAX_FACTS = 512, 2048
 WIDER, TRIPLES_FOR_WIDER = 4, 50_000  # On fewer, the usual budgets already reach enough.
 ADAPTING_STEPS, STEPS_PER_ROOT_SLOT = (40, 4000), 2
 ADDED_EPOCHS = 10, 60
+# A target has fewer queries to spend on.
+TARGET_PAIRS, TARGET_FACTS, TARGET_STEPS_PER_ROOT_SLOT = 8 * MAX_PAIRS, 8 * MAX_FACTS, 3
+TARGET_SHARE_FOR_EMBEDDINGS = 0.1
 USUAL_N3, MOST_N3, N3_PER_ENTITY = 0.02, 0.1, 0.3
 
 
 class Defaults:
     """What a method's options are on this graph, where the user left them open.
 
-    `adapts` says whether the model is going to train on the graph.
+    `adapts` says whether the model is going to train on the graph, and `target` names the
+    relations that it is for, if not for all.
     """
 
-    def __init__(self, graph: KnowledgeGraph, seed: int, adapts: bool = True) -> None:
-        self.graph, self.seed, self.adapts = graph, seed, adapts
+    def __init__(
+        self, graph: KnowledgeGraph, seed: int, adapts: bool = True, target: tuple[str, ...] = ()
+    ) -> None:
+        self.graph, self.seed, self.adapts, self.target = graph, seed, adapts, target
 
     @property
     def has_only_triples(self) -> bool:
@@ -52,7 +59,11 @@ class Defaults:
 
     @property
     def affords_embeddings(self) -> bool:
-        """Beside a network."""
+        """Beside a network. They train on all facts, which is too slow for a small target."""
+        if self.target and self.sampled_factorization:
+            share = is_of(self.graph, self.graph.table, self.target).float().mean()
+            if share < TARGET_SHARE_FOR_EMBEDDINGS:
+                return False
         return self.graph.num_nodes <= MOST_EMBEDDED_ENTITIES
 
     @property
@@ -75,7 +86,10 @@ class Defaults:
     @property
     def adapting_steps(self) -> int:
         """Of the pretrained network."""
-        steps = round(STEPS_PER_ROOT_SLOT * math.sqrt(len(self.graph.table.member)))
+        table, rate = self.graph.table, STEPS_PER_ROOT_SLOT
+        if self.target:
+            table, rate = table[is_of(self.graph, table, self.target)], TARGET_STEPS_PER_ROOT_SLOT
+        steps = round(rate * math.sqrt(len(table.member)))
         return min(max(steps, ADAPTING_STEPS[0]), ADAPTING_STEPS[1])
 
     @property

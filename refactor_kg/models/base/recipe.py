@@ -25,25 +25,32 @@ class Recipe:
         method: As the user gave it.
         parts: By name, each with the options that were left open filled in.
         seed: Of the first weights, and of training.
+        target: The names of the relations that the model is for. Empty if it is for all.
     """
 
     method: Method
     parts: dict[str, Method]
     seed: int
+    target: tuple[str, ...] = ()
 
     @classmethod
     def resolve(
-        cls, method: Method, graph: KnowledgeGraph, seed: int, adapt: bool = True
+        cls,
+        method: Method,
+        graph: KnowledgeGraph,
+        seed: int,
+        adapt: bool = True,
+        target: tuple[str, ...] = (),
     ) -> Recipe:
         """The recipe for fitting this method to this graph, with or without training."""
-        return cls(method, {}, seed).for_graph(graph, adapt)
+        return cls(method, {}, seed, target).for_graph(graph, adapt)
 
     def for_graph(self, graph: KnowledgeGraph, adapt: bool = True) -> Recipe:
         """The recipe for a transfer. It keeps the options that the trained weights depend on.
 
         Without `adapt`, it has only the parts that are pretrained or have been trained.
         """
-        method, defaults, parts = self.method, Defaults(graph, self.seed, adapt), {}
+        method, defaults, parts = self.method, Defaults(graph, self.seed, adapt, self.target), {}
         asked = method.parts(defaults) if isinstance(method, Composite) else {method.name: method}
         for name, part in asked.items():
             part.check(graph)
@@ -68,9 +75,8 @@ class Recipe:
                 else rules(method)
             )
 
-        return Recipe(
-            changed(self.method), self.parts | {part: changed(self.parts[part])}, self.seed
-        )
+        parts = self.parts | {part: changed(self.parts[part])}
+        return replace(self, method=changed(self.method), parts=parts)
 
     def build(self, graph: KnowledgeGraph, device: torch.device | str = "cpu") -> Scorer:
         """An untrained scorer. It consults no default, and leaves torch's random state as it is."""

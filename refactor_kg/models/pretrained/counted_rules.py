@@ -14,7 +14,7 @@ from refactor_kg.facts.arrays import Array, Ids
 from refactor_kg.facts.fact_table import FactTable, expand_ranges
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.models.pretrained.config import CountingConfig
-from refactor_kg.models.pretrained.sampling import Hashes, even_share, lowest_of_each_group
+from refactor_kg.models.pretrained.sampling import Hashes, example_limits, lowest_of_each_group
 from refactor_kg.ops.compiling.threads import compiled
 from refactor_kg.ops.distributed import ALONE, Shard
 from refactor_kg.rules.atoms import AtomCodec, RuleAtoms
@@ -104,12 +104,16 @@ class CountedRules:
 
     @classmethod
     def mine(
-        cls, graph_index: GraphIndex, colour: Hashes, config: CountingConfig, shard: Shard
+        cls,
+        graph_index: GraphIndex,
+        colour: Hashes,
+        config: CountingConfig,
+        shard: Shard,
+        target: tuple[int, ...] = (),
     ) -> CountedRules:
         """`colour` is that of each fact, and chooses the examples."""
         relation = graph_index.facts.relation.numpy()
-        most = even_share(np.bincount(relation), config.max_examples)
-        examples = lowest_of_each_group(relation, colour, min(most, config.max_relation_examples))
+        examples = lowest_of_each_group(relation, colour, example_limits(relation, config, target))
         rows, record = rule_rows(SAME, examples[:0]), np.zeros((0, 2), np.int64)
         reached = np.zeros((graph_index.adjacency.num_roles, NUM_KINDS), np.int64)
         nothing = MinedRules(examples, rows, record, record, reached)

@@ -35,6 +35,7 @@ class Counts:
     chains: ChainStatistics  # From `mined`, so that editing a rule changes only its own term.
     mined: CountedRules
     rules: CountedRules  # Those in use: `mined` with `edits`
+    target: tuple[int, ...] = ()  # The relations that have most of the examples, if any.
     edits: RuleEdits = field(default_factory=RuleEdits)
     joined: float = 0.0  # Added to the score of an entity that shares a fact with a given one.
     _holdings: dict[torch.device, Holdings] = field(default_factory=dict)
@@ -46,11 +47,12 @@ class Counts:
         config: CountingConfig,
         shard: Shard = ALONE,
         mined: MinedRules | None = None,
+        target: tuple[int, ...] = (),
     ) -> Counts:
         """The shard's processes divide the mining, unless the rules are `mined` already."""
         graph, colours = graph_index.adjacency, Colours.of(graph_index.adjacency)
         if mined is None:
-            rules = CountedRules.mine(graph_index, colours.fact, config, shard)
+            rules = CountedRules.mine(graph_index, colours.fact, config, shard, target)
         else:
             rules = CountedRules.of(graph_index, mined, config.walk_budget)
         links = LinkGraph.of(graph_index, rules.graph.steps, config)
@@ -58,7 +60,7 @@ class Counts:
         of_rules = np.column_stack([_symmetry(chains, links.role, graph.num_roles), rules.reach()])
         arity = graph_index.arity.numpy()
         roles = RoleStatistics.of(graph, arity, of_rules, colours.entity, config.max_holders)
-        return cls(graph_index, config, links, roles, chains, rules, rules)
+        return cls(graph_index, config, links, roles, chains, rules, rules, target)
 
     def edited(self, edits: RuleEdits) -> Counts:
         """With these edits in place of any earlier ones. Nothing is mined again."""

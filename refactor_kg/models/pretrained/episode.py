@@ -29,9 +29,14 @@ class Episode(NamedTuple):
 
     @classmethod
     def of(
-        cls, whole: GraphIndex, is_hidden: Tensor, config: CountingConfig, shard: Shard = ALONE
+        cls,
+        whole: GraphIndex,
+        is_hidden: Tensor,
+        config: CountingConfig,
+        shard: Shard = ALONE,
+        target: tuple[int, ...] = (),
     ) -> Episode:
-        counts = Counts.of(whole.of(whole.facts[~is_hidden]), config, shard)
+        counts = Counts.of(whole.of(whole.facts[~is_hidden]), config, shard, target=target)
         return cls(counts, whole.facts[is_hidden], whole.known)
 
     def draw(self, size: int, generator: torch.Generator) -> Queries:

@@ -10,6 +10,7 @@ from refactor_kg.models.pretrained.counts import Counts
 from refactor_kg.models.pretrained.episode import Episode
 
 _MOST_FOLDS, _HIDDEN_SHARE = 4, 0.125
+_TARGET_FOLDS, _MOST_COUNTED = 8, 2_000_000  # Facts, over all folds of a target
 
 
 def folds(
@@ -27,9 +28,13 @@ def folds(
     usable = torch.arange(len(whole.facts)) if asked is None else asked.nonzero().flatten()
     order = usable[torch.randperm(len(usable), generator=generator)]
     size = max(1, min(round(_HIDDEN_SHARE * len(order)), num_queries))
-    for chosen in order.split(size)[: min(_MOST_FOLDS, math.ceil(num_queries / size / 2))]:
+    # A target has few facts, so each is asked about, if memory allows.
+    most = (
+        min(_TARGET_FOLDS, 1 + _MOST_COUNTED // len(whole.facts)) if counts.target else _MOST_FOLDS
+    )
+    for chosen in order.split(size)[: min(most, math.ceil(num_queries / size / 2))]:
         is_hidden = (
             whole.hidden_together.members(chosen)[1].bincount(minlength=len(whole.facts)) > 0
         )
-        episode = Episode.of(whole, is_hidden, counts.config)
+        episode = Episode.of(whole, is_hidden, counts.config, target=counts.target)
         yield episode._replace(counts=episode.counts.edited(counts.edits).expecting(episode.hidden))

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from refactor_kg.errors import InputError
 from refactor_kg.facts.names import quote
-from refactor_kg.models.base.defaults import Defaults
+from refactor_kg.models.base.defaults import TARGET_FACTS, TARGET_PAIRS, Defaults
 from refactor_kg.models.base.method import Method
 from refactor_kg.models.pretrained.config import NetworkConfig
 from refactor_kg.models.pretrained.weights import load_network
@@ -21,7 +21,7 @@ class Pretrained(Method):
     Args:
         depth: The hops that a query reaches, up to 6. By default 3 to 6, more on sparser graphs.
         max_pairs: The most entities that a query gives a state. By default 512, growing to 2,048
-            on larger graphs.
+            on larger graphs; for a target, 4,096.
         max_facts: The most facts that a query looks at. By default four times as many.
         rules: Your own rules and those never to use. Its options for mining apply too, where you
             set them.
@@ -33,6 +33,7 @@ class Pretrained(Method):
         weights: A file from `refactor-kg pretrain`, in place of the weights in the package.
         role_vectors: Whether each role has vectors of its own. By default, once it adapts.
         config: The network's sizes and how it counts. By default those of the weights.
+        target: The relations that get most of the counting. `fit(target=)` sets it.
     """
 
     name: ClassVar[str] = "pretrained"
@@ -50,6 +51,7 @@ class Pretrained(Method):
     weights: str | None = None
     role_vectors: bool | None = None
     config: dict[str, Any] | None = field(default=None, hash=False)
+    target: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         self._require_count("depth", "max_pairs", "max_facts", "batch_size")
@@ -57,6 +59,7 @@ class Pretrained(Method):
         self._require_number("learning_rate")
         self._require_flag("sampled", "role_vectors")
         self._require_part("rules", Rules)
+        object.__setattr__(self, "target", tuple(self.target))  # A model file has a list.
         if not isinstance(self.weights, str | None):
             raise InputError(f"weights must be a file's name as text, not {quote(self.weights)}.")
         if self.config is not None:
@@ -71,8 +74,11 @@ class Pretrained(Method):
         config = config or load_network(self.weights).config
         if (self.depth or 0) > config.layers:
             raise InputError(f"depth must be at most {config.layers}, not {self.depth}.")
-        config = replace(config, counting=replace(config.counting, **self._counting_options()))
         method = self._filled(steps=defaults.adapting_steps, sampled=defaults.sampled)
+        method = method.changed(target=defaults.target)
+        if defaults.target:
+            method = method._filled(max_pairs=TARGET_PAIRS, max_facts=TARGET_FACTS)
+        config = replace(config, counting=replace(config.counting, **method._counting_options()))
         steps = method.steps if defaults.adapts else 0
         role_vectors = bool(steps or self.role_vectors)
         return method.changed(config=asdict(config), steps=steps, role_vectors=role_vectors)

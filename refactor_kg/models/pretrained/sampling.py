@@ -11,12 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refactor_kg.facts.arrays import Ids
+from refactor_kg.models.pretrained.config import CountingConfig
 from refactor_kg.ops import Adjacency
 
 Hashes = NDArray[np.uint64]
 
 _ROUNDS = 3
 _FEWEST_EXAMPLES = 4  # Of a relation, however many relations there are.
+_TARGET_FACTOR, _EXAMPLES_BESIDE_A_TARGET = 2, 100
 
 
 class Colours(NamedTuple):
@@ -36,13 +38,27 @@ class Colours(NamedTuple):
         return cls(entity, fact)
 
 
-def lowest_of_each_group(group: NDArray[np.integer], colour: Hashes, most: int) -> Ids:
-    """The indices of at most `most` items of each group, in order of colour."""
+def lowest_of_each_group(group: NDArray[np.integer], colour: Hashes, most: int | Ids) -> Ids:
+    """The indices of at most `most` items of each group, in order of colour.
+
+    The limit is one for all, or each item has its group's.
+    """
     order = np.argsort(colour, kind="stable")
     by_group = np.argsort(group[order], kind="stable")
     size = np.bincount(group)
     rank = np.arange(len(group)) - (size.cumsum() - size).repeat(size)
-    return order[np.sort(by_group[rank < most])]
+    return order[np.sort(by_group[rank < np.broadcast_to(most, len(group))[order[by_group]]])]
+
+
+def example_limits(relation: Ids, config: CountingConfig, target: tuple[int, ...]) -> int | Ids:
+    """For each fact, how many examples its relation may have. A target takes most of them."""
+    most = min(even_share(np.bincount(relation), config.max_examples), config.max_relation_examples)
+    is_target = np.isin(relation, target)
+    if not is_target.any():
+        return most
+    own = even_share(np.bincount(relation[is_target]), config.max_examples)
+    own = min(own, _TARGET_FACTOR * config.max_relation_examples)
+    return np.where(is_target, own, min(most, _EXAMPLES_BESIDE_A_TARGET))
 
 
 def even_share(sizes: Ids, total: int) -> int:

@@ -33,6 +33,7 @@ from refactor_kg.training import History, Plan, ResumableBatches, Run, Scorer, T
 
 _OWN_RATE, _OWN_DECAY = 5, 1.0  # Of the weights that start at zero: a faster rate, and a pull back.
 _CHECKS, _PATIENCE = 4, 2
+_TARGET_CHECKS, _TARGET_RATE = 2, 3
 _MINED = "mined."
 
 
@@ -63,7 +64,8 @@ class PretrainedScorer(Trainable):
         if self._counts is None or self._counts.graph_index.facts.member is not self._member:
             self._counts = None  # Frees the old ones first.
             mined = self._mined if self._member is self.graph.table.member else None
-            counts = Counts.of(self.graph_index, self.config.counting, mined=mined)
+            target = tuple(map(self.graph.relations.index, self.method.target))
+            counts = Counts.of(self.graph_index, self.config.counting, mined=mined, target=target)
             self._counts = counts.edited(self._edits)
         return replace(self._counts, joined=float(self.joined))
 
@@ -98,6 +100,8 @@ class PretrainedScorer(Trainable):
 
     def plan(self, facts: FactTable) -> Plan:
         steps = self.method.steps or 0
+        if self.method.target:  # Its few withheld facts can show a clear loss, but seldom a gain.
+            return Plan(steps, _TARGET_CHECKS, peak=_TARGET_RATE, warm_up=0.1, cool_down=0.7)
         return Plan(steps, _CHECKS, patience=_PATIENCE, warm_up=0.1, cool_down=0.7, must_gain=True)
 
     def optimizer(self) -> torch.optim.Optimizer:

@@ -4,6 +4,7 @@ import math
 import time
 import warnings
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -28,6 +29,13 @@ MOST_SCORES = 10**12  # Queries × entities, without a time limit.
 # A fact's probability costs a query for each slot, so only a pool of the most promising gets one.
 _SMALLEST_POOL, _POOL_PER_PLACE, _SCREENED_PER_QUERY = 500, 2, 16
 _SEARCHING_SHARE = 0.8  # Of `max_minutes`.
+# A target is searched thoroughly. Its facts share their queries, so a large pool costs little.
+_TARGET_POOL, _TARGET_PEER_SHARE = 5000, 0.01
+
+
+class _Search(NamedTuple):
+    relations: list[int]  # Empty for all.
+    is_thorough: bool  # Whether it asks from every slot, and about every entity that could fit.
 
 
 def complete(
@@ -36,31 +44,36 @@ def complete(
     """Ask every query that the graph answers or that its entity's peers do, and keep the best."""
     check_count(k)
     graph, judge = fitted.graph, fitted.probabilities
-    chosen = None if relation is None else graph.relations.index(relation)
+    target = [graph.relations.index(name) for name in fitted.recipe.target]
+    chosen = target if relation is None else [graph.relations.index(relation)]
+    search = _Search(chosen, is_thorough=bool(target) and chosen[0] in target)
     unwanted = [graph.table[:0], *(_encoded(graph, other) for other in exclude)]
     if fitted.valid is not None:
         unwanted.append(graph.encode(fitted.valid, skip_unknown=True))
     excluded = AnswerIndex(_with_twins(judge, FactTable.cat(unwanted)))
-    least = affordable_queries(_SMALLEST_POOL, len(graph.entities), clock.seconds_left)
-    pool = _pool(fitted, max(least, _POOL_PER_PLACE * k), chosen, excluded, clock)
+    is_unhurried = search.is_thorough and not clock.is_limited
+    least = _TARGET_POOL if is_unhurried else _SMALLEST_POOL
+    least = affordable_queries(least, len(graph.entities), clock.seconds_left)
+    pool = _pool(fitted, max(least, _POOL_PER_PLACE * k), search, excluded, clock)
     odds, order = judge.log_odds(pool).sort(descending=True, stable=True)
     best = graph.with_table(pool[order[:k]]).facts()
     return list(zip(best, fitted.calibration.probability(odds[:k]).tolist(), strict=True))
 
 
 def _pool(
-    fitted: Fitted, size: int, relation: int | None, excluded: AnswerIndex, clock: Clock
+    fitted: Fitted, size: int, search: _Search, excluded: AnswerIndex, clock: Clock
 ) -> FactTable:
     """The facts with the best rough odds. They start as the mirrors that the graph lacks."""
     judge, mirroring = fitted.probabilities, fitted.probabilities.mirroring
     pool = mirroring.lacking()
-    pool = pool if relation is None else pool[pool.relation == relation]
+    if search.relations:
+        pool = pool[torch.isin(pool.relation, torch.tensor(search.relations))]
     pool = pool[~excluded.contains(pool) & ~fitted.type_ban.rules_out(pool)]
     odds = mirroring.chance(pool, MISSING_PER_FACT).logit()
     start, seconds = time.monotonic(), max(clock.seconds_left, 1e-9)
     with reporting("Completing") as reporter:
         for block, scores, total, progress in _scored(
-            fitted, relation, clock.share(_SEARCHING_SHARE)
+            fitted, search, clock.share(_SEARCHING_SHARE)
         ):
             width = max(_SCREENED_PER_QUERY, math.ceil(4 * size / total))
             query, entity = _best_scoring(fitted, block, scores, excluded, width)
@@ -113,12 +126,12 @@ def _best_scoring(
 
 
 def _scored(
-    fitted: Fitted, relation: int | None, clock: Clock
+    fitted: Fitted, search: _Search, clock: Clock
 ) -> Iterator[tuple[Queries, Tensor, int, float]]:
     """Blocks of queries with their scores, the number of all queries, and the share then done."""
     parts = fitted.gaps.parts(torch.Generator().manual_seed(fitted.recipe.seed))
     for number, about in enumerate(parts):
-        queries = _queries(fitted, about, relation)
+        queries = _queries(fitted, about, search)
         if not clock.is_limited and number == 0:
             _require_affordable(len(queries) * len(parts), len(fitted.graph.entities))
         done = 0
@@ -131,12 +144,21 @@ def _scored(
                 return
 
 
-def _queries(fitted: Fitted, about: Tensor, relation: int | None) -> Queries:
+def _queries(fitted: Fitted, about: Tensor, search: _Search) -> Queries:
     """Those likeliest to lack an answer first."""
-    queries = joined(fitted.gaps.worth_asking(about, relation))
+    gaps, groups = fitted.gaps, list[Queries]()
+    for relation in search.relations or [None]:
+        if search.is_thorough:
+            groups += (
+                gaps.answered(about, relation),
+                gaps.expected(about, relation, _TARGET_PEER_SHARE),
+            )
+        else:
+            groups += gaps.worth_asking(about, relation)
+    queries = joined(groups)
     if not len(queries):
         return queries
-    return queries[fitted.gaps.promise(queries).argsort(descending=True, stable=True)]
+    return queries[gaps.promise(queries).argsort(descending=True, stable=True)]
 
 
 def _require_affordable(queries: int, entities: int) -> None:

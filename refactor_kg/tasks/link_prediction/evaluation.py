@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from refactor_kg.errors import InputError
-from refactor_kg.evaluation.ranking import rank_answers
+from refactor_kg.evaluation.ranking import competitor_counts, rank_answers, ranks_from
+from refactor_kg.evaluation.validation import Popularity
 from refactor_kg.facts import Vocabulary
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.mirrors import has_mirror_in
@@ -28,7 +29,12 @@ _QUERIES_AT_ONCE = 2**16
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """The ranks of the test facts' answers, with the protocol that gave them."""
+    """The ranks of the test facts' answers, with the protocol that gave them.
+
+    Attributes:
+        auroc: The chance that an answer scores above a random competitor, averaged over queries.
+        baseline_mrr: The MRR of ranking entities by how often they fill the role that is asked for.
+    """
 
     ranks: Tensor  # One per slot of each test fact, in their order.
     relation_ids: Tensor  # Each rank's relation.
@@ -40,6 +46,8 @@ class Evaluation:
     unseen_entities: tuple[str, ...]  # Named only by test facts, and ranked as isolated entities.
     num_in_graph: int  # Test facts that the model's graph already has.
     num_mirrored: int  # Others, whose mirror it has, in a relation that is stored both ways.
+    auroc: float
+    baseline_mrr: float
     is_typed: bool = False  # Whether types narrowed the candidates.
 
     @property
@@ -90,6 +98,8 @@ class Evaluation:
     def to_dict(self) -> dict[str, Any]:
         return {
             **self._metrics(),
+            "auroc": self.auroc,
+            "baseline_mrr": self.baseline_mrr,
             "facts": self.num_facts,
             "queries": len(self.ranks),
             "negatives": self.negatives,
@@ -103,7 +113,9 @@ class Evaluation:
     def __repr__(self) -> str:
         labels = ("MRR", *(f"Hits@{k}" for k in _HITS))
         figures = zip(labels, self._metrics().values(), strict=True)
-        return "  ".join(f"{label} {value:.3f}" for label, value in figures) + "\n" + self.protocol
+        ranking = "  ".join(f"{label} {value:.3f}" for label, value in figures)
+        context = f"AUROC {self.auroc:.3f}; ranking by popularity has MRR {self.baseline_mrr:.3f}."
+        return f"{ranking}\n{context}\n{self.protocol}"
 
     def _grouped(self, column: str, keys: list[Any]) -> pd.DataFrame:
         import pandas as pd
@@ -135,10 +147,16 @@ def evaluate(
     true = fitted.true_facts([test, *known])
     filtered = AnswerIndex(true)
     ranker = typed_ranking.TypedRanker(fitted.scorer, fitted.type_ban)
-    ranks = [
-        rank_answers(ranker, facts.queries(slots), filtered, shard, negatives, seed=chunk)
-        for chunk, slots in enumerate(torch.arange(len(facts.member)).split(_QUERIES_AT_ONCE))
-    ]
+    baseline = typed_ranking.TypedRanker(Popularity(fitted.scorer.graph_index), fitted.type_ban)
+    ranks, baseline_ranks, beaten = [], [], []
+    for chunk, slots in enumerate(torch.arange(len(facts.member)).split(_QUERIES_AT_ONCE)):
+        queries = facts.queries(slots)
+        counts = competitor_counts(ranker, queries, filtered, shard)
+        ranks.append(ranks_from(counts, negatives, chunk))
+        baseline_ranks.append(rank_answers(baseline, queries, filtered, shard, negatives, chunk))
+        # Entities of the wrong type are beaten for free, and would flatter the AUROC.
+        competitors = counts[2] - fitted.type_ban.count_others(queries, filtered)
+        beaten.append((1 - (ranks_from(counts) - 1) / competitors).clamp(min=0)[competitors > 0])
     is_new = ~fitted.known.contains(facts)
     return Evaluation(
         ranks=torch.cat(ranks),
@@ -151,6 +169,8 @@ def evaluate(
         unseen_entities=tuple(unseen),
         num_in_graph=int((~is_new).sum()),
         num_mirrored=int(has_mirror_in(fitted.graph.table, facts[is_new], true).sum()),
+        auroc=float(torch.cat(beaten).mean().nan_to_num(0.5)),
+        baseline_mrr=float(torch.cat(baseline_ranks).reciprocal().mean()),
         is_typed=fitted.type_ban.applies,
     )
 

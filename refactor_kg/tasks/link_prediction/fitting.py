@@ -11,12 +11,8 @@ from refactor_kg.errors import InputError, Remedy
 from refactor_kg.evaluation.calibration import Calibration
 from refactor_kg.evaluation.correction import USUAL_THRESHOLD, best_threshold, corrected
 from refactor_kg.evaluation.ranking import rank_answers
-from refactor_kg.evaluation.resemblance import facts_like
 from refactor_kg.evaluation.split import Split
 from refactor_kg.evaluation.validation import Validation
-from refactor_kg.facts import FactTable
-from refactor_kg.facts.answers import AnswerIndex
-from refactor_kg.facts.mirrors import has_mirror_in
 from refactor_kg.facts.names import quote, quote_some
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models import METHODS, Method
@@ -30,6 +26,7 @@ from refactor_kg.tasks.link_prediction.limits import (
     require_memory,
     require_within_limits,
 )
+from refactor_kg.tasks.link_prediction.withholding import given_split, require_facts, withhold
 from refactor_kg.training import History, Run, Scorer
 from refactor_kg.training.interrupts import (
     graceful_interrupts,
@@ -39,7 +36,6 @@ from refactor_kg.training.interrupts import (
 from refactor_kg.training.journal import Journal
 from refactor_kg.training.progress import announce, logger
 
-_WITHHELD_SHARE, MOST_WITHHELD = 0.1, 2000
 _FACTS_TO_COUNT_TWICE = 1000  # Up to here, validating an untrained model takes no time to speak of.
 _CALIBRATING_SHARE = 0.05  # Of `max_minutes`.
 
@@ -54,6 +50,7 @@ def fit(
     checkpoint: Checkpoint | None = None,
     adapt: bool = True,
     missing: float = DEFAULT_MISSING,
+    target: tuple[str, ...] = (),
 ) -> tuple[Fitted, History]:
     if not (adapt or method.is_pretrained):
         raise InputError(
@@ -62,14 +59,14 @@ def fit(
             Remedy.ADAPT,
         )
     require_within_limits(graph)
-    _require_facts(graph)
-    recipe = Recipe.resolve(method, graph, run.seed, adapt)
+    require_facts(graph, target if adapt else ())
+    recipe = Recipe.resolve(method, graph, run.seed, adapt, target)
     scorer = recipe.build(graph, device)
     require_memory(scorer)
     if valid is not None:
-        split = given_split(graph, valid, run.seed)
+        split = given_split(graph, valid, run.seed, target)
     else:
-        split = _withhold(graph, run.seed) if adapt else Split.of_all(graph.table)
+        split = withhold(graph, run.seed, target) if adapt else Split.of_all(graph.table)
     fitted = Fitted(recipe, graph, scorer, Calibration(missing), valid)
     fitted, history = _train(fitted, split, run, checkpoint if adapt else None, adapt=adapt)
     if graph.num_facts <= _FACTS_TO_COUNT_TWICE:
@@ -117,7 +114,9 @@ def transfer(
             thresholds = source.thresholds and source.thresholds.extended(len(graph.relations))
             return replace(fitted.trimmed(), thresholds=thresholds), None
     fitted = replace(fitted, calibration=Calibration(source.calibration.missing))
-    fitted, history = _train(fitted, _withhold(graph, run.seed), run, checkpoint, source.scorer)
+    require_facts(graph, recipe.target)
+    split = withhold(graph, run.seed, recipe.target)
+    fitted, history = _train(fitted, split, run, checkpoint, source.scorer)
     report_validation(fitted)
     return fitted, history
 
@@ -147,7 +146,7 @@ def _recounted(fitted: Fitted) -> tuple[Fitted, Split] | None:
     graph, run = fitted.graph, Run(fitted.recipe.seed, shard=ALONE)
     if not fitted.recipe.method.is_pretrained or graph.num_facts < 2:
         return None
-    split = _withhold(graph, run.seed)
+    split = withhold(graph, run.seed, fitted.recipe.target)
     if not len(split.valid):
         return None
     return transfer(fitted, graph.with_table(split.train), run)[0], split
@@ -210,28 +209,3 @@ def _journal(
     with checkpoint:
         yield checkpoint.open(job, shard)
         checkpoint.close(was_interrupted(), shard)
-
-
-def _withhold(graph: KnowledgeGraph, seed: int) -> Split:
-    _require_facts(graph)
-    kept, withheld = graph.split(min(_WITHHELD_SHARE, MOST_WITHHELD / graph.num_facts), seed)
-    return Split(kept.table, withheld.table, graph.table)
-
-
-def given_split(graph: KnowledgeGraph, valid: KnowledgeGraph, seed: int) -> Split:
-    """Select on the facts that can be ranked and aren't trained on, nor mirror one that is."""
-    facts = graph.encode(valid, skip_unknown=True)
-    facts = facts[~AnswerIndex(graph.table).contains(facts)]
-    facts = facts[~has_mirror_in(graph.table, facts, FactTable.cat([graph.table, facts]))]
-    if not len(facts):
-        raise InputError(
-            "No validation fact can be used: each is in the training graph, mirrors a fact of it, "
-            "or names an entity or relation that it lacks. Leave valid out to withhold a slice of "
-            "the graph instead."
-        )
-    return Split(graph.table, facts, graph.table, facts_like(facts, graph.table, seed))
-
-
-def _require_facts(graph: KnowledgeGraph) -> None:
-    if graph.num_facts < 2:
-        raise InputError(f"Training needs at least 2 facts, but the graph has {graph.num_facts}.")

@@ -14,6 +14,7 @@ from refactor_kg.evaluation.ranking import score_blocks
 from refactor_kg.evaluation.validation import Validation
 from refactor_kg.facts import FactLike
 from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.graph.target import as_target
 from refactor_kg.io.files import as_path
 from refactor_kg.models.base.method import Method
 from refactor_kg.models.base.recipe import Recipe
@@ -35,6 +36,7 @@ from refactor_kg.tasks.link_prediction.completion import complete
 from refactor_kg.tasks.link_prediction.evaluation import Evaluation, evaluate
 from refactor_kg.tasks.link_prediction.prediction import Answer, best_answers
 from refactor_kg.tasks.link_prediction.rule_editing import RuleList
+from refactor_kg.tasks.link_prediction.suggestions import with_details
 from refactor_kg.tasks.queries.answering import LogicalQuery, QueryAnswer
 from refactor_kg.training import Clock, History, Run, Scorer
 
@@ -99,6 +101,7 @@ class LinkPredictor:
         checkpoint: CheckpointLike = None,
         adapt: bool = True,
         missing: float = DEFAULT_MISSING,
+        target: str | Iterable[str] | None = None,
     ) -> Self:
         """Take `graph` as the evidence, and train on it for as long as that helps.
 
@@ -111,16 +114,19 @@ class LinkPredictor:
             adapt: With False, the pretrained weights stay as they are, and it only counts.
             missing: The share of true facts that the graph is assumed to lack. It moves all
                 probabilities, and changes no order.
+            target: The relations that matter. It adapts, selects and calibrates for these, with all
+                facts as evidence, and `complete` lists them by default.
         """
         missing = usable_missing(missing)
         run = Run(self.seed, Clock.of_minutes(max_minutes))
         graph = as_graph(graph)
+        relations = as_target(graph, target)
         withheld, kept = (
             None if valid is None else as_graph(valid, graph),
             as_checkpoint(checkpoint),
         )
         self._state, self.history = fitting.fit(
-            self.method, graph, withheld, run, self.device, kept, adapt, missing
+            self.method, graph, withheld, run, self.device, kept, adapt, missing, relations
         )
         return self
 
@@ -178,11 +184,13 @@ class LinkPredictor:
         relation: str | None = None,
         exclude: GraphLike | Iterable[GraphLike] = (),
         max_minutes: float | None = None,
+        details: bool = False,
     ) -> pd.DataFrame:
-        """The `k` likeliest missing facts of the graph or of one relation: `fact, probability`.
+        """The `k` likeliest missing facts of `relation`, the target or all: `fact, probability`.
 
         It leaves out `exclude` and `fit`'s `valid`, and lists a symmetric fact once.
         With `max_minutes`, the likeliest among the queries that there was time for.
+        `details` adds `head, relation, tail`, and `reason`: the best path in words.
         """
         import pandas as pd
 
@@ -191,7 +199,8 @@ class LinkPredictor:
         if not clock.is_limited:
             self._state = fitting.validated(self._fitted)
         fitting.report_validation(self._fitted, only_if_poor=True)
-        return pd.DataFrame(facts, columns=["fact", "probability"]).astype({"probability": float})
+        frame = pd.DataFrame(facts, columns=["fact", "probability"]).astype({"probability": float})
+        return with_details(frame, self._fitted) if details else frame
 
     @labelled
     def query(

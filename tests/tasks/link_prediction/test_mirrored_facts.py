@@ -14,7 +14,7 @@ from refactor_kg.models.pretrained.episode import Episode
 from refactor_kg.models.refactor.bounded import BoundedStates
 from refactor_kg.rules.engine import Engine, RuleGraph
 from refactor_kg.rules.formulas import as_rule, patterns
-from refactor_kg.tasks.link_prediction.fitting import given_split
+from refactor_kg.tasks.link_prediction.withholding import given_split
 from refactor_kg.training import ResumableBatches
 
 NETWORK = nx.gnm_random_graph(200, 600, seed=0)
