@@ -68,6 +68,15 @@ def test_new_graph(run, capsys):
     assert got.learned > 0.5
 
 
+def test_repurposing(run):
+    got = run("repurposing")
+    assert got.result.mrr > 3 * got.result.baseline_mrr
+    assert set(got.found["relation"]) == {"treats"}
+    assert len(got.right) >= 6
+    assert len(got.first_uses) > 0
+    assert all("-binds->" in reason for reason in got.found["reason"][:4])
+
+
 def test_gradient_descent(run):
     got = run("gradient_descent")
     torch.testing.assert_close(got.states, got.embeddings.detach(), rtol=0, atol=1e-9)
