@@ -59,6 +59,8 @@ class Pretrained(Method):
         self._require_number("learning_rate")
         self._require_flag("sampled", "role_vectors")
         self._require_part("rules", Rules)
+        if not (isinstance(self.target, tuple | list) and {*map(type, self.target)} <= {str}):
+            raise InputError(f"target must be a list of relations, not {quote(self.target)}.")
         object.__setattr__(self, "target", tuple(self.target))  # A model file has a list.
         if not isinstance(self.weights, str | None):
             raise InputError(f"weights must be a file's name as text, not {quote(self.weights)}.")
