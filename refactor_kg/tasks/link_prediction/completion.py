@@ -147,7 +147,8 @@ def _scored(
 def _queries(fitted: Fitted, about: Tensor, search: _Search) -> Queries:
     """Those likeliest to lack an answer first."""
     gaps, groups = fitted.gaps, list[Queries]()
-    for relation in search.relations or [None]:
+    relations: list[int | None] = [*search.relations] or [None]
+    for relation in relations:
         if search.is_thorough:
             groups += (
                 gaps.answered(about, relation),
