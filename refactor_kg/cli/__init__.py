@@ -15,6 +15,7 @@ from refactor_kg.cli import (
     querying,
     reasons,
     recommendation,
+    updating,
 )
 from refactor_kg.cli.groups import with_groups_spread
 from refactor_kg.cli.problems import with_problems_reported
@@ -32,6 +33,7 @@ for command in (
     demo.demo,
     link_prediction.fit,
     link_prediction.transfer,
+    updating.update,
     link_prediction.predict,
     link_prediction.complete,
     link_prediction.evaluate,

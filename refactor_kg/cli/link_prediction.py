@@ -89,7 +89,9 @@ def transfer(
 
 def predict(
     source: options.ModelOrFacts,
-    queries: Annotated[list[str], Argument(metavar="QUERY...", help='Like "born_in(ada, ?)".')],
+    queries: Annotated[
+        list[str], Argument(metavar="QUERY...", help='Like "born_in(ada, ?)" or "?(ada, bath)".')
+    ],
     k: Annotated[int, Option("-k", "--k", help="Answers per query.")] = 10,
     include_known: Annotated[
         bool, Option("--include-known", help="List answers that the graph has too.")
@@ -103,12 +105,12 @@ def predict(
     files: options.FileFormat,
 ) -> None:
     """List the likeliest missing answers to queries."""
-    from refactor_kg.tasks.inputs import answered
+    from refactor_kg.tasks.link_prediction.prediction import answered_facts
 
     report.check([source, *files.tables])
     frame = files.read_predictor(source, device).predict(queries, k, include_known, candidate)
     if not report.is_for_people:  # With the facts, `read_facts` can read it.
-        frame.insert(0, "fact", frame["query"].combine(frame["entity"], answered))
+        frame.insert(0, "fact", answered_facts(frame))
     elif len(queries) == 1:
         frame = frame.drop(columns=["query", "query_label"], errors="ignore")
     report.show(frame)

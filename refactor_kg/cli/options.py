@@ -78,11 +78,20 @@ class FileFormat:
         """The further inputs, which no output may replace."""
         return [self.entities, self.relations]
 
-    def read(self, *paths: Path, known: KnowledgeGraph | None = None) -> KnowledgeGraph:
-        """`known` is the graph that the facts belong to, which has the labels already."""
+    def read(
+        self,
+        *paths: Path,
+        known: KnowledgeGraph | None = None,
+        truth: bool | None = True,
+        describe: bool = False,
+    ) -> KnowledgeGraph:
+        """`known` is the graph that the facts belong to, which has the labels already.
+
+        With `describe`, they may bring new names, which the tables label.
+        """
         from refactor_kg.io.reading import read_facts
 
-        entities, relations = self.tables if known is None else (None, None)
+        entities, relations = self.tables if known is None or describe else (None, None)
         return read_facts(
             *paths,
             layout=self.layout,
@@ -90,6 +99,7 @@ class FileFormat:
             relations=relations,
             literals=self.literals,
             known=known,
+            truth=truth,
             **self._options(),
         )
 

@@ -14,6 +14,8 @@ from refactor_kg.evaluation.cycles import Cycles
 from refactor_kg.evaluation.gaps import Gaps, query_numbers
 from refactor_kg.evaluation.mirroring import Mirroring
 from refactor_kg.evaluation.ranking import Ranker, score_blocks
+from refactor_kg.evaluation.verdicts import Verdicts
+from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import FactTable, Queries
 from refactor_kg.graph.graph_index import GraphIndex
 
@@ -34,6 +36,7 @@ class Probabilities:
     gaps: Gaps
     calibration: Calibration
     is_pretrained: bool
+    verdicts: Verdicts | None = None
 
     def of(self, facts: FactTable) -> Tensor:
         return self.calibration.probability(self.log_odds(facts))
@@ -41,24 +44,27 @@ class Probabilities:
     def log_odds(self, facts: FactTable, progress: Progress = lambda _: None) -> Tensor:
         """Infinite for the graph's facts, and for those that are ruled out."""
         is_known = self.graph_index.known.contains(facts)
-        is_open = ~is_known & ~self.graph_index.loop_ban.rules_out(facts)
+        is_open = ~is_known & ~self.rules_out(facts)
         found = torch.where(is_known, math.inf, -math.inf).double()
         asked = self.mirroring.representatives(facts[is_open])
         found[is_open] = self.judged(asked, self.standing(asked, progress))
         return found
 
+    def rules_out(self, facts: FactTable) -> Tensor:
+        return self.graph_index.loop_ban.rules_out(facts) | self.rejected.contains(facts)
+
     def as_if_missing(self, fact: FactTable, scores: Tensor) -> Tensor:
         """The log odds of one fact of the graph, from `[slots, entities]` scores without it."""
         slots = fact.queries()
         own = torch.arange(len(slots)), slots.answer
-        taken = self.taken(slots).index_put_(own, torch.tensor(False))
+        taken = self._no_rivals(slots).index_put_(own, torch.tensor(False))
         return self.judged(fact, standings(self._scaled(scores), taken, *own), hidden=1)
 
     def rough_log_odds(
         self, block: Queries, scores: Tensor, query: Tensor, entity: Tensor
     ) -> Tensor:
         """From the candidates' own query alone, to choose which are worth `log_odds`."""
-        own = standings(self._scaled(scores), self.taken(block), query, entity)
+        own = standings(self._scaled(scores), self._no_rivals(block), query, entity)
         asked = block[query].to("cpu")
         facts = asked.answered_by(entity.cpu())
         standing = torch.zeros(len(facts.member), len(STANDING))
@@ -66,7 +72,13 @@ class Probabilities:
         return self.judged(facts, standing)
 
     def taken(self, queries: Queries) -> Tensor:
-        """`[queries, entities]`: the known answers, and those that would make a banned loop."""
+        """`[queries, entities]`: the known answers, and those that are ruled out."""
+        mask = self._no_rivals(queries)
+        mask[self.rejected.answers(queries)] = True
+        return mask
+
+    def _no_rivals(self, queries: Queries) -> Tensor:
+        """Rejected answers keep their share: a query may have no answer left to inherit it."""
         mask = queries.rows.new_zeros(len(queries), self.scorer.num_entities, dtype=torch.bool)
         mask[self.graph_index.known.answers(queries)] = True
         return self.graph_index.loop_ban.masked(queries, mask, True)
@@ -84,7 +96,7 @@ class Probabilities:
             query, entity = (
                 ids.to(scores.device) for ids in (number[start:end] - done, answer[own])
             )
-            found[own] = standings(self._scaled(scores), self.taken(block), query, entity)
+            found[own] = standings(self._scaled(scores), self._no_rivals(block), query, entity)
             progress((done := done + len(block)) / len(first))
         return found
 
@@ -100,7 +112,10 @@ class Probabilities:
             some = facts[start : start + _FACTS_AT_ONCE]
             clues = self.clues(some, standing[facts.ptr[start] :][: len(some.member)], hidden)
             # Rounded from double precision, they don't depend on the batch.
-            found.append(self._regular(some, log_odds(weights, clues).float(), hidden))
+            odds = log_odds(weights, clues)
+            if self.verdicts is not None:
+                odds = odds + self.verdicts.shift(some)
+            found.append(self._regular(some, odds.float(), hidden))
         return torch.cat(found)
 
     def second_answers(self, facts: FactTable, hidden: int = 0) -> Tensor:
@@ -123,6 +138,17 @@ class Probabilities:
     @cached_property
     def mirroring(self) -> Mirroring:
         return Mirroring(self.graph_index)
+
+    @cached_property
+    def rejected(self) -> AnswerIndex:
+        """The facts that the user called false, and their mirrors unless the graph has those."""
+        facts = self.graph_index.facts[:0]
+        if self.verdicts is not None:
+            facts = FactTable.cat(
+                [self.verdicts.false, self.mirroring.mirrors(self.verdicts.false)]
+            )
+            facts = facts[~self.graph_index.known.contains(facts)]
+        return AnswerIndex(facts)
 
     @cached_property
     def _cycles(self) -> Cycles:

@@ -39,11 +39,12 @@ class KnowledgeGraph(EditableGraph):
         columns: Sequence[str] | Sequence[int] | None = None,
         entities: Iterable[str] = (),
         skip_bad_rows: bool = False,
+        truth: bool | None = True,
     ) -> KnowledgeGraph:
         """From a fact in each row. The columns and the other options are those of `read_facts`."""
         from refactor_kg.tables.frames import frame_table
 
-        options, described = Options(skip_bad_rows=skip_bad_rows), Descriptions()
+        options, described = Options(skip_bad_rows=skip_bad_rows, truth=truth), Descriptions()
         parts = [facts_in(frame_table(frame, FactSchema.of(layout, columns), options))]
         graph = cls.from_ids(*number_facts(described.add_facts(parts, options.known)))
         graph = graph.with_entities(entities)

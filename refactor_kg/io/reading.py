@@ -31,6 +31,7 @@ def read_facts(
     literals: bool = True,
     shared_blank_nodes: bool = False,
     known: KnowledgeGraph | None = None,
+    truth: bool | None = True,
 ) -> KnowledgeGraph:
     """One graph from delimited text, spreadsheets, JSON, Parquet or RDF, also compressed.
 
@@ -51,6 +52,8 @@ def read_facts(
         shared_blank_nodes: True if a blank node's label means the same in every RDF file.
         known: A graph that these facts belong to, as test facts do to the training graph. Its
             names settle doubts about the first row and the order of the columns.
+        truth: Which rows to read where a column marks facts as true or false: the true ones,
+            the false ones, or with None all of them.
     """
     if not paths:
         raise InputError("read_facts needs at least one file.")
@@ -58,7 +61,7 @@ def read_facts(
         raise InputError("known must be a KnowledgeGraph.")
     names = Known() if known is None else Known(known.entities, known.relations)
     schema = FactSchema.of(layout, columns)
-    options = Options(header, sep, encoding, quoted, skip_bad_rows, names)
+    options = Options(header, sep, encoding, quoted, skip_bad_rows, names, truth)
     parts: list[FactColumns] = []
     described = Descriptions()
     for path in paths:

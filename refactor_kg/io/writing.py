@@ -133,3 +133,8 @@ def _check_cells(names: Sequence[str], suffix: str) -> None:
 def _inert(value: Any) -> Any:
     is_formula = not isinstance(value, int | float) and str(value).startswith(_FORMULA_STARTS)
     return f"'{value}" if is_formula else value
+
+
+def without_apostrophe(cell: str) -> str:
+    """The text that a `.csv` file's cell was written for."""
+    return cell[1:] if _inert(cell[1:]) == cell != cell[1:] else cell

@@ -41,8 +41,12 @@ def facts_in(table: Table) -> FactColumns:
         table = _with_implied_header(table)
     positions, is_ragged = _positions(table, is_nary)
     table, nodes = _apart_from_nodes(table, positions)
-    if table.header:
-        table = table.without(_marked_false(table, positions), "marked as false")
+    if table.header and table.options.truth:
+        table = table.without(_marked(table, positions, False), "marked as false")
+    elif table.header and table.options.truth is not None:
+        is_false = _marked(table, positions, False)
+        is_other = ~is_false if is_false.any() else _marked(table, positions, True)
+        table = table.without(is_other, "not marked as false")
     rows = _picked(table, positions)
     is_bad = _lacks_a_cell(rows, is_ragged)
     if is_bad.any():
@@ -178,9 +182,12 @@ def _apart_from_nodes(table: Table, positions: Sequence[int]) -> tuple[Table, Ta
     return table.only(~is_node), table.only(is_node)
 
 
-def _marked_false(table: Table, positions: Sequence[int]) -> Tensor:
-    is_false = torch.zeros(len(table), dtype=torch.bool)
-    for field, marks in (("negated", _YES | {"not"}), ("truth", _NO)):
+def _marked(table: Table, positions: Sequence[int], truth: bool) -> Tensor:
+    """The rows that a column calls true, or false."""
+    found = torch.zeros(len(table), dtype=torch.bool)
+    for field, marks in (
+        [("truth", _YES)] if truth else [("negated", _YES | {"not"}), ("truth", _NO)]
+    ):
         for word, at in columns_of(field, table.header):
             if at in positions or word.ending:
                 continue
@@ -194,8 +201,8 @@ def _marked_false(table: Table, positions: Sequence[int]) -> Tensor:
             is_number = torch.tensor([bool(NUMBER.fullmatch(text)) for text in words])[column.code]
             are_verdicts = is_flag.float().mean() > 0.5 and not (is_number & ~is_flag).any()
             if word.stem != "label" or are_verdicts:  # Else the labels are captions or classes.
-                is_false |= is_marked
-    return is_false
+                found |= is_marked
+    return found
 
 
 def _check_shifted_relations(rows: Rows, at: int) -> None:

@@ -34,6 +34,7 @@ class Options:
     quoted: bool | None = None
     skip_bad_rows: bool = False
     known: Known = field(default_factory=Known)
+    truth: bool | None = True
 
     def __post_init__(self) -> None:
         sep = self.sep

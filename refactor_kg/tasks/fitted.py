@@ -10,6 +10,7 @@ from refactor_kg.evaluation.gaps import Gaps
 from refactor_kg.evaluation.probabilities import Probabilities
 from refactor_kg.evaluation.thresholds import Thresholds
 from refactor_kg.evaluation.validation import Validation
+from refactor_kg.evaluation.verdicts import Verdicts
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.loops import LoopBan
@@ -29,6 +30,7 @@ class Fitted:
     valid: KnowledgeGraph | None  # True facts outside the graph, which evaluation must filter.
     thresholds: Thresholds | None = None  # From the user's labels.
     validation: Validation | None = None
+    verdicts: Verdicts | None = None
 
     @property
     def parts(self) -> dict[str, Scorer]:
@@ -53,7 +55,7 @@ class Fitted:
     @cached_property
     def probabilities(self) -> Probabilities:
         is_pretrained = self.recipe.method.is_pretrained
-        return Probabilities(self.scorer, self.gaps, self.calibration, is_pretrained)
+        return Probabilities(self.scorer, self.gaps, self.calibration, is_pretrained, self.verdicts)
 
     def trimmed(self) -> Fitted:
         """Without the parts that the scorer has given up."""

@@ -15,22 +15,27 @@ from refactor_kg.io.reading import read_facts
 type GraphLike = KnowledgeGraph | os.PathLike[str] | str | Iterable[FactLike]
 
 
-def as_graph(value: GraphLike, known: KnowledgeGraph | None = None) -> KnowledgeGraph:
-    """From a graph, a file's path, a DataFrame or facts. The result is on the CPU."""
+def as_graph(
+    value: GraphLike, known: KnowledgeGraph | None = None, truth: bool | None = True
+) -> KnowledgeGraph:
+    """From a graph, a file's path, a DataFrame or facts. The result is on the CPU.
+
+    `truth` is as in `read_facts`.
+    """
     if isinstance(value, KnowledgeGraph):
         x = None if value.x is None else value.x.detach()
         table = value.table.to("cpu")
         return KnowledgeGraph.from_ids(table, value.entities, value.relations, value.arity, x)
     if isinstance(value, os.PathLike | str):
         try:
-            return read_facts(value, known=known)
+            return read_facts(value, known=known, truth=truth)
         except InputError as error:
             if not error.remedies:
                 raise
             raise InputError(f"{error} Options go to rk.read_facts.", *error.remedies) from None
     if hasattr(value, "columns"):
         try:
-            return KnowledgeGraph.from_pandas(value)  # type: ignore[arg-type]
+            return KnowledgeGraph.from_pandas(value, truth=truth)  # type: ignore[arg-type]
         except InputError as error:
             message = f"{error} Options go to rk.KnowledgeGraph.from_pandas."
             raise InputError(message, *error.remedies) from None
@@ -47,6 +52,13 @@ def as_graphs(
     if all(isinstance(item, KnowledgeGraph | os.PathLike) for item in items):
         return [as_graph(item, known) for item in items]  # type: ignore[arg-type]
     return [as_graph(items)]  # type: ignore[arg-type]
+
+
+def is_path(value: object) -> bool:
+    """Where one fact's text is taken too."""
+    if isinstance(value, str):
+        return "(" not in value or os.path.isfile(value)  # noqa: PTH113  (Path raises on long text)
+    return isinstance(value, os.PathLike)
 
 
 def is_one_fact(value: object) -> bool:

@@ -22,6 +22,7 @@ class Scorer(nn.Module, ABC):
 
     queries_at_once: int = 2**12  # The most that are worth scoring together.
     memorises: bool = False  # Whether facts count only by being trained on, as in an embedding.
+    keeps_memory: bool = False  # Set by `rebind` if `fit`'s withheld facts are memorised already.
 
     def __init__(self, graph: KnowledgeGraph) -> None:
         super().__init__()

@@ -7,6 +7,7 @@ from torch import Tensor
 from refactor_kg.explain.scored import Reasons
 from refactor_kg.explain.via import Via
 from refactor_kg.facts.fact_table import FactTable, Queries
+from refactor_kg.graph.changes import Changes
 from refactor_kg.logic.query_tree import Node
 from refactor_kg.rules.formulas import RuleWriter
 from refactor_kg.rules.weights import RuleWeights
@@ -48,6 +49,21 @@ class HasEnergies(Protocol):
 
 
 @runtime_checkable
+class HasVectors(Protocol):
+    def entity_vectors(self) -> Tensor:
+        """`[entities, channels]`."""
+
+
+@runtime_checkable
+class FollowsChanges(Protocol):
+    def follow(self, source: Scorer, changes: Changes, run: Run) -> None:
+        """Like a frozen `rebind`, but it corrects what that would drop. `observe` comes next.
+
+        The source's graph has the same ids, and differs by these facts.
+        """
+
+
+@runtime_checkable
 class EmbedsQueries(Protocol):
     def tree_scores(self, tree: Node) -> Tensor:
         """`[entities]`, on the CPU: scores for a whole logical query."""
@@ -65,6 +81,14 @@ class StoresTensors(Protocol):
     def stored_tensors(self) -> dict[str, Tensor]: ...
 
     def load_stored_tensors(self, tensors: dict[str, Tensor]) -> None: ...
+
+
+def follow(scorer: Scorer, source: Scorer, changes: Changes, run: Run) -> None:
+    """Take over the source's weights after these changes to its graph."""
+    if isinstance(scorer, FollowsChanges):
+        scorer.follow(source, changes, run)
+    else:
+        scorer.rebind(source, run)
 
 
 def parts_of(scorer: Scorer, name: str) -> dict[str, Scorer]:

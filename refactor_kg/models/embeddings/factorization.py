@@ -19,6 +19,7 @@ from refactor_kg.models.embeddings.multilinear import (
     products_of_others,
     sampled_steps,
 )
+from refactor_kg.models.embeddings.rebuilding import Rows
 from refactor_kg.nn.kge.factorization import FACTORIZATIONS, Factorization
 from refactor_kg.training import Plan, ResumableBatches, Scorer
 from refactor_kg.training.negative_sampling import Negatives
@@ -92,16 +93,14 @@ class Embeddings(EntityVectors):
         entity = INITIAL_SCALE * torch.randn(len(graph.entities), method.channels)
         super().__init__(graph, entity, method.sparse)
         self.method, self.factorization = method, FACTORIZATIONS[method.name]
-        self.is_sampled = bool(method.sampled)
+        self.is_sampled, self.n3 = bool(method.sampled), method.n3 or 0.0
         self.role = nn.Parameter(
             INITIAL_SCALE * torch.randn(2 * len(graph.relations), method.channels)
         )
 
-    def forward(self, queries: Queries) -> Tensor:
+    def query_vectors(self, queries: Queries, rows: Rows) -> Tensor:
         source, edge_type = source_and_type(queries)
-        return (
-            self.factorization.multiply(self.entity[source], self.role[edge_type]) @ self.entity.t()
-        )
+        return self.factorization.multiply(rows(source), self.role[edge_type])
 
     def plan(self, facts: FactTable) -> Plan:
         groups = QueryGroups(facts, self.method.batch_size)
@@ -112,11 +111,10 @@ class Embeddings(EntityVectors):
 
     def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
         groups = QueryGroups(facts.to(self.device), self.method.batch_size)
-        n3 = self.method.n3 or 0.0
         for batch, negatives in with_negatives(groups, self.num_entities, self.is_sampled, batches):
             x = negatives.rows(self.entity, self.is_sparse)
             yield factorization_loss(
-                self.factorization, x, self.role, n3, batch, negatives, batches
+                self.factorization, x, self.role, self.n3, batch, negatives, batches
             )
 
 

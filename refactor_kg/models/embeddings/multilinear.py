@@ -16,6 +16,8 @@ from torch.nn.functional import cross_entropy
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.fact_table import Queries, offsets
 from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.graph.changes import Changes
+from refactor_kg.models.embeddings.rebuilding import Rows, least_connected, rebuild
 from refactor_kg.ops import Hypergraph, pass_messages
 from refactor_kg.training import Plan, ResumableBatches, Run, Scorer, Trainable
 from refactor_kg.training.negative_sampling import Negatives
@@ -40,6 +42,7 @@ class EntityVectors(Trainable):
     """A scorer that keeps what it knows in a vector per entity."""
 
     title, memorises = "embeddings", True
+    n3 = 0.0  # The weight of the regulariser that rebuilding a vector uses.
 
     def __init__(self, graph: KnowledgeGraph, entity: Tensor, sparse: bool | None) -> None:
         super().__init__(graph)
@@ -52,6 +55,31 @@ class EntityVectors(Trainable):
         super().rebind(source, run)
         old_id = source.graph.entities.ids(self.graph.entities).to(self.device)
         self.entity.data = source.entity.data[old_id] * (old_id >= 0)[:, None]
+
+    @abstractmethod
+    def query_vectors(self, queries: Queries, rows: Rows) -> Tensor:
+        """Their dot products with the entities' vectors are the scores."""
+
+    def forward(self, queries: Queries) -> Tensor:
+        return self.query_vectors(queries, lambda ids: self.entity[ids]) @ self.entity.t()
+
+    def entity_vectors(self) -> Tensor:
+        return self.entity.detach()
+
+    def follow(self, source: Scorer, changes: Changes, run: Run) -> None:
+        """Fits each changed fact's least connected entities again, and those that are new."""
+        self.rebind(source, run)
+        # Its weights for a new relation are untrained.
+        facts, added, removed = (
+            some[some.relation < len(source.graph.relations)]
+            for some in (self.graph.table, *changes)
+        )
+        table, degree = self.entity.data, facts.member.bincount(minlength=self.num_entities)
+        is_free = ~table.any(1).cpu()
+        is_free[least_connected(FactTable.cat([added, removed]), degree)] = True
+        table[is_free & (degree == 0)] = 0
+        free = (is_free & (degree > 0)).nonzero().flatten()
+        rebuild(table, free, facts, removed, self.query_vectors, self.n3, run.generator())
 
 
 class Multilinear(EntityVectors):
@@ -76,12 +104,12 @@ class Multilinear(EntityVectors):
     def penalty(self, facts: FactTable, x: Tensor) -> Tensor | float:
         return 0.0
 
-    def forward(self, queries: Queries) -> Tensor:
+    def query_vectors(self, queries: Queries, rows: Rows) -> Tensor:
         facts = queries.answered_by(torch.zeros_like(queries.position))  # Any entity will do.
         is_stranger = self._degree(facts) == 0
-        x = self.entity[facts.member].where(~is_stranger[:, None], self.stranger)
+        x = rows(facts.member).where(~is_stranger[:, None], self.stranger)
         vectors = self.slot_vectors(facts, x, None)
-        return vectors[facts.ptr[:-1] + queries.position] @ self.entity.t()
+        return vectors[facts.ptr[:-1] + queries.position]
 
     def plan(self, facts: FactTable) -> Plan:
         per_pass = math.ceil(len(facts) / self.schedule.batch_size)

@@ -61,6 +61,13 @@ class TripleScorer(Trainable):
         found = [self._terms(facts[block].to(self.device)) for block in blocks]
         return {name: torch.cat([block[name] for block in found]).cpu() for name in found[0]}
 
+    def entity_vectors(self) -> Tensor:
+        return (
+            self.module.get_submodule("kge.node_emb" if hasattr(self.module, "kge") else "node_emb")
+            .get_parameter("weight")
+            .detach()
+        )
+
     def plan(self, facts: FactTable) -> Plan:
         affordable = math.ceil(_EXAMPLES_PER_ROOT_FACT / math.sqrt(len(facts)))
         epochs = self.method.epochs or min(affordable, _MOST_EPOCHS)

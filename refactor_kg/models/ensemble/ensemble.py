@@ -15,9 +15,10 @@ from refactor_kg.explain.scored import Reasons
 from refactor_kg.explain.via import Via
 from refactor_kg.facts.fact_table import NO_ENTITY, FactTable, Queries
 from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.graph.changes import Changes
 from refactor_kg.graph.graph_index import GraphIndex
-from refactor_kg.graph.overlap import Overlap
-from refactor_kg.models.base.protocols import Explains, HasRules, RuleTable
+from refactor_kg.graph.overlap import Overlap, extends
+from refactor_kg.models.base.protocols import Explains, HasRules, RuleTable, follow
 from refactor_kg.models.ensemble.mixing import fit_mix
 from refactor_kg.training import Run, Scorer, Trainable, Training
 from refactor_kg.training.forecast import announce_forecast, training_seconds
@@ -25,6 +26,7 @@ from refactor_kg.training.progress import announce
 
 FACTS_WORTH_A_FORECAST = 10_000
 _CLOSING_SHARE = 0.2  # Of `max_minutes`: to mix, calibrate and put the withheld facts back.
+_SMALL_GROWTH = 0.05  # Of the facts. Training afresh would withhold about as many.
 _WITH, _WITHOUT = "weight", "weight_without_optional"
 
 
@@ -53,6 +55,7 @@ class Ensemble(Scorer):
     mix: Tensor  # [2, parts]: without the optional part, and with it
     embedded: Tensor  # [entities]: those that the optional part knows,
     embedded_relations: Tensor  # and [relations]
+    has_traces: Tensor  # Whether the optional part was trained on facts that have been removed.
 
     def __init__(self, graph: KnowledgeGraph, parts: dict[str, Scorer], blend: Blend) -> None:
         super().__init__(graph)
@@ -63,6 +66,7 @@ class Ensemble(Scorer):
         self.register_buffer("mix", torch.tensor([without, [blend.prior[name] for name in parts]]))
         self.register_buffer("embedded", torch.zeros(self.num_entities, dtype=torch.bool))
         self.register_buffer("embedded_relations", torch.ones_like(graph.arity, dtype=torch.bool))
+        self.register_buffer("has_traces", torch.tensor(False))
 
     def named_parts(self) -> dict[str, Scorer]:
         return cast(dict[str, Scorer], dict(self.parts.items()))
@@ -93,6 +97,8 @@ class Ensemble(Scorer):
 
     def fit(self, split: Split, run: Run) -> Training:
         seconds, parts = run.clock.seconds_left, self.named_parts()
+        if self.keeps_memory:  # Withheld facts that it has memorised can't select or weigh it.
+            del parts[str(self.blend.optional)]
         self._share(self.graph_index.of(split.train))
         if is_slow := len(split.train) >= FACTS_WORTH_A_FORECAST and self._trains(split):
             self._announce_time(split, run)
@@ -100,12 +106,13 @@ class Ensemble(Scorer):
         for name in dict.fromkeys([*self.blend.clock_shares, *parts]):
             if name in parts:
                 trainings[name] = parts[name].fit(split, self._run_of(name, run, seconds))
-        self.embedded.fill_(self.blend.optional in parts)
+        if not self.keeps_memory:
+            self.embedded.fill_(self.blend.optional in parts)
         if is_slow:
             announce("Mixing the parts, and calibrating.")
         history = trainings[next(iter(parts))].history
         history.cut_short_like(training.history for training in trainings.values())
-        if len(parts) > 1:
+        if len(parts) > 1 and not self.keeps_memory:
             history.validation_mrr = self.fit_mix(split, run)
             trainings = {name: trainings[name] for name in trainings if name in self.parts}
 
@@ -130,16 +137,28 @@ class Ensemble(Scorer):
             return without.mrr
         return whole.mrr
 
+    def follow(self, source: Scorer, changes: Changes, run: Run) -> None:
+        assert isinstance(source, Ensemble)
+        self._take_mix(source)
+        for name, part in self.named_parts().items():
+            follow(part, source.named_parts()[name], changes, run)
+        self._take_embedded(source)
+        self.embedded[changes.removed.member] &= self._has_facts()[changes.removed.member]
+        self.has_traces |= len(changes.removed) > 0
+
     def rebind(self, source: Scorer, run: Run) -> None:
         assert isinstance(source, Ensemble)
-        shared = [place for place, name in enumerate(self.parts) if name in source.parts]
-        self.mix[:, shared] = source.mix[:, shared]
+        self._take_mix(source)
         for name, part in self.named_parts().items():
             old = source.named_parts().get(name)
             if old is not None and name != self.blend.optional:
                 part.rebind(old, run)
             elif old is not None and type(old) is type(part) and not run.adapting:
                 self._rebind_optional(part, old, source, run)
+            elif old is not None and type(old) is type(part) and self._has_grown_from(source):
+                follow(part, old, Changes.of(source.graph, self.graph), run)
+                self._take_embedded(source)
+                self.keeps_memory = True
 
     def explain(self, query: Queries, hidden: int, via: Via | None = None) -> Reasons:
         reasons = Reasons(torch.zeros(self.num_entities))
@@ -169,13 +188,15 @@ class Ensemble(Scorer):
 
     def stored_tensors(self) -> dict[str, Tensor]:
         """Its own, with the weights by name. The parts are stored as such."""
-        return {"embedded": self.embedded, "embedded_relations": self.embedded_relations} | {
+        flags = "embedded", "embedded_relations", "has_traces"
+        return {name: self.get_buffer(name) for name in flags} | {
             f"{kind}.{name}": self.mix[row, place]
             for row, kind in enumerate((_WITHOUT, _WITH))
             for place, name in enumerate(self.parts)
         }
 
     def load_stored_tensors(self, tensors: dict[str, Tensor]) -> None:
+        tensors = {"has_traces": self.has_traces} | tensors  # A file of format 1 has none.
         for name, tensor in self.stored_tensors().items():
             tensor.copy_(tensors[name])
 
@@ -208,21 +229,43 @@ class Ensemble(Scorer):
         announce_forecast(seconds, run.clock)
 
     def _rebind_optional(self, part: Scorer, old: Scorer, source: Ensemble, run: Run) -> None:
-        old_id = old.graph.entities.ids(self.graph.entities).to(self.device)
-        embedded = source.embedded[old_id] & (old_id >= 0)
+        self._take_embedded(source)
         overlap = Overlap.of(old.graph, self.graph)
-        is_enough = 2 * embedded.sum() >= self.num_entities  # A few would hold back the others.
-        if is_enough and overlap.keeps_all and not overlap.is_slight:
+        is_enough = 2 * self.embedded.sum() >= self.num_entities  # A few would hold back the rest.
+        is_safe = overlap.keeps_all and not source.has_traces
+        if extends(self.graph, old.graph) or (is_enough and is_safe and not overlap.is_slight):
             part.rebind(old, run)
-            self.embedded, num_new = embedded, len(self.graph.arity) - len(old.graph.arity)
-            self.embedded_relations = pad(source.embedded_relations, (0, num_new))
         else:
             self._drop_optional()
+
+    def _has_grown_from(self, source: Ensemble) -> bool:
+        """By too few facts to be worth training the optional part again, and by no relation."""
+        overlap = Overlap.of(source.graph, self.graph)
+        is_small = 0 < overlap.new - overlap.old <= _SMALL_GROWTH * overlap.new
+        knows_all = len(source.graph.arity) == len(self.graph.arity)
+        knows_all &= bool(source.embedded_relations.all())
+        knows_all &= int(source.embedded.sum()) >= (1 - _SMALL_GROWTH) * self.num_entities
+        return is_small and knows_all and overlap.keeps_all and not source.has_traces
+
+    def _take_mix(self, source: Ensemble) -> None:
+        shared = [place for place, name in enumerate(self.parts) if name in source.parts]
+        self.mix[:, shared] = source.mix[:, shared]
+
+    def _take_embedded(self, source: Ensemble) -> None:
+        old_id = source.graph.entities.ids(self.graph.entities).to(self.device)
+        self.embedded = source.embedded[old_id] & (old_id >= 0)
+        num_new = len(self.graph.arity) - len(source.graph.arity)
+        self.embedded_relations = pad(source.embedded_relations, (0, num_new))
+        self.has_traces = source.has_traces.clone()
+
+    def _has_facts(self) -> Tensor:
+        return self.graph.table.member.bincount(minlength=self.num_entities).to(self.device) > 0
 
     def _drop_optional(self) -> None:
         del self.parts[str(self.blend.optional)]
         self.mix = self.mix[:1, :-1].repeat(2, 1)
         self.embedded.fill_(False)
+        self.has_traces.fill_(False)
 
     def _as_one_term(
         self, name: str, weight: float, query: Queries, others: Tensor, hidden: int

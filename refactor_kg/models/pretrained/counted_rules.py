@@ -104,12 +104,19 @@ class CountedRules:
 
     @classmethod
     def mine(
-        cls, graph_index: GraphIndex, colour: Hashes, config: CountingConfig, shard: Shard
+        cls,
+        graph_index: GraphIndex,
+        colour: Hashes,
+        config: CountingConfig,
+        shard: Shard,
+        is_head: Ids | None = None,
     ) -> CountedRules:
-        """`colour` is that of each fact, and chooses the examples."""
+        """`colour` is that of each fact, and chooses the examples. `is_head` masks the relations."""
         relation = graph_index.facts.relation.numpy()
         most = even_share(np.bincount(relation), config.max_examples)
         examples = lowest_of_each_group(relation, colour, min(most, config.max_relation_examples))
+        if is_head is not None:
+            examples = examples[is_head[relation[examples]]]
         rows, record = rule_rows(SAME, examples[:0]), np.zeros((0, 2), np.int64)
         reached = np.zeros((graph_index.adjacency.num_roles, NUM_KINDS), np.int64)
         nothing = MinedRules(examples, rows, record, record, reached)
@@ -117,7 +124,7 @@ class CountedRules:
         if not len(examples):
             return none
         rows = _mined_rows(graph_index, none.graph, examples, colour, config, shard)
-        counted = none._counting(rows, shard)
+        counted = none.counting(rows, shard)
         return counted._only(counted.hits.any(1))
 
     @property
@@ -137,7 +144,7 @@ class CountedRules:
         if not edits.added:
             return self if is_kept.all() else self._only(is_kept)
         own = replace(self, added=edits.added)
-        own = own._counting(rule_rows(USER, np.arange(len(edits.added))))
+        own = own.counting(rule_rows(USER, np.arange(len(edits.added))))
         return replace(
             self,
             added=edits.added,
@@ -200,7 +207,7 @@ class CountedRules:
     def _only(self, kept: NDArray[np.bool_]) -> CountedRules:
         return replace(self, rows=self.rows[kept], hits=self.hits[kept], misses=self.misses[kept])
 
-    def _counting(self, rows: Ids, shard: Shard = ALONE) -> CountedRules:
+    def counting(self, rows: Ids, shard: Shard = ALONE) -> CountedRules:
         """These rules in place of the present ones. Processes take batches in turn."""
         engine, graph_index = replace(self, rows=rows).engine, self.graph_index
         record, reached = np.zeros((2, 2 * len(rows)), np.int64), np.zeros_like(self.reached)

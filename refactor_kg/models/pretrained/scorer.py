@@ -15,9 +15,11 @@ from refactor_kg.explain.via import Via
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.facts.fact_table import FactTable, Queries
 from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.graph.changes import Changes
 from refactor_kg.graph.overlap import extends
 from refactor_kg.models.base.features import match_features
 from refactor_kg.models.base.protocols import RuleTable
+from refactor_kg.models.pretrained.answer_profiles import answer_profiles
 from refactor_kg.models.pretrained.config import NetworkConfig
 from refactor_kg.models.pretrained.counted_rules import MinedRules, RuleEdits
 from refactor_kg.models.pretrained.counts import Counts
@@ -27,6 +29,7 @@ from refactor_kg.models.pretrained.folds import folds
 from refactor_kg.models.pretrained.method import Pretrained
 from refactor_kg.models.pretrained.network import PretrainedNetwork
 from refactor_kg.models.pretrained.reasons import network_reasons, weighed
+from refactor_kg.models.pretrained.recounting import recounted
 from refactor_kg.models.pretrained.weights import load_network
 from refactor_kg.rules.formulas import RuleWriter, as_rule, patterns
 from refactor_kg.training import History, Plan, ResumableBatches, Run, Scorer, Trainable, Training
@@ -83,6 +86,16 @@ class PretrainedScorer(Trainable):
         super().rebind(source, run)
         if extends(self.graph, source.graph):
             self._mined = source.counts.mined.findings
+
+    def follow(self, source: Scorer, changes: Changes, run: Run) -> None:
+        assert isinstance(source, PretrainedScorer)
+        self.rebind(source, run)
+        self._mined = recounted(
+            source.counts.mined, self.graph_index, changes, self.config.counting
+        )
+
+    def entity_vectors(self) -> Tensor:
+        return answer_profiles(self.graph_index)
 
     def fit(self, split: Split, run: Run) -> Training:
         if not run.adapting:

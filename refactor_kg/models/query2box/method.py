@@ -76,6 +76,9 @@ class Boxes(Trainable):
         self.project = BoxProjection(channels, 2 * len(graph.relations), scale)
         self.intersect = BoxIntersection(channels, method.hidden_channels)
 
+    def entity_vectors(self) -> Tensor:
+        return self.entity.detach()
+
     def forward(self, queries: Queries) -> Tensor:
         return self._scores(self._one_hop(queries), self.entity)
 

@@ -44,6 +44,9 @@ class States(Trainable):
     def forward(self, queries: Queries) -> Tensor:
         return self._scores(self.states, queries)
 
+    def entity_vectors(self) -> Tensor:
+        return self.states
+
     def rebind(self, source: Scorer, run: Run) -> None:
         assert isinstance(source, States)
         match_features(self.projection, source.projection)

@@ -1,6 +1,5 @@
 """Whether given facts are true, and fitting that to a user's labels."""
 
-import os
 import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
@@ -14,7 +13,7 @@ from refactor_kg.facts.answers import AnswerIndex, distinct_facts
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models.base.protocols import HasEnergies
 from refactor_kg.tasks.fitted import Fitted
-from refactor_kg.tasks.inputs import GraphLike, as_facts, as_graph
+from refactor_kg.tasks.inputs import GraphLike, as_facts, as_graph, is_path
 from refactor_kg.training.slow_work import reporting_if_slow
 
 if TYPE_CHECKING:
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
 def classify(fitted: Fitted, facts: GraphLike) -> pd.DataFrame:
     import pandas as pd
 
-    listed, table = _encoded(fitted, facts)
+    listed, table = _encoded(fitted, facts, None)
     with reporting_if_slow("Classifying") as advance_to:
         if fitted.thresholds is None:
             odds = fitted.probabilities.log_odds(table, advance_to)
@@ -36,14 +35,15 @@ def classify(fitted: Fitted, facts: GraphLike) -> pd.DataFrame:
             probability[is_new] = fitted.thresholds.probability(
                 fitted.probabilities, table[is_new], advance_to
             )
-            probability[fitted.loop_ban.rules_out(table)] = 0
+            probability[fitted.probabilities.rules_out(table)] = 0
             is_true = probability >= 0.5
     columns = {"probability": probability.numpy(), "is_true": is_true.numpy()}
     return pd.DataFrame({"fact": pd.Series(listed, dtype=object), **columns})
 
 
 def calibrated(fitted: Fitted, true_facts: GraphLike, false_facts: GraphLike) -> Fitted:
-    (named, true), (_, false) = _encoded(fitted, true_facts), _encoded(fitted, false_facts)
+    named, true = _encoded(fitted, true_facts, True)
+    _, false = _encoded(fitted, false_facts, False)
     if len(both := AnswerIndex(false).contains(true).nonzero()):
         raise InputError(f"{named[int(both[0])]} is labelled both true and false.")
     facts = FactTable.cat([true, false])
@@ -69,24 +69,17 @@ def energies(fitted: Fitted, facts: GraphLike) -> pd.DataFrame:
 
     if not isinstance(fitted.scorer, HasEnergies):
         raise InputError("Only the methods transe, transh, neuran and pyg have energies.")
-    listed, table = _encoded(fitted, facts)
+    listed, table = _encoded(fitted, facts, None)
     columns = {name: values.numpy() for name, values in fitted.scorer.energies(table).items()}
     return pd.DataFrame({"fact": pd.Series(listed, dtype=object), **columns})
 
 
-def _encoded(fitted: Fitted, facts: GraphLike) -> tuple[list[Fact], FactTable]:
+def _encoded(fitted: Fitted, facts: GraphLike, truth: bool | None) -> tuple[list[Fact], FactTable]:
     """A list keeps its order and its repeats."""
-    is_path = isinstance(facts, os.PathLike) or (
-        isinstance(facts, str) and not _is_fact_text(facts)
-    )
-    if is_path or isinstance(facts, KnowledgeGraph) or hasattr(facts, "columns"):
-        graph = as_graph(facts, fitted.graph)
+    if is_path(facts) or isinstance(facts, KnowledgeGraph) or hasattr(facts, "columns"):
+        graph = as_graph(facts, fitted.graph, truth)
         return graph.facts(), fitted.graph.encode(graph)
     listed = as_facts(facts)  # type: ignore[arg-type]
     distinct = {fact: index for index, fact in enumerate(dict.fromkeys(listed))}
     table = fitted.graph.encode(as_graph(list(distinct)))
     return listed, table[torch.tensor([distinct[fact] for fact in listed], dtype=torch.long)]
-
-
-def _is_fact_text(text: str) -> bool:
-    return "(" in text and not os.path.isfile(text)  # noqa: PTH113  (Path raises on long text)

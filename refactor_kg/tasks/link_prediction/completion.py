@@ -55,7 +55,9 @@ def _pool(
     judge, mirroring = fitted.probabilities, fitted.probabilities.mirroring
     pool = mirroring.lacking()
     pool = pool if relation is None else pool[pool.relation == relation]
-    pool = pool[~excluded.contains(pool) & ~fitted.type_ban.rules_out(pool)]
+    pool = pool[
+        ~excluded.contains(pool) & ~judge.rules_out(pool) & ~fitted.type_ban.rules_out(pool)
+    ]
     odds = mirroring.chance(pool, MISSING_PER_FACT).logit()
     start, seconds = time.monotonic(), max(clock.seconds_left, 1e-9)
     with reporting("Completing") as reporter:

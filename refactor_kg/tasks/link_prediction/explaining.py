@@ -54,6 +54,9 @@ def explain(fitted: Fitted, fact: Fact, position: int, via: str | None = None) -
     if fitted.loop_ban.rules_out(table):
         rank = None
         notes.insert(0, "It is ruled out: no such fact repeats an entity.")
+    if judge.rejected.contains(table):
+        rank = None
+        notes.insert(0, "It is ruled out: it has been rejected.")
     if hidden >= 0:
         notes.insert(0, "The graph has this fact, so it is explained as if it were missing.")
         slots = table.queries()

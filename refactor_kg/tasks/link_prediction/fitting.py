@@ -110,14 +110,23 @@ def transfer(
     require_memory(scorer)
     # The validation facts stay behind: they may be as private as the old graph.
     fitted = Fitted(recipe, graph, scorer, source.calibration, valid=None)
+    fitted = replace(
+        fitted, verdicts=source.verdicts and source.verdicts.moved(source.graph, graph)
+    )
     with torch.no_grad():
         scorer.rebind(source.scorer, run)
         if not run.adapting:
             scorer.observe(graph.table)
             thresholds = source.thresholds and source.thresholds.extended(len(graph.relations))
             return replace(fitted.trimmed(), thresholds=thresholds), None
-    fitted = replace(fitted, calibration=Calibration(source.calibration.missing))
-    fitted, history = _train(fitted, _withhold(graph, run.seed), run, checkpoint, source.scorer)
+    verdicts, split = fitted.verdicts, _withhold(graph, run.seed)
+    if scorer.keeps_memory:  # So it keeps what was measured on facts that it hadn't seen.
+        fitted, history = _train(fitted, split, run, checkpoint, source.scorer, adapt=False)
+        fitted = replace(fitted, validation=source.validation)
+    else:
+        fitted = replace(fitted, calibration=Calibration(source.calibration.missing), verdicts=None)
+        fitted, history = _train(fitted, split, run, checkpoint, source.scorer)
+        fitted = replace(fitted, verdicts=verdicts)
     report_validation(fitted)
     return fitted, history
 

@@ -2,19 +2,24 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from refactor_kg.errors import InputError
 from refactor_kg.evaluation.ranking import score_blocks
 from refactor_kg.evaluation.split import affordable_queries
-from refactor_kg.facts import Fact
+from refactor_kg.facts import Fact, FactLike, as_fact
 from refactor_kg.facts.fact_table import Queries
 from refactor_kg.facts.names import as_names
 from refactor_kg.tasks.arguments import check_count
 from refactor_kg.tasks.fitted import Fitted
-from refactor_kg.tasks.inputs import encode_queries
+from refactor_kg.tasks.inputs import answered, encode_queries, is_one_fact
+from refactor_kg.tasks.link_prediction.relation_queries import RelationQuery, best_relations
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Each candidate's probability costs a query for each other slot, so only a shortlist gets one.
 _SHORTLIST, _SCREENED_PER_PLACE = 24, 4
@@ -26,6 +31,37 @@ class Answer(NamedTuple):
     entity: str
     score: float
     probability: float
+
+
+def predict(
+    fitted: Fitted,
+    query: FactLike | Iterable[FactLike],
+    k: int,
+    include_known: bool,
+    candidates: Iterable[str] | None,
+) -> pd.DataFrame:
+    import pandas as pd
+
+    listed: list[Any] = [query] if is_one_fact(query) else list(query)  # type: ignore[arg-type]
+    pairs = [pair for pair in map(RelationQuery.of, listed) if pair]
+    if not pairs:
+        answers = best_answers(fitted, list(map(as_fact, listed)), k, include_known, candidates)
+        frame = pd.DataFrame(answers, columns=list(Answer._fields))
+    elif len(pairs) == len(listed):
+        found = best_relations(fitted, pairs, k, include_known, candidates)
+        frame = pd.DataFrame(found, columns=["query", "relation", "score", "probability"])
+    else:
+        raise InputError(f"{pairs[0]} asks for a relation, and others for an entity. Ask apart.")
+    frame = frame.astype({"score": float, "probability": float})
+    return frame.drop(columns="query") if is_one_fact(query) else frame
+
+
+def answered_facts(frame: pd.DataFrame) -> list[Fact]:
+    """The fact that each row of `predict`'s table stands for."""
+    if "entity" in frame:
+        return list(map(answered, frame["query"], frame["entity"]))
+    rows = zip(frame["query"], frame["relation"], strict=True)
+    return [Fact(relation, *query.entities) for query, relation in rows]
 
 
 def best_answers(

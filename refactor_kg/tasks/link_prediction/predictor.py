@@ -27,13 +27,19 @@ from refactor_kg.tasks.inputs import (
     as_graph,
     as_graphs,
     encode_queries,
-    is_one_fact,
 )
 from refactor_kg.tasks.label_columns import labelled, with_label_columns
-from refactor_kg.tasks.link_prediction import classification, fitting, rule_editing, saving
+from refactor_kg.tasks.link_prediction import (
+    classification,
+    fitting,
+    rule_editing,
+    saving,
+    updating,
+    vectors,
+)
 from refactor_kg.tasks.link_prediction.completion import complete
 from refactor_kg.tasks.link_prediction.evaluation import Evaluation, evaluate
-from refactor_kg.tasks.link_prediction.prediction import Answer, best_answers
+from refactor_kg.tasks.link_prediction.prediction import predict
 from refactor_kg.tasks.link_prediction.rule_editing import RuleList
 from refactor_kg.tasks.queries.answering import LogicalQuery, QueryAnswer
 from refactor_kg.training import Clock, History, Run, Scorer
@@ -140,6 +146,32 @@ class LinkPredictor:
         moved = fitting.transfer(self._fitted, as_graph(graph), run, as_checkpoint(checkpoint))
         return self._of(*moved)
 
+    def update(
+        self,
+        add: GraphLike = (),
+        remove: GraphLike = (),
+        reject: GraphLike = (),
+        verdicts: os.PathLike[str] | str | pd.DataFrame | None = None,
+    ) -> LinkPredictor:
+        """A new predictor for the changed graph, without training.
+
+        Args:
+            add: True facts, which may bring new entities and relations.
+            remove: Facts to take out. They may leave traces, so use `transfer` for private ones.
+            reject: False facts. They leave the graph, and have probability 0 from now on.
+            verdicts: A table of `fact` and `verdict`: yes adds the fact, and no rejects it.
+        """
+        return self._of(updating.update(self._fitted, add, remove, reject, verdicts))
+
+    def embeddings(self) -> pd.DataFrame:
+        """A row for each entity, with its name as the index and its vector as the columns."""
+        return vectors.embeddings(self._fitted)
+
+    @labelled
+    def similar(self, entity: str, k: int = 10) -> pd.DataFrame:
+        """The `k` entities with the nearest `embeddings`, by cosine: `entity, similarity`."""
+        return vectors.similar(self._fitted, entity, k)
+
     def scores(self, queries: FactLike | Iterable[FactLike]) -> Tensor:
         """`[queries, entities]`, in the order of `graph.entities`. Higher is better."""
         encoded = encode_queries(self.graph, as_facts(queries))
@@ -160,16 +192,11 @@ class LinkPredictor:
         """The `k` likeliest answers: `entity, score, probability`; for several, `query` too.
 
         Args:
-            query: Such as `"born_in(ada, ?)"`.
+            query: Such as `"born_in(ada, ?)"`. `"?(ada, london)"` lists relations instead.
             include_known: Whether to list answers that the graph has, with probability 1.
             candidates: The only entities to list.
         """
-        import pandas as pd
-
-        answers = best_answers(self._fitted, as_facts(query), k, include_known, candidates)
-        frame = pd.DataFrame(answers, columns=list(Answer._fields))
-        frame = frame.astype({"score": float, "probability": float})
-        return frame.drop(columns="query") if is_one_fact(query) else frame
+        return predict(self._fitted, query, k, include_known, candidates)
 
     @labelled
     def complete(

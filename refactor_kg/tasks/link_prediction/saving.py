@@ -7,6 +7,7 @@ import torch
 from refactor_kg.evaluation.calibration import Calibration
 from refactor_kg.evaluation.thresholds import Thresholds
 from refactor_kg.evaluation.validation import Validation
+from refactor_kg.evaluation.verdicts import Verdicts
 from refactor_kg.persistence.contents import LINK_PREDICTOR, pack_graph, unpack_graph
 from refactor_kg.persistence.model_file import read_model_file, write_model_file
 from refactor_kg.persistence.parts import pack_model, unpack_model
@@ -22,6 +23,8 @@ def save(fitted: Fitted, path: Path, overwrite: bool) -> None:
         groups["thresholds"] = fitted.thresholds.named()
     if fitted.valid is not None:
         groups["valid"] = pack_graph(fitted.valid)
+    if fitted.verdicts is not None:
+        groups["verdicts"] = fitted.verdicts.named()
     write_model_file(path, contents, overwrite)
 
 
@@ -38,4 +41,7 @@ def load(path: Path, device: torch.device) -> Fitted:
             unpack_graph(groups["valid"]) if "valid" in groups else None,
             Thresholds.from_named(groups["thresholds"]) if "thresholds" in groups else None,
             validation and Validation(**validation),
+            verdicts=Verdicts.from_named(groups["verdicts"], graph)
+            if "verdicts" in groups
+            else None,
         )

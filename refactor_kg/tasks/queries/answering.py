@@ -60,7 +60,7 @@ class LogicalQuery:
 
     @cached_property
     def search(self) -> Search:
-        return Search(self.scorer, self.tree, self.beam, self.type_ban)
+        return Search(self.scorer, self.tree, self.beam, self.type_ban, self.judge.rejected)
 
     def scores(self) -> Tensor:
         """`[entities]`: 1 for what the graph proves, and 0 for what it rules out."""

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from refactor_kg.evaluation.ranking import score_blocks
+from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import Queries, offsets
 from refactor_kg.graph.type_ban import TypeBan
 from refactor_kg.logic.query_tree import (
@@ -38,8 +39,15 @@ class Search:
     With a beam of 0 nothing is predicted, and the values say exactly what the graph proves.
     """
 
-    def __init__(self, scorer: Scorer, tree: Node, beam: int, ban: TypeBan | None = None) -> None:
-        self.type_ban = ban
+    def __init__(
+        self,
+        scorer: Scorer,
+        tree: Node,
+        beam: int,
+        ban: TypeBan | None = None,
+        rejected: AnswerIndex | None = None,
+    ) -> None:
+        self.type_ban, self.rejected = ban, rejected
         self.scorer, self.beam, self.known = scorer, beam, scorer.graph_index.known
         self.values: dict[Node | None, Tensor] = {None: self._full(1)}
         self.sources: dict[
@@ -118,6 +126,8 @@ class Search:
     def _predicted(self, queries: Queries) -> Iterator[Tensor]:
         for block, scores in score_blocks(self.scorer, queries):
             truth = truth_values(scores, self.known.answers(block))
+            if self.rejected:
+                truth[self.rejected.answers(block)] = 0
             if self.type_ban:
                 truth = self.type_ban.masked(block, truth, 0)
             yield self.scorer.graph_index.loop_ban.masked(block, truth, 0).cpu()
