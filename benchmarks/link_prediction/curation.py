@@ -2,11 +2,10 @@
 
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from random import Random
 
 import refactor_kg as rk
-from benchmarks.support.arguments import data_parser
+from benchmarks.support.arguments import models_parser
 from benchmarks.support.splits import read_splits
 from benchmarks.support.tables import print_table
 from benchmarks.support.trained import fitted
@@ -67,8 +66,7 @@ def relations(model: rk.LinkPredictor, valid: rk.KnowledgeGraph, test: rk.Knowle
 
 def main() -> None:
     parts = {part.__name__: part for part in (changes, verdicts, relations)}
-    parser = data_parser(__doc__)
-    parser.add_argument("--models", type=Path, help="A folder to keep the fitted model in.")
+    parser = models_parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     options = parser.parse_args()
     train, valid, test = read_splits(options.data / "transductive" / "CoDEx-S")
