@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, UnknownNameError
 from refactor_kg.facts import Fact, Vocabulary
 from refactor_kg.facts.fact import fact_names
 from refactor_kg.facts.names import quote, quote_some
@@ -65,7 +65,10 @@ class _Names:
 
     def known(self, name: str) -> str:
         """A name that the graph lacks is a slip or was changed by the spreadsheet."""
-        return self.names[self.names.index(name)]
+        try:
+            return self.names[self.names.index(name)]
+        except UnknownNameError as error:
+            raise InputError(str(error)) from None  # So that it gets its line.
 
     def behind(self, cell: str) -> str:
         """`7` may have been `007`."""

@@ -59,6 +59,14 @@ def test_own_csv(run):
     assert rk.load(got.folder / "model.rkg").graph.num_facts == got.graph.num_facts
 
 
+def test_curation(run):
+    got = run("curation")
+    assert got.no and not got.model.classify(got.no)["probability"].any()
+    assert not {*got.review["fact"]} & {*got.following["fact"]}
+    assert got.fact not in got.today.graph
+    assert "Nova Quill" in got.today.embeddings().index
+
+
 def test_new_graph(run, capsys):
     got = run("new_graph")
     printed = capsys.readouterr().out

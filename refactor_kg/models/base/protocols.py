@@ -59,7 +59,7 @@ class FollowsChanges(Protocol):
     def follow(self, source: Scorer, changes: Changes, run: Run) -> None:
         """Like a frozen `rebind`, but it corrects what that would drop. `observe` comes next.
 
-        The source's graph has the same ids, and differs by these facts.
+        The source's graph differs by these facts, and has no name that this one lacks.
         """
 
 

@@ -148,6 +148,10 @@ class Ensemble(Scorer):
 
     def rebind(self, source: Scorer, run: Run) -> None:
         assert isinstance(source, Ensemble)
+        if run.adapting and self._has_grown_from(source):
+            self.follow(source, Changes.of(source.graph, self.graph), run)
+            self.keeps_memory = True
+            return
         self._take_mix(source)
         for name, part in self.named_parts().items():
             old = source.named_parts().get(name)
@@ -155,10 +159,6 @@ class Ensemble(Scorer):
                 part.rebind(old, run)
             elif old is not None and type(old) is type(part) and not run.adapting:
                 self._rebind_optional(part, old, source, run)
-            elif old is not None and type(old) is type(part) and self._has_grown_from(source):
-                follow(part, old, Changes.of(source.graph, self.graph), run)
-                self._take_embedded(source)
-                self.keeps_memory = True
 
     def explain(self, query: Queries, hidden: int, via: Via | None = None) -> Reasons:
         reasons = Reasons(torch.zeros(self.num_entities))
@@ -240,6 +240,10 @@ class Ensemble(Scorer):
 
     def _has_grown_from(self, source: Ensemble) -> bool:
         """By too few facts to be worth training the optional part again, and by no relation."""
+        if self.blend.optional not in source.parts or self.parts.keys() != source.parts.keys():
+            return False
+        if (self.graph.entities.ids(source.graph.entities) < 0).any():
+            return False
         overlap = Overlap.of(source.graph, self.graph)
         is_small = 0 < overlap.new - overlap.old <= _SMALL_GROWTH * overlap.new
         knows_all = len(source.graph.arity) == len(self.graph.arity)

@@ -111,7 +111,7 @@ class CountedRules:
         shard: Shard,
         is_head: Ids | None = None,
     ) -> CountedRules:
-        """`colour` is that of each fact, and chooses the examples. `is_head` masks the relations."""
+        """`colour` is that of each fact, and chooses the examples. `is_head` masks relations."""
         relation = graph_index.facts.relation.numpy()
         most = even_share(np.bincount(relation), config.max_examples)
         examples = lowest_of_each_group(relation, colour, min(most, config.max_relation_examples))

@@ -90,6 +90,9 @@ class PretrainedScorer(Trainable):
     def follow(self, source: Scorer, changes: Changes, run: Run) -> None:
         assert isinstance(source, PretrainedScorer)
         self.rebind(source, run)
+        old_id = self.graph.entities.ids(source.graph.entities)
+        if not old_id.equal(torch.arange(len(old_id))):  # Rules name their constants by id.
+            return
         self._mined = recounted(
             source.counts.mined, self.graph_index, changes, self.config.counting
         )
