@@ -30,4 +30,4 @@ print(today.predict("citizen_of(Nova Quill, ?)", k=2).round(2))
 
 # %%
 print(today.predict(("Nova Quill", None, city), k=2).round(2))
-print(today.similar(city, k=3).round(2))
+print(today.similar(person, k=3).round(2))

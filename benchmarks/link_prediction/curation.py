@@ -10,7 +10,7 @@ from benchmarks.support.splits import read_splits
 from benchmarks.support.tables import print_table
 from benchmarks.support.trained import fitted
 
-CHANGED, REVIEWED, ROUNDS, PAIRS = 200, 100, 4, 300
+CHANGED, REVIEWED, ROUNDS, PAIRS = 200, 100, 3, 300
 
 type Rows = Iterator[list[object]]
 

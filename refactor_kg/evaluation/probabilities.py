@@ -112,11 +112,12 @@ class Probabilities:
             some = facts[start : start + _FACTS_AT_ONCE]
             clues = self.clues(some, standing[facts.ptr[start] :][: len(some.member)], hidden)
             # Rounded from double precision, they don't depend on the batch.
-            odds = log_odds(weights, clues)
-            if self.verdicts is not None:
-                odds = odds + self.verdicts.shift(some)
-            found.append(self._regular(some, odds.float(), hidden))
-        return torch.cat(found)
+            found.append(self._regular(some, log_odds(weights, clues).float(), hidden))
+        return self.taught(facts, torch.cat(found))
+
+    def taught(self, facts: FactTable, odds: Tensor) -> Tensor:
+        """These log odds, moved by the user's verdicts on similar facts."""
+        return odds if self.verdicts is None else odds + self.verdicts.shift(facts)
 
     def second_answers(self, facts: FactTable, hidden: int = 0) -> Tensor:
         """If the fact would be a query's second answer where none has two: how many have one."""

@@ -58,7 +58,7 @@ def _pool(
     pool = pool[
         ~excluded.contains(pool) & ~judge.rules_out(pool) & ~fitted.type_ban.rules_out(pool)
     ]
-    odds = mirroring.chance(pool, MISSING_PER_FACT).logit()
+    odds = judge.taught(pool, mirroring.chance(pool, MISSING_PER_FACT).logit())
     start, seconds = time.monotonic(), max(clock.seconds_left, 1e-9)
     with reporting("Completing") as reporter:
         for block, scores, total, progress in _scored(
