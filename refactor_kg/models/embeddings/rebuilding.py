@@ -93,7 +93,7 @@ class _Loss:
         self.fixed_answers = table.new_zeros(len(self.moving), table.size(1))
         self.fixed_answers.index_add_(0, row[own], weight[own, None] * table[answer[own]])
         self.keys, self.log_count = self._candidates(answer[own], generator)
-        self.fixed = query_vectors(queries[~moves], lambda ids: table[ids]).detach()
+        self.fixed = query_vectors(queries, lambda ids: table[ids]).detach()[~moves]
         self.fixed_total = torch.cat([self._total(rows) for rows in self.fixed.split(1024)])
 
     def __call__(self, x: Tensor) -> Tensor:

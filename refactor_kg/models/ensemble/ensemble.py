@@ -142,6 +142,9 @@ class Ensemble(Scorer):
         self._take_mix(source)
         for name, part in self.named_parts().items():
             follow(part, source.named_parts()[name], changes, run)
+        if self.blend.optional not in self.named_parts():
+            self.mix[1] = self.mix[0]
+            return
         self._take_embedded(source)
         self.embedded[changes.removed.member] &= self._has_facts()[changes.removed.member]
         self.has_traces |= len(changes.removed) > 0
@@ -240,7 +243,7 @@ class Ensemble(Scorer):
 
     def _has_grown_from(self, source: Ensemble) -> bool:
         """By too few facts to be worth training the optional part again, and by no relation."""
-        if self.blend.optional not in source.parts or self.parts.keys() != source.parts.keys():
+        if self.blend.optional not in (names := set(source.parts)) or names != set(self.parts):
             return False
         if (self.graph.entities.ids(source.graph.entities) < 0).any():
             return False

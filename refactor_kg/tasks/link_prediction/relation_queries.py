@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import batched
+from typing import Any
 
 import torch
 
@@ -26,7 +27,7 @@ class RelationQuery:
     entities: tuple[str, ...]
 
     @classmethod
-    def of(cls, query: object) -> RelationQuery | None:
+    def of(cls, query: Any) -> RelationQuery | None:
         """From `"?(ada, london)"` or `("ada", None, "london")`; None for any other query."""
         match query:
             case RelationQuery():

@@ -80,9 +80,8 @@ def test_new_entities_are_usable_with_their_labels(fit, tmp_path):
 
 
 def test_a_new_relation_of_any_arity_is_learned_from_its_facts():
-    model = rk.LinkPredictor(
-        models.Hybrid(models.Pretrained(steps=0), embeddings=models.ComplEx(32, epochs=10))
-    ).fit(TRIPLES)
+    method = models.Hybrid(models.Pretrained(steps=0), embeddings=models.ComplEx(32, epochs=10))
+    model = rk.LinkPredictor(method).fit(TRIPLES)
     copies = [rk.Fact("copy", *f.entities) for f in TRIPLES if f.relation == TRIPLES[0].relation]
     model = model.update([*copies[1:], rk.Fact("trio", "x", "y", "z")])
     assert model.predict(last_open(copies[0]))["entity"][0] == copies[0].entities[1]
@@ -104,6 +103,13 @@ def test_embeddings_forget_removed_facts_and_keep_the_others(method):
     new = old.update(remove=gone)
     assert first(new, gone) <= 2 < first(old, gone)
     assert first(new, kept) >= 0.8 * first(old, kept)
+
+
+@pytest.mark.parametrize("method", [models.ComplEx(8, epochs=1), models.RAM(channels=8, epochs=1)])
+def test_all_vectors_may_change_at_once(method):
+    facts = ["r(a, b)", "r(b, c)", "r(c, a)"]
+    model = rk.LinkPredictor(method).fit(facts).update(["r(b, a)", "r(c, b)", "r(a, c)"])
+    assert model.embeddings().notna().all(axis=None)
 
 
 @pytest.mark.parametrize("adapt", [False, True])
