@@ -14,11 +14,14 @@ from refactor_kg.evaluation.cycles import Cycles
 from refactor_kg.evaluation.gaps import Gaps, query_numbers
 from refactor_kg.evaluation.mirroring import Mirroring
 from refactor_kg.evaluation.ranking import Ranker, score_blocks
+from refactor_kg.evaluation.verdicts import Verdicts
+from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import FactTable, Queries
 from refactor_kg.graph.graph_index import GraphIndex
 
 _LEAST_CASES = 10  # Of a regularity without an exception. Fewer may be a coincidence.
 _FACTS_AT_ONCE = 2**16
+_SHARPNESS = 4
 
 type Progress = Callable[[float], object]
 
@@ -34,6 +37,7 @@ class Probabilities:
     gaps: Gaps
     calibration: Calibration
     is_pretrained: bool
+    verdicts: Verdicts | None = None
 
     def of(self, facts: FactTable) -> Tensor:
         return self.calibration.probability(self.log_odds(facts))
@@ -41,24 +45,27 @@ class Probabilities:
     def log_odds(self, facts: FactTable, progress: Progress = lambda _: None) -> Tensor:
         """Infinite for the graph's facts, and for those that are ruled out."""
         is_known = self.graph_index.known.contains(facts)
-        is_open = ~is_known & ~self.graph_index.loop_ban.rules_out(facts)
+        is_open = ~is_known & ~self.rules_out(facts)
         found = torch.where(is_known, math.inf, -math.inf).double()
         asked = self.mirroring.representatives(facts[is_open])
         found[is_open] = self.judged(asked, self.standing(asked, progress))
         return found
 
+    def rules_out(self, facts: FactTable) -> Tensor:
+        return self.graph_index.loop_ban.rules_out(facts) | self.rejected.contains(facts)
+
     def as_if_missing(self, fact: FactTable, scores: Tensor) -> Tensor:
         """The log odds of one fact of the graph, from `[slots, entities]` scores without it."""
         slots = fact.queries()
         own = torch.arange(len(slots)), slots.answer
-        taken = self.taken(slots).index_put_(own, torch.tensor(False))
+        taken = self._no_rivals(slots).index_put_(own, torch.tensor(False))
         return self.judged(fact, standings(self._scaled(scores), taken, *own), hidden=1)
 
     def rough_log_odds(
         self, block: Queries, scores: Tensor, query: Tensor, entity: Tensor
     ) -> Tensor:
         """From the candidates' own query alone, to choose which are worth `log_odds`."""
-        own = standings(self._scaled(scores), self.taken(block), query, entity)
+        own = standings(self._scaled(scores), self._no_rivals(block), query, entity)
         asked = block[query].to("cpu")
         facts = asked.answered_by(entity.cpu())
         standing = torch.zeros(len(facts.member), len(STANDING))
@@ -66,7 +73,13 @@ class Probabilities:
         return self.judged(facts, standing)
 
     def taken(self, queries: Queries) -> Tensor:
-        """`[queries, entities]`: the known answers, and those that would make a banned loop."""
+        """`[queries, entities]`: the known answers, and those that are ruled out."""
+        mask = self._no_rivals(queries)
+        mask[self.rejected.answers(queries)] = True
+        return mask
+
+    def _no_rivals(self, queries: Queries) -> Tensor:
+        """Rejected answers keep their share: a query may have no answer left to inherit it."""
         mask = queries.rows.new_zeros(len(queries), self.scorer.num_entities, dtype=torch.bool)
         mask[self.graph_index.known.answers(queries)] = True
         return self.graph_index.loop_ban.masked(queries, mask, True)
@@ -84,7 +97,7 @@ class Probabilities:
             query, entity = (
                 ids.to(scores.device) for ids in (number[start:end] - done, answer[own])
             )
-            found[own] = standings(self._scaled(scores), self.taken(block), query, entity)
+            found[own] = standings(self._scaled(scores), self._no_rivals(block), query, entity)
             progress((done := done + len(block)) / len(first))
         return found
 
@@ -101,7 +114,11 @@ class Probabilities:
             clues = self.clues(some, standing[facts.ptr[start] :][: len(some.member)], hidden)
             # Rounded from double precision, they don't depend on the batch.
             found.append(self._regular(some, log_odds(weights, clues).float(), hidden))
-        return torch.cat(found)
+        return self.taught(facts, torch.cat(found))
+
+    def taught(self, facts: FactTable, odds: Tensor) -> Tensor:
+        """These log odds, moved by the user's verdicts on similar facts."""
+        return odds if self.verdicts is None else odds + self.verdicts.shift(facts)
 
     def second_answers(self, facts: FactTable, hidden: int = 0) -> Tensor:
         """If the fact would be a query's second answer where none has two: how many have one."""
@@ -125,6 +142,17 @@ class Probabilities:
         return Mirroring(self.graph_index)
 
     @cached_property
+    def rejected(self) -> AnswerIndex:
+        """The facts that the user called false, and their mirrors unless the graph has those."""
+        facts = self.graph_index.facts[:0]
+        if self.verdicts is not None:
+            facts = FactTable.cat(
+                [self.verdicts.false, self.mirroring.mirrors(self.verdicts.false)]
+            )
+            facts = facts[~self.graph_index.known.contains(facts)]
+        return AnswerIndex(facts)
+
+    @cached_property
     def _cycles(self) -> Cycles:
         return Cycles(self.graph_index)
 
@@ -140,4 +168,5 @@ class Probabilities:
         exceptional = -torch.logaddexp((cases + 1).log(), (cases + 2).log() - odds)
         odds = exceptional.where(cases > 0, odds)
         implied = self.mirroring.chance(facts, MISSING_PER_FACT) * (cases == 0)
-        return torch.maximum(odds, implied.logit())
+        # A smooth maximum, so that the model's own odds still order what mirrors imply.
+        return torch.logaddexp(_SHARPNESS * odds, _SHARPNESS * implied.logit()) / _SHARPNESS
