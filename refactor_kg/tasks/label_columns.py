@@ -30,6 +30,9 @@ def with_label_columns(frame: pd.DataFrame, graph: KnowledgeGraph) -> pd.DataFra
             label = graph.relations.label
         elif column == "rule":
             label = labels.text
+        elif column == "query" and "relation" in frame:  # These queries have no relation.
+            frame[column] = frame[column].map(lambda query: query.renamed(graph.entities.name_for))
+            label = partial(_relation_query_label, graph=graph)
         elif column in _FACTS:
             label = labels.text
             frame[column] = frame[column].map(partial(fact_by_name, graph=graph), "ignore")
@@ -39,6 +42,10 @@ def with_label_columns(frame: pd.DataFrame, graph: KnowledgeGraph) -> pd.DataFra
             place = list(frame.columns).index(column) + 1
             frame.insert(place, title, frame[column].map(label, "ignore"))
     return frame
+
+
+def _relation_query_label(query: Any, graph: KnowledgeGraph) -> str:
+    return str(query.renamed(graph.entities.label))
 
 
 def labelled[Call: Callable[..., Any]](method: Call) -> Call:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import batched
 from typing import Any
@@ -41,6 +41,9 @@ class RelationQuery:
         if None in names:
             raise InputError(f"{query}: a query leaves the relation or one entity open, not both.")
         return cls(tuple(filter(None, names)))
+
+    def renamed(self, name_for: Callable[[str], str]) -> RelationQuery:
+        return RelationQuery(tuple(map(name_for, self.entities)))
 
     def __str__(self) -> str:
         return f"?({', '.join(map(write_name, self.entities))})"
