@@ -11,6 +11,7 @@ from refactor_kg.facts.rows import Rows
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
 from refactor_kg.io.files import PARQUET, RDF
 from refactor_kg.io.sources import InputFile, read_tables
+from refactor_kg.io.writing import without_apostrophe
 from refactor_kg.tables.descriptions import NODES, Descriptions
 from refactor_kg.tables.fact_schema import FactSchema
 from refactor_kg.tables.facts import FactColumns, facts_in
@@ -79,7 +80,7 @@ def read_facts(
             )
         if known is None and not parts and len(paths) > 1:
             options = replace(options, known=_names_in(found[0].rows))
-        parts += found
+        parts += found if known is None else [_as_written(part, names) for part in found]
     graph = KnowledgeGraph.from_ids(*number_facts(described.add_facts(parts, names)))
     described.add_listed_nodes(parts, graph.entities)
     for source, wanted in ((entities, graph.entities), (relations, graph.relations)):
@@ -112,6 +113,17 @@ def _describe(
             f"{where}: no row has one of the graph's {'relations' if of_relations else 'entities'} "
             "and its label or type. Give the table the columns id and name."
         )
+
+
+def _as_written(part: FactColumns, known: Known) -> FactColumns:
+    """Known names lose the apostrophe that kept them from being a spreadsheet's formulas."""
+    texts = [
+        bare
+        if text[:1] == "'" and text not in known and (bare := without_apostrophe(text)) in known
+        else text
+        for text in part.rows.texts
+    ]
+    return part if texts == part.rows.texts else replace(part, rows=part.rows.with_texts(texts))
 
 
 def _names_in(facts: Rows) -> Known:

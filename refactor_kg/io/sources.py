@@ -12,6 +12,7 @@ from refactor_kg.facts.names import quote_some
 from refactor_kg.facts.rows import Rows
 from refactor_kg.io.files import JSON, PARQUET, RDF, SPREADSHEETS, as_path, plain_text, unpacked
 from refactor_kg.tables.grid import find_header, tables_in_grid, top_rows
+from refactor_kg.tables.markdown import inside_fences
 from refactor_kg.tables.schema import Options, Schema
 from refactor_kg.tables.table import Table
 from refactor_kg.tables.words import meanings
@@ -51,15 +52,16 @@ class InputFile:
         elif self.suffix in JSON:
             from refactor_kg.tables.records import tables_in_json
 
-            text = plain_text(self.content, self.path, options.encoding)
-            tables = tables_in_json(text, str(self.path), schema, options)
+            tables = tables_in_json(self._text(options), str(self.path), schema, options)
         else:
-            from refactor_kg.tables.delimited import split_delimited
+            from refactor_kg.tables.delimited import tables_in_text
 
-            text = plain_text(self.content, self.path, options.encoding)
-            rows = split_delimited(text, f"{self.path}, line", schema, options)
-            tables = tables_in_grid(rows, schema, options)
+            tables = tables_in_text(self._text(options), f"{self.path}, line", schema, options)
         return list(filter(len, tables))
+
+    def _text(self, options: Options) -> str:
+        text = plain_text(self.content, self.path, options.encoding)
+        return inside_fences(text, f"{self.path}, line")
 
     def _parts(self) -> list[InputFile]:
         if not self.path.is_dir():

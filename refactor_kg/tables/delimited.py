@@ -17,25 +17,42 @@ from refactor_kg.errors import InputError, Remedy
 from refactor_kg.facts.names import clean
 from refactor_kg.facts.rows import NumberedRow, Rows
 from refactor_kg.tables.arrow import as_tensor, encoded
-from refactor_kg.tables.grid import TOP_ROWS, find_header
+from refactor_kg.tables.fact_schema import TEXT, WRITTEN_FACT
+from refactor_kg.tables.grid import TOP_ROWS, find_header, tables_in_grid
+from refactor_kg.tables.markdown import is_usual, without_markup
 from refactor_kg.tables.schema import Options, Schema
+from refactor_kg.tables.table import Table
 
 _SEPARATORS = ("\t", ",", ";", "|")
 _SAMPLE = re.compile(r"(?:.*\n?){1,1000}")
 _EXCEL_SEPARATOR_LINE = re.compile(r'"?sep=([^"\n])"?(?=\n)', re.IGNORECASE)
 _ID = re.compile(r"\w*\d(\.\d+)?|-\d+")
+_QUOTED_NUMBER = re.compile(r'^"\d+"', re.MULTILINE)
 _UNCLOSED_QUOTE = (
     "a double quote opens a cell and isn't closed where the cell ends. Close it, or pass "
     "quoted=False if quotes are part of the names."
 )
 
 
-def split_delimited(text: str, place: str, schema: Schema, options: Options) -> Rows:
+def tables_in_text(text: str, place: str, schema: Schema, options: Options) -> list[Table]:
     """The text's lines must end in line feeds."""
     sep = options.sep
     if declared := _EXCEL_SEPARATOR_LINE.match(text):
         sep, text = sep or declared[1], text[declared.end() :]
-    sep = sep or _find_separator(_SAMPLE.match(text)[0], place, schema, options)  # type: ignore[index]
+    if len(schema.order) > 1:
+        text = without_markup(text, _sample(text), place)
+    sep = sep or _find_separator(_sample(text), place, schema, options)
+    # R quotes its row numbers, unless it quotes nothing.
+    may_split_names = sep in ",;" and not _QUOTED_NUMBER.search(_sample(text))
+    rows = _split(text, sep, place, schema, options)
+    return tables_in_grid(rows, schema, options, may_split_names)
+
+
+def _sample(text: str) -> str:
+    return found[0] if (found := _SAMPLE.match(text)) else ""
+
+
+def _split(text: str, sep: str, place: str, schema: Schema, options: Options) -> Rows:
     if sep == " " or ('"' in text and options.quoted is not False):
         return Rows.collect(_rows(text, sep, place, schema, options), place)
     lines = pc.split_pattern(pa.array([text], pa.large_string()), "\n").values
@@ -45,6 +62,9 @@ def split_delimited(text: str, place: str, schema: Schema, options: Options) -> 
 
 
 def _find_separator(sample: str, place: str, schema: Schema, options: Options) -> str:
+    lines = filter(None, map(str.strip, sample.split("\n")))
+    if TEXT in schema.forms and is_usual(list(map(WRITTEN_FACT.fullmatch, lines))):
+        return "\t"  # The commas are the facts' own.
     tables = {sep: _top_rows(sample, sep, schema, options) for sep in (*_SEPARATORS, " ")}
     fits = {sep: _fit(top, schema, options) for sep, top in tables.items()}
     for sep in _SEPARATORS:

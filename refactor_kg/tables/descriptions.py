@@ -21,6 +21,7 @@ from refactor_kg.tables.words import columns_of, companions, id_space, key_of
 NODES = Schema("a name and its label", (("id", "label"), ("label",), ("type",)), False)
 
 _FIRST_LABEL = re.compile(r"[^:;|,\[\]'\"]+")  # Of Neo4j's ":Person:Actor" or "Person;Actor".
+_TAGGED_TEXT = re.compile(r"'((?:[^'\\]|\\.)+)'@[a-z]{2,3}(-\w+)*(\|.*)?")  # KGTK's 'Ada'@en.
 
 
 @dataclass
@@ -32,7 +33,8 @@ class Descriptions:
     def given_to[Graph](self, graph: Graph) -> Graph:
         described: Any = graph
         if self.labels or self.relation_labels:
-            described = described.with_labels(self.labels, relations=self.relation_labels)
+            labels, relations = map(_without_language, (self.labels, self.relation_labels))
+            described = described.with_labels(labels, relations=relations)
         return described.with_types(self.types) if self.types else described
 
     def add_facts(self, parts: Sequence[FactColumns], known: Known) -> list[Rows]:
@@ -149,6 +151,13 @@ class _Mentions:
         texts = _first_texts(rows.column(0), said.code, said.texts, len(rows.texts))
         named = {name: text for name, text in zip(rows.texts, texts, strict=True) if text}
         return cls(entities, labels, torch.stack(index, 1), named)
+
+
+def _without_language(labels: dict[str, str]) -> dict[str, str]:
+    return {
+        name: re.sub(r"\\(.)", r"\1", found[1]) if (found := _TAGGED_TEXT.fullmatch(text)) else text
+        for name, text in labels.items()
+    }
 
 
 def _first_texts(group: torch.Tensor, code: torch.Tensor, texts: list[str], size: int) -> list[str]:

@@ -12,7 +12,7 @@ from refactor_kg.facts.interning import EMPTY
 from refactor_kg.facts.names import quote
 from refactor_kg.facts.rows import Rows
 from refactor_kg.tables.schema import Known, Schema
-from refactor_kg.tables.words import key_of, meanings
+from refactor_kg.tables.words import companions, key_of, meanings
 
 TOTALS = "looks like a row of totals. Remove it; or, if it isn't one, move it up."
 WIDE_TABLE = "A table with a column for each property goes through KnowledgeGraph.from_table."
@@ -80,7 +80,9 @@ def _has_labels(cells: Sequence[str], schema: Schema) -> bool:
     # As in `u, v, weight`, one word is enough in the last place, where names are entities.
     last = meanings(cells[-1]) if "relation" in fields else {}
     is_no_entity = any(last[name].tier < 2 for name in ("weight", "relation") if name in last)
-    return is_no_entity or 2 * labels >= len(cells)
+    # As in SPARQL's `item, itemLabel`.
+    is_described = any(companions(cells, at)[0] is not None for at in range(len(cells)))
+    return is_no_entity or is_described or 2 * labels >= len(cells)
 
 
 def _lacks_the_numbers(rows: Rows, has_relations: bool) -> bool:

@@ -11,11 +11,13 @@ from refactor_kg.errors import InputError
 from refactor_kg.facts.fact import MAX_ARITY
 from refactor_kg.facts.names import quote
 from refactor_kg.facts.rows import Rows
+from refactor_kg.tables.markdown import IN_BRACKETS, is_usual
 from refactor_kg.tables.schema import Form, Schema, tier_of
 from refactor_kg.tables.words import columns_of, folded, meanings
 
 TRIPLE, NUMBERED, TEXT = ("head", "relation", "tail"), ("relation", "entity_1"), ("fact",)
 EDGE, RELATION_FIRST = ("head", "tail"), ("relation",)
+WRITTEN_FACT = re.compile(rf'(?!.*\t)([^\s(),;|"]+{IN_BRACKETS})\.?')
 
 _BRACKETED = re.compile(r"\A<([^<>]+)>\Z")
 
@@ -69,6 +71,9 @@ class FactSchema(Schema):
             body = rows.keep(rows.width.index_fill(0, torch.tensor(0), 0))
             if (body.width == 3).all() and all(map(str.isdecimal, rows.texts[1:])):
                 return body, ("head", "tail", "relation")
+        is_list = len(rows) and (rows.width == 1).all() and not self.form_of(rows.cells(0))
+        if is_list and is_usual(list(map(WRITTEN_FACT.fullmatch, rows.texts[1:]))):
+            return rows.with_texts([text.removesuffix(".") for text in rows.texts]), TEXT
         if len(rows) and all(cell.startswith("?") for cell in rows.cells(0)):  # SPARQL's results
             return _without_brackets(rows), None
         return _without_full_stops(rows) if len(rows) else rows, None

@@ -19,7 +19,11 @@ from refactor_kg.tables.words import columns_of, key_of, meanings
 
 _YES = {"1", "+1", "1.0", "true", "t", "yes", "y"}
 _NO = {"0", "-1", "−1", "0.0", "-1.0", "false", "f", "no", "n"}
-_FLAGS = {*_YES, *_NO, "not", "", "na", "nan", "none", "null"}
+# Excel saves its truth values in the user's language.
+_YES |= {"wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"}
+_NO |= {"falsch", "faux", "falso", "onwaar"}
+_TRUE, _FALSE = _YES | {"positive", "correct"}, _NO | {"negative", "incorrect"}
+_BLANK = {"", "na", "nan", "none", "null"}
 # What Gephi's and Neo4j's `type` says of a row, which is no relation.
 _KINDS_OF_ROW = {"directed", "undirected", "mutual", "node", "relationship"}
 _OTHER_LAYOUT = 'For a table that is laid out in another way, pass sep=, columns= or layout="nary".'
@@ -42,6 +46,7 @@ def facts_in(table: Table) -> FactColumns:
     positions, is_ragged = _positions(table, is_nary)
     table, nodes = _apart_from_nodes(table, positions)
     if table.header and table.options.truth:
+        table = table.without(_undecided(table, positions), "without a verdict")
         table = table.without(_marked(table, positions, False), "marked as false")
     elif table.header and table.options.truth is not None:
         is_false = _marked(table, positions, False)
@@ -185,24 +190,38 @@ def _apart_from_nodes(table: Table, positions: Sequence[int]) -> tuple[Table, Ta
 def _marked(table: Table, positions: Sequence[int], truth: bool) -> Tensor:
     """The rows that a column calls true, or false."""
     found = torch.zeros(len(table), dtype=torch.bool)
-    for field, marks in (
-        [("truth", _YES)] if truth else [("negated", _YES | {"not"}), ("truth", _NO)]
+    for field, marks, opposites in (
+        [("truth", _TRUE, _FALSE)]
+        if truth
+        else [("negated", _YES | {"not"}, _NO), ("truth", _FALSE | {"not"}, _TRUE)]
     ):
+        flags = {*marks, *opposites, *_BLANK, "not"}
         for word, at in columns_of(field, table.header):
             if at in positions or word.ending:
                 continue
             column = table.lenient().pick([at])
             words = [text.casefold() for text in column.texts]
             is_marked = torch.tensor([word in marks for word in words])[column.code]
-            is_flag = torch.tensor([word in _FLAGS for word in words])[column.code]
-            if field == "negated" and not word.tier:
-                cause = f"is neither true nor false in {quote(table.header[at])}. Correct it."
-                table.cells.refuse(~is_flag, cause)
+            is_flag = torch.tensor([word in flags for word in words])[column.code]
             is_number = torch.tensor([bool(NUMBER.fullmatch(text)) for text in words])[column.code]
+            if not word.tier and word.stem != "label":
+                table.cells.refuse(
+                    ~(is_flag | (is_number & (field == "truth"))),  # Truth may come in degrees.
+                    f"is neither true nor false in {quote(table.header[at])}. Correct it, or "
+                    "rename the column if it means something else.",
+                )
             are_verdicts = is_flag.float().mean() > 0.5 and not (is_number & ~is_flag).any()
             if word.stem != "label" or are_verdicts:  # Else the labels are captions or classes.
                 found |= is_marked
     return found
+
+
+def _undecided(table: Table, positions: Sequence[int]) -> Tensor:
+    """The suggestions that a review passed over. If no row has a verdict, there was no review."""
+    for at, label in enumerate(table.header):
+        if key_of(label) == "verdict" and at not in positions and table.lenient().distinct(at):
+            return table.lenient().pick([at]).code == EMPTY
+    return torch.zeros(len(table), dtype=torch.bool)
 
 
 def _check_shifted_relations(rows: Rows, at: int) -> None:

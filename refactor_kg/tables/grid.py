@@ -19,6 +19,10 @@ from refactor_kg.tables.words import key_of, meanings
 TOP_ROWS = 50  # How far down a header may stand.
 
 _RULE = re.compile(r"[-=+: ]{2,}")
+_ROW_NAMES = (
+    f"has a cell more than the header. {QUOTE_IT} Or, if the first cell only numbers the rows, as "
+    "R does, start the header with a separator."
+)
 
 
 def top_rows(rows: Rows) -> list[list[str]]:
@@ -34,8 +38,13 @@ def find_header(top: Sequence[Sequence[str]], schema: Schema) -> int | None:
     return None
 
 
-def tables_in_grid(raw: Rows, schema: Schema, options: Options) -> list[Table]:
-    """One table, or several if files with different headers were joined."""
+def tables_in_grid(
+    raw: Rows, schema: Schema, options: Options, may_split_names: bool = False
+) -> list[Table]:
+    """One table, or several if files with different headers were joined.
+
+    `may_split_names` says that a name without quotes may have held the separator.
+    """
     rows, implied = schema.prepared(_without_rules(raw.trimmed()))
     if not len(rows):
         return []
@@ -53,7 +62,7 @@ def tables_in_grid(raw: Rows, schema: Schema, options: Options) -> list[Table]:
         _check_width(rows, len(header) or None, schema)
         # Names that no header has stand for the header, and so choose no columns.
         return [Table(rows, header, rows.where(0), replace(schema, names=()), options)]
-    return list(_sections(raw, rows, index, schema, options))
+    return list(_sections(raw, rows, index, schema, options, may_split_names))
 
 
 def _others(top: Sequence[Sequence[str]], index: int) -> list[Sequence[str]]:
@@ -109,7 +118,7 @@ def _is_header(rows: Rows, index: int, schema: Schema, options: Options) -> bool
 
 
 def _sections(
-    raw: Rows, rows: Rows, first: int, schema: Schema, options: Options
+    raw: Rows, rows: Rows, first: int, schema: Schema, options: Options, may_split_names: bool
 ) -> Iterator[Table]:
     headers = [first, *_later_headers(rows, first, schema)]
     keys = [list(map(key_of, rows.cells(row))) for row in headers]
@@ -120,6 +129,8 @@ def _sections(
         if not len(body):
             continue
         if _has_row_names(body, len(header)):
+            if may_split_names and not schema.positions:
+                body.refuse(body.width > len(header), _ROW_NAMES)
             header = ["", *header]
         elif not header[0] and not schema.positions and not schema.form_of(header):
             # pandas saves its index under an empty label.

@@ -74,7 +74,7 @@ def _records_in(document: Any, schema: Schema, depth: int = 2) -> list[Any] | No
         return None
     found = list(filter(None, (_records_in(v, schema, depth - 1) for v in document.values())))
     if len(found) > 1:
-        found = [rows for rows in found if schema.is_header(list(map(str, rows[0])), [])]
+        found = [rows for rows in found if schema.is_header(list(map(str, _flat(rows[0]))), [])]
     return found[0] if len(found) == 1 else None
 
 
@@ -105,10 +105,14 @@ def _frame(run: Sequence[_Numbered]) -> pd.DataFrame:
     spelled = cache(lambda key: spellings.setdefault(folded(key), key))
     rows = []
     for _, record in run:
-        nested = record.get("properties")  # Where Neo4j puts a node's name.
-        fields = {**nested, **record} if isinstance(nested, dict) else record
-        rows.append({spelled(key): _cell(value) for key, value in fields.items()})
+        rows.append({spelled(key): _cell(value) for key, value in _flat(record).items()})
     return pd.DataFrame(rows, index=[number for number, _ in run], dtype=object)
+
+
+def _flat(record: Any) -> Any:
+    """With the fields that Neo4j keeps under `properties`, and Cytoscape under `data`."""
+    nested = record.get("properties", record.get("data")) if isinstance(record, dict) else None
+    return {**nested, **record} if isinstance(nested, dict) else record
 
 
 def _cell(value: Any) -> Any:

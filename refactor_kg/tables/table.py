@@ -13,7 +13,7 @@ from refactor_kg.errors import InputError, InputWarning, Remedy
 from refactor_kg.facts.names import quote, quote_some
 from refactor_kg.facts.rows import Rows
 from refactor_kg.tables.schema import Form, Options, Schema
-from refactor_kg.tables.words import columns_of, folded, meanings
+from refactor_kg.tables.words import columns_of, companions, folded, meanings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -150,6 +150,8 @@ class Table:
 
     def _is_in_order(self) -> bool:
         """Whether there is a column for each field, and none is labelled as something else."""
+        if any(companions(self.header, at)[0] is not None for at in range(len(self.header))):
+            return False
         return len(self.header) == len(self.schema.order) and not any(
             self.schema.order[at] != field and (word.tier == 0 or word.stem in ("from", "to"))
             for at, label in enumerate(self.header)

@@ -32,6 +32,13 @@ _WORDS = {
 _LABEL_ENDINGS, _TYPE_ENDINGS = ("name", "label", "title"), ("type", "kind", "category", "labels")
 _ID_ENDINGS = ("", "id", "s", "ids", "node", "nodeid", "entity", "entityid", "uri", "curie")
 _ENDINGS = (*_ID_ENDINGS, *_LABEL_ENDINGS, "nodename", "entityname", "index", "idx")
+# The same three in German, French, Spanish, Portuguese, Italian and Chinese, as weaker words.
+_TRANSLATIONS = {
+    "head": "subjekt sujet sujeto sujeito soggetto 头实体 主语",
+    "relation": "prädikat beziehung prédicat predicado relación relação predicato relazione"
+    " 关系 谓语",
+    "tail": "objekt objet objeto oggetto 尾实体 宾语",
+}
 _PAIRS = "head/tail subject/object source/target startnode/endnode"
 _WEAKER_PAIRS = "src/dst subj/obj sub/obj from/to start/end node1/node2 x/y h/t s/o"
 
@@ -55,7 +62,7 @@ def _all_spellings() -> dict[str, dict[str, Word]]:
     for field, tiers in _WORDS.items():
         endings = (*_ENDINGS, "type") if field == "relation" else _ENDINGS
         for (rank, ending), (tier, stems) in product(enumerate(endings), enumerate(tiers)):
-            for stem in stems.split():
+            for stem in f"{stems} {_TRANSLATIONS.get(field, '') * (tier == 1)}".split():
                 # "ts" is no plural, and Neo4j's "labels" are a node's types.
                 if ending != "s" or (len(stem) > 2 and stem != "label"):
                     table[stem + ending].setdefault(field, Word(tier, rank, stem))
