@@ -1,6 +1,5 @@
 """`pass_messages` on the Triton kernels, as a torch operator that `torch.compile` can trace."""
 
-from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -9,8 +8,6 @@ from torch import Tensor
 from refactor_kg.errors import MissingExtraError
 from refactor_kg.ops.messages.hypergraph import Hypergraph
 from refactor_kg.ops.messages.registration import Gradients, kernel_operator
-
-HAS_TRITON = find_spec("triton") is not None
 
 # From the hardware's sizes, not from timings.
 RUN = 16  # Entries that a lane walks.

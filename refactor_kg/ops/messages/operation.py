@@ -42,9 +42,9 @@ def pass_messages(
         weight: `[num_weights, channels]`.
         gate: `[num_facts]`; 1 by default.
         offset: `[at least max_arity, channels]`; 0 by default.
-        backend: For float32 and float64, by default the threaded kernel on the CPU and the Triton
-            one on CUDA. The plain-torch reference takes everything else, and CUDA too if Triton
-            is missing or deterministic algorithms are asked for.
+        backend: By default the threaded kernel for float32 and float64 on the CPU, and the
+            plain-torch reference for everything else. `"triton"` takes the same two dtypes on
+            CUDA. It is never the default, since it hasn't yet run on a GPU.
 
     Returns:
         `[num_nodes, channels]`, in the promoted dtype of the inputs.
@@ -54,7 +54,7 @@ def pass_messages(
     dtype = reduce(torch.promote_types, [tensor.dtype for tensor in given])
     suits_kernel = x.device.type == "cpu" and dtype in _KERNEL_DTYPES
     if backend is None:
-        backend = "cpu" if suits_kernel else "triton" if _suits_triton(x, dtype) else "reference"
+        backend = "cpu" if suits_kernel else "reference"
     if backend not in _BACKENDS:
         raise ValueError(f"backend must be one of {list(_BACKENDS)}, got {backend!r}")
     if (backend == "cpu" and not suits_kernel) or (
@@ -64,11 +64,6 @@ def pass_messages(
     gate = None if gate is None else gate.to(dtype)
     offset = None if offset is None else offset.to(dtype)
     return _BACKENDS[backend](graph, x.to(dtype), weight.to(dtype), gate, offset)
-
-
-def _suits_triton(x: Tensor, dtype: torch.dtype) -> bool:
-    is_usable = gpu.HAS_TRITON and x.is_cuda and dtype in _KERNEL_DTYPES
-    return is_usable and not torch.are_deterministic_algorithms_enabled()
 
 
 def _check_shapes(
