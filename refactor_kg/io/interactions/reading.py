@@ -62,7 +62,7 @@ def read_interactions(
         return source
     schema = PAIRS.with_columns(columns, 2, 2)
     if lists and (columns or keep not in (None, ALL)):
-        raise InputError("lists=True goes without columns= and keep=.", Remedy.LISTS)
+        raise InputError("lists=True takes no choice of columns or of rows.", Remedy.LISTS)
     if hasattr(source, "columns") or isinstance(source, str | os.PathLike):
         schema = replace(schema, is_ragged=lists, has_lists=lists)
         tables = read_tables(source, schema, Options(header, sep, encoding, quoted, skip_bad_rows))
