@@ -73,9 +73,16 @@ class RuleWeights(nn.Module):
         return self.hits.amax(1)
 
     @property
-    def cases(self) -> Tensor:
-        """Its proposals that were the answer or no known fact, in the direction with fewer."""
-        return self.support + self.misses[:, 0].where(self._is_undirected, self.misses.amin(1))
+    def best_record(self) -> tuple[Tensor, Tensor]:
+        """Its hits, and its proposals that were a hit or no known fact, in the better direction.
+
+        A hub can stop the walks in one direction, which then has few misses but few hits too. So
+        both counts come from one direction: that with the higher precision times hits.
+        """
+        hits = self.support[:, None].where(self._is_undirected[:, None], self.hits)
+        cases = hits + self.misses
+        better = (hits.square() / cases.clamp(min=1)).argmax(1).masked_fill(self._is_undirected, 0)
+        return hits.gather(1, better[:, None])[:, 0], cases.gather(1, better[:, None])[:, 0]
 
     def confidence(self, support: Tensor, prior_misses: float = 0) -> Tensor:
         """`[rules, 2]`: in each direction, the share of its proposals that were the answer."""

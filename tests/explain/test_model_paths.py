@@ -160,3 +160,21 @@ def test_via_searches_all_ground_rules(monkeypatch):
     (path,) = model.explain(ASKED, via="gene29").paths
     assert path.stops == ("drug", "gene29", "ill")
     assert cited("gene29") > cited(None)
+
+
+def test_a_record_is_not_flattered_by_a_direction_that_hubs_cut_short():
+    graph = rk.datasets.generate_world().graph
+    homes, citizens = (
+        {fact.entities for fact in graph.facts() if fact.relation == relation}
+        for relation in ("lives_in", "citizen_of")
+    )
+    neighbours = {(a, b) for a, home in homes for b, other in homes if home == other and a != b}
+    proposed = {(a, land) for a, b in neighbours for c, land in citizens if b == c}
+    right = len(proposed & citizens) / len(proposed)
+    rule = "lives_in(?x, ?a) & lives_in(?b, ?a) & citizen_of(?b, ?y) => citizen_of(?x, ?y)"
+
+    model = rk.LinkPredictor().fit(graph, adapt=False)
+    assert model.rules.set_index("rule").loc[rule, "confidence"] == pytest.approx(right, abs=0.1)
+    why = model.explain(rk.Fact("citizen_of", *min(proposed & citizens)))
+    (term,) = (term for term in why.rules if term.name == rule)
+    assert term.hits / term.cases == pytest.approx(right, abs=0.1)

@@ -81,6 +81,6 @@ def _rules(
     chosen, of_firing = np.unique(firings.use[is_own] >> 1, return_inverse=True)
     contribution = np.bincount(of_firing, parts.cpu().numpy()[is_own], len(chosen))
     table = weighed(network, rules, chosen)
-    record = table.support.numpy(), table.cases.numpy()
+    record = (counts.numpy() for counts in table.best_record)
     fired = FiredRules(table.rows, table.weight.numpy(), contribution, *record)
     return rule_reasons(rules.graph, writer, fired, query, terms.inputs.hidden, via)

@@ -171,7 +171,7 @@ class RuleScorer(RuleHolder, Trainable):
         """From one candidate's firings."""
         rules, of_firing = np.unique(firings.use >> 1, return_inverse=True)
         weights, feature = self.weights, damped(torch.from_numpy(firings.groundings))
-        columns = weights.weight, weights.support, weights.cases
+        columns = weights.weight, *weights.best_record
         weight, hits, cases = (column.cpu().numpy()[rules] for column in columns)
         contribution = weight * np.bincount(of_firing, feature, len(rules))
         return FiredRules(weights.rows[rules], weight, contribution, hits, cases)

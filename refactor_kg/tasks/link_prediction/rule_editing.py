@@ -61,13 +61,14 @@ def _records(
 ) -> Iterator[tuple[float, RuleRecord]]:
     """Each with its merit."""
     weights, weight = table.weights, table.factor * table.weights.weight
-    merits = merit(weights.support, weights.cases)
+    hits, cases = weights.best_record
+    merits = merit(hits, cases)
     order = merits.argsort(descending=True, stable=True)
     if relation is not None:
         heads = torch.from_numpy(table.writer.head_relations(weights.rows))
         order = order[heads[order] == fitted.graph.relations.index(relation)]
     order = order[:k]
-    columns = weight, weights.support.long(), weights.support / weights.cases.clamp(min=1)
+    columns = weight, weights.support.long(), hits / cases.clamp(min=1)
     figures = zip(*(column[order].tolist() for column in columns), strict=True)
     rows = weights.rows[order.numpy()]
     rules = table.writer.formulas(rows)
