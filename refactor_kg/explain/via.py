@@ -8,7 +8,8 @@ from torch import Tensor
 
 from refactor_kg.errors import UnknownNameError
 from refactor_kg.facts import Fact, FactTable
-from refactor_kg.facts.names import as_name, quote_some
+from refactor_kg.facts.names import as_name, quote, quote_some
+from refactor_kg.facts.vocabulary import did_you_mean
 from refactor_kg.graph import KnowledgeGraph
 
 
@@ -31,13 +32,14 @@ class Via:
         entities = {other for other, kind in graph.types.items() if kind == entity} - set(ends)
         entities.update([entity] if entity in graph.entities else [])
         relations = [relation] if relation in graph.relations else []
-        if not (relations or entity in kinds):
-            try:
-                graph.entities.index(name)
-            except UnknownNameError as error:
-                typed = f", or a type: {quote_some(sorted(kinds), most=20)}" if kinds else ""
-                message = f"{error} via takes an entity or a relation{typed}."
-                raise UnknownNameError(message) from None
+        if not (entities or relations or entity in kinds):
+            known = [*kinds, *graph.relations, *graph.relation_labels.values()]
+            known += [*graph.entities, *graph.labels.values()]
+            hint = did_you_mean(name, list(dict.fromkeys(known)))
+            typed = f", or a type: {quote_some(sorted(kinds), most=20)}" if kinds else ""
+            raise UnknownNameError(
+                f"Unknown name {quote(name)}.{hint} via takes an entity or a relation{typed}."
+            )
         return cls(name, frozenset(entities), frozenset(relations))
 
     def is_in(self, fact: Fact) -> bool:

@@ -79,8 +79,7 @@ class Vocabulary:
         name = self.name_for(as_name(name))
         if name in self._ids:
             return self._ids[name]
-        near = " or ".join(map(quote, _nearest(name, [*self._names, *self._only_labels()])))
-        hint = f" Did you mean {near}?" if near else ""
+        hint = did_you_mean(name, [*self._names, *self._only_labels()])
         raise UnknownNameError(f"Unknown {self.kind} {quote(name)}.{hint}")
 
     def name_for(self, text: str) -> str:
@@ -193,6 +192,12 @@ class Vocabulary:
     def _hashes(self) -> Tensor:
         digests = (blake2b(name.encode(), digest_size=8).digest() for name in self)
         return torch.from_numpy(np.fromiter(digests, "S8", len(self)).view("<i8").astype(np.int64))
+
+
+def did_you_mean(name: str, names: Sequence[str]) -> str:
+    """A question to append to an error, or "" if none of the names is near."""
+    near = " or ".join(map(quote, _nearest(name, names)))
+    return f" Did you mean {near}?" if near else ""
 
 
 def _nearest(name: str, names: Sequence[str]) -> list[str]:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from refactor_kg.facts.answers import AnswerIndex
-from refactor_kg.facts.fact_table import FactTable, Queries, offsets
+from refactor_kg.facts.fact_table import NO_ENTITY, FactTable, Queries, offsets
 from refactor_kg.facts.rows import factorize
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
 
@@ -57,12 +57,15 @@ class TypeBan:
         fact = own.slot_facts()[0][self.is_banned[self._slots(own)]]
         return (fact.bincount(minlength=len(own)) > 0).to(facts.relation.device)
 
-    def leaves_out(self, query: Queries) -> bool:
-        """Whether one query's answer is left out."""
-        if not self.applies:
-            return False
-        role = self.first_role[query.relation] + query.position
-        return bool(self.is_banned[role, self.entity_type[query.answer]])
+    def misplaced(self, relation: Tensor, rows: Tensor) -> Tensor:
+        """For each place in `rows`, whether it holds an entity that is left out of that slot."""
+        is_misplaced = torch.zeros_like(rows, dtype=torch.bool)
+        if self.applies:
+            row, position = (rows != NO_ENTITY).nonzero().unbind(1)
+            role = self.first_role[relation[row]] + position
+            kind = self.entity_type[rows[row, position]]
+            is_misplaced[row, position] = self.is_banned[role, kind]
+        return is_misplaced
 
     def common_type(self, is_chosen: Tensor) -> str | None:
         """The type that all of these entities have, if there is one."""

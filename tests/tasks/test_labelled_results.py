@@ -109,7 +109,21 @@ def test_explanations_show_only_labels(model, tmp_path):
     assert ("&lt;b&gt;" in page, "gene no 0" in page) == (True, False)
     assert not AN_ID.search(str(why) + why.details() + re.sub("<[^>]*>", " ", page))
     assert why.to_networkx().nodes["G0"]["label"] == "gene no 0"
-    assert "nothing of the type gene fills this slot" in str(model.explain("P3(D0, G1)"))
+    assert "nothing of the type gene fills the slot of gene no 1" in str(
+        model.explain("P3(D0, G1)")
+    )
+
+
+def test_swapped_entities_are_pointed_out(model, caplog):
+    model.predict(["P3(D0, ?)", "P3(?, S0)"])
+    assert "slot" not in caplog.text
+    model.predict(["P3(D0, ?)", "P3(S0, ?)"])
+    assert "Did you mean causes(?, side effect no 0)?" in caplog.text
+    assert f"Did you mean {SPOKEN}?" in str(model.explain("P3(S0, D0)"))
+    why = model.explain("P3(G0, S0)")  # Its answer has the right type, but no swap would help.
+    assert why.rank is None
+    assert "never suggested: nothing of the type gene fills the slot of gene no 0." in str(why)
+    assert "Did you mean" not in str(why)
 
 
 def test_via_a_type_or_a_label(model):
@@ -122,6 +136,9 @@ def test_via_a_type_or_a_label(model):
     assert all(any(TYPES[stop] == "drug" for stop in stops) for stops in inner("drug"))
     with pytest.raises(UnknownNameError, match="a type: 'drug', 'gene'"):
         inner("protein")
+    for typed, meant in [("Gene", "gene"), ("drive", "drives"), ("gene no 00", "gene no 0")]:
+        with pytest.raises(UnknownNameError, match=f"Did you mean '{meant}'"):
+            inner(typed)
 
 
 @pytest.mark.parametrize(

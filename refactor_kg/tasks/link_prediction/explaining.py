@@ -17,6 +17,7 @@ from refactor_kg.logic.labels import Labels, fact_by_name
 from refactor_kg.models.base.protocols import Explains
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.inputs import encode_queries
+from refactor_kg.tasks.link_prediction.misplacement import misplacement
 from refactor_kg.tasks.link_prediction.path_records import with_records
 
 
@@ -37,7 +38,8 @@ def explain(fitted: Fitted, fact: Fact, position: int, via: str | None = None) -
     if not isinstance(fitted.scorer, Explains):
         raise InputError(
             "This method keeps all that it knows in a vector per entity, so it can't point to "
-            "facts. The methods hybrid, conditional, rules, refactor and hypermln can explain."
+            "facts. The methods hybrid, pretrained, conditional, rules, refactor and hypermln can "
+            "explain."
         )
     hidden = _index_of(fitted, query)
     through = None if via is None else Via.of(fitted.graph, via, names)
@@ -48,9 +50,9 @@ def explain(fitted: Fitted, fact: Fact, position: int, via: str | None = None) -
     place = 1 + int((reasons.scores[is_rival] > reasons.scores[answer]).sum())
     rank: Rank | None = Rank(place, int(is_rival.sum()), asked, _common_type(fitted, is_rival))
     notes = [*_regularities(fitted, table, int(hidden >= 0)), *reasons.notes]
-    if fitted.type_ban.leaves_out(query):
-        rank, kind = None, fitted.graph.entities.label(fitted.graph.types[names[position]])
-        notes.insert(0, f"It is never suggested: nothing of the type {kind} fills this slot.")
+    if misplaced := misplacement(fitted, query.relation, query.rows):
+        rank = None
+        notes.insert(0, f"It is never suggested: {misplaced}")
     if fitted.loop_ban.rules_out(table):
         rank = None
         notes.insert(0, "It is ruled out: no such fact repeats an entity.")

@@ -16,7 +16,10 @@ from refactor_kg.facts.names import as_names
 from refactor_kg.tasks.arguments import check_count
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.inputs import answered, encode_queries, is_one_fact
+from refactor_kg.tasks.link_prediction.misplacement import misplacement
 from refactor_kg.tasks.link_prediction.relation_queries import RelationQuery, best_relations
+from refactor_kg.terminal import printable
+from refactor_kg.training.progress import logger
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,6 +84,8 @@ def best_answers(
         len(entities), max(k, affordable_queries(max(_SHORTLIST, 3 * k // 2), len(entities)))
     )
     encoded, step = encode_queries(fitted.graph, queries), max(1, _CANDIDATES_AT_ONCE // size)
+    if misplaced := misplacement(fitted, encoded.relation, encoded.rows):
+        logger.warning("A query has no likely answer: %s", printable(misplaced))
     for start in range(0, len(queries), step):
         asked = encoded[start : start + step]
         lists = [
