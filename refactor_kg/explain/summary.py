@@ -20,8 +20,9 @@ def summarise(explanation: Breakdown) -> str:
     closing = []
     if against := explanation.against:
         closing += [f"Against: {against[0].text}", f"   {record(against[0], wording)}"]
-    closing += filter(None, [pathless(explanation, wording)])
-    room = min(_MOST_PATHS, (_MOST_LINES - len(opening) - len(closing)) // 2)
+    room = min(_MOST_PATHS, (_MOST_LINES - len(opening) - len(closing) - 1) // 2)
+    rest = _unlisted(explanation.paths[room:]), pathless(explanation, wording)
+    closing += filter(None, [" ".join(filter(None, rest))])
     listed = []
     for number, path in enumerate(leading(explanation)[:room], 1):
         listed += [f"{number}. {path.text}", f"   {record(path, wording)}"]
@@ -80,6 +81,12 @@ def pathless(explanation: Breakdown, wording: Wording) -> str:
     listed = "; ".join(f"{name} {_signed(value)}" for name, value in named)
     total, score = _signed(sum(sources.values())), _signed(explanation.score)
     return f"Of the score {score}, {total} cites no path: {listed}."
+
+
+def _unlisted(paths: list[Path]) -> str:
+    """Many weak paths can outweigh those that there is room for."""
+    total = sum(path.contribution for path in paths)
+    return f"Weaker paths add {_signed(total)}." if round(total, 2) else ""
 
 
 def _pathless_sources(explanation: Breakdown, wording: Wording) -> dict[str, float]:

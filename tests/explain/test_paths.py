@@ -140,3 +140,12 @@ def test_nothing_in_the_picture_overlaps_or_overflows(why):
     assert all(holds((0, 0, picture.width, math.ceil(picture.height)), shape) for shape in shapes)
     for a, b in combinations(shapes, 2):
         assert any(a[i + 2] <= b[i] or b[i + 2] <= a[i] for i in (0, 1))
+
+
+def test_the_summary_says_what_the_paths_without_room_add():
+    found = [
+        Grounding((Fact("binds", "drug", f"g{n}"), Fact("causes", f"g{n}", "ill")), n)
+        for n in range(1, 9)
+    ]
+    why = Explanation(TREATS, 0.5, parts=[Part("network", 36.0, found)])
+    assert str(why).splitlines()[-1] == "Weaker paths add +6.00."
