@@ -62,6 +62,6 @@ class Validation(NamedTuple):
         if self.beats_popularity:
             return figures
         return (
-            f"{figures} The difference is within chance: the model found no pattern beyond which "
-            "entities are common, so treat the answers as guesses."
+            f"{figures} The difference may be chance: these questions don't show that the model "
+            "knows more than which entities are common, so treat the answers as guesses."
         )

@@ -33,3 +33,5 @@ def test_it_learns_and_is_saved_whole(example):
     chance = sum(1 / rank for rank in range(1, train.num_nodes + 1)) / train.num_nodes
     assert loaded.evaluate(test).mrr > 4 * chance
     assert "CP(channels=64, epochs=30)" in str(loaded)
+    with pytest.raises(rk.RefactorKGError, match="'cp' model offers no vector"):
+        loaded.embeddings()

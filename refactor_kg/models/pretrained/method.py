@@ -50,7 +50,7 @@ class Pretrained(Method):
     sampled: bool | None = None
     weights: str | None = None
     role_vectors: bool | None = None
-    config: dict[str, Any] | None = field(default=None, hash=False)
+    config: dict[str, Any] | None = field(default=None, hash=False, repr=False)
     target: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:

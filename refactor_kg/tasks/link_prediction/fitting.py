@@ -60,6 +60,8 @@ def fit(
         )
     require_within_limits(graph)
     require_facts(graph, target if adapt else ())
+    if graph.x is not None and not adapt:
+        logger.warning("The graph's features play no part, since only adapting learns to use them.")
     recipe = Recipe.resolve(method, graph, run.seed, adapt, target)
     scorer = recipe.build(graph, device)
     require_memory(scorer)

@@ -44,6 +44,6 @@ def _vectors(fitted: Fitted) -> Tensor:
         if isinstance(part, HasVectors):
             return part.entity_vectors().cpu()
     raise InputError(
-        f"This {quote(fitted.recipe.method.name)} model reasons along paths, and keeps no vector "
-        "for an entity. The default method has vectors, and so has complex."
+        f"This {quote(fitted.recipe.method.name)} model offers no vector for an entity. The "
+        "default method has vectors, and so has complex."
     )

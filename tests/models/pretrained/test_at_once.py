@@ -116,3 +116,15 @@ def test_a_command_takes_facts_in_place_of_a_model(command, at_once, tmp_path, c
             cli.main([command, str(source), *rest, "--json"])
         printed.append(json.loads(capsys.readouterr().out))
     assert printed[0] and printed[0] == printed[1]
+
+
+def test_counting_says_that_it_leaves_features_out(at_once, caplog):
+    featured = GRAPH.with_features({name: [len(name), 1] for name in GRAPH.entities})
+    model = rk.LinkPredictor().fit(featured, adapt=False)
+    assert "features play no part" in caplog.text
+    assert model.evaluate(HIDDEN).mrr == at_once.evaluate(HIDDEN).mrr
+
+
+def test_printing_leaves_out_the_sizes_that_come_with_the_weights(at_once):
+    assert "steps=0" in str(at_once)
+    assert "counting" not in str(at_once)
