@@ -25,7 +25,7 @@ def render(explanation: Breakdown, labels: Mapping[str, str], whole_page: bool) 
     shown = Labels({**own.entities, **labels}, {**own.relations, **labels}) if labels else own
     wording, sections = Wording(explanation.probabilities, shown), ledger.sections(explanation)
     against = [path for path in explanation.against if path.stops]
-    drawn = explanation.paths[:_MOST_FOR] + against[:_MOST_AGAINST]
+    drawn = summary.varied(explanation.paths, _MOST_FOR) + against[:_MOST_AGAINST]
     lanes = as_lanes(explanation.fact, drawn, wording)
     others = [reason for reason in explanation.reasons if not reason.stops]
     others.sort(key=lambda reason: [-abs(value) for value in reason.strength])

@@ -1,6 +1,6 @@
 """The short form of an explanation, which its text and its page both open with."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from refactor_kg.explain.breakdown import Breakdown
 from refactor_kg.explain.paths import Path, is_path_rule
@@ -20,10 +20,15 @@ def summarise(explanation: Breakdown) -> str:
     closing = []
     if against := explanation.against:
         closing += [f"Against: {against[0].text}", f"   {record(against[0], wording)}"]
-    closing += filter(None, [pathless(explanation, wording)])
-    room = min(_MOST_PATHS, (_MOST_LINES - len(opening) - len(closing)) // 2)
+    room = min(_MOST_PATHS, (_MOST_LINES - len(opening) - len(closing) - 1) // 2)
+    shown = varied(leading(explanation), room)
+    rest = (
+        _unlisted([p for p in explanation.paths if p not in shown]),
+        pathless(explanation, wording),
+    )
+    closing += filter(None, [" ".join(filter(None, rest))])
     listed = []
-    for number, path in enumerate(leading(explanation)[:room], 1):
+    for number, path in enumerate(shown, 1):
         listed += [f"{number}. {path.text}", f"   {record(path, wording)}"]
     return "\n".join(map(printable, [*opening, *listed, *closing]))
 
@@ -31,6 +36,17 @@ def summarise(explanation: Breakdown) -> str:
 def leading(explanation: Breakdown) -> list[Path]:
     """The paths; or if there is none, the other facts that speak for it."""
     return explanation.paths or [reason for reason in explanation.reasons if reason.speaks_for]
+
+
+def varied(paths: list[Path], count: int) -> list[Path]:
+    """The strongest, in their order. A second path along the same relations tells little that is
+    new, so it is taken only if there is room left."""
+    seen, repeats = Counter[tuple[str, ...]](), []
+    for path in paths:
+        repeats.append(seen[kind := tuple(fact.relation for fact in path.facts)])
+        seen[kind] += 1
+    chosen = sorted(range(len(paths)), key=repeats.__getitem__)[:count]
+    return [paths[index] for index in sorted(chosen)]
 
 
 def standing(explanation: Breakdown, wording: Wording) -> str:
@@ -80,6 +96,12 @@ def pathless(explanation: Breakdown, wording: Wording) -> str:
     listed = "; ".join(f"{name} {_signed(value)}" for name, value in named)
     total, score = _signed(sum(sources.values())), _signed(explanation.score)
     return f"Of the score {score}, {total} cites no path: {listed}."
+
+
+def _unlisted(paths: list[Path]) -> str:
+    """Many weak paths can outweigh those that there is room for."""
+    total = sum(path.contribution for path in paths)
+    return f"Other paths add {_signed(total)}." if round(total, 2) else ""
 
 
 def _pathless_sources(explanation: Breakdown, wording: Wording) -> dict[str, float]:
