@@ -28,6 +28,7 @@ from refactor_kg.models.pretrained.feature_match import FeatureMatch
 from refactor_kg.models.pretrained.folds import folds
 from refactor_kg.models.pretrained.method import Pretrained
 from refactor_kg.models.pretrained.network import PretrainedNetwork
+from refactor_kg.models.pretrained.profile_cache import ProfileCache
 from refactor_kg.models.pretrained.reasons import network_reasons, weighed
 from refactor_kg.models.pretrained.recounting import recounted
 from refactor_kg.models.pretrained.weights import load_network
@@ -58,6 +59,7 @@ class PretrainedScorer(Trainable):
         added = tuple(patterns(rule, graph) for rule in self.writer.added)
         self._edits = RuleEdits(added, self._unwanted)
         self._counts: Counts | None = None
+        self._profiles = ProfileCache()
         self._mined: MinedRules | None = None  # Those of the whole graph, if they are at hand.
         self._folds: tuple[FactTable, list[Episode]] | None = None
 
@@ -65,7 +67,7 @@ class PretrainedScorer(Trainable):
     def counts(self) -> Counts:
         """Of the observed facts."""
         if self._counts is None or self._counts.graph_index.facts.member is not self._member:
-            self._counts = None  # Frees the old ones first.
+            self._counts, self._profiles = None, ProfileCache()  # Frees the old ones first.
             mined = self._mined if self._member is self.graph.table.member else None
             target = tuple(map(self.graph.relations.index, self.method.target))
             counts = Counts.of(self.graph_index, self.config.counting, mined=mined, target=target)
@@ -73,11 +75,16 @@ class PretrainedScorer(Trainable):
         return replace(self._counts, joined=float(self.joined))
 
     def forward(self, queries: Queries) -> Tensor:
-        scores = self.network(self.counts, queries)
+        counts = self.counts
+        if self.method.sampled and len(queries) and not torch.is_grad_enabled():
+            scores = self._profiles.scores(self.network, counts, queries)
+        else:
+            scores = self.network(counts, queries)
         return scores if self.features is None else scores.add_(self.features(queries))
 
     def observe(self, facts: FactTable) -> None:
         super().observe(facts)
+        self._profiles = ProfileCache()
         self.counts  # noqa: B018  (Counted now, and not in the first question.)
 
     def rebind(self, source: Scorer, run: Run) -> None:

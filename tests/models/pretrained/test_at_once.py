@@ -71,6 +71,16 @@ def test_adapting_is_never_clearly_worse_than_not_adapting(at_once, method, minu
     assert adapted.evaluate(HIDDEN).mrr > at_once.evaluate(HIDDEN).mrr - 0.02
 
 
+def test_a_large_graph_s_cached_profiles_give_the_same_scores_after_training(monkeypatch):
+    monkeypatch.setattr("refactor_kg.models.pretrained.profile_cache._MOST_SCORES", 500)
+    method = Pretrained(steps=8, sampled=True)
+    scorer = rk.LinkPredictor(method).fit(GRAPH, target="lives_in").scorer
+    asked = GRAPH.encode(HIDDEN).queries()
+    with torch.no_grad():
+        for _ in range(2):
+            assert_close(scorer(asked), scorer.network(scorer.counts, asked), atol=1e-3, rtol=1e-4)
+
+
 def test_fit_compares_itself_with_popularity(caplog):
     with caplog.at_level(logging.INFO, "refactor_kg"):
         model = rk.LinkPredictor(Pretrained(steps=2)).fit(GRAPH)
