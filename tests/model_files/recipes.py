@@ -79,6 +79,15 @@ def extended():
     return fit(HYBRID).transfer([*graph().facts(), ("newcomer", "knows", "7")], adapt=False)
 
 
+def curated():
+    """The default model with labels, types, a target, an update and a rejection."""
+    plain = graph()
+    types = {name: name[:4] for name in plain.entities if name.startswith(("firm", "town"))}
+    described = plain.with_labels({"007": "Bond"}, relations={"knows": "is a friend of"})
+    model = rk.LinkPredictor().fit(described.with_types(types), target="knows", missing=0.2)
+    return model.update(add=("new", "knows", "7"), reject=("NA", "lives_in", "town1"))
+
+
 def recommender(method):
     films = [(f"film{i}", "directed_by", AWKWARD[i % 3]) for i in range(12)]
     pairs = [
@@ -130,6 +139,8 @@ RECIPES = {
     "hybrid-triples-to-nary.rkg": lambda: fit(HYBRID).transfer(graph(nary=True)),
     "hybrid-features.rkg": partial(with_features, HYBRID),
     "refactor-features.rkg": partial(with_features, METHODS["refactor"]),
+    "hybrid-at-once.rkg": lambda: rk.LinkPredictor().fit(graph(), adapt=False),
+    "hybrid-curated.rkg": curated,
     "hybrid-thresholds.rkg": with_thresholds,
     "hybrid-own-rules.rkg": with_own_rules,
     "hybrid-adapted.rkg": adapted,
@@ -153,17 +164,21 @@ def _predictor_answers(model):
     graph, facts = model.graph, model.graph.facts()
     exact = {"method": model.method.name, "seed": model.seed, "facts": list(map(str, facts))}
     exact |= {"entities": list(graph.entities), "relations": list(graph.relations)}
+    if graph.labels:
+        exact |= {"labels": dict(graph.labels), "types": dict(graph.types)}
     numbers = {} if graph.x is None else {"features": graph.x.flatten().tolist()}
     for fact in {fact.relation: fact for fact in reversed(facts)}.values():
         for slot in range(len(fact.entities)):
             query = rk.Fact(fact.relation, *fact.entities[:slot], None, *fact.entities[slot + 1 :])
             frame = model.predict(query, k=graph.num_nodes, include_known=True).set_index("entity")
-            for column in frame:  # By name, because ties may fall either way.
-                numbers[f"{column}: {query}"] = frame[column][exact["entities"]].tolist()
+            frame = frame.reindex(exact["entities"])  # By name, because ties may fall either way.
+            for column in ("score", "probability"):  # -1 for an entity that isn't listed
+                numbers[f"{column}: {query}"] = frame[column].fillna(-1).tolist()
     guesses = [(name, "lives_in", "town0") for name in graph.entities]
     numbers["classify"] = model.classify(guesses)["probability"].tolist()
     if model.method.name in ("hybrid", "rules", "hypermln"):
-        for rule, *figures in model.rules.itertuples(index=False):
+        columns = ["rule", "weight", "support", "confidence"]
+        for rule, *figures in model.rules[columns].itertuples(index=False):
             numbers.setdefault(f"rule: {rule}", []).extend(figures)
     return {"exact": exact, "numbers": numbers}
 
