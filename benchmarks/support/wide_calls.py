@@ -27,6 +27,7 @@ PREDICTORS = {
 }
 RECOMMENDERS = {"affinity": rk.models.Affinity(), "kprn": rk.models.KPRN(steps=STEPS)}
 SETTINGS = [
+    "--set=network=conditional",
     *(f"--set=network.steps={STEPS}", f"--set=rules.max_examples={EXAMPLES}"),
     *("--set=embeddings=none", "--set=ram=none"),
 ]
