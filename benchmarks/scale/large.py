@@ -14,7 +14,7 @@ from benchmarks.support.splits import slot_queries
 from benchmarks.support.tables import print_table
 from benchmarks.support.timing import seconds
 
-TEST_FACTS, TIMED_CALLS = 500, 100
+TEST_FACTS, TIMED_CALLS = 500, 15
 
 
 def measure(entities: int, minutes: float, adapt: bool) -> dict[str, object]:

@@ -99,7 +99,8 @@ class InputFile:
         sheets = {}
         try:
             book = CalamineWorkbook.from_filelike(io.BytesIO(self.content))
-            for sheet in map(book.get_sheet_by_name, book.sheet_names):
+            for name in book.sheet_names:
+                sheet = book.get_sheet_by_name(name, load_merged_cells=False)
                 cells = (list(map(cell_text, row)) for row in sheet.to_python())
                 numbered = enumerate(cells, 1 + (sheet.start or (0,))[0])
                 sheets[sheet.name] = Rows.collect(numbered, f"{self.path}, row").trimmed()

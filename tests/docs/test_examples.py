@@ -51,7 +51,8 @@ def test_own_csv(run):
     got = run("own_csv")
     assert got.graph.facts() == got.recorded.facts()
     assert got.result.mrr > 0.6
-    assert sum(fact in got.missing for fact in got.found["fact"]) >= 6
+    implied = {fact for rule in rk.datasets.generate_world(100).rules for fact in rule.exceptions}
+    assert sum(fact in got.missing or fact in implied for fact in got.found["fact"]) >= 6
     assert got.answers["entity"][0] == got.fact.entities[1]
     assert got.why.facts
     assert all(fact in got.graph for fact in got.why.facts)

@@ -167,13 +167,16 @@ def _predictor_answers(model):
     if graph.labels:
         exact |= {"labels": dict(graph.labels), "types": dict(graph.types)}
     numbers = {} if graph.x is None else {"features": graph.x.flatten().tolist()}
-    for fact in {fact.relation: fact for fact in reversed(facts)}.values():
-        for slot in range(len(fact.entities)):
-            query = rk.Fact(fact.relation, *fact.entities[:slot], None, *fact.entities[slot + 1 :])
-            frame = model.predict(query, k=graph.num_nodes, include_known=True).set_index("entity")
-            frame = frame.reindex(exact["entities"])  # By name, because ties may fall either way.
-            for column in ("score", "probability"):  # -1 for an entity that isn't listed
-                numbers[f"{column}: {query}"] = frame[column].fillna(-1).tolist()
+    queries = [
+        rk.Fact(fact.relation, *fact.entities[:slot], None, *fact.entities[slot + 1 :])
+        for fact in {fact.relation: fact for fact in reversed(facts)}.values()
+        for slot in range(len(fact.entities))
+    ]
+    found = model.predict(queries, k=graph.num_nodes, include_known=True)
+    for query, frame in found.groupby(found["query"].map(str)):
+        frame = frame.set_index("entity").reindex(exact["entities"])  # Ties may fall either way.
+        for column in ("score", "probability"):  # -1 for an entity that isn't listed
+            numbers[f"{column}: {query}"] = frame[column].fillna(-1).tolist()
     guesses = [(name, "lives_in", "town0") for name in graph.entities]
     numbers["classify"] = model.classify(guesses)["probability"].tolist()
     if model.method.name in ("hybrid", "rules", "hypermln"):

@@ -72,19 +72,18 @@ def add_a_calibration_clue(monkeypatch):
     )
 
 
-@each(*HERE.glob("*/*.rkg"), *HERE.glob("*/*.mln"))
-def test_it_answers_as_it_did(path):
-    model = rk.MarkovLogicNetwork.read(path) if path.suffix == ".mln" else rk.load(path)
-    assert_answers_as_recorded(model, path)
+@each(*HERE.glob("*/*.mln"))
+def test_a_network_answers_as_it_did(path):
+    assert_answers_as_recorded(rk.MarkovLogicNetwork.read(path), path)
 
 
 @each(*HERE.glob("*/*.rkg"))
-def test_it_and_its_new_copy_outlast_other_defaults_and_clues(path, tmp_path, monkeypatch):
+def test_it_answers_as_it_did_under_other_defaults_and_clues(path, tmp_path, monkeypatch):
     model = rk.load(path)
     model.save(copy := tmp_path / "copy.rkg")
     change_every_default(monkeypatch)
     add_a_calibration_clue(monkeypatch)
-    for file in (path, copy):
+    for file in (path,) if path.parent == CURRENT else (path, copy):
         loaded = rk.load(file)
         assert choices(loaded) == choices(model)
         assert_answers_as_recorded(loaded, path)

@@ -97,7 +97,11 @@ def test_the_seed_decides_the_model_and_nothing_else_does(model):
     same, other = (rk.LinkPredictor(model.method, seed).fit(model.graph) for seed in (0, 1))
     assert torch.equal(torch.get_rng_state(), state)
     assert torch.equal(same.scores(queries(HIDDEN)), model.scores(queries(HIDDEN)))
-    assert not torch.equal(other.scores(queries(HIDDEN)), model.scores(queries(HIDDEN)))
+    has_trained = model.history.selected_step or other.history.selected_step
+    is_as_shipped = model.method.name == "pretrained" and not has_trained
+    assert (
+        torch.equal(other.scores(queries(HIDDEN)), model.scores(queries(HIDDEN))) == is_as_shipped
+    )
 
 
 def test_a_saved_model_is_the_same_model(model, tmp_path):

@@ -66,7 +66,8 @@ def test_they_share_the_ranking_and_get_the_very_same_ranks(pair):
     for found in pair:
         assert all(map(torch.equal, found["ranks together"], found["ranks alone"]))
         assert found["ranked"] > 0
-    assert sum(found["ranked"] for found in pair) == sum(map(len, pair[0]["ranks alone"]))
+    queries = sum(map(len, pair[0]["ranks alone"]))
+    assert sum(found["ranked"] for found in pair) == 2 * queries  # The baseline ranks them too.
     assert [found["is first"] for found in pair] == [True, False]
 
 

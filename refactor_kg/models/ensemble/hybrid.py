@@ -39,7 +39,8 @@ class Hybrid(Composite):
     Args:
         network: The pretrained one, which has the rules within it; or a `Conditional`, which
             learns each graph from nothing, beside rules that do so too. A name does as well.
-        rules: How to mine rules, your own, and those never to use.
+        rules: How to mine rules, your own, and those never to use. If you set it, it replaces
+            the pretrained network's option of that name.
         embeddings: Used on graphs of up to 100,000 entities, and only for the entities that they
             were trained on. None leaves out all embeddings.
         ram: Takes their place if some facts aren't triples, with up to 16 entities to a fact.
@@ -62,8 +63,10 @@ class Hybrid(Composite):
                 f"network must be a Pretrained(...) or a Conditional(...), not {found}."
             )
         self._require_part("rules", Rules)
-        if isinstance(self.network, Pretrained) and self.network.rules != Rules():
-            raise InputError("Give rules= to the Hybrid itself, and not to its network.")
+        if isinstance(self.network, Pretrained) and (
+            self.network.rules.added or self.network.rules.removed
+        ):
+            raise InputError("Give your own rules to the Hybrid's rules=, and not to its network.")
         if self.embeddings is not None:
             self._require_part("embeddings", ComplEx)
         if self.ram is not None:
@@ -76,7 +79,8 @@ class Hybrid(Composite):
     def parts(self, defaults: Defaults) -> dict[str, Method]:
         parts: dict[str, Method] = {"network": self.network, "rules": self.rules}
         if self.is_pretrained:
-            parts = {"network": self.network.changed(rules=self.rules)}
+            is_set = self.rules != Rules()
+            parts = {"network": self.network.changed(rules=self.rules) if is_set else self.network}
         if self.embeddings is not None and defaults.affords_embeddings:
             if defaults.has_only_triples:
                 parts["embeddings"] = self._complex(self.embeddings, defaults)
