@@ -3,7 +3,7 @@ VENV ?= .venv
 PINS ?= constraints.txt
 COMMA := ,
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint $(PINS)
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint $(PINS)
 
 # Two workers with spinning threads would starve each other on two cores.
 PYTEST_OPTIONS ?= -n 2 --dist loadfile
