@@ -1,7 +1,7 @@
 """Training a method on a graph, and moving the result to another."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import torch
@@ -189,10 +189,21 @@ def _train(
         if len(split.valid):  # These facts are still unseen.
             fitted = _with_validation(fitted, split, run, history)
             if adapt:
-                calibration = corrected(fitted.probabilities, split, run.seed)
-                fitted = replace(fitted, calibration=calibration)
+                fitted = _calibrated(fitted, split, run)
         put_back()
     return fitted.trimmed(), history
+
+
+def _calibrated(fitted: Fitted, split: Split, run: Run) -> Fitted:
+    """A pretrained method's probabilities do without the correction if time runs out."""
+
+    def stop_if_late(*_: object) -> None:
+        if fitted.recipe.method.is_pretrained and run.clock.is_limited and run.is_late():
+            raise TimeoutError
+
+    with suppress(TimeoutError), fitted.scorer.register_forward_pre_hook(stop_if_late):
+        return replace(fitted, calibration=corrected(fitted.probabilities, split, run.seed))
+    return fitted
 
 
 def _with_validation(fitted: Fitted, split: Split, run: Run, history: History) -> Fitted:

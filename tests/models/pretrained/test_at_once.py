@@ -81,6 +81,16 @@ def test_a_large_graph_s_cached_profiles_give_the_same_scores_after_training(mon
             assert_close(scorer(asked), scorer.network(scorer.counts, asked), atol=1e-3, rtol=1e-4)
 
 
+def test_with_no_time_left_the_probabilities_stay_as_pretrained(at_once):
+    hurried = rk.LinkPredictor(Pretrained(steps=0)).fit(GRAPH, max_minutes=1e-6)
+    unhurried = rk.LinkPredictor(Pretrained(steps=0)).fit(GRAPH)
+    expected, same, other = (
+        model.classify(HIDDEN)["probability"].tolist() for model in (at_once, hurried, unhurried)
+    )
+    assert same == pytest.approx(expected, abs=1e-4)
+    assert other != pytest.approx(expected, abs=1e-4)
+
+
 def test_fit_compares_itself_with_popularity(caplog):
     with caplog.at_level(logging.INFO, "refactor_kg"):
         model = rk.LinkPredictor(Pretrained(steps=2)).fit(GRAPH)
