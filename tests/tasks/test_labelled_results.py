@@ -40,8 +40,11 @@ def test_predictions_are_the_plain_ones_of_the_right_type(model, plain):
     assert list(answers) == ["entity", "label", "score", "probability"]
     assert list(expected) == ["entity", "score", "probability"]
     expected = expected[expected["entity"].str.startswith("S")]
+    assert answers["probability"].tolist() == pytest.approx(list(expected["probability"]), rel=1e-4)
+    # Entities that are alike tie, and rounding decides their order.
+    answers, expected = (frame.sort_values("entity") for frame in (answers, expected))
     assert answers["entity"].tolist() == expected["entity"].tolist()
-    assert answers["probability"].tolist() == pytest.approx(expected["probability"].tolist())
+    assert answers["probability"].tolist() == pytest.approx(list(expected["probability"]), rel=1e-4)
     assert answers["label"].tolist() == [LABELS[name] for name in answers["entity"]]
     several = model.predict(["causes(drug no 0, ?)"], candidates=["side effect no 0"])
     assert several.iloc[0].tolist()[:3] == [rk.Fact("P3", "D0", None), "causes(drug no 0, ?)", "S0"]
