@@ -4,7 +4,7 @@ import re
 from random import Random
 
 import refactor_kg as rk
-from benchmarks.recommendation.recommendation import read_set
+from benchmarks.recommendation.shops import lastfm
 from benchmarks.support.arguments import data_parser
 from benchmarks.support.tables import print_table
 
@@ -29,9 +29,9 @@ def falls(shop: rk.Recommender, item: str, owned: list[str], removed: str) -> bo
 
 
 def main() -> None:
-    frame, graph = read_set(data_parser(__doc__).parse_args().data, "lastfm")
+    frame, graph = lastfm(data_parser(__doc__).parse_args().data)
     histories = [owned for owned in frame.groupby("user")["item"].agg(list) if len(owned) >= 5]
     histories = Random(0).sample(histories, USERS)
-    shops = (rk.Recommender(method).fit(frame, graph) for method in ("affinity", "kprn"))
+    shops = (rk.Recommender(method).fit(frame, graph) for method in rk.models.RECOMMENDERS)
     header = ["Method", "Falls without the path's item", "Without a random one", "Resembles"]
     print_table(header, (row(shop, histories) for shop in shops))

@@ -31,3 +31,22 @@ def generate_shop(
         for item, value in enumerate(values)
     ]
     return pd.DataFrame(pairs, columns=["user", "item"]), rk.KnowledgeGraph.from_facts(facts)
+
+
+def generate_substitutes(users: int = 1000, items: int = 1600, seed: int = 0) -> pd.DataFrame:
+    """Histories of 20 items and more, 100 on average, with a few very popular items.
+
+    Items come in fours that share their traits. In a third of the fours they are substitutes, of
+    which a user takes one at most. In another third they are a series, which is taken together.
+    """
+    random, fours = np.random.default_rng(seed), items // 4
+    traits = random.normal(size=(fours, _TRAITS)) / np.sqrt(1 + np.arange(_TRAITS))
+    appeal = 0.7 * random.normal(size=(users, _TRAITS)) @ traits.T + random.normal(size=fours)
+    kind = np.arange(fours) % 3
+    appeal += 1.5 * (kind == 1) * random.normal(size=appeal.shape)
+    appeal = appeal[:, :, None] + random.normal(size=(fours, 4)) * 1.3
+    appeal += random.gumbel(size=appeal.shape)
+    appeal[(kind == 0)[:, None] & (appeal < appeal.max(2, keepdims=True))] = -np.inf
+    counts = (20 + random.lognormal(3.9, 1, users)).clip(max=items // 3)
+    user, item = ((-appeal.reshape(users, -1)).argsort(1).argsort(1) < counts[:, None]).nonzero()
+    return pd.DataFrame({"user": [f"user{u}" for u in user], "item": [f"item{i}" for i in item]})

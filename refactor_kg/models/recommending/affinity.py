@@ -2,31 +2,42 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import ClassVar
 
 import numpy as np
 import torch
-from scipy.sparse import vstack
+from scipy.sparse import csr_array, vstack
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from refactor_kg.evaluation.shortlist import Shortlist
 from refactor_kg.evaluation.split import Split, affordable_queries
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.arrays import Ids
+from refactor_kg.models.base.method import Options, Tensors
 from refactor_kg.models.recommending.affinity_mix import (
+    NUM_TERMS,
     POPULARITY,
     PRIOR,
+    REGRESSION,
     RESEMBLANCE,
     WALKS,
-    likeliest_mix,
+    Examples,
+    fit_mix,
     logits_of,
     path_parts,
 )
 from refactor_kg.models.recommending.interaction_graph import HAS, InteractionGraph
+from refactor_kg.models.recommending.item_regression import (
+    NO_WEIGHTS,
+    ItemRegression,
+    Penalty,
+    best_penalty,
+)
 from refactor_kg.models.recommending.item_vectors import item_vectors
 from refactor_kg.models.recommending.item_walks import ItemWalks, relevance_of
 from refactor_kg.models.recommending.scorer import (
+    PREDICTS,
     RESEMBLES,
     UNRANKED,
     ItemMethod,
@@ -40,33 +51,56 @@ from refactor_kg.training.progress import reporting
 from refactor_kg.training.slow_work import reporting_if_slow
 
 _CLOCK_SHARE = 0.7  # Of `max_minutes`; the rest is for the vectors of all interactions.
+_PENALTY_SHARE = 0.6  # Of the time that is left when the penalty's turn comes.
+_VALIDATION_USERS = 2000
 
 
 @dataclass(frozen=True)
 class Affinity(ItemMethod):
-    """Popularity, plus three sums over the user's items: of the walks through other users, of the
-    walks through the graph, and of the items' resemblance. Withheld interactions weigh them.
+    """Popularity, plus four sums over the user's items, which withheld interactions weigh.
+
+    They are the sums of learned item-to-item weights, of the walks through other users, of the
+    walks through the graph, and of the items' resemblance.
 
     Args:
         channels: The length of the vectors whose cosine is two items' resemblance.
         depth: The most facts in a walk from one item to another.
+        max_items: How many of the most popular items get learned weights, for all other items.
+            Memory grows with its square and time with its cube. 0 leaves the weights out.
+
+    Example:
+        >>> rk.Recommender(rk.models.Affinity(max_items=8000))
+        Recommender('affinity', not fitted)
     """
 
     name: ClassVar[str] = "affinity"
+    version: ClassVar[int] = 2
 
     channels: int = 64
     depth: int = 4
+    max_items: int = 4096
 
     def __post_init__(self) -> None:
         self._require_count("channels", at_least=4)
         self._require_count("depth")
+        self._require_count("max_items", at_least=0)
         self._require_number("channels", below=4097)
         self._require_number("depth", below=9)
+        self._require_number("max_items", zero_allowed=True, below=2**15 + 1)
+
+    @classmethod
+    def upgraded(cls, version: int, options: Options, tensors: Tensors) -> tuple[Options, Tensors]:
+        """Version 1 had no learned weights."""
+        added = {"mix": pad(tensors["mix"], (0, 2)), "penalty": torch.tensor(NO_WEIGHTS)}
+        return options | {"max_items": 4096}, tensors | added
 
 
 class AffinityScorer(ItemScorer):
     """A score is the log of the item's chance to be the user's next."""
 
+    most_withheld = 10_000
+
+    penalty: Tensor  # A `Penalty`. The learned weights follow from it, so no file holds them.
     popularity: Tensor  # [items, 2]
     relevance: Tensor  # [relations]
     vectors: Tensor  # [items, the sum of the ranks]
@@ -74,6 +108,8 @@ class AffinityScorer(ItemScorer):
     def __init__(self, method: Affinity, graph: InteractionGraph) -> None:
         super().__init__(graph)
         self.depth, self.ranks = method.depth, [method.channels // 4, method.channels]
+        self.max_items = method.max_items
+        self.register_buffer("penalty", torch.tensor(NO_WEIGHTS))
         self.mix = nn.Parameter(torch.tensor(PRIOR), requires_grad=False)
         self.register_buffer("popularity", torch.zeros(graph.num_items, 2))
         self.register_buffer("relevance", torch.ones(len(graph.relations)))
@@ -100,7 +136,10 @@ class AffinityScorer(ItemScorer):
     def fit(self, split: Split, run: Run) -> Training:
         run = run.within(_CLOCK_SHARE * run.clock.seconds_left)
         self._learn(split.train, run.seed)
-        return Training(self._fit_mix(split.valid, run), lambda: self._learn(split.final, run.seed))
+        users, wanted = self._validation_users(split.valid)
+        self._choose_penalty(users, wanted, run.within(_PENALTY_SHARE * run.clock.seconds_left))
+        history = self._fit_mix(users, wanted, run)
+        return Training(history, lambda: self._learn(split.final, run.seed))
 
     @cached_property
     def _facts(self) -> Links:
@@ -113,6 +152,10 @@ class AffinityScorer(ItemScorer):
         through_users = ItemWalks(self.interactions, np.ones(1, "f4"), size, 2)
         return through_users, ItemWalks(self._facts, relevance, size, self.depth)
 
+    @cached_property
+    def _regression(self) -> ItemRegression:
+        return ItemRegression(self.owned_matrix(), self.max_items, Penalty(*self.penalty.tolist()))
+
     def _learn(self, facts: FactTable, seed: int) -> None:
         """All that has a closed form."""
         self.observe(facts)
@@ -121,20 +164,22 @@ class AffinityScorer(ItemScorer):
         self.popularity.copy_(torch.stack([users.log1p(), users == 0], 1))
         relevance = relevance_of(self._facts, self.interactions, size, len(self.relevance))
         self.relevance.copy_(torch.from_numpy(relevance))
-        self.__dict__.pop("_walks", None)
+        for name in ("_walks", "_regression"):
+            self.__dict__.pop(name, None)
         neighbours = vstack([walks.neighbours() for walks in self._walks], "csr")
         with reporting_if_slow("Comparing the items") as advance_to:
             self.vectors.copy_(item_vectors(neighbours, self.ranks, seed, advance_to))
 
     def _terms(self, profile: Profile, width: int) -> Tensor:
-        """`[width, 6]`, for the first entities."""
+        """`[width, terms]`, for the first entities."""
         size, owned = self.graph.num_items, torch.from_numpy(profile.owned)
-        terms = self.mix.new_zeros(6, width)
+        terms = self.mix.new_zeros(NUM_TERMS, width)
         terms[POPULARITY, :size], terms[1, size:] = self.popularity.T, 1
         for row, walks in zip(terms[WALKS], self._walks, strict=True):
             row.copy_(torch.from_numpy(walks.from_items(profile.owned)[:, :width].sum(0)))
         terms[RESEMBLANCE, :size] = self._cosines(self.vectors, self.vectors[owned].sum(0))
         terms[2:] *= _damping(profile)
+        terms[REGRESSION, :size].copy_(torch.from_numpy(self._regression.from_items(profile.owned)))
         return terms.T
 
     def _cosines(self, vectors: Tensor, other: Tensor) -> Tensor:
@@ -149,44 +194,58 @@ class AffinityScorer(ItemScorer):
         walked = np.stack([weights.sum(0) for weights in by_length])
         cosines = self._cosines(self.vectors[torch.from_numpy(profile.owned)], self.vectors[item])
         summands = _damping(profile) * torch.cat([torch.from_numpy(walked), cosines.cpu()]).T
+        learned = torch.from_numpy(self._regression.between(profile.owned, item))
+        summands = torch.cat([summands, learned[:, None]], 1)
         total, mix = summands.sum(0), self.mix.cpu()
-        losses = path_parts(total, mix) - path_parts(total - summands, mix)  # [owned, 4]
+        losses = path_parts(total, mix) - path_parts(total - summands, mix)  # [owned, 5]
         loss, best = losses.sum(1).max(0)
         if loss <= 0:
             return None
-        start, kind = int(profile.owned[best]), int(losses[best, :2].argmax())
-        if losses[best, kind] <= 0:
-            return Path([start, item], [RESEMBLES])
+        start, (*by_walks, broad, fine, by_weight) = int(profile.owned[best]), losses[best].tolist()
+        if by_walks[0] > 0:  # The weight was learned from the users that these walks pass.
+            by_walks[0] += max(0, by_weight)
+        if by_walks[kind := int(np.argmax(by_walks))] <= 0:
+            return Path([start, item], [PREDICTS if by_weight > broad + fine else RESEMBLES])
         length = 1 + int(by_length[kind][:, int(best)].argmax())
         return self._walks[kind].path(start, item, length, from_item[kind])
 
-    def _fit_mix(self, withheld: FactTable, run: Run) -> History:
-        history, generator = History(), run.generator()
-        pairs = withheld.rows()[: affordable_queries(len(withheld), self.graph.num_items)].tolist()
-        examples = []
+    def _validation_users(self, withheld: FactTable) -> tuple[Ids, csr_array]:
+        """Some users, counted from the first, and their withheld items as `[users, items]`."""
+        user, item = withheld.member.view(-1, 2).numpy().T
+        size, user = self.graph.num_items, user - self.graph.first_user
+        users = user[np.sort(np.unique(user, return_index=True)[1])]  # In random order.
+        users = users[: affordable_queries(_VALIDATION_USERS, size)]
+        shape = self.num_entities - self.graph.first_user, size
+        return users, csr_array((np.ones(len(user), "f4"), (user, item)), shape)[users]
+
+    def _choose_penalty(self, users: Ids, wanted: csr_array, run: Run) -> None:
+        owned, done = self.owned_matrix(), count(1)
+        with reporting_if_slow("Learning the items' weights") as advance_to:
+
+            def quality(penalty: Penalty) -> float:
+                gains = ItemRegression(owned, self.max_items, penalty).gains(owned[users], wanted)
+                advance_to(1 - 0.75 ** next(done))  # It takes six tries or a few more.
+                return float(gains.sum())
+
+            penalty = best_penalty(owned, quality, lambda: run.is_interrupted() or run.is_late())
+        self.penalty.copy_(torch.tensor(penalty))
+
+    def _fit_mix(self, users: Ids, wanted: csr_array, run: Run) -> History:
+        history, generator, examples = History(), run.generator(), []
         with reporting("Weighing the paths") as reporter:
-            for user, item in pairs:
+            for user, items in zip(users.tolist(), wanted.tolil().rows, strict=True):
                 if run.is_interrupted() or run.is_late():
                     history.stopped_by = "interrupt" if run.is_interrupted() else "max_minutes"
                     break
-                examples.append(self._example(self.profile(user), item, generator))
-                reporter.advance_to(len(examples) / len(pairs))
+                profile = self.profile(self.graph.first_user + user)
+                terms = self._terms(profile, self.graph.num_items).cpu()
+                own = torch.from_numpy(profile.owned), torch.tensor(items)
+                examples.append(Examples.of(terms, *own, generator))
+                reporter.advance_to(len(examples) / len(users))
         if examples:
-            terms, log_count = map(torch.stack, zip(*examples, strict=True))
-            mix, history.validation_mrr = likeliest_mix(terms, log_count)
-            self.mix.copy_(mix)
+            self.mix.copy_(mix := fit_mix(joined := Examples.cat(examples)))
+            history.validation_mrr = float(joined.ranks(mix).reciprocal().mean())
         return history
-
-    def _example(
-        self, profile: Profile, item: int, generator: torch.Generator
-    ) -> tuple[Tensor, Tensor]:
-        """The terms of the item and of its negatives, and the log of how many each stands for."""
-        terms = self._terms(profile, self.graph.num_items)
-        excluded = torch.from_numpy(np.append(profile.owned, item))
-        logits = logits_of(terms, self.mix)[None]
-        negatives = Shortlist.of([logits], (torch.zeros_like(excluded), excluded), generator)
-        listed = pad(negatives.entity[0], (1, 0), value=item)
-        return terms[listed].cpu(), pad(negatives.log_count[0], (1, 0))
 
 
 def _damping(profile: Profile) -> float:

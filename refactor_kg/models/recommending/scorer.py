@@ -4,7 +4,9 @@ from abc import abstractmethod
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
+import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from refactor_kg.errors import InputError
@@ -22,10 +24,10 @@ from refactor_kg.ops.walks.paths import LinksByFact
 from refactor_kg.training import Scorer
 
 NEW_USER = -1
-RESEMBLES = -1  # The step between two items that no fact joins.
+RESEMBLES, PREDICTS = -1, -2  # Steps between two items that no fact joins.
 UNRANKED = -1e30  # Finite, so that two such scores can be subtracted.
 
-_WITHHELD_SHARE, _MOST_WITHHELD = 0.1, 2000
+_WITHHELD_SHARE = 0.1
 _VALIDATION_QUERIES = 256
 
 
@@ -45,11 +47,11 @@ class ItemSplit(Split):
     """Withholds interactions alone, and asks only for their items."""
 
     @classmethod
-    def of(cls, graph: InteractionGraph, seed: int) -> ItemSplit:
+    def of(cls, graph: InteractionGraph, most: int, seed: int) -> ItemSplit:
         """An item may lose its last interaction, which is how new items' scores are learned."""
         facts = graph.table
         owned = (facts.relation == HAS).nonzero()[:, 0]
-        count = min(int(_WITHHELD_SHARE * len(owned)), _MOST_WITHHELD)
+        count = min(int(_WITHHELD_SHARE * len(owned)), most)
         order = torch.randperm(len(owned), generator=torch.Generator().manual_seed(seed))
         withheld = owned[order[:count]]
         is_kept = torch.ones(len(facts), dtype=torch.bool).index_fill_(0, withheld, False)
@@ -65,6 +67,7 @@ class ItemScorer(Scorer):
     """Scores a `Profile`, so that a user whom training never saw is no special case."""
 
     graph: InteractionGraph
+    most_withheld = 2000  # Of the interactions, to validate on.
 
     @abstractmethod
     def scores(self, profile: Profile, entities: Ids) -> Tensor:
@@ -98,6 +101,11 @@ class ItemScorer(Scorer):
     @cached_property
     def links(self) -> LinksByFact:
         return LinksByFact.of(self._links_of(self.graph_index.facts, self.num_entities))
+
+    def owned_matrix(self) -> csr_array:
+        """`[users, items]`: 1 for each observed interaction."""
+        matrix = self.interactions.matrix(np.ones(len(self.interactions.other), "f4"))
+        return matrix[self.graph.first_user :, : self.graph.num_items]
 
     def profile(self, user: int) -> Profile:
         links = self.interactions

@@ -16,7 +16,14 @@ from refactor_kg.facts.names import as_names
 from refactor_kg.facts.syntax import in_quotes
 from refactor_kg.io.interactions.reading import Interactions
 from refactor_kg.models.recommending.interaction_graph import HAS
-from refactor_kg.models.recommending.scorer import NEW_USER, RESEMBLES, ItemScorer, Path, Profile
+from refactor_kg.models.recommending.scorer import (
+    NEW_USER,
+    PREDICTS,
+    RESEMBLES,
+    ItemScorer,
+    Path,
+    Profile,
+)
 
 
 class Recommendation(NamedTuple):
@@ -119,6 +126,8 @@ class FittedRecommender:
         ends = [_shown(self.graph.entity_label(end)) for end in (source, target)]
         if step == RESEMBLES:
             return f"{ends[0]} resembles {ends[1]} in its users and facts"
+        if step == PREDICTS:
+            return f"{ends[0]} has a learned weight in favour of {ends[1]}"
         relation, is_backward = divmod(step, 2)
         head, tail = ends[::-1] if is_backward else ends
         if relation == HAS:

@@ -99,8 +99,9 @@ class Recommender:
         joined = InteractionGraph.join(pairs, _item_facts(graph, pairs), items)
         recipe = Recipe.resolve(self.method, joined, self.seed)
         scorer = cast(ItemScorer, recipe.build(joined, self.device))
+        split = ItemSplit.of(joined, scorer.most_withheld, self.seed)
         with torch.no_grad(), graceful_interrupts():
-            history, put_back = scorer.fit(ItemSplit.of(joined, self.seed), run)
+            history, put_back = scorer.fit(split, run)
             warn_if_interrupted(history)
             put_back()
         logger.info("%s", (fitted := FittedRecommender(scorer)).coverage())
