@@ -61,7 +61,7 @@ def recommend(
         Path | None, Option(help="The items without interactions: one to a line, or a table.")
     ] = None,
     method: Annotated[
-        str | None, Option(help=f"{DEFAULT_RECOMMENDER} (the default) or kprn.")
+        str | None, Option(help=f"{DEFAULT_RECOMMENDER} (the default), kprn, pgpr or ripplenet.")
     ] = None,
     settings: options.Settings = None,
     seed: options.Seed = 0,

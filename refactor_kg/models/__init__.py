@@ -22,6 +22,8 @@ from refactor_kg.models.pretrained.scorer import PretrainedScorer
 from refactor_kg.models.query2box.method import Boxes, Query2Box
 from refactor_kg.models.recommending.affinity import Affinity, AffinityScorer
 from refactor_kg.models.recommending.kprn import KPRN, PathNetwork
+from refactor_kg.models.recommending.pgpr import PGPR, PolicyScorer
+from refactor_kg.models.recommending.ripplenet import RippleNet, RippleScorer
 from refactor_kg.models.refactor.method import ReFactor
 from refactor_kg.models.refactor.regimes import refactor_scorer
 from refactor_kg.models.rules.method import Rules
@@ -31,6 +33,7 @@ from refactor_kg.training import Plan, Scorer, Trainable
 __all__ = [
     "KPRN",
     "METHODS",
+    "PGPR",
     "RAM",
     "RECOMMENDERS",
     "Affinity",
@@ -48,6 +51,7 @@ __all__ = [
     "Query2Box",
     "ReFactor",
     "Recipe",
+    "RippleNet",
     "Rules",
     "Scorer",
     "Trainable",
@@ -74,3 +78,5 @@ register(VariationalEM, VariationalRules)
 register(Query2Box, Boxes)
 register(Affinity, AffinityScorer)
 register(KPRN, PathNetwork)
+register(PGPR, PolicyScorer)
+register(RippleNet, RippleScorer)

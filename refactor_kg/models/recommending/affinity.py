@@ -27,7 +27,7 @@ from refactor_kg.models.recommending.affinity_mix import (
     logits_of,
     path_parts,
 )
-from refactor_kg.models.recommending.interaction_graph import HAS, InteractionGraph
+from refactor_kg.models.recommending.interaction_graph import InteractionGraph
 from refactor_kg.models.recommending.item_regression import (
     NO_WEIGHTS,
     ItemRegression,
@@ -45,7 +45,6 @@ from refactor_kg.models.recommending.scorer import (
     Path,
     Profile,
 )
-from refactor_kg.ops.walks.links import Links
 from refactor_kg.training import History, Run, Training
 from refactor_kg.training.progress import reporting
 from refactor_kg.training.slow_work import reporting_if_slow
@@ -125,11 +124,6 @@ class AffinityScorer(ItemScorer):
             logits[torch.from_numpy(profile.owned)] = UNRANKED
         return chosen - logits[:size].logsumexp(0)
 
-    def ranking_scores(self, profile: Profile, k: int) -> Tensor:
-        scores = self.scores(profile, np.arange(self.graph.num_items))
-        scores[torch.from_numpy(profile.owned)] = UNRANKED
-        return scores
-
     def paths(self, profile: Profile, items: Ids) -> list[Path | None]:
         return [self._path(profile, item) if len(profile.owned) else None for item in items]
 
@@ -142,15 +136,10 @@ class AffinityScorer(ItemScorer):
         return Training(history, lambda: self._learn(split.final, run.seed))
 
     @cached_property
-    def _facts(self) -> Links:
-        facts = self.graph.table
-        return self._links_of(facts[facts.relation != HAS], self.graph.first_user)
-
-    @cached_property
     def _walks(self) -> tuple[ItemWalks, ItemWalks]:
         relevance, size = self.relevance.cpu().numpy(), self.graph.num_items
         through_users = ItemWalks(self.interactions, np.ones(1, "f4"), size, 2)
-        return through_users, ItemWalks(self._facts, relevance, size, self.depth)
+        return through_users, ItemWalks(self.facts, relevance, size, self.depth)
 
     @cached_property
     def _regression(self) -> ItemRegression:
@@ -162,7 +151,7 @@ class AffinityScorer(ItemScorer):
         size = self.graph.num_items
         users = torch.from_numpy(self.interactions.degree[:size])
         self.popularity.copy_(torch.stack([users.log1p(), users == 0], 1))
-        relevance = relevance_of(self._facts, self.interactions, size, len(self.relevance))
+        relevance = relevance_of(self.facts, self.interactions, size, len(self.relevance))
         self.relevance.copy_(torch.from_numpy(relevance))
         for name in ("_walks", "_regression"):
             self.__dict__.pop(name, None)
@@ -197,7 +186,8 @@ class AffinityScorer(ItemScorer):
         learned = torch.from_numpy(self._regression.between(profile.owned, item))
         summands = torch.cat([summands, learned[:, None]], 1)
         total, mix = summands.sum(0), self.mix.cpu()
-        losses = path_parts(total, mix) - path_parts(total - summands, mix)  # [owned, 5]
+        whole, without = (torch.stack(path_parts(x, mix), -1) for x in (total, total - summands))
+        losses = (whole - without) * (summands != 0)  # [owned, 5]
         loss, best = losses.sum(1).max(0)
         if loss <= 0:
             return None

@@ -26,12 +26,17 @@ _SHARES_OF_OTHERS = 1, 0.3, 0.1, 0.01
 
 
 def logits_of(terms: Tensor, mix: Tensor) -> Tensor:
-    return terms[..., POPULARITY] @ mix[POPULARITY] + path_parts(terms[..., 2:], mix).sum(-1)
+    """From `[..., terms]`. It is fastest if each term is contiguous."""
+    popularity = terms[..., 0] * mix[0] + terms[..., 1] * mix[1]
+    return sum(path_parts(terms[..., 2:], mix), popularity)
 
 
-def path_parts(sums: Tensor, mix: Tensor) -> Tensor:
+def path_parts(sums: Tensor, mix: Tensor) -> list[Tensor]:
     """What each of the last five terms adds to a logit."""
-    return mix[_PATH_WEIGHTS].exp() * _damped(sums, mix)
+    (users, graph, broad, fine, learned), gain = sums.unbind(-1), mix[_GAINS].exp()
+    walks = (gain[0] * users).log1p(), (gain[1] * graph).log1p()
+    damped = *walks, broad, fine, _asinh(gain[2] * learned)
+    return [weight * term for weight, term in zip(mix[_PATH_WEIGHTS].exp(), damped, strict=True)]
 
 
 class Examples(NamedTuple):
@@ -48,14 +53,16 @@ class Examples(NamedTuple):
         """From one user's `[items, terms]`."""
         excluded, logits = torch.cat([owned, wanted]), logits_of(terms, torch.tensor(PRIOR))
         listed = Shortlist.of([logits[None]], (torch.zeros_like(excluded), excluded), random)
-        balance = (terms - terms[wanted, None]).sign_().index_fill_(1, excluded, 0).sum(1)
+        balance = (terms.T - terms[wanted, :, None]).sign_().index_fill_(2, excluded, 0).sum(2)
         rank = 1 + (balance + len(terms) - len(excluded)) / 2
         count = torch.tensor([len(wanted)])
         return cls(terms[wanted], rank, count, terms[listed.entity], listed.log_count)
 
     @classmethod
     def cat(cls, examples: list[Examples]) -> Examples:
-        return cls._make(map(torch.cat, zip(*examples, strict=True)))
+        joined = cls._make(map(torch.cat, zip(*examples, strict=True)))
+        by_term = joined.negatives.movedim(-1, 0).contiguous()
+        return joined._replace(negatives=by_term.movedim(0, -1))
 
     def log_chances(self, mix: Tensor) -> Tensor:
         others = (logits_of(self.negatives, mix) + self.log_count).clamp(min=-1e4).logsumexp(1)
@@ -75,14 +82,21 @@ def fit_mix(examples: Examples) -> Tensor:
         surprise = -(_FOCUS * examples.log_chances(mix)).logsumexp(0) / _FOCUS
         return surprise + _PRIOR_STRENGTH * (mix - prior).square().sum() / size
 
-    mix = _no_worse_than_a_term(minimise(loss, prior), examples)
+    return _calibrated(_no_worse_than_a_term(minimise(loss, prior), examples), examples)
 
-    def scale_loss(log_scale: Tensor) -> Tensor:
-        surprise = -examples.log_chances(_scaled(mix, log_scale.exp())).sum()
-        return (surprise + _PRIOR_STRENGTH * log_scale.square()) / size
 
-    # The focus sharpens the logits. Their likeliest scale makes them chances again.
-    return _scaled(mix, minimise(scale_loss, torch.zeros(())).exp())
+def _calibrated(mix: Tensor, examples: Examples) -> Tensor:
+    """The focus sharpens the logits, and neglects the items without users, which rarely come
+    first. The likeliest scale, and weight of "has no user", make the logits chances again."""
+
+    def changed(by: Tensor) -> Tensor:
+        return _with_weights(mix, by[0].exp() * _weights(mix) + by[1] * torch.eye(NUM_TERMS)[1])
+
+    def loss(by: Tensor) -> Tensor:
+        surprise = -examples.log_chances(changed(by)).sum()
+        return (surprise + _PRIOR_STRENGTH * by.square().sum()) / len(examples.wanted)
+
+    return changed(minimise(loss, torch.zeros(2)))
 
 
 def _no_worse_than_a_term(fitted: Tensor, examples: Examples) -> Tensor:
@@ -100,10 +114,9 @@ def _no_worse_than_a_term(fitted: Tensor, examples: Examples) -> Tensor:
     return mix
 
 
-def _damped(sums: Tensor, mix: Tensor) -> Tensor:
-    walks, learned = mix[_GAINS].exp().split([2, 1])
-    parts = (walks * sums[..., :2]).log1p(), sums[..., 2:4], (learned * sums[..., 4:]).asinh()
-    return torch.cat(parts, -1)
+def _asinh(x: Tensor) -> Tensor:
+    """A logarithm for both signs. Torch's own isn't vectorised."""
+    return (x.abs() + (x * x + 1).sqrt()).log() * x.detach().sign()
 
 
 def _weights(mix: Tensor) -> Tensor:
@@ -114,7 +127,3 @@ def _with_weights(mix: Tensor, weights: Tensor) -> Tensor:
     mix = mix.clone()
     mix[POPULARITY], mix[_PATH_WEIGHTS] = weights[POPULARITY], weights[2:].log()
     return mix
-
-
-def _scaled(mix: Tensor, scale: Tensor) -> Tensor:
-    return _with_weights(mix, scale * _weights(mix))

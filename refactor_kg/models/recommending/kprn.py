@@ -17,12 +17,19 @@ from refactor_kg.facts import FactTable
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.models.recommending.interaction_graph import HAS, InteractionGraph
 from refactor_kg.models.recommending.path_reader import PathReader
-from refactor_kg.models.recommending.scorer import UNRANKED, ItemMethod, ItemScorer, Path, Profile
+from refactor_kg.models.recommending.scorer import (
+    UNRANKED,
+    ItemMethod,
+    ItemScorer,
+    Path,
+    Profile,
+    steps_for,
+)
 from refactor_kg.ops.walks.paths import Paths, PathSampler
 from refactor_kg.training import Plan, ResumableBatches, Run, Trainable, Training
 from refactor_kg.training.negative_sampling import uniform_except
 
-_MIN_STEPS, _STEPS_PER_ROOT_INTERACTION = 100, 4
+_STEPS_PER_ROOT_INTERACTION = 4
 _HIDDEN_SHARE, _MOST_HIDDEN = 0.25, 8  # Of a user's items, which then share one walk.
 _ITEMS_AT_ONCE = 1024
 _MOST_NODES = 10
@@ -50,6 +57,10 @@ class KPRN(ItemMethod):
         learning_rate: AdamW's, at its peak.
         weight_decay: AdamW's.
         steps: Training steps. By default they grow with the root of the number of interactions.
+
+    Example:
+        >>> rk.Recommender(rk.models.KPRN(max_nodes=4))
+        Recommender('kprn', not fitted)
     """
 
     name: ClassVar[str] = "kprn"
@@ -121,8 +132,7 @@ class PathNetwork(ItemScorer, Trainable):
         return super().fit(split, run)
 
     def plan(self, facts: FactTable) -> Plan:
-        by_size = round(_STEPS_PER_ROOT_INTERACTION * math.sqrt((facts.relation == HAS).sum()))
-        steps = self.method.steps or max(_MIN_STEPS, by_size)
+        steps = self.method.steps or steps_for(facts, _STEPS_PER_ROOT_INTERACTION)
         return Plan(steps, checks=2, warm_up=0.1, cool_down=0.9)
 
     def optimizer(self) -> torch.optim.Optimizer:

@@ -1,5 +1,6 @@
 """What a recommender's method gives the task and the training loop."""
 
+import math
 from abc import abstractmethod
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -24,11 +25,12 @@ from refactor_kg.ops.walks.paths import LinksByFact
 from refactor_kg.training import Scorer
 
 NEW_USER = -1
-RESEMBLES, PREDICTS = -1, -2  # Steps between two items that no fact joins.
+RESEMBLES, PREDICTS, MATCHES = -1, -2, -3  # Steps between two entities that no fact joins.
 UNRANKED = -1e30  # Finite, so that two such scores can be subtracted.
 
 _WITHHELD_SHARE = 0.1
 _VALIDATION_QUERIES = 256
+_MIN_STEPS = 100
 
 
 class Profile(NamedTuple):
@@ -73,9 +75,11 @@ class ItemScorer(Scorer):
     def scores(self, profile: Profile, entities: Ids) -> Tensor:
         """For items, or for other entities as if they were items without interactions."""
 
-    @abstractmethod
     def ranking_scores(self, profile: Profile, k: int) -> Tensor:
         """`[items]`: `UNRANKED` for the profile's own, and `scores` for `k` or more of the rest."""
+        scores = self.scores(profile, np.arange(self.graph.num_items))
+        scores[torch.from_numpy(profile.owned)] = UNRANKED
+        return scores
 
     @abstractmethod
     def paths(self, profile: Profile, items: Ids) -> list[Path | None]:
@@ -99,6 +103,12 @@ class ItemScorer(Scorer):
         return self._links_of(facts[facts.relation == HAS], self.num_entities)
 
     @cached_property
+    def facts(self) -> Links:
+        """All but the interactions. None is ever withheld."""
+        facts = self.graph.table
+        return self._links_of(facts[facts.relation != HAS], self.graph.first_user)
+
+    @cached_property
     def links(self) -> LinksByFact:
         return LinksByFact.of(self._links_of(self.graph_index.facts, self.num_entities))
 
@@ -115,6 +125,11 @@ class ItemScorer(Scorer):
         """Loops are left out, since no path takes one."""
         head, tail = triples.member.view(-1, 2).t()
         return Links.of_triples(Adjacency.of(triples[head != tail], num_entities, self.graph.arity))
+
+
+def steps_for(facts: FactTable, per_root: float) -> int:
+    """Training steps, in proportion to the root of the number of interactions."""
+    return max(_MIN_STEPS, round(per_root * math.sqrt((facts.relation == HAS).sum())))
 
 
 class ItemMethod(Method):

@@ -150,6 +150,10 @@ class Links(NamedTuple):
         """`[links]`"""
         return self.group_step.repeat(np.diff(self.group_ptr))
 
+    def step_of(self, link: Ids) -> Index:
+        """`step[link]`, without the time for all links."""
+        return self.group_step[np.searchsorted(self.group_ptr, link.astype(np.int32), "right") - 1]
+
     def leaving(self, entity: int) -> slice:
         return slice(self.ptr[entity], self.ptr[entity + 1])
 

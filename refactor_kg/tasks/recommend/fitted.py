@@ -17,6 +17,7 @@ from refactor_kg.facts.syntax import in_quotes
 from refactor_kg.io.interactions.reading import Interactions
 from refactor_kg.models.recommending.interaction_graph import HAS
 from refactor_kg.models.recommending.scorer import (
+    MATCHES,
     NEW_USER,
     PREDICTS,
     RESEMBLES,
@@ -128,6 +129,8 @@ class FittedRecommender:
             return f"{ends[0]} resembles {ends[1]} in its users and facts"
         if step == PREDICTS:
             return f"{ends[0]} has a learned weight in favour of {ends[1]}"
+        if step == MATCHES:
+            return f"{ends[0]} matches {ends[1]} in the learned vectors"
         relation, is_backward = divmod(step, 2)
         head, tail = ends[::-1] if is_backward else ends
         if relation == HAS:
