@@ -149,6 +149,8 @@ RECIPES = {
     "distmult-valid.rkg": lambda: rk.LinkPredictor(METHODS["distmult"]).fit(*graph().split(0.1, 0)),
     "affinity.rkg": partial(recommender, models.Affinity(channels=4)),
     "kprn.rkg": partial(recommender, models.KPRN(channels=8, batch_size=8, steps=10)),
+    "pgpr.rkg": partial(recommender, models.PGPR(4, 8, embedding_steps=20, steps=5)),
+    "ripplenet.rkg": partial(recommender, models.RippleNet(4, facts=4, steps=20)),
     "markov-logic.mln": markov_logic,
 }
 

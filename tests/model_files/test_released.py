@@ -118,6 +118,8 @@ def now_stored_by_name(name, tensor, model):
     if name == "weights/mix" and isinstance(model, rk.LinkPredictor):
         # It had a weight for embeddings even where there were none.
         return tensor[..., : len(model.recipe.parts)].flatten()
+    if name == "weights/mix":  # A recommender's has gained two numbers, for the learned weights.
+        return [pad(tensor, (0, 2))]
     if name == "calibration/coefficients":  # All but the scale are only for the thresholds.
         return [tensor[0].double()] if model._fitted.thresholds is None else [tensor]
     return tensor.unbind(-1) if name == "thresholds/weight" else [tensor]

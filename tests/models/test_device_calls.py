@@ -185,7 +185,7 @@ def test_the_seed_alone_decides_what_pyg_draws_on_the_device():
 
 
 @on_device
-@pytest.mark.parametrize("method", shops.QUICK, ids=["affinity", "kprn"])
+@pytest.mark.parametrize("method", shops.QUICK, ids=shops.NAMES)
 def test_a_recommender_answers_as_its_file_does_on_the_cpu(method, tmp_path):
     shop = rk.Recommender(method, device=DEVICE).fit(shops.PAIRS, shops.FACTS)
     shop.save(path := tmp_path / "shop.rkg")

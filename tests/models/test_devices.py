@@ -31,7 +31,7 @@ def test_a_predictor_trains_on_one_device_and_loads_on_the_other(name, first, se
 
 
 @both_ways
-@pytest.mark.parametrize("method", shops.METHODS, ids=["affinity", "kprn"])
+@pytest.mark.parametrize("method", shops.METHODS, ids=shops.NAMES)
 def test_a_recommender_trains_on_one_device_and_loads_on_the_other(method, first, second, tmp_path):
     shop = rk.Recommender(method, device=first).fit(shops.PAIRS, shops.FACTS)
     shop.save(tmp_path / "shop.rkg")

@@ -20,7 +20,8 @@ TAKE_NONE = {
     **dict.fromkeys(["distmult", "complex"], "n3 epochs sampled sparse"),
     **dict.fromkeys(["transe", "transh", "neuran", "pyg"], "epochs"),
     **dict.fromkeys(["ram", "hype"], "epochs sparse"),
-    **dict.fromkeys(["query2box", "kprn"], "steps"),
+    **dict.fromkeys(["query2box", "kprn", "ripplenet"], "steps"),
+    "pgpr": "embedding_steps steps",
 }
 
 

@@ -46,9 +46,9 @@ class ItemWalks:
 
     def path(self, start: int, end: int, length: int, from_end: Floats) -> Path:
         """Take at each step the link that carries most."""
-        nodes, steps = path = Path([start], [])
+        path = Path([start], [])
         for remaining in reversed(range(length)):
-            span = self.links.leaving(nodes[-1])
+            span = self.links.leaving(path.nodes[-1])
             other = self.links.other[span]
             if remaining:
                 onward = from_end[remaining - 1, other] * (other >= self.num_items)
@@ -57,11 +57,7 @@ class ItemWalks:
             carried = self.weight[span] * onward
             best = span.start + np.flatnonzero(carried == carried.max())
             link = best[self.links.fact[best].argmin()]  # Among equals, the earliest fact.
-            if (node := int(self.links.other[link])) in nodes:  # Without its loop it weighs more.
-                del steps[nodes.index(node) :], nodes[nodes.index(node) + 1 :]
-            else:
-                nodes.append(node)
-                steps.append(int(self.step[link]))
+            path.extend(int(self.step[link]), int(self.links.other[link]))
         return path
 
     def neighbours(self) -> sparse.csr_array:

@@ -38,6 +38,8 @@ class PGPR(ItemMethod):
         first_beam: How many of the user's items the search starts from.
         beam: How many walks it keeps after that, and so the most items that it reaches.
         discount: The paper's γ, by which a reward counts less for each earlier turn.
+        hub_penalty: In training, a reward is divided by the degree of the walk's middle node to
+            this power. With 0, as in the paper, most reasons are the largest categories.
         entropy_weight: Of the term that keeps the agent exploring.
         action_dropout: The share of actions that are hidden in training.
         batch_size: Users per step of the agent. Each walks four times.
@@ -58,6 +60,7 @@ class PGPR(ItemMethod):
     first_beam: int = 25
     beam: int = 125
     discount: float = 0.99
+    hub_penalty: float = 0.1
     entropy_weight: float = 0.001
     action_dropout: float = 0.5
     batch_size: int = 32
@@ -70,7 +73,7 @@ class PGPR(ItemMethod):
         self._require_count("embedding_steps", "steps")
         self._require_count("hidden_channels", at_least=2)
         self._require_number("discount", "learning_rate")
-        self._require_number("entropy_weight", zero_allowed=True)
+        self._require_number("hub_penalty", "entropy_weight", zero_allowed=True)
         self._require_number("action_dropout", zero_allowed=True, below=1)
 
 
@@ -121,7 +124,7 @@ class PolicyScorer(ItemScorer, Trainable):
         return Training(history, put_back)
 
     def plan(self, facts: FactTable) -> Plan:
-        return Plan(self.method.steps or steps_for(facts, 2), checks=1, warm_up=0.05, cool_down=0.5)
+        return Plan(self.method.steps or steps_for(facts, 1), checks=1, warm_up=0.05, cool_down=0.5)
 
     def optimizer(self) -> torch.optim.Optimizer:
         return torch.optim.Adam(self.agent.parameters(), self.method.learning_rate, fused=True)
@@ -151,6 +154,8 @@ class PolicyScorer(ItemScorer, Trainable):
             turns.append((log_chance[every, action], value, entropy))
         taken, value, entropy = map(torch.stack, zip(*turns, strict=True))
         reward = walkers.goal[walks.walker, walks.nodes[:, -1]].clip(min=0)
+        middle, ptr = walks.nodes[:, 1], self.links.ptr
+        reward /= (ptr[middle + 1] - ptr[middle]) ** self.method.hub_penalty
         returns = np.outer(self.method.discount ** np.arange(TURNS)[::-1], reward)
         advantage = torch.from_numpy(returns).to(value) - value
         bonus = self.method.entropy_weight * entropy

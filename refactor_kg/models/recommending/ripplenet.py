@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, embedding_bag, softplus
+from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.arrays import Array, Ids
@@ -92,16 +92,14 @@ class RippleScorer(ItemScorer, Trainable):
         if not len(profile.owned):
             return [None] * len(items)
         hops = self._hops(profile)
-        added = self.contributions(hops, items).cpu().numpy()
-        return [self._path(hops, *pair) for pair in zip(added, items.tolist(), strict=True)]
-
-    def contributions(self, hops: list[Hop], items: Ids) -> Tensor:
-        """`[items, hops, facts]` for one user: each fact's attention times `v · t`. An item's sum
-        to its score."""
         memories = list(map(self._memory, hops))
         _, final, attention = self._attend(memories, self._rows(self.entity, items[None]))
-        pairs = zip(attention, memories, strict=True)
-        return torch.stack([(share * (final @ tails.mT))[0] for share, (_, tails) in pairs], 1)
+        gains = []  # How much a score would fall without each fact, were `final` to stay.
+        for share, (_, tails) in zip(attention, memories, strict=True):
+            match = final @ tails.mT
+            gains.append((share * (match - (share * match).sum(2, keepdim=True)))[0])
+        by_item = torch.stack(gains, 1).cpu().numpy()
+        return [self._path(hops, *pair) for pair in zip(by_item, items.tolist(), strict=True)]
 
     def plan(self, facts: FactTable) -> Plan:
         steps = self.method.steps or steps_for(facts, 5)
@@ -154,12 +152,13 @@ class RippleScorer(ItemScorer, Trainable):
 
     def _memory(self, hop: Hop) -> tuple[Tensor, Tensor]:
         """`R h` and `t`, each `[users, facts, channels]`."""
-        heads, width = self._rows(self.entity, hop.head), self.method.channels
-        # As a weighted sum of a matrix's rows, it copies no matrix.
-        rows = torch.from_numpy(hop.step.reshape(-1, 1) * width + np.arange(width)).to(self.device)
-        table, weights = self.relation.flatten(0, 1), heads.flatten(0, 1)
-        keys = embedding_bag(rows, table, mode="sum", per_sample_weights=weights)
-        return keys.view_as(heads), self._rows(self.entity, hop.tail)
+        order = hop.step.argsort(None, stable=True)  # One product for each relation copies least.
+        steps, counts = np.unique(hop.step, return_counts=True)
+        heads = self._rows(self.entity, hop.head.ravel()[order]).split(counts.tolist())
+        keys = torch.cat(list(map(torch.mm, heads, self._rows(self.relation, steps))))
+        place = np.empty_like(order)
+        place[order] = np.arange(len(order))
+        return self._rows(keys, place.reshape(hop.step.shape)), self._rows(self.entity, hop.tail)
 
     def _attend(
         self, memories: list[tuple[Tensor, Tensor]], vector: Tensor
@@ -173,28 +172,19 @@ class RippleScorer(ItemScorer, Trainable):
             vector, user = (vector + response) @ self.update, user + response
         return (vector * user).sum(2), vector, attention
 
-    def _path(self, hops: list[Hop], added: Array, item: int) -> Path | None:
-        """Along the facts that add most, each counted with those drawn beyond it, until the item
-        is one fact away. It ends with `MATCHES` if that never happens."""
-        onward, around = added[::-1].cumsum(0)[::-1], self.facts.leaving(item)
-        seeds, group = np.unique(hops[0].head[0], return_inverse=True)
-        if (by_seed := np.bincount(group, onward[0])).max() <= 0:
-            return None
-        is_on_path = group == by_seed.argmax()
-        nodes, steps = path = Path([int(seeds[by_seed.argmax()])], [])
-        for (_, (step,), (tail,)), gain in zip(hops, onward, strict=True):
-            _, group = np.unique(tail * (self.loop + 1) + step, return_inverse=True)
-            is_on_path &= (step == self.loop) | ~np.isin(tail, nodes)
-            if (by_fact := np.bincount(group, gain * is_on_path)).max() <= 0:
-                break
-            is_on_path &= group == by_fact.argmax()
-            if step[fact := is_on_path.argmax()] != self.loop:
-                nodes.append(int(tail[fact]))
-                steps.append(int(step[fact]))
-            if nodes[-1] == item or nodes[-1] in self.facts.other[around]:
-                break
-        if nodes[-1] != item:
-            joining = around.start + np.flatnonzero(self.facts.other[around] == nodes[-1])
-            steps.append(int(self.facts.step_of(joining[0])) ^ 1 if len(joining) else MATCHES)
-            nodes.append(item)
+    def _path(self, hops: list[Hop], gains: Array, item: int) -> Path:
+        """From the user's item whose walks gain most, to the best of their facts that ends at the
+        item or beside it. If none does, to the best of all, and on by `MATCHES`."""
+        heads, taken, tails = np.concatenate(hops, 1)  # Each is [hops, facts].
+        seeds, group = np.unique(heads[0], return_inverse=True)
+        seed = seeds[np.bincount(group, gains.sum(0)).argmax()]
+        around = self.facts.leaving(item)
+        is_near = np.isin(tails, np.append(self.facts.other[around], item))
+        keys = gains, is_near, np.broadcast_to(heads[0] == seed, gains.shape)
+        last, walk = np.unravel_index(np.lexsort([key.ravel() for key in keys])[-1], gains.shape)
+        path = Path([int(seed)], [])
+        for step, tail in zip(taken[: last + 1, walk], tails[: last + 1, walk], strict=True):
+            path.extend(int(step), int(tail))
+        joining = around.start + np.flatnonzero(self.facts.other[around] == path.nodes[-1])
+        path.extend(int(self.facts.step_of(joining[0])) ^ 1 if len(joining) else MATCHES, item)
         return path

@@ -44,6 +44,15 @@ class Path(NamedTuple):
     nodes: list[int]
     steps: list[int]
 
+    def extend(self, step: int, node: int) -> None:
+        """A step back to one of its nodes cuts off the loop."""
+        if node in self.nodes:
+            place = self.nodes.index(node)
+            del self.steps[place:], self.nodes[place + 1 :]
+        else:
+            self.steps.append(step)
+            self.nodes.append(node)
+
 
 class ItemSplit(Split):
     """Withholds interactions alone, and asks only for their items."""

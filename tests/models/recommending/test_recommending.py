@@ -1,4 +1,4 @@
-"""The two methods against dense or enumerated oracles."""
+"""`affinity` and `kprn` against dense or enumerated oracles."""
 
 from collections import defaultdict
 from itertools import pairwise
@@ -11,7 +11,7 @@ from scipy import sparse
 import refactor_kg as rk
 from refactor_kg.models.recommending.affinity_mix import logits_of
 from refactor_kg.models.recommending.item_vectors import item_vectors
-from refactor_kg.models.recommending.scorer import RESEMBLES, Profile
+from refactor_kg.models.recommending.scorer import Profile
 
 
 def random_shop(seed):
@@ -34,7 +34,7 @@ def assert_is_in_graph(path, profile, item, graph):
     assert path.nodes[-1] == item
     assert len({profile.user, *path.nodes}) == 1 + len(path.nodes)
     for ends, kind in zip(pairwise(path.nodes), path.steps, strict=True):
-        assert kind == RESEMBLES or (kind // 2, *ends[:: -1 if kind % 2 else 1]) in facts
+        assert kind < 0 or (kind // 2, *ends[:: -1 if kind % 2 else 1]) in facts
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -43,12 +43,15 @@ def test_affinity_shows_the_item_whose_summands_the_score_would_miss_most(seed):
     size = scorer.graph.num_items
     for profile, items in cases(scorer):
         terms = scorer._terms(profile, size)
-        losses = []
+        losses, summed = [], torch.zeros_like(terms)
         for start in profile.owned:
             alone = scorer._terms(Profile(profile.user, np.array([start])), size)
             alone[:, :2] = 0
-            rest = terms - alone / len(profile.owned) ** 0.5
+            alone[:, 2:6] /= len(profile.owned) ** 0.5
+            rest = terms - alone
+            summed += alone
             losses.append(logits_of(terms, scorer.mix) - logits_of(rest, scorer.mix))
+        assert torch.allclose(summed[:, 2:], terms[:, 2:], atol=1e-5)
         losses = torch.stack(losses)
         for item, path in zip(items, scorer.paths(profile, items), strict=True):
             shown = losses[list(profile.owned).index(path.nodes[0]), item] if path else 0

@@ -7,10 +7,21 @@ from hypothesis import strategies as st
 
 import refactor_kg as rk
 from refactor_kg.errors import InputError, ModelFileError, NotFittedError, UnknownNameError
-from refactor_kg.models.recommending.scorer import ItemScorer
+from refactor_kg.training.progress import Reporter
 
-METHODS = ["affinity", rk.models.KPRN(steps=60)]
-QUICK = ["affinity", rk.models.KPRN(steps=2, batch_size=4)]
+NAMES = list(rk.models.RECOMMENDERS)
+METHODS = [
+    "affinity",
+    rk.models.KPRN(steps=60),
+    rk.models.PGPR(16, 16, batch_size=8, embedding_steps=40, steps=10),
+    rk.models.RippleNet(facts=8, steps=60),
+]
+QUICK = [
+    "affinity",
+    rk.models.KPRN(steps=2, batch_size=4),
+    rk.models.PGPR(4, 4, batch_size=2, embedding_steps=1, steps=1),
+    rk.models.RippleNet(4, facts=2, steps=1),
+]
 # Four directors with seven films each. A user has four of one director's first six.
 FACTS = [(f"film{i}", "directed_by", f"director{i % 4}") for i in range(28)]
 FACTS += [(f"director{i}", "born_in", f"town{i}") for i in range(4)]
@@ -22,7 +33,7 @@ PAIRS = [
 FIRST_DIRECTORS = {f"film{i}" for i in range(0, 28, 4)}
 
 
-@pytest.fixture(scope="module", params=METHODS, ids=["affinity", "kprn"])
+@pytest.fixture(scope="module", params=METHODS, ids=NAMES)
 def shop(request):
     return rk.Recommender(request.param).fit(pd.DataFrame(PAIRS, columns=["user", "item"]), FACTS)
 
@@ -148,19 +159,19 @@ def test_users_named_like_entities_get_the_same_scores(method):
     assert clashing.recommend("film1", paths=False).equals(expected)
 
 
-@pytest.mark.parametrize("method", ["affinity", "kprn"])
+@pytest.mark.parametrize("method", NAMES)
 def test_the_clock_and_ctrl_c_end_training(method, ctrl_c, monkeypatch):
     timed = rk.Recommender(method).fit(PAIRS, FACTS, max_minutes=1e-9)
     assert timed.history.stopped_by == "max_minutes"
-    calls, profile = [], ItemScorer.profile
+    calls, advance_to = [], Reporter.advance_to
 
-    def interrupted(scorer, user):
-        calls.append(user)
-        if len(calls) == (5 if method == "affinity" else 200):
+    def interrupted(reporter, progress):
+        calls.append(progress)
+        if len(calls) == 5:
             ctrl_c()
-        return profile(scorer, user)
+        advance_to(reporter, progress)
 
-    monkeypatch.setattr(ItemScorer, "profile", interrupted)
+    monkeypatch.setattr(Reporter, "advance_to", interrupted)
     stopped = rk.Recommender(method).fit(PAIRS, FACTS)
     assert stopped.history.stopped_by == "interrupt"
     assert len(stopped.recommend("fan0")) == len(timed.recommend("fan0")) == 10
