@@ -104,7 +104,7 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", default=["lastfm"], choices=SHOPS)
     parser.add_argument("--methods", nargs="+", default=list(METHODS)[:-1], choices=METHODS)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--users", type=int, default=5000, help="test a seeded sample of these")
+    parser.add_argument("--users", type=int, default=3000, help="test a seeded sample of these")
     parser.add_argument("--max-minutes", type=float, help="for each recommender's training")
     parser.add_argument("--tune", action="store_true", help="measure on the validation part")
     options = parser.parse_args()

@@ -60,7 +60,7 @@ class RippleNet(ItemMethod):
     fact_weight: float = 0.01
     batch_size: int = 256
     learning_rate: float = 0.02
-    weight_decay: float = 0.1
+    weight_decay: float = 0.15
     steps: int | None = None
 
     def __post_init__(self) -> None:
