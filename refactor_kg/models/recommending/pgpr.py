@@ -95,7 +95,7 @@ class PolicyScorer(ItemScorer, Trainable):
             return torch.zeros(len(entities), device=self.device)
         walkers = self._walkers([profile])
         merit, reached = walkers.merit[0], self._search(walkers).nodes[:, -1]
-        scores = np.tanh(merit[: self.graph.first_user] / 4) - 1.001
+        scores = np.tanh(merit[: self.graph.first_user] / 4) - 1.001  # In order, and below 0.
         scores[reached] = merit[reached].clip(min=0)
         return torch.from_numpy(scores[entities]).to(self.device)
 
@@ -143,12 +143,9 @@ class PolicyScorer(ItemScorer, Trainable):
         for _ in range(TURNS):
             actions, logits, value = self._judge(walks, walkers)
             is_dropped = random.random(logits.shape, "f4") < self.method.action_dropout
-            log_chance = (logits + torch.from_numpy(is_dropped * _DROPPED).to(logits)).log_softmax(
-                1
-            )
-            action = (log_chance.detach().cpu().numpy() + random.gumbel(size=logits.shape)).argmax(
-                1
-            )
+            logits = logits + torch.from_numpy(is_dropped * _DROPPED).to(logits)
+            log_chance, noise = logits.log_softmax(1), random.gumbel(size=logits.shape)
+            action = (log_chance.detach().cpu().numpy() + noise).argmax(1)
             walks = walks.extended(actions, every, action)
             entropy = -(log_chance.softmax(1) * log_chance).sum(1)
             turns.append((log_chance[every, action], value, entropy))

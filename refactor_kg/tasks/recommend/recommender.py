@@ -40,9 +40,14 @@ class Recommender:
     """Recommends items from who has which, and from a graph about the items.
 
     Args:
-        method: "affinity" or "kprn", or an instance from `refactor_kg.models`.
+        method: "affinity", "kprn", "pgpr" or "ripplenet", or an instance from `refactor_kg.models`.
         seed: With the same seed and thread count, training gives the same model.
         device: Where to compute; the CPU by default.
+
+    Example:
+        >>> likes = [("ann", "Alien"), ("bob", "Alien"), ("bob", "Heat"), ("cy", "Up")]
+        >>> rk.Recommender().fit(likes).recommend("ann", k=1)["path"][0]
+        'User ann has Alien, another user has Alien too, and that user has Heat.'
     """
 
     def __init__(
@@ -63,6 +68,7 @@ class Recommender:
 
     @property
     def users(self) -> Vocabulary:
+        """The names of those whom `fit` saw."""
         return self._fitted.users
 
     @property
@@ -91,7 +97,16 @@ class Recommender:
                 item, see `KnowledgeGraph.from_table`.
             items: Further items, which have no interactions. By default they are the graph's
                 entities that have the same relations as the known items.
+            max_minutes: A limit on the time. Training then ends with the best model so far.
             keep: Which rows count, if there are ratings or dislikes: `"rating>=4"`, or `"all"`.
+
+        Returns:
+            This recommender.
+
+        Example:
+            >>> films = [("Alien", "directed_by", "Scott"), ("Legend", "directed_by", "Scott")]
+            >>> rk.Recommender().fit([("ann", "Alien")], films)
+            Recommender('affinity', users=1, items=2)
         """
         run = Run(self.seed, Clock.of_minutes(max_minutes))
         if not len(pairs := read_interactions(interactions, keep=keep)):
@@ -116,13 +131,25 @@ class Recommender:
         paths: bool = True,
         name_users: bool = False,
     ) -> pd.DataFrame:
-        """The `k` best items that the user lacks: `item, score, path`; for a list, `user` too.
+        """The best items that a user lacks.
 
         Args:
+            user: A name, or a list of names.
+            k: How many items for each user.
             history: Items that the user has, besides any that `fit` saw. For a new user, give it
                 without `user`. The model doesn't change.
             paths: False leaves the column `path` out, which is several times faster.
             name_users: True lets a path name other users, and so tell what they have.
+
+        Returns:
+            The columns `item`, `score` and `path`, with the best item first. A list of users adds
+            the column `user`, and a graph with labels adds `label`.
+
+        Example:
+            >>> likes = [("ann", "Alien"), ("bob", "Alien"), ("bob", "Heat"), ("cy", "Up")]
+            >>> shop = rk.Recommender().fit(likes)
+            >>> list(shop.recommend(history=["Heat"], k=1)["item"])
+            ['Alien']
         """
         import pandas as pd
 
@@ -145,13 +172,35 @@ class Recommender:
         return frame.drop(columns=["user"] * (not is_list) + ["path"] * (not paths))
 
     def scores(self, pairs: Any) -> Tensor:
-        """`[pairs]`, for (user, item) pairs in any form that `fit` takes. Higher is better."""
+        """How well each item suits its user.
+
+        Args:
+            pairs: (user, item) pairs, in any form that `fit` takes.
+
+        Returns:
+            A score for each pair, `[pairs]`. Higher is better.
+
+        Example:
+            >>> likes = [("ann", "Alien"), ("bob", "Alien"), ("bob", "Heat"), ("cy", "Up")]
+            >>> shop = rk.Recommender().fit(likes)
+            >>> shop.scores([("ann", "Up"), ("ann", "Heat")]).argmax()
+            tensor(1)
+        """
         return self._fitted.scores(read_interactions(pairs, keep=ALL))
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write one file with the weights, the interactions and the graph.
 
-        Without `overwrite`, it replaces only another recommender's file.
+        Args:
+            path: Where to write it. `rk.load` reads it.
+            overwrite: Without it, only another recommender's file is replaced.
+
+        Example:
+            >>> import tempfile
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     rk.Recommender().fit([("ann", "Alien")]).save(f"{folder}/shop.rkg")
+            ...     rk.load(f"{folder}/shop.rkg")
+            Recommender('affinity', users=1, items=1)
         """
         scorer, graph = self._fitted.scorer, self._fitted.graph
         settings, groups = contents = pack_model(self._recipe, scorer)
