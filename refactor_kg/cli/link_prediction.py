@@ -146,9 +146,12 @@ def complete(
     check_distinct(html, report.path)
     check_output(html, PAGE.kind, inputs, report.overwrite)
     report.check(inputs, or_rdf=True)
-    model = files.read_predictor(source, device)
-    excluded = [files.read(path, known=model.graph) for path in exclude or []]
-    frame, explanations = model.complete(k, relation, excluded, max_minutes), None
+    with rk.together() as is_first:
+        model = files.read_predictor(source, _own_device(device))
+        excluded = [files.read(path, known=model.graph) for path in exclude or []]
+        frame, explanations = model.complete(k, relation, excluded, max_minutes), None
+    if not is_first:
+        return
     if html:
         explanations = list(explained(model._fitted, list(frame["fact"])))
         PAGE.write(html, render_suggestions(explanations), report.overwrite)

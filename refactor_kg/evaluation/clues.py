@@ -1,6 +1,7 @@
 """What a fact's probability is computed from: its standing in each slot's query, and counts."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
@@ -64,12 +65,35 @@ def standings(scores: Tensor, taken: Tensor, query: Tensor, entity: Tensor) -> T
     own, usual = scores[query, entity], scores.mean(1)
     scores = scores.masked_fill(taken, -math.inf)
     best = scores.amax(1).nan_to_num(neginf=0)
-    weight = scores.sub_(best[:, None]).clamp_(min=_FLOOR).div_(4).exp_()
-    far, near, total = weight.sum(1), weight.square_().sum(1), weight.square_().sum(1)
-    far, near, total = (sums.clamp(min=1)[query] for sums in (far, near, total))
-    behind = (own - best[query]).clamp(max=0)
-    columns = behind - total.log(), behind, own - usual[query], (total - 0.99).log()
-    return torch.stack([*columns, near.log(), far.log(), torch.ones_like(own)], 1).cpu()
+    sums = [shares.sum(1)[query] for shares in _tempered(scores.sub_(best[:, None]))]
+    return _standing(own, usual[query], best[query], sums).cpu()
+
+
+def sampled_standings(
+    query: Tensor, score: Tensor, weight: Tensor, is_taken: Tensor, chosen: Tensor
+) -> Tensor:
+    """The same for the `chosen` items of a list, each of which stands for `weight` entities."""
+    own, asked = score[chosen], query[chosen]
+    usual = query.bincount(score * weight) / query.bincount(weight)
+    score = score.masked_fill(is_taken, -math.inf)
+    best = torch.zeros_like(usual).scatter_reduce(0, query, score, "amax", include_self=False)
+    behind = score - best.nan_to_num(neginf=0)[query]
+    sums = [query.bincount(shares * weight)[asked] for shares in _tempered(behind)]
+    return _standing(own, usual[asked], best[asked], sums)
+
+
+def _tempered(behind: Tensor) -> Iterator[Tensor]:
+    """The exponentials at the temperatures 4, 2 and 1, each in place of the last."""
+    yield behind.clamp_(min=_FLOOR).div_(4).exp_()
+    yield behind.square_()
+    yield behind.square_()
+
+
+def _standing(own: Tensor, usual: Tensor, best: Tensor, sums: list[Tensor]) -> Tensor:
+    far, near, total = (own_sums.clamp(min=1) for own_sums in sums)
+    behind = (own - best).clamp(max=0)
+    columns = behind - total.log(), behind, own - usual, (total - 0.99).log()
+    return torch.stack([*columns, near.log(), far.log(), torch.ones_like(own)], 1)
 
 
 def count_clues(gaps: Gaps, slots: Queries, is_pretrained: bool, hidden: int = 0) -> Tensor:

@@ -13,11 +13,12 @@ from refactor_kg.evaluation.clues import STANDING, Clues, count_clues, standings
 from refactor_kg.evaluation.cycles import Cycles
 from refactor_kg.evaluation.gaps import Gaps, query_numbers
 from refactor_kg.evaluation.mirroring import Mirroring
-from refactor_kg.evaluation.ranking import Ranker, score_blocks
+from refactor_kg.evaluation.ranking import Ranker, own_blocks
 from refactor_kg.evaluation.verdicts import Verdicts
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import FactTable, Queries
 from refactor_kg.graph.graph_index import GraphIndex
+from refactor_kg.ops.distributed import ALONE, Shard
 
 _LEAST_CASES = 10  # Of a regularity without an exception. Fewer may be a coincidence.
 _FACTS_AT_ONCE = 2**16
@@ -42,13 +43,15 @@ class Probabilities:
     def of(self, facts: FactTable) -> Tensor:
         return self.calibration.probability(self.log_odds(facts))
 
-    def log_odds(self, facts: FactTable, progress: Progress = lambda _: None) -> Tensor:
+    def log_odds(
+        self, facts: FactTable, progress: Progress = lambda _: None, shard: Shard = ALONE
+    ) -> Tensor:
         """Infinite for the graph's facts, and for those that are ruled out."""
         is_known = self.graph_index.known.contains(facts)
         is_open = ~is_known & ~self.rules_out(facts)
         found = torch.where(is_known, math.inf, -math.inf).double()
         asked = self.mirroring.representatives(facts[is_open])
-        found[is_open] = self.judged(asked, self.standing(asked, progress))
+        found[is_open] = self.judged(asked, self.standing(asked, progress, shard))
         return found
 
     def rules_out(self, facts: FactTable) -> Tensor:
@@ -59,15 +62,18 @@ class Probabilities:
         slots = fact.queries()
         own = torch.arange(len(slots)), slots.answer
         taken = self._no_rivals(slots).index_put_(own, torch.tensor(False))
-        return self.judged(fact, standings(self._scaled(scores), taken, *own), hidden=1)
+        return self.judged(fact, standings(self.scaled(scores), taken, *own), hidden=1)
 
     def rough_log_odds(
         self, block: Queries, scores: Tensor, query: Tensor, entity: Tensor
     ) -> Tensor:
         """From the candidates' own query alone, to choose which are worth `log_odds`."""
-        own = standings(self._scaled(scores), self._no_rivals(block), query, entity)
-        asked = block[query].to("cpu")
-        facts = asked.answered_by(entity.cpu())
+        own = standings(self.scaled(scores), self._no_rivals(block), query, entity)
+        return self.seen_from_one_slot(block[query].to("cpu"), entity.cpu(), own)
+
+    def seen_from_one_slot(self, asked: Queries, entity: Tensor, own: Tensor) -> Tensor:
+        """The log odds of each query's entity, given only its standing there."""
+        facts = asked.answered_by(entity)
         standing = torch.zeros(len(facts.member), len(STANDING))
         standing[facts.ptr[:-1] + asked.position] = own
         return self.judged(facts, standing)
@@ -82,24 +88,27 @@ class Probabilities:
         """Rejected answers keep their share: a query may have no answer left to inherit it."""
         mask = queries.rows.new_zeros(len(queries), self.scorer.num_entities, dtype=torch.bool)
         mask[self.graph_index.known.answers(queries)] = True
-        return self.graph_index.loop_ban.masked(queries, mask, True)
+        mask[self.graph_index.loop_ban.answers(queries)] = True
+        return mask
 
-    def standing(self, facts: FactTable, progress: Progress = lambda _: None) -> Tensor:
+    def standing(
+        self, facts: FactTable, progress: Progress = lambda _: None, shard: Shard = ALONE
+    ) -> Tensor:
         """`[slots, STANDING]`. A query that several slots share is scored once."""
         found, slots = torch.zeros(len(facts.member), len(STANDING)), facts.queries()
         if not len(facts):
             return found
         first, number = query_numbers(slots)
-        (number, order), answer, done = number.sort(), slots.answer, 0
-        for block, scores in score_blocks(self.scorer, slots[first]):
-            start, end = torch.searchsorted(number, torch.tensor([done, done + len(block)]))
+        (number, order), answer = number.sort(), slots.answer
+        for rows, block, scores in own_blocks(self.scorer, slots[first], shard):
+            start, end = torch.searchsorted(number, torch.tensor([rows.start, rows.stop]))
             own = order[start:end]
             query, entity = (
-                ids.to(scores.device) for ids in (number[start:end] - done, answer[own])
+                ids.to(scores.device) for ids in (number[start:end] - rows.start, answer[own])
             )
-            found[own] = standings(self._scaled(scores), self._no_rivals(block), query, entity)
-            progress((done := done + len(block)) / len(first))
-        return found
+            found[own] = standings(self.scaled(scores), self._no_rivals(block), query, entity)
+            progress(rows.stop / len(first))
+        return shard.summed(found)
 
     def clues(self, facts: FactTable, standing: Tensor, hidden: int = 0) -> Clues:
         counts = count_clues(self.gaps, facts.queries(), self.is_pretrained, hidden)
@@ -156,14 +165,14 @@ class Probabilities:
     def _cycles(self) -> Cycles:
         return Cycles(self.graph_index)
 
-    def _scaled(self, scores: Tensor) -> Tensor:
+    def scaled(self, scores: Tensor) -> Tensor:
         return scores * math.exp(self.calibration.log_scale)
 
     def _regular(self, facts: FactTable, odds: Tensor, hidden: int) -> Tensor:
         """With what the graph holds to. After n cases without an exception, the next has the odds
         1 : n + 1 of being one, by the rule of succession; a fact that is one is no likelier."""
         cases = torch.maximum(self.second_answers(facts, hidden), self.first_cycles(facts)).double()
-        odds = odds.double()
+        odds = odds.double() + self.mirroring.log_discount(facts, MISSING_PER_FACT)
         # The logit of `sigmoid(odds) / (cases + 2)`.
         exceptional = -torch.logaddexp((cases + 1).log(), (cases + 2).log() - odds)
         odds = exceptional.where(cases > 0, odds)

@@ -30,9 +30,21 @@ class Ranker(Protocol):
 
 def score_blocks(scorer: Ranker, queries: Queries) -> Iterator[tuple[Queries, Tensor]]:
     """Consecutive blocks of the queries, each with its scores, which the caller may overwrite."""
+    for _, block, scores in own_blocks(scorer, queries, ALONE):
+        yield block, scores
+
+
+def own_blocks(
+    scorer: Ranker, queries: Queries, shard: Shard
+) -> Iterator[tuple[slice, Queries, Tensor]]:
+    """This process's `score_blocks`, each with its place among the queries.
+
+    Processes take whole blocks in turn, so that each score is computed as it would be alone.
+    """
     size = _block_size(scorer)
-    for start in range(0, len(queries), size):
-        block = queries[start : start + size].to(scorer.device)
+    for start in range(0, len(queries), size)[shard.turns]:
+        rows = slice(start, min(start + size, len(queries)))
+        block = queries[rows].to(scorer.device)
         with torch.no_grad():
             scores = scorer(Queries(block.relation, block.given, block.position))
         if scores.amax().isnan():
@@ -40,7 +52,7 @@ def score_blocks(scorer: Ranker, queries: Queries) -> Iterator[tuple[Queries, Te
                 "The model's scores are NaN: its training diverged. Lower the method's "
                 "learning_rate or step_size."
             )
-        yield block, scores
+        yield rows, block, scores
 
 
 def rank_answers(
@@ -62,11 +74,11 @@ def rank_answers(
 
 def competitor_counts(scorer: Ranker, queries: Queries, known: AnswerIndex, shard: Shard) -> Tensor:
     """`[3, queries]`: those above the answer, those tied with it, and all."""
-    # Processes take whole blocks in turn, so that each score is computed as it would be alone.
-    turn = torch.arange(len(queries)) // _block_size(scorer) % shard.count
-    own = (turn == shard.rank).nonzero().flatten()
     counts = torch.zeros(3, len(queries), dtype=torch.long)
-    counts[:, own] = _count_competitors(scorer, queries[own], known)
+    # A block is cheaper the fewer roles it asks for.
+    order = (queries.relation * queries.rows.size(1) + queries.position).argsort(stable=True).cpu()
+    for rows, block, scores in own_blocks(scorer, queries[order], shard):
+        counts[:, order[rows]] = _count_competitors(block, scores, known).cpu()
     return shard.summed(counts)
 
 
@@ -92,15 +104,10 @@ def _block_size(scorer: Ranker) -> int:
     return min(scorer.queries_at_once, affordable)
 
 
-def _count_competitors(scorer: Ranker, queries: Queries, known: AnswerIndex) -> Tensor:
-    counts = [torch.zeros(3, 0, dtype=torch.long)]
-    for block, scores in score_blocks(scorer, queries):
-        signs = scores.sub_(scores.gather(1, block.answer[:, None])).sign_()
-        query, answer = known.answers(block)
-        signs[query, answer] = 0
-        competitors = scorer.num_entities - torch.bincount(query, minlength=len(block))
-        balance, untied = signs.sum(1).long(), signs.abs_().sum(1).long()
-        counts.append(
-            torch.stack([(untied + balance) // 2, competitors - untied, competitors]).cpu()
-        )
-    return torch.cat(counts, 1)
+def _count_competitors(block: Queries, scores: Tensor, known: AnswerIndex) -> Tensor:
+    signs = scores.sub_(scores.gather(1, block.answer[:, None])).sign_()
+    query, answer = known.answers(block)
+    signs[query, answer] = 0
+    competitors = scores.size(1) - torch.bincount(query, minlength=len(block))
+    balance, untied = signs.sum(1).long(), signs.abs_().sum(1).long()
+    return torch.stack([(untied + balance) // 2, competitors - untied, competitors])

@@ -53,8 +53,12 @@ class LoopBan:
     def rules_out(self, facts: FactTable) -> Tensor:
         return is_loop(facts) & self.applies.to(facts.relation.device)[facts.relation]
 
-    def masked(self, queries: Queries, values: Tensor, fill: float) -> Tensor:
-        """A copy of `[queries, entities]`, with `fill` for the answers that would close a loop."""
-        given, applies = queries.given, self.applies.to(values.device)[queries.relation]
+    def answers(self, queries: Queries) -> tuple[Tensor, Tensor]:
+        """(query, entity) for the answers that would close a loop."""
+        given, applies = queries.given, self.applies.to(queries.rows.device)[queries.relation]
         query, position = ((given != NO_ENTITY) & applies[:, None]).nonzero().unbind(1)
-        return values.index_put((query, given[query, position]), values.new_tensor(fill))
+        return query, given[query, position]
+
+    def masked(self, queries: Queries, values: Tensor, fill: float) -> Tensor:
+        """A copy of `[queries, entities]`, with `fill` for those answers."""
+        return values.index_put(self.answers(queries), values.new_tensor(fill))

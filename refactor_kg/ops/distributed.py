@@ -9,7 +9,7 @@ import math
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -31,10 +31,11 @@ _group: ContextVar[Any] = ContextVar("group", default=None)
 
 @contextmanager
 def together() -> Iterator[bool]:
-    """Within it, the processes that `torchrun` started share `fit`, `transfer` and `evaluate`.
+    """Within it, the processes that `torchrun` started share the long jobs.
 
-    Each must make the same calls, and gets the same results. It gives True in the one that
-    should save and print. In a lone process it changes nothing.
+    These are `fit`, `transfer`, `evaluate`, `complete` and `audit`. Each process must make the
+    same calls, and gets the same results. It gives True in the one that should save and print.
+    In a lone process it changes nothing.
     """
     if (shard := Shard.current()).count > 1 or not _has_peers():
         yield shard.is_first
@@ -99,6 +100,13 @@ class Shard:
         everything = rows.new_zeros(sum(sizes), *rows.shape[1:])
         everything.split(sizes)[self.rank].copy_(rows)
         return self.summed(everything)
+
+    def take_first(self, tensors: Iterable[Tensor]) -> None:
+        """Overwrite these with the first process's."""
+        for tensor in tensors if self.count > 1 else ():
+            with _contact(self.rank):
+                dist.broadcast(own := tensor.cpu().contiguous(), group=self.group, group_src=0)
+            tensor.copy_(own)
 
     def bytes_of_first(self, content: bytes) -> bytes:
         """What the first process passes."""

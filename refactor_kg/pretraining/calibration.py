@@ -13,7 +13,7 @@ from numpy.random import Generator
 from safetensors.torch import save_file
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from refactor_kg import datasets, models
+from refactor_kg import models
 from refactor_kg.default_methods import DEFAULT_MISSING
 from refactor_kg.evaluation.calibration import Calibration, Weights, by_clue, log_odds
 from refactor_kg.evaluation.clues import CLUES, Clues
@@ -25,12 +25,14 @@ from refactor_kg.evaluation.split import Split
 from refactor_kg.facts import Fact, Vocabulary
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models.base.recipe import Recipe
-from refactor_kg.pretraining.episodes import FAMILIES, as_relations, draw_graph
+from refactor_kg.pretraining.episodes import FAMILIES, as_relations, draw_graph, public_graphs
 from refactor_kg.pretraining.graphs import Graph
 from refactor_kg.pretraining.relations import log_uniform
 from refactor_kg.training import Run
 
 _LARGE, _SMALL, _TINY, _EXAMPLES = 96, 300, 604, 200
+# Where probabilities vary most: pieces of every public graph, and dense graphs.
+_FURTHER = ["real"] * 48, ["algebraic", "ontological", "ontological"] * 16
 _CHANNELS, _STEPS, _EPISODES_PER_STEP = 32, 3000, 16
 _SCALE_NOISE = 0.1  # So that it doesn't depend on one scorer's exact sharpness.
 
@@ -85,13 +87,27 @@ def episodes(rng: Generator, real: Sequence[Graph]) -> Iterable[Examples]:
         method = untrained[number // 3 % 3] if number % 3 == 2 else models.Pretrained()
         yield episode(rng, table_graph(rng), method)
     for number in range(_LARGE):
-        index = draw_graph(rng, str(rng.choice(list(FAMILIES), p=list(FAMILIES.values()))), real)
-        entities = Vocabulary(list(map(str, range(index.num_entities))), "entity")
-        relations = Vocabulary(list(map(str, range(len(index.arity)))), "relation")
-        whole = KnowledgeGraph.from_ids(index.facts, entities, relations, index.arity)
-        takes_it = number % 6 == 5 and bool((index.arity == 2).all())
+        whole = _drawn(rng, str(rng.choice(list(FAMILIES), p=list(FAMILIES.values()))), real[:1])
+        takes_it = number % 6 == 5 and bool((whole.arity == 2).all())
         yield episode(rng, whole, untrained[number // 6 % 2] if takes_it else models.Pretrained())
-    yield from tiny_episodes(rng.spawn(1)[0])
+    tiny, *others = rng.spawn(1 + len(_FURTHER))
+    yield from tiny_episodes(tiny)
+    for own, families in zip(others, _FURTHER, strict=True):
+        yield from further_episodes(own, families, real)
+
+
+def further_episodes(
+    rng: Generator, families: Sequence[str], real: Sequence[Graph]
+) -> Iterable[Examples]:
+    for family in families:
+        yield episode(rng, _drawn(rng, family, real), models.Pretrained())
+
+
+def _drawn(rng: Generator, family: str, real: Sequence[Graph]) -> KnowledgeGraph:
+    index = draw_graph(rng, family, real)
+    entities = Vocabulary(list(map(str, range(index.num_entities))), "entity")
+    relations = Vocabulary(list(map(str, range(len(index.arity)))), "relation")
+    return KnowledgeGraph.from_ids(index.facts, entities, relations, index.arity)
 
 
 def tiny_episodes(rng: Generator) -> Iterable[Examples]:
@@ -142,5 +158,5 @@ def _initial(generator: torch.Generator) -> Weights:
 
 if __name__ == "__main__":
     folder, output = map(Path, sys.argv[1:])
-    wikidata = as_relations(datasets.ILPC(folder / "ilpc-small").train)
-    save_file(by_clue(trained(list(episodes(np.random.default_rng(0), [wikidata])))), output)
+    real = list(map(as_relations, public_graphs(folder)))
+    save_file(by_clue(trained(list(episodes(np.random.default_rng(0), real)))), output)

@@ -111,6 +111,8 @@ class Trainer:
     @torch.no_grad()
     def _settle(self, facts: FactTable) -> None:
         self.optimizer.zero_grad()
+        # Processes that each took whole steps may have drifted apart by rounding.
+        self.run.shard.take_first(self.scorer.state_dict().values())
         self.scorer.observe(facts)
 
     @torch.enable_grad()

@@ -15,7 +15,7 @@ from refactor_kg import models
 from refactor_kg.errors import LimitError
 from refactor_kg.evaluation.gaps import Gaps
 from refactor_kg.models.conditional.encoder import EntityEncoder
-from refactor_kg.tasks.link_prediction import completion
+from refactor_kg.tasks.link_prediction import open_queries
 
 GRAPH, HIDDEN = rk.datasets.generate_world(60).graph.split(0.1, seed=0)
 METHODS = {
@@ -94,7 +94,7 @@ def test_completing_part_by_part_finds_the_same_facts(model, as_if_large):
 def test_completing_past_the_limit_is_refused_unless_the_clock_bounds_it(
     model, monkeypatch, caplog
 ):
-    monkeypatch.setattr(completion, "MOST_SCORES", 1000)
+    monkeypatch.setattr(open_queries, "MOST_SCORES", 1000)
     with pytest.raises(LimitError, match="max_minutes="):
         model.complete()
     with caplog.at_level(logging.WARNING, "refactor_kg"):

@@ -17,6 +17,7 @@ import refactor_kg as rk
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it names Linux's loopback")
 
 LOOPBACK = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+REPEATED = {"refactor", "complex, sampled", "neuran", "query2box"}  # They gain nothing by sharing.
 PATIENCE = 400  # Seconds, in which to compile kernels too. It is below the processes' own timeout.
 
 
@@ -48,7 +49,7 @@ def test_two_processes_train_the_model_that_one_does(pair):
         first, second = (found["together"][name] for found in pair)
         assert torch.equal(first["scores"], second["scores"]), name
         assert first["steps"] == expected["steps"] > 0, name
-        assert first["trained"] == (0 if name == "neuran" else first["steps"]), name  # It sifts.
+        assert (first["trained"] == 0) == (name in REPEATED), name
         assert first["losses"] == pytest.approx(expected["losses"], rel=1e-4), name
         assert first["mrr"] == second["mrr"] == pytest.approx(expected["mrr"], abs=1e-3), name
         assert_close(first["scores"], expected["scores"], atol=0.01, rtol=0.01)
@@ -71,9 +72,16 @@ def test_they_share_the_ranking_and_get_the_very_same_ranks(pair):
     assert [found["is first"] for found in pair] == [True, False]
 
 
+def test_they_complete_the_graph_as_one_does(pair):
+    for found in pair:
+        assert len(found["completed alone"]) == 8
+        assert found["completed together"] == found["completed alone"]
+
+
 def test_different_jobs_are_refused_by_both(pair):
     assert "another seed" in pair[1]["other seeds"]
     assert "another set of test facts" in pair[1]["other tests"]
+    assert "another question" in pair[1]["other k"]
     assert "same job" in pair[0]["other seeds"]
     assert "same job" in pair[0]["other tests"]
 

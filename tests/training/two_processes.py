@@ -12,6 +12,7 @@ from refactor_kg import models
 from refactor_kg.evaluation import ranking
 from refactor_kg.models.rules import scorer
 from refactor_kg.rules.engine import Engine
+from refactor_kg.tasks.link_prediction import completion
 from refactor_kg.training import loop
 
 RANK, FOLDER = int(os.environ["RANK"]), Path(sys.argv[1])
@@ -78,12 +79,17 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 watch(models.Plan, "rate", on_step)  # Each training step asks for it once.
 watch(loop, "pool_gradients", lambda *_: add("trained", 1))
 watch(Engine, "fire_roles", lambda _, queries, hidden: add("fired", len(queries)))
-watch(ranking, "score_blocks", lambda _, queries: add("ranked", len(queries)))
+watch(ranking, "_count_competitors", lambda block, *_: add("ranked", len(block)))
 
 found = {"alone": {name: outcome(*JOBS[name]) for name in list(JOBS)[RANK::2]}}
 lone = rk.LinkPredictor(NETWORK).fit(GRAPH)
 found["ranks alone"] = [lone.evaluate(GRAPH, negatives=n).ranks for n in (None, 9)]
+completion._SMALLEST_POOL = completion._LEAST_QUERIES = 10  # So that it screens.
+quick = rk.LinkPredictor().fit(GRAPH, adapt=False)
+quick.scorer.queries_at_once = 8
+found["completed alone"] = quick.complete(8).astype(str).values.tolist()
 with rk.together() as found["is first"]:
+    found["completed together"] = quick.complete(8).astype(str).values.tolist()
     found["together"] = {name: outcome(*job) for name, job in JOBS.items()}
     work["ranked"] = 0
     found["ranks together"] = [lone.evaluate(GRAPH, negatives=n).ranks for n in (None, 9)]
@@ -91,6 +97,7 @@ with rk.together() as found["is first"]:
 with rk.together():
     found["other seeds"] = error_of(lambda: rk.LinkPredictor(NETWORK, RANK).fit(GRAPH))
     found["other tests"] = error_of(lambda: lone.evaluate([TEST, GRAPH][RANK]))
+    found["other k"] = error_of(lambda: quick.complete(1 + RANK))
     endless = rk.LinkPredictor(models.Conditional(2, steps=10**6))
     found["timed"] = vars(endless.fit(GRAPH, max_minutes=[0.004, 60][RANK]).history)
     own_disk = FOLDER / f"{RANK}.ckpt"

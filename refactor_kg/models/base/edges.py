@@ -32,11 +32,6 @@ class GroupBatch(NamedTuple):
     group: Tensor  # Of each edge.
     target: Tensor
 
-    def part(self, groups: slice) -> GroupBatch:
-        is_own = (self.group >= groups.start) & (self.group < groups.stop)
-        edges = self.group[is_own] - groups.start, self.target[is_own]
-        return GroupBatch(self.source[groups], self.edge_type[groups], *edges)
-
 
 class QueryGroups:
     """The edges grouped by source and type. A batch of whole groups needs one softmax per group."""

@@ -4,6 +4,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 from torch import Tensor
 
+from refactor_kg.evaluation.screening import ScoreSample
 from refactor_kg.explain.scored import Reasons
 from refactor_kg.explain.via import Via
 from refactor_kg.facts.fact_table import FactTable, Queries
@@ -40,6 +41,12 @@ class RevisesRules(HasRules, Protocol):
 
     def revise(self, source: Scorer, run: Run) -> None:
         """Repeat the source's training, with this method's added and removed rules."""
+
+
+@runtime_checkable
+class Screens(Protocol):
+    def screen(self, queries: Queries) -> ScoreSample:
+        """Rough scores, at a cost that doesn't grow with the graph."""
 
 
 @runtime_checkable

@@ -113,9 +113,7 @@ class Embeddings(EntityVectors):
         groups = QueryGroups(facts.to(self.device), self.method.batch_size)
         for batch, negatives in with_negatives(groups, self.num_entities, self.is_sampled, batches):
             x = negatives.rows(self.entity, self.is_sparse)
-            yield factorization_loss(
-                self.factorization, x, self.role, self.n3, batch, negatives, batches
-            )
+            yield factorization_loss(self.factorization, x, self.role, self.n3, batch, negatives)
 
 
 class WideDistMult(Multilinear):
@@ -173,14 +171,12 @@ def factorization_loss(
     n3: float,
     batch: GroupBatch,
     negatives: Negatives,
-    batches: ResumableBatches,
 ) -> Tensor:
-    """The summed cross-entropy and N3 penalty of this process's edges. `x` has the negatives' rows.
+    """The summed cross-entropy and N3 penalty of a batch's edges. `x` has the negatives' rows.
 
     A mean would weigh each edge by the size of its batch, which varies with the groups in it.
     """
-    share = batches.own_share(len(batch.source))
-    source, edge_type, group, target = batch.part(share.rows)
+    source, edge_type, group, target = batch
     source, target = negatives.columns(source), negatives.columns(target)
     head, role = x.index_select(0, source), weight.index_select(0, edge_type)
     logits = (factorization.multiply(head, role) @ x.t()).sub_(negatives.log_chance.to(x))
@@ -190,7 +186,7 @@ def factorization_loss(
         tails, tail_count = target.unique(return_counts=True)
         cubes = factorization.cubed_norm(torch.cat([head, role, x.index_select(0, tails)]))
         loss = loss + n3 * cubes @ torch.cat([count, count, tail_count])
-    return share.of_sum(loss)
+    return loss
 
 
 def embedding_plan(groups: QueryGroups, epochs: int | None, is_sampled: bool) -> Plan:

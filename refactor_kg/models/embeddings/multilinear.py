@@ -140,9 +140,8 @@ class Multilinear(EntityVectors):
         is_stranger = draws * self._degree(facts) < _STRANGER_SHARE
         x = keys.index_select(0, target).where(~is_stranger[:, None], self.stranger)
         vectors = self.slot_vectors(facts, x, generator)
-        share = batches.own_share(len(target))
-        logits = torch.addmm(-negatives.log_chance.to(keys), vectors[share.rows], keys.t())
-        return share.of_mean(cross_entropy(logits, target[share.rows]) + self.penalty(facts, x))
+        logits = torch.addmm(-negatives.log_chance.to(keys), vectors, keys.t())
+        return cross_entropy(logits, target) + self.penalty(facts, x)
 
 
 def sampled_steps(examples: int) -> int:

@@ -11,7 +11,6 @@ from refactor_kg import nn
 from refactor_kg.facts import FactTable
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models.energies.triple_scorer import TripleMethod, TripleScorer
-from refactor_kg.ops.distributed import Shard
 from refactor_kg.training import ResumableBatches, Scorer
 from refactor_kg.training.negative_sampling import with_corruptions
 
@@ -62,16 +61,10 @@ class MarginScorer(TripleScorer):
         for batch in self.triple_batches(facts, batches):
             pairs = with_corruptions(batch, graph_index, self_loops, batches.generator)
             pairs = pairs.to(self.device)
-            true, false = self._pair_scores(pairs[:, :, self._sifted(pairs, batches.shard)])
+            true, false = self._pair_scores(pairs[:, :, self._may_violate(pairs)])
             yield (self.method.margin - true + false).relu().sum() / batch.size(1)
 
     @torch.no_grad()
-    def _sifted(self, pairs: Tensor, shard: Shard) -> Tensor:
-        """Processes share only this pass, since the gradients would be megabytes to send."""
-        parts = pairs.tensor_split(shard.count, dim=2)
-        own = self._may_violate(parts[shard.rank]).byte()
-        return shard.joined(own, [part.size(2) for part in parts]).bool()
-
     def _may_violate(self, pairs: Tensor) -> Tensor:
         true, false = self._pair_scores(pairs)
         return ~(true - false >= self.method.margin)  # NaN must reach the loss.

@@ -42,7 +42,7 @@ NUM_RULE_FEATURES = 18
 PRIOR_MISSES = 3  # Two hits out of two are no certainty.
 _USERS_HITS = 10  # A user's word counts as much as this many examples.
 _KINDS = SAME, CHAIN_1, CHAIN_2, CHAIN_3, CONSTANT, MAPPING, JOIN
-_QUERIES_AT_ONCE = 128
+_QUERIES_AT_ONCE, _SCREENING_WALKS = 128, 256
 
 
 @dataclass(frozen=True)
@@ -156,6 +156,11 @@ class CountedRules:
     @cached_property
     def engine(self) -> Engine:
         return Engine(self.rows, self.graph, self.walk_budget, self.added)
+
+    @cached_property
+    def narrowed(self) -> CountedRules:
+        """With few walks, for screening."""
+        return replace(self, walk_budget=min(self.walk_budget, _SCREENING_WALKS))
 
     @property
     def example_slots(self) -> Tensor:

@@ -24,6 +24,7 @@ class Terms:
 
     inputs: Inputs
     role_profiles: Tensor  # [conditions, entities]
+    column: Tensor  # [candidates]: each one's place in `role_profiles`
     paths: Proposals  # For the pairs of `inputs.frontier`, in its order
     votes: Votes
     pool_scores: Tensor  # [pools, candidates]
@@ -32,6 +33,11 @@ class Terms:
     def profiles(self) -> Tensor:
         """`[queries, entities]`."""
         return self.role_profiles.index_select(0, self.inputs.condition)
+
+    @property
+    def candidate_profiles(self) -> Tensor:
+        """`[candidates]`."""
+        return self.role_profiles[self.inputs.condition[self.inputs.candidates.query], self.column]
 
     @property
     def rules(self) -> Proposals:
@@ -104,12 +110,16 @@ class PretrainedNetwork(nn.Module):
         pooled = votes.pooled
         trust = self.trust_readout((hidden + self.lin_votes(pooled.t())).relu())
         near = Proposals(frontier.query, frontier.entity, paths)
-        return Terms(inputs, scores, near, votes, softplus(trust).t() * pooled)
+        return Terms(inputs, scores, place, near, votes, softplus(trust).t() * pooled)
 
     def profile_scores(self, inputs: Inputs, entity: Tensor) -> Tensor:
         """The `profiles` term of just these entities: `[queries, len(entity)]`."""
+        return self.role_profiles(inputs, entity).index_select(0, inputs.condition)
+
+    def role_profiles(self, inputs: Inputs, entity: Tensor) -> Tensor:
+        """The same by condition."""
         none = inputs.condition[:0]
-        return self._profiles(inputs, entity, none, none)[0].index_select(0, inputs.condition)
+        return self._profiles(inputs, entity, none, none)[0]
 
     def add_role_vectors(self, arity: Tensor) -> None:
         """For a graph whose relations have these arities. They change no score until trained."""

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from refactor_kg.evaluation.ranking import rank_answers
+from refactor_kg.evaluation.screening import ScoreSample
 from refactor_kg.evaluation.split import Split
 from refactor_kg.explain import Part
 from refactor_kg.explain.scored import Reasons
@@ -31,6 +32,7 @@ from refactor_kg.models.pretrained.network import PretrainedNetwork
 from refactor_kg.models.pretrained.profile_cache import ProfileCache
 from refactor_kg.models.pretrained.reasons import network_reasons, weighed
 from refactor_kg.models.pretrained.recounting import recounted
+from refactor_kg.models.pretrained.screening import sample_scores
 from refactor_kg.models.pretrained.weights import load_network
 from refactor_kg.rules.formulas import RuleWriter, as_rule, patterns
 from refactor_kg.training import History, Plan, ResumableBatches, Run, Scorer, Trainable, Training
@@ -81,6 +83,9 @@ class PretrainedScorer(Trainable):
         else:
             scores = self.network(counts, queries)
         return scores if self.features is None else scores.add_(self.features(queries))
+
+    def screen(self, queries: Queries) -> ScoreSample:
+        return sample_scores(self.network, self.counts, queries.to(self.device))
 
     def observe(self, facts: FactTable) -> None:
         super().observe(facts)

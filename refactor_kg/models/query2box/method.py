@@ -101,10 +101,9 @@ class Boxes(Trainable):
         sampler = QuerySampler(self.graph_index.of(facts).links)
         for structure in batches.passes(lambda: STRUCTURES):
             sample = sampler.sample(structure, self.method.batch_size, generator)
-            negatives, share = self._negatives(generator), batches.own_share(len(sample.answer))
-            sample = Sample._make(ids[..., share.rows].contiguous() for ids in sample)
+            negatives = self._negatives(generator)
             is_negative = sampler.non_answers(sample, negatives).to(self.device)
-            yield share.of_mean(self._loss(sample, negatives, is_negative))
+            yield self._loss(sample, negatives, is_negative)
 
     def _negatives(self, generator: torch.Generator) -> Tensor:
         if self.num_entities <= self.method.negatives:

@@ -71,7 +71,7 @@ class UnboundedStates(States):
             self._advance(batch, batches)
             self.passes += 1 / groups.num_batches
             yield factorization.factorization_loss(
-                conv.factorization, x, conv.relation.weight, conv.n3, batch, negatives, batches
+                conv.factorization, x, conv.relation.weight, conv.n3, batch, negatives
             )
 
     def working_state(self) -> list[Tensor]:

@@ -131,13 +131,13 @@ def transfer(
     return fitted, history
 
 
-def validated(fitted: Fitted) -> Fitted:
+def validated(fitted: Fitted, shard: Shard = ALONE) -> Fitted:
     """With a `validation`, if it lacks one and can get one by counting the graph once more."""
     if fitted.validation or not (recounted := _recounted(fitted)):
         return fitted
     scorer, split = recounted[0].scorer, recounted[1]
     queries, known = split.validation(Run(fitted.recipe.seed, shard=ALONE).generator())
-    mrr = float(rank_answers(scorer, queries, known).reciprocal().mean())
+    mrr = float(rank_answers(scorer, queries, known, shard).reciprocal().mean())
     return replace(fitted, validation=Validation.of(mrr, scorer.graph_index, queries, known))
 
 

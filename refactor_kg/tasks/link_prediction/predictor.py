@@ -19,6 +19,7 @@ from refactor_kg.io.files import as_path
 from refactor_kg.models.base.method import Method
 from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.models.base.registry import method_from
+from refactor_kg.ops.distributed import Shard
 from refactor_kg.persistence.checkpoint import CheckpointLike, as_checkpoint
 from refactor_kg.tasks.arguments import usable_device, usable_missing, usable_seed
 from refactor_kg.tasks.fitted import Fitted
@@ -224,7 +225,7 @@ class LinkPredictor:
         clock = Clock.of_minutes(max_minutes)
         facts = complete(self._fitted, k, relation, as_graphs(exclude, self.graph), clock)
         if not clock.is_limited:
-            self._state = fitting.validated(self._fitted)
+            self._state = fitting.validated(self._fitted, Shard.current())
         fitting.report_validation(self._fitted, only_if_poor=True)
         frame = pd.DataFrame(facts, columns=["fact", "probability"]).astype({"probability": float})
         return with_details(frame, self._fitted) if details else frame
