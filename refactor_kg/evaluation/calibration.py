@@ -71,6 +71,10 @@ class Calibration:
         exact = {name: torch.tensor(value, dtype=torch.double) for name, value in numbers.items()}
         return by_clue(self.weights) | exact
 
+    @property
+    def scale(self) -> float:
+        return math.exp(self.log_scale)
+
     def probability(self, log_odds: Tensor) -> Tensor:
         """All odds grow with the number of missing facts, so `missing` changes no order."""
         factor = self.missing / (1 - self.missing) / MISSING_PER_FACT

@@ -26,6 +26,7 @@ COUNTS = (
     "pretrained",
 )
 CLUES = STANDING + COUNTS
+_SCORES_IN_CACHE = 2**18
 _FLOOR = -80.0  # Below it, `exp` gives denormal numbers, which are slow.
 
 
@@ -55,18 +56,26 @@ class Clues(NamedTuple):
         return self._replace(values=torch.cat([standing * is_scored, counts], 1))
 
 
-def standings(scores: Tensor, taken: Tensor, query: Tensor, entity: Tensor) -> Tensor:
+def standings(scores: Tensor, scale: float, taken: Tensor, query: Tensor, entity: Tensor) -> Tensor:
     """`[pairs, STANDING]`: how each entity stands among its query's candidates.
 
     `scores` and the mask `taken`, of those that are no candidates, are `[queries, entities]`.
+    `scale` makes the scores logits.
     Several true answers share one softmax. The shares at higher temperatures tell that case, a few
     equals far above all others, from a query that has no clear answer.
     """
-    own, usual = scores[query, entity], scores.mean(1)
-    scores = scores.masked_fill(taken, -math.inf)
-    best = scores.amax(1).nan_to_num(neginf=0)
-    sums = [shares.sum(1)[query] for shares in _tempered(scores.sub_(best[:, None]))]
-    return _standing(own, usual[query], best[query], sums).cpu()
+    at_once = max(1, _SCORES_IN_CACHE // scores.size(1))
+    parts = zip(scores.split(at_once), taken.split(at_once), strict=True)
+    usual, best, *sums = torch.cat([_summary(rows * scale, out) for rows, out in parts])[query].T
+    return _standing(scores[query, entity] * scale, usual, best, sums).cpu()
+
+
+def _summary(scores: Tensor, taken: Tensor) -> Tensor:
+    """For each row: its mean, its best candidate, and the `_tempered` sums. It changes `scores`."""
+    usual = scores.mean(1)
+    best = scores.masked_fill_(taken, -math.inf).amax(1).nan_to_num(neginf=0)
+    sums = [shares.sum(1) for shares in _tempered(scores.sub_(best[:, None]))]
+    return torch.stack([usual, best, *sums], 1)
 
 
 def sampled_standings(

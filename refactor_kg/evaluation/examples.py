@@ -65,7 +65,7 @@ def _candidates(
     tables, weights, rough = [withheld[:0]], [torch.zeros(0)], [torch.zeros(0).double()]
     for queries, stands_for in _population(judge.gaps, withheld.relation.unique(), size, generator):
         for block, scores in score_blocks(judge.scorer, queries):
-            tempered = scores * (math.exp(judge.calibration.log_scale) / 2)
+            tempered = scores * (judge.calibration.scale / 2)
             share = tempered.masked_fill_(judge.taken(block), -math.inf).softmax(1).nan_to_num_()
             # Evenly spaced draws: an entity is taken once at most, with the chance `share`, capped.
             reach = share.mul_(_CANDIDATES).clamp_(max=1).cumsum(1)

@@ -22,7 +22,7 @@ from refactor_kg.ops.distributed import ALONE, Shard
 
 _LEAST_CASES = 10  # Of a regularity without an exception. Fewer may be a coincidence.
 _FACTS_AT_ONCE = 2**16
-_SHARPNESS = 4
+_LEEWAY = 0.3  # In log odds
 
 type Progress = Callable[[float], object]
 
@@ -62,13 +62,13 @@ class Probabilities:
         slots = fact.queries()
         own = torch.arange(len(slots)), slots.answer
         taken = self._no_rivals(slots).index_put_(own, torch.tensor(False))
-        return self.judged(fact, standings(self.scaled(scores), taken, *own), hidden=1)
+        return self.judged(fact, standings(scores, self.calibration.scale, taken, *own), hidden=1)
 
     def rough_log_odds(
         self, block: Queries, scores: Tensor, query: Tensor, entity: Tensor
     ) -> Tensor:
         """From the candidates' own query alone, to choose which are worth `log_odds`."""
-        own = standings(self.scaled(scores), self._no_rivals(block), query, entity)
+        own = standings(scores, self.calibration.scale, self._no_rivals(block), query, entity)
         return self.seen_from_one_slot(block[query].to("cpu"), entity.cpu(), own)
 
     def seen_from_one_slot(self, asked: Queries, entity: Tensor, own: Tensor) -> Tensor:
@@ -106,7 +106,9 @@ class Probabilities:
             query, entity = (
                 ids.to(scores.device) for ids in (number[start:end] - rows.start, answer[own])
             )
-            found[own] = standings(self.scaled(scores), self._no_rivals(block), query, entity)
+            found[own] = standings(
+                scores, self.calibration.scale, self._no_rivals(block), query, entity
+            )
             progress(rows.stop / len(first))
         return shard.summed(found)
 
@@ -165,9 +167,6 @@ class Probabilities:
     def _cycles(self) -> Cycles:
         return Cycles(self.graph_index)
 
-    def scaled(self, scores: Tensor) -> Tensor:
-        return scores * math.exp(self.calibration.log_scale)
-
     def _regular(self, facts: FactTable, odds: Tensor, hidden: int) -> Tensor:
         """With what the graph holds to. After n cases without an exception, the next has the odds
         1 : n + 1 of being one, by the rule of succession; a fact that is one is no likelier."""
@@ -176,6 +175,6 @@ class Probabilities:
         # The logit of `sigmoid(odds) / (cases + 2)`.
         exceptional = -torch.logaddexp((cases + 1).log(), (cases + 2).log() - odds)
         odds = exceptional.where(cases > 0, odds)
-        implied = self.mirroring.chance(facts, MISSING_PER_FACT) * (cases == 0)
-        # A smooth maximum, so that the model's own odds still order what mirrors imply.
-        return torch.logaddexp(_SHARPNESS * odds, _SHARPNESS * implied.logit()) / _SHARPNESS
+        implied = (self.mirroring.chance(facts, MISSING_PER_FACT) * (cases == 0)).logit()
+        # The graph's own count is the better guide. The model's odds only order what it implies.
+        return torch.where(implied > -math.inf, implied + _LEEWAY * (odds / 4).tanh(), odds)

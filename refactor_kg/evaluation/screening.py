@@ -40,7 +40,7 @@ def best_log_odds(
 ) -> Tensor:
     """`[queries]`: an estimate for the best answer that is neither known nor a mere mirror."""
     query, entity, score, weight = sample
-    score, index = judge.scaled(score), judge.graph_index
+    score, index = score * judge.calibration.scale, judge.graph_index
     is_taken = is_among(
         (query, entity), index.known.answers(queries), index.loop_ban.answers(queries)
     )

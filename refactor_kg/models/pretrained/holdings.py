@@ -1,5 +1,7 @@
 """The roles that entities fill, arranged so that one sparse product sums them into profiles."""
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +42,14 @@ class Holdings(NamedTuple):
             np.stack(of_role, 1, dtype=np.float32).ravel(),
         )
         return cls(np.flatnonzero(is_held), *(torch.from_numpy(a).to(device) for a in arrays))
+
+    def split(self, size: int) -> Iterator[Holdings]:
+        """Those of this many entities at a time."""
+        bounds = [*self.row_start[::size].tolist(), len(self.column)]
+        pieces = self.of_entity.split(size), self.row_start.split(size), pairwise(bounds)
+        for of_entity, row_start, (start, stop) in zip(*pieces, strict=True):
+            own = self.column[start:stop], self.value[start:stop]
+            yield Holdings(self.role, of_entity, row_start - start, *own)
 
     def summed(self, entity_weight: Tensor, role_weight: Tensor) -> Tensor:
         """`[entities, width]`, from a row of that width for each of an entity's own numbers, and

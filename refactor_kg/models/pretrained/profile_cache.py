@@ -30,10 +30,9 @@ class ProfileCache:
 
     def _row(self, network: PretrainedNetwork, inputs: Inputs, role: int) -> Tensor:
         if (row := self._rows.pop(role, None)) is None:
-            counts, none = inputs.counts, inputs.condition[:0]
+            counts, device = inputs.counts, inputs.condition.device
             overlaps = counts.roles.overlaps(np.array([role]))
-            holdings = counts.holdings(None, -1, none.device)
-            row = network.profiles(overlaps, holdings, none, none)[0][0]
+            row = network.profiles.scores_of_role(overlaps, counts.holdings(None, -1, device))
         self._rows[role] = row
         if len(self._rows) * len(row) > _MOST_SCORES:
             del self._rows[next(iter(self._rows))]

@@ -15,6 +15,7 @@ from refactor_kg.models.pretrained.role_statistics import (
 from refactor_kg.models.pretrained.role_vectors import RoleVectors
 
 _MOST_NUMBERS = 2**23  # In the profiles, or their weights, that are held at once.
+_ENTITIES_IN_CACHE = 2**14
 
 
 class ProfileEncoder(nn.Module):
@@ -44,7 +45,7 @@ class ProfileEncoder(nn.Module):
         picked = holdings.value.new_zeros(len(entity), self.channels)
         for start in range(0, len(overlaps.asked), at_once):
             index = np.arange(start, min(start + at_once, len(overlaps.asked)))
-            profiles = self._profiles(overlaps, holdings, index)
+            profiles = self._profiles(holdings, *self._weights(overlaps, holdings, index))
             scores.append(self.readout(profiles).view(-1, len(index)).t())
             place = entity * len(index) + condition - start
             if len(index) == len(overlaps.asked):
@@ -53,8 +54,20 @@ class ProfileEncoder(nn.Module):
             picked.index_copy_(0, own, profiles.index_select(0, place[own]))
         return torch.cat(scores), picked
 
-    def _profiles(self, overlaps: Overlaps, holdings: Holdings, index: Ids) -> Tensor:
-        """`[entities × these asked roles, channels]`."""
+    def scores_of_role(self, overlaps: Overlaps, holdings: Holdings) -> Tensor:
+        """`[entities]`, for one asked role, with only a few profiles at a time."""
+        weights = self._weights(overlaps, holdings, np.arange(1))
+        pieces = holdings.split(_ENTITIES_IN_CACHE)
+        return torch.cat(
+            [self._profiles(piece, *weights) @ self.readout.weight[0] for piece in pieces]
+        )
+
+    def _profiles(self, holdings: Holdings, of_entity: Tensor, of_role: Tensor) -> Tensor:
+        """`[entities × asked roles, channels]`."""
+        return holdings.summed(of_entity, of_role).relu_().view(-1, self.channels)
+
+    def _weights(self, overlaps: Overlaps, holdings: Holdings, index: Ids) -> tuple[Tensor, Tensor]:
+        """For `Holdings.summed`, with the channels of each of these asked roles side by side."""
         asked = self.lin_asked(self._tensor(overlaps.asked_features[index]))
         vectors = self.of_asked(asked.relu()).view(len(index), -1, self.channels).transpose(0, 1)
         of_entity, gain = vectors.split([PER_ENTITY, PER_ROLE])
@@ -67,8 +80,7 @@ class ProfileEncoder(nn.Module):
             0, self._tensor(place.ravel()).long(), pairs.view(-1, self.channels)
         )
         of_entity = of_entity.flatten(1)
-        profiles = holdings.summed(of_entity, of_role.view(-1, of_entity.size(1)))
-        return profiles.relu().view(-1, self.channels)
+        return of_entity, of_role.view(-1, of_entity.size(1))
 
     def _pair_vectors(
         self, overlaps: Overlaps, asked: Tensor, index: Ids, row: Ids, role: Ids
