@@ -1,6 +1,6 @@
 """The short form of an explanation, which its text and its page both open with."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from refactor_kg.explain.breakdown import Breakdown
 from refactor_kg.explain.paths import Path, is_path_rule
@@ -39,13 +39,20 @@ def leading(explanation: Breakdown) -> list[Path]:
 
 
 def varied(paths: list[Path], count: int) -> list[Path]:
-    """The strongest, in their order. A second path along the same relations tells little that is
-    new, so it is taken only if there is room left."""
-    seen, repeats = Counter[tuple[str, ...]](), []
-    for path in paths:
-        repeats.append(seen[kind := tuple(fact.relation for fact in path.facts)])
-        seen[kind] += 1
-    chosen = sorted(range(len(paths)), key=repeats.__getitem__)[:count]
+    """The first path, and the best of each kind that counts most in all, in their order.
+
+    A second path with the same relations tells little that is new, so it is taken only if there
+    is room left.
+    """
+    kinds: dict[frozenset[str], list[int]] = defaultdict(list)
+    for index, path in enumerate(paths):
+        kinds[frozenset(fact.relation for fact in path.facts)].append(index)
+
+    def total(kind: list[int]) -> list[float]:
+        return list(map(sum, zip(*(paths[index].strength for index in kind), strict=True)))
+
+    best = [kind[0] for kind in sorted(kinds.values(), key=total, reverse=True)]
+    chosen = list(dict.fromkeys([0, *best, *range(len(paths))]))[: min(count, len(paths))]
     return [paths[index] for index in sorted(chosen)]
 
 

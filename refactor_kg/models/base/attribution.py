@@ -15,7 +15,7 @@ from refactor_kg.facts.fact_table import NO_ENTITY, Queries
 from refactor_kg.graph import KnowledgeGraph
 
 _LEVELS = 8
-_MOST_FACTS, _LEAST_SHARE = 24, 0.01
+_MOST_FACTS, _MOST_SINGLE_FACTS, _LEAST_SHARE = 100, 24, 0.01
 _MOST_HOPS = 4
 _MOST_FACTS_VIA, _MOST_PATHS_VIA = 10_000, 20
 
@@ -33,7 +33,7 @@ def gate_levels() -> tuple[Tensor, Tensor]:
 def as_paths(
     graph: KnowledgeGraph, query: Queries, fact: Tensor, credit: Tensor, via: Via | None = None
 ) -> list[Grounding]:
-    """Paths from the query's entities to its answer, strongest first; then the facts on none.
+    """Paths from the query's entities to its answer, shortest first; then the facts on none.
 
     A fact's credit is divided among the paths through it, and what remains is its own. Paths
     through `via` are then sought in what remains, among the weaker facts too.
@@ -50,7 +50,8 @@ def as_paths(
     if via is not None:
         wanted = set(via.mask(graph, table).nonzero().flatten().tolist())
         found += islice(flows.take(set(range(len(order))), wanted, 0), _MOST_PATHS_VIA)
-    found += [((i,), flows.left[i]) for i in sorted(leading) if abs(flows.left[i]) > smallest]
+    singles = sorted(leading, key=lambda index: -abs(flows.left[index]))[:_MOST_SINGLE_FACTS]
+    found += [((i,), flows.left[i]) for i in singles if abs(flows.left[i]) > smallest]
     names = graph.with_table(table).facts()
     return [Grounding(tuple(names[index] for index in path), value) for path, value in found]
 
@@ -78,10 +79,13 @@ class _Flows:
             yield path, flow * len(path)
 
     def _widest(self, usable: set[int], wanted: set[int]) -> tuple[int, ...]:
-        """The path whose weakest fact has the most credit left, by best-first search."""
-        heap, seen = [(-math.inf, 0, tuple[int, ...](), self.given, self.given)], set()
+        """Of the shortest paths, the one whose weakest fact has the most credit left.
+
+        A detour would otherwise use up the credit of facts that also form a direct path.
+        """
+        heap, seen = [(0, -math.inf, tuple[int, ...](), self.given, self.given)], set()
         while heap:
-            negated_width, hops, path, here, visited = heapq.heappop(heap)
+            hops, negated_width, path, here, visited = heapq.heappop(heap)
             is_wanted, has_arrived = not wanted.isdisjoint(path), bool(path) and self.answer in here
             if has_arrived and is_wanted:
                 return path
@@ -91,5 +95,5 @@ class _Flows:
             for index in usable.intersection(i for entity in here for i in self.facts_of[entity]):
                 if new := self.members[index] - visited:
                     narrowed = max(negated_width, -self.left[index])
-                    heapq.heappush(heap, (narrowed, hops + 1, (*path, index), new, visited | new))
+                    heapq.heappush(heap, (hops + 1, narrowed, (*path, index), new, visited | new))
         return ()

@@ -19,6 +19,7 @@ from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.inputs import encode_queries
 from refactor_kg.tasks.link_prediction.misplacement import misplacement
 from refactor_kg.tasks.link_prediction.path_records import with_records
+from refactor_kg.tasks.link_prediction.restatements import without_restatements
 
 
 @torch.no_grad()
@@ -74,6 +75,7 @@ def explain(fitted: Fitted, fact: Fact, position: int, via: str | None = None) -
     explanation = Explanation(
         fact, float(probability), *terms, notes, rank, through, Labels.of(fitted.graph)
     )
+    explanation.all_reasons = without_restatements(explanation, fitted.graph, judge.mirroring)
     explanation.all_reasons = with_records(explanation, fitted.graph, fitted.scorer.graph_index)
     return explanation
 

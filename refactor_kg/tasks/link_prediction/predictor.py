@@ -248,7 +248,7 @@ class LinkPredictor:
         import pandas as pd
 
         query = LogicalQuery(self._fitted, text, target, beam)
-        frame = pd.DataFrame(query.best(k), columns=list(QueryAnswer._fields))
+        frame = pd.DataFrame(query.best(k, probabilities), columns=list(QueryAnswer._fields))
         if probabilities:
             frame.insert(2, "probability", query.probabilities(frame["entity"]).numpy())
         return frame.astype({"score": float})

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from refactor_kg.logic.syntax.formula import parse_query
 from refactor_kg.models.base.protocols import EmbedsQueries
 from refactor_kg.tasks.arguments import check_count
 from refactor_kg.tasks.fitted import Fitted
-from refactor_kg.tasks.queries.chance import chance
+from refactor_kg.tasks.queries.chance import Stop, chance, stop_chances
 from refactor_kg.tasks.queries.planning import plan
 from refactor_kg.tasks.queries.search import Search
 from refactor_kg.tasks.queries.truth import ALMOST_TRUE
@@ -71,8 +72,20 @@ class LogicalQuery:
             truth = nearness.masked_fill(self.is_proved, -math.inf).softmax(0)
         return truth.clamp(max=ALMOST_TRUE).masked_fill(self.is_proved, 1)
 
-    def best(self, k: int) -> Iterator[QueryAnswer]:
+    def best(self, k: int, probabilities: bool = False) -> list[QueryAnswer]:
+        """With `probabilities`, their witnesses have the chance of each step."""
         check_count(k)
+        answers = list(self._best(k))
+        if not probabilities:
+            return [answer for answer, _ in answers]
+        all_stops = (stop for _, stops in answers for stop in stops)
+        chance_of = stop_chances(self.judge, self.search, all_stops).__getitem__
+        return [
+            QueryAnswer(entity, score, replace(why, probabilities=tuple(map(chance_of, stops))))
+            for (entity, score, why), stops in answers
+        ]
+
+    def _best(self, k: int) -> Iterator[tuple[QueryAnswer, list[Stop]]]:
         proved = self.is_proved.nonzero().squeeze(1)
         if has_negation(self.tree):  # What the graph lacks may only be missing: the surest first.
             proved = proved[_top(self.search.answers[proved], k)]
@@ -88,9 +101,9 @@ class LogicalQuery:
         entities = torch.tensor([self.names.index(name) for name in answers], dtype=torch.long)
         return chance(self.judge, self.search, self.tree, entities)
 
-    def _answer(self, search: Search, entity: int, score: float) -> QueryAnswer:
-        why = witness(search, self.tree, self.target, entity, self.names, self.labels)
-        return QueryAnswer(self.names[entity], score, why)
+    def _answer(self, search: Search, entity: int, score: float) -> tuple[QueryAnswer, list[Stop]]:
+        why, stops = witness(search, self.tree, self.target, entity, self.names, self.labels)
+        return QueryAnswer(self.names[entity], score, why), stops
 
 
 def explainable(fact: FactLike | Formula) -> Fact:

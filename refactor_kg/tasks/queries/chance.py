@@ -1,5 +1,9 @@
 """The chance that an entity answers a query, from the probabilities of its facts."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
@@ -14,6 +18,29 @@ from refactor_kg.logic.query_tree import (
     Union,
 )
 from refactor_kg.tasks.queries.search import Search
+
+
+class Stop(NamedTuple):
+    """One step of a witness: an entity at a node, and for a hop the entity that it came from."""
+
+    node: Node
+    entity: int
+    source: int = -1
+
+
+def stop_chances(judge: Probabilities, search: Search, stops: Iterable[Stop]) -> dict[Stop, float]:
+    """The chance that each step holds by itself. The steps of one node are asked together."""
+    by_node, found = defaultdict(list), dict[Stop, float]()
+    for stop in dict.fromkeys(stops):
+        by_node[stop.node].append(stop)
+    for node, own in by_node.items():
+        entity, source = torch.tensor([stop[1:] for stop in own]).t().contiguous()
+        if isinstance(node, Hop):
+            chances = _of_steps(judge, node, source, entity)
+        else:
+            chances = chance(judge, search, node, entity)
+        found.update(zip(own, chances.tolist(), strict=True))
+    return found
 
 
 def chance(judge: Probabilities, search: Search, node: Node | None, entities: Tensor) -> Tensor:
@@ -38,11 +65,15 @@ def _over_hop(judge: Probabilities, search: Search, hop: Hop, entities: Tensor) 
     beam, own = search.beams[hop], search.sources[hop][entities, None]
     source = torch.cat([beam.expand(len(entities), -1), own], 1)
     distinct, place = source.unique(return_inverse=True)
-    facts = hop.queries(source.flatten()).answered_by(entities.repeat_interleave(source.size(1)))
-    step = judge.of(facts).view_as(source)
-    ways = chance(judge, search, hop.source, distinct)[place] * (1 - step if hop.negated else step)
+    step = _of_steps(judge, hop, source.flatten(), entities.repeat_interleave(source.size(1)))
+    ways = chance(judge, search, hop.source, distinct)[place] * step.view_as(source)
     ways[:, -1] *= ~torch.isin(own[:, 0], beam)
     return _any(ways)
+
+
+def _of_steps(judge: Probabilities, hop: Hop, source: Tensor, entity: Tensor) -> Tensor:
+    holds = judge.of(hop.queries(source).answered_by(entity))
+    return 1 - holds if hop.negated else holds
 
 
 def _any(chances: Tensor) -> Tensor:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any, Literal, NamedTuple
 
 from refactor_kg.facts import Fact, Vocabulary
 from refactor_kg.logic import Atom, Equals, Formula, Not, Term, Variable
 from refactor_kg.logic.labels import Labels
 from refactor_kg.logic.query_tree import Complement, Hop, Intersection, Lookup, Node, Union
+from refactor_kg.tasks.queries.chance import Stop
 from refactor_kg.tasks.queries.search import Search
 
 
@@ -16,13 +18,15 @@ class Step(NamedTuple):
 
     fact: Fact | Formula
     status: Literal["known", "predicted", "absent"]
-    truth: float  # For what is absent, of its absence.
+    truth: float  # The search's value, which only ranks. For what is absent, of its absence.
 
     def __str__(self) -> str:
         return self.text(Labels())
 
-    def text(self, labels: Labels) -> str:
-        note = self.status if self.truth == 1 else f"{self.status}, {self.truth:.3g}"
+    def text(self, labels: Labels, probability: float | None = None) -> str:
+        note: str = self.status
+        if probability is not None and self.status != "known":
+            note += f", probability {probability:.3g}"
         if self.status != "absent":
             return f"{labels.text(self.fact)} [{note}]"
         if isinstance(self.fact, Formula):
@@ -32,47 +36,71 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Witness:
-    """The entities that fill a query's variables, and the facts that then make it true."""
+    """The entities that fill a query's variables, and the facts that then make it true.
 
-    proved: bool  # Whether the graph's own facts give the answer.
-    bindings: dict[str, str]  # Such as {"?x": "acme", "?y": "london"}.
+    Args:
+        proved: Whether the graph's own facts give the answer.
+        bindings: Such as `{"?x": "acme", "?y": "london"}`.
+        steps: A `(fact, status, truth)` for each atom on the way.
+        labels: What `str` shows in place of names.
+        probabilities: The chance that each step holds, if the query asked for probabilities.
+
+    Example:
+        >>> from refactor_kg.tasks.queries.witness import Step, Witness
+        >>> step = Step(rk.Fact("born_in", "ada", "london"), "predicted", 0.7)
+        >>> print(Witness(False, {"?y": "london"}, (step,), probabilities=(0.4,)))
+        predicted: born_in(ada, london) [predicted, probability 0.4]
+    """
+
+    proved: bool
+    bindings: dict[str, str]
     steps: tuple[Step, ...]
-    labels: Labels = field(default=Labels(), repr=False, compare=False)  # For `str`.
+    labels: Labels = field(default=Labels(), repr=False, compare=False)
+    probabilities: tuple[float, ...] = ()
 
     def __str__(self) -> str:
         # A query of equalities alone takes no fact.
         equalities = (Equals(Variable(v[1:]), name) for v, name in self.bindings.items())
-        parts = [step.text(self.labels) for step in self.steps] or map(self.labels.text, equalities)
+        steps = zip_longest(self.steps, self.probabilities)
+        texts = [step.text(self.labels, probability) for step, probability in steps]
+        parts = texts or map(self.labels.text, equalities)
         return f"{'proved' if self.proved else 'predicted'}: {' & '.join(parts)}"
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain values that `json.dumps` takes."""
         steps = [{**step._asdict(), "fact": str(step.fact)} for step in self.steps]
+        for step, probability in zip(steps, self.probabilities, strict=False):
+            step["probability"] = probability
         return {"proved": self.proved, "bindings": dict(self.bindings), "steps": steps}
 
 
 def witness(
     search: Search, tree: Node, target: Variable, entity: int, names: Vocabulary, labels: Labels
-) -> Witness:
+) -> tuple[Witness, list[Stop]]:
+    """With the place of each of its steps in the search."""
     trail = _Trail(search, names)
     steps = tuple(trail.follow(tree, target, entity))
     bindings = {str(variable): str(name) for variable, name in trail.bound.items()}
-    return Witness(not search.beam, bindings, steps, labels)
+    return Witness(not search.beam, bindings, steps, labels), trail.stops
 
 
 class _Trail:
     def __init__(self, search: Search, names: Vocabulary) -> None:
         self.search, self.names = search, names
         self.bound: dict[Variable, Term] = {}
+        self.stops: list[Stop] = []
 
     def follow(self, node: Node | None, variable: Variable, entity: int) -> Iterator[Step]:
         self.bound[variable], truth = self.names[entity], self._value(node, entity)
         match node:
             case Lookup(atom):
+                self.stops.append(Stop(node, entity))
                 yield self._step(atom, truth, negated=False)
             case Hop():
                 source = int(self.search.sources[node][entity])
                 yield from self.follow(node.source, node.variable, source)
                 before = self._value(node.source, source)
+                self.stops.append(Stop(node, entity, source))
                 yield self._step(node.atom, truth / before, node.negated)
             case Intersection(parts):
                 for part in parts:
@@ -81,6 +109,7 @@ class _Trail:
                 best = max(parts, key=lambda part: self._value(part, entity))
                 yield from self.follow(best, variable, entity)
             case Complement(formula) if not isinstance(formula, Equals):
+                self.stops.append(Stop(node, entity))
                 yield self._step(formula, truth, negated=True)
 
     def _value(self, node: Node | None, entity: int) -> float:
