@@ -14,7 +14,7 @@ from torch_geometric.explain import Explainer, GNNExplainer
 import refactor_kg as rk
 from benchmarks.support.arguments import grail_parser
 from benchmarks.support.tables import print_table
-from benchmarks.support.trained import Trained
+from benchmarks.support.trained import Trained, fitted
 from refactor_kg.models.pretrained.inputs import Inputs
 from refactor_kg.nn.conv.fused import FusedMessagePassing
 from refactor_kg.rules.formulas import canonical
@@ -66,7 +66,7 @@ def by_gnn_explainer(model: rk.LinkPredictor, facts: list[rk.Fact], fact: rk.Fac
     ]
 
 
-def deletion_rows(run: Trained, with_peer: bool) -> Iterator[list[object]]:
+def deletion_rows(run: Trained, with_peer: bool, most: int | None) -> Iterator[list[object]]:
     # Any deletion drops the embeddings, so start without them.
     graph = run.adapted.graph
     model = run.adapted.transfer(graph.with_table(graph.table[:-1]), adapt=False)
@@ -75,6 +75,7 @@ def deletion_rows(run: Trained, with_peer: bool) -> Iterator[list[object]]:
     true_facts = {*facts, *run.test.facts()}
     busy = [fact for fact in run.test.facts() if min(map(degree.get, fact.entities)) > DELETED]
     cases = [fact for fact in busy if leads(model, fact, true_facts)]
+    cases = chance.sample(cases, min(most, len(cases))) if most else cases
     choosers: dict[str, Callable[[rk.Fact], list[rk.Fact]]] = {
         "`explain`": lambda fact: model.explain(fact).facts[:DELETED],
         "`GNNExplainer`": lambda fact: by_gnn_explainer(model, facts, fact),
@@ -87,9 +88,9 @@ def deletion_rows(run: Trained, with_peer: bool) -> Iterator[list[object]]:
     for name, choose in choosers.items():
         lost, times = [], []
         for fact in cases:
-            start = time.perf_counter()
+            start = time.process_time()
             deleted = set(choose(fact))
-            times.append(time.perf_counter() - start)
+            times.append(time.process_time() - start)
             rest = model.graph.table[torch.tensor([other not in deleted for other in facts])]
             without = model.transfer(model.graph.with_table(rest), adapt=False)
             lost.append(not leads(without, fact, true_facts))
@@ -115,10 +116,10 @@ def planted_rows(method: str, seed: int) -> Iterator[list[object]]:
     yield ["All facts", *(f"{sum(column) / produced:.0%}" for column in zip(*totals, strict=True))]
 
 
-def treatment_rows(data: Path, method: str, seed: int) -> Iterator[list[object]]:
+def treatment_rows(data: Path, method: str, models: Path | None) -> Iterator[list[object]]:
     """For Hetionet's likeliest new treatments, what their explanations open with."""
     graph = rk.read_facts(data / "hetionet/edges.sif", columns=("source", "metaedge", "target"))
-    model = rk.LinkPredictor(method, seed=seed).fit(graph)
+    model = fitted(method, "hetionet", models, graph, target="CtD")
     explained = list(map(model.explain, model.complete(TREATMENTS, relation="CtD")["fact"]))
     with_path = [why for why in explained if why.paths]
     strongest = [why for why in with_path if why.paths[0] == why.reasons[0]]
@@ -132,16 +133,17 @@ def main() -> None:
         "--table", choices=["deletion", "planted", "treatments"], default="deletion"
     )
     parser.add_argument("--no-peer", dest="peer", action="store_false", help="skip GNNExplainer")
+    parser.add_argument("--cases", type=int, help="delete facts for a sample of this many")
     options = parser.parse_args()
     if options.table == "planted":
         header = ["Planted rule", "Leads", "In the first three", "Premises in three paths"]
         return print_table(header, planted_rows(options.method, options.seed))
     if options.table == "treatments":
         header = [f"Of the {TREATMENTS} likeliest new treatments", "Cases"]
-        return print_table(header, treatment_rows(options.data, options.method, options.seed))
+        return print_table(header, treatment_rows(options.data, options.method, options.models))
     rows = (
         row
         for split in options.splits
-        for row in deletion_rows(Trained(options, split), options.peer)
+        for row in deletion_rows(Trained(options, split), options.peer, options.cases)
     )
-    return print_table(["Deleted facts", "Cases", "Loses first place", "Median time"], rows)
+    return print_table(["Deleted facts", "Cases", "Loses first place", "Median CPU time"], rows)

@@ -11,13 +11,17 @@ SPLITS = [f"{graph}_v{version}" for graph in ("fb237", "WN18RR", "nell") for ver
 
 
 def fitted(
-    method: str, graph_name: str, folder: Path | None, *splits: rk.KnowledgeGraph
+    method: str,
+    graph_name: str,
+    folder: Path | None,
+    *splits: rk.KnowledgeGraph,
+    target: str | None = None,
 ) -> rk.LinkPredictor:
     path = folder and folder / f"{method}-{graph_name}.rkg"
     if path and path.exists():
         return rk.load(path)
     start = time.process_time()
-    model = rk.LinkPredictor(method).fit(*splits)
+    model = rk.LinkPredictor(method).fit(*splits, target=target)
     print(f"Fitted {method} in {time.process_time() - start:.0f} CPU seconds.", file=sys.stderr)
     if path:
         model.save(path)

@@ -1,6 +1,6 @@
 """What a scorer gives an explanation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,6 +8,10 @@ from torch import Tensor
 
 from refactor_kg.explain.reasons import Part, RuleContribution
 from refactor_kg.facts import Fact
+
+# Takes some facts' ids. Its result takes places among them, and gives the change in all entities'
+# scores if those are deleted.
+type Ablating = Callable[[Tensor], Callable[[list[int]], Tensor]]
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,7 @@ class Reasons:
     parts: Sequence[Part] = ()
     notes: Sequence[str] = ()
     probabilities: Mapping[Fact, float] = field(default_factory=dict)  # Of inferred facts.
+    ablations: Sequence[tuple[float, Ablating]] = ()  # Each with a factor.
 
     def __add__(self, other: Reasons) -> Reasons:
         return Reasons(
@@ -27,6 +32,7 @@ class Reasons:
             [*self.parts, *other.parts],
             [*self.notes, *other.notes],
             {**self.probabilities, **other.probabilities},
+            [*self.ablations, *other.ablations],
         )
 
     def scaled(self, factor: float) -> Reasons:
@@ -39,4 +45,6 @@ class Reasons:
             return replace(term, **changes)
 
         rules, parts = list(map(times, self.rules)), list(map(times, self.parts))
-        return replace(self, scores=factor * self.scores, rules=rules, parts=parts)
+        ablations = [(factor * own, ablating) for own, ablating in self.ablations]
+        scores = factor * self.scores
+        return replace(self, scores=scores, rules=rules, parts=parts, ablations=ablations)

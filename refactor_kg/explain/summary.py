@@ -39,25 +39,29 @@ def leading(explanation: Breakdown) -> list[Path]:
 
 
 def varied(paths: list[Path], count: int) -> list[Path]:
-    """The first path, and the best of each kind that counts most in all, in their order.
+    """The first path, and the strongest of each of the best kinds, in their order.
 
-    A second path with the same relations tells little that is new, so it is taken only if there
-    is room left.
+    Paths with the same relations are of one kind. A second of them tells little that is new, so it
+    is taken only if there is room left. The best kinds count most, and are most often right.
     """
     kinds: dict[frozenset[str], list[int]] = defaultdict(list)
     for index, path in enumerate(paths):
         kinds[frozenset(fact.relation for fact in path.facts)].append(index)
 
-    def total(kind: list[int]) -> list[float]:
-        return list(map(sum, zip(*(paths[index].strength for index in kind), strict=True)))
+    def merit(kind: list[int]) -> tuple[float, float, float]:
+        own = [paths[index] for index in kind]
+        borne_out = sum(p.contribution * (p.hits or 0) / p.cases for p in own if p.cases)
+        return sum(p.violations for p in own), borne_out, sum(p.contribution for p in own)
 
-    best = [kind[0] for kind in sorted(kinds.values(), key=total, reverse=True)]
+    best = [kind[0] for kind in sorted(kinds.values(), key=merit, reverse=True)]
     chosen = list(dict.fromkeys([0, *best, *range(len(paths))]))[: min(count, len(paths))]
     return [paths[index] for index in sorted(chosen)]
 
 
 def standing(explanation: Breakdown, wording: Wording) -> str:
-    text, rank = f"{explanation.probability:.3f}", explanation.rank
+    probability, rank = explanation.probability, explanation.rank
+    # "0.000" would say that it is ruled out, above paths that speak for it.
+    text = "below 0.001" if 0 < probability < 0.0005 else f"{probability:.3f}"
     if rank is None:
         return text
     among = counted(rank.candidates, rank.kind) if rank.kind else f"{rank.candidates:,}"

@@ -14,6 +14,7 @@ from refactor_kg.models.pretrained.counts import Counts
 from refactor_kg.models.pretrained.joined import joined_entities
 from refactor_kg.models.pretrained.role_statistics import Overlaps
 from refactor_kg.ops import Frontier
+from refactor_kg.rules.table import Firings
 from refactor_kg.training.negative_sampling import Proposals
 
 NUM_QUERY_FEATURES = 4
@@ -60,16 +61,28 @@ class Inputs:
     joined: Proposals
 
     @classmethod
-    def of(cls, counts: Counts, queries: Queries, hidden: int = -1) -> Inputs:
-        """`hidden` is a fact that paths, profiles and rules may not use. Statistics keep it."""
+    def of(
+        cls,
+        counts: Counts,
+        queries: Queries,
+        hidden: int = -1,
+        visible: Tensor | None = None,
+        firings: Firings | None = None,
+    ) -> Inputs:
+        """`hidden` is a fact that paths, profiles and rules may not use. Statistics keep it.
+
+        To hide several instead, give a mask of the `visible` facts and the rules' `firings` there.
+        """
         device, graph, on_cpu = queries.rows.device, counts.rules.graph, queries.to("cpu")
         asked, of_query = np.unique(graph.asked_roles(on_cpu), return_inverse=True)
         overlaps, condition = counts.roles.overlaps(asked), torch.from_numpy(of_query).to(device)
-        visible = None if hidden < 0 else torch.arange(len(graph.facts)) != hidden
+        if hidden >= 0:
+            visible = torch.arange(len(graph.facts)) != hidden
         frontier = counts.links.expand(queries.given, condition, visible)
 
         without = torch.full((len(queries),), hidden)
-        firings = counts.rules.engine.fire(on_cpu, without)
+        if firings is None:
+            firings = counts.rules.engine.fire(on_cpu, without)
         candidates = Candidates.of(frontier, firings, counts.graph_index.num_entities)
         rule_features = counts.rules.features(candidates.use.cpu().numpy())
         return cls(

@@ -1,5 +1,7 @@
 """The pretrained network's score of one answer, term by term."""
 
+from functools import partial
+
 import numpy as np
 import torch
 
@@ -10,6 +12,7 @@ from refactor_kg.facts.arrays import Ids
 from refactor_kg.facts.fact_table import Queries
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models.base.attribution import as_paths, gate_levels
+from refactor_kg.models.pretrained.ablation import Ablation
 from refactor_kg.models.pretrained.counted_rules import CountedRules
 from refactor_kg.models.pretrained.counts import Counts
 from refactor_kg.models.pretrained.inputs import Inputs
@@ -36,7 +39,8 @@ def network_reasons(
     if joined := _of_answer(terms.joined, answer):
         parts.append(Part("another fact joins them already", joined))
     rules = _rules(network, terms, writer, query.to("cpu"), via)
-    return Reasons(terms.total()[0].cpu(), rules, parts)
+    ablation = 1.0, partial(Ablation, network, counts, query)
+    return Reasons(terms.total()[0].cpu(), rules, parts, ablations=[ablation])
 
 
 @torch.no_grad()

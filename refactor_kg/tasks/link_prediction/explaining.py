@@ -1,6 +1,7 @@
 """A link predictor's reasons for one fact."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -17,14 +18,17 @@ from refactor_kg.logic.labels import Labels, fact_by_name
 from refactor_kg.models.base.protocols import Explains
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.inputs import encode_queries
+from refactor_kg.tasks.link_prediction.decisive_facts import decisive_first
 from refactor_kg.tasks.link_prediction.misplacement import misplacement
 from refactor_kg.tasks.link_prediction.path_records import with_records
 from refactor_kg.tasks.link_prediction.restatements import without_restatements
 
 
 @torch.no_grad()
-def explain(fitted: Fitted, fact: Fact, position: int, via: str | None = None) -> Explanation:
-    """As the answer to the query that leaves `position` open."""
+def explain(
+    fitted: Fitted, fact: Fact, position: int, via: str | None = None, rescore: bool = True
+) -> Explanation:
+    """As the answer to the query that leaves `position` open. `rescore` only reorders `facts`."""
     fact = fact_by_name(fact, fitted.graph)
     relation, *names = fact_names(fact)
     if not (isinstance(position, int) and -len(names) <= position < len(names)):
@@ -77,6 +81,10 @@ def explain(fitted: Fitted, fact: Fact, position: int, via: str | None = None) -
     )
     explanation.all_reasons = without_restatements(explanation, fitted.graph, judge.mirroring)
     explanation.all_reasons = with_records(explanation, fitted.graph, fitted.scorer.graph_index)
+    if rescore and hidden < 0:
+        is_rival[answer] = False
+        ids = partial(_indices, fitted)
+        explanation.facts = decisive_first(explanation, reasons, answer, is_rival.cpu(), ids)
     return explanation
 
 
@@ -96,6 +104,12 @@ def _regularities(fitted: Fitted, fact: FactTable, hidden: int) -> Iterator[str]
 def _common_type(fitted: Fitted, is_candidate: Tensor) -> str | None:
     kind = fitted.type_ban.common_type(is_candidate)
     return kind and fitted.graph.entities.label(kind)
+
+
+def _indices(fitted: Fitted, facts: list[Fact]) -> Tensor:
+    table = fitted.graph.encode(fitted.graph.from_facts(facts))
+    each = (table[place : place + 1].queries()[:1] for place in range(len(table)))
+    return torch.tensor([_index_of(fitted, fact) for fact in each])
 
 
 def _index_of(fitted: Fitted, fact: Queries) -> int:

@@ -21,7 +21,7 @@ _NO_FACT = "No particular fact speaks for it."
 def explained(fitted: Fitted, facts: list[Fact]) -> Iterator[Explanation]:
     with reporting("Explaining") as reporter:
         for done, fact in enumerate(facts, 1):
-            yield explain(fitted, fact, position=-1)
+            yield explain(fitted, fact, position=-1, rescore=False)
             reporter.advance_to(done / len(facts))
 
 

@@ -107,3 +107,14 @@ def test_the_command_names_the_option_that_settles_a_refusal(path, capsys):
     status, _, message = run(capsys, path, "works_at(ada, ?x)")
     assert status == 1
     assert "--target" in message
+
+
+def test_a_witness_shows_probabilities_and_never_the_search_s_values(model):
+    text = "works_at(bob, ?x) & located_in(?x, ?y) & !lives_in(ada, ?y)"
+    assert "[predicted]" in str(model.query(text, k=1).witness[0])
+    for witness in model.query(text, k=3, probabilities=True).witness:
+        chances = model.classify([step.fact for step in witness.steps])["probability"]
+        for step, chance, own in zip(witness.steps, chances, witness.probabilities, strict=True):
+            assert own == pytest.approx(1 - chance if step.status == "absent" else chance, abs=1e-5)
+            assert step.status == "known" or f"probability {own:.3g}]" in str(witness)
+        assert witness.to_dict()["steps"][0]["probability"] == witness.probabilities[0]
