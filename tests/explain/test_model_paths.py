@@ -118,7 +118,7 @@ def test_via_finds_a_network_path_among_the_weakest_facts():
     query, facts = graph.table[60:].queries()[1:], torch.arange(60)
     credit = (30.0 - facts // 2).square()
     usual = as_paths(graph, query, facts, credit)
-    assert [g.contribution for g in usual] == (2 * credit[:24:2]).tolist()
+    assert [g.contribution for g in usual] == (2 * credit[:54:2]).tolist()  # Above 1% of the best
     *same, weakest = as_paths(graph, query, facts, credit, Via.of(graph, "m29"))
     assert (same, weakest.facts, weakest.contribution) == (usual, tuple(graph.facts()[58:60]), 2)
 

@@ -17,7 +17,7 @@ def without_restatements(
     """Its `all_reasons`, where those that differ only in mirrors are one, with the credit of all.
 
     With `parent_of` and `child_of`, a path of two steps would otherwise be listed four times. The
-    form that is kept is the one that `via` asks for, or else that of the earlier names in the graph.
+    form that is kept is the one that `via` asks for, or else that with the earlier names.
     """
     reasons, via, known = explanation.all_reasons, explanation.via, mirroring.graph_index.known
     cited = list(dict.fromkeys(fact for path in reasons for fact in path.facts))
