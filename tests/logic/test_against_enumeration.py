@@ -101,6 +101,31 @@ def test_samplers(brute_force, write_db, method, rng):
         assert as_dict(found) == pytest.approx(expected, abs=0.04)
 
 
+@settings(max_examples=40)
+@given(seeds)
+def test_a_changed_prior_and_reweighted_formulas(brute_force, write_db, rng):
+    mln, oracle, evidence, query = random_problem(rng, brute_force)
+    assume(oracle.marginals(evidence, query))
+    data = mln.ground(write_db(evidence), query)
+    logit = {atom: rng.uniform(-2, 2) for atom in data.atoms}
+    scale = [1 if np.isinf(w) else rng.choice([0, 0.5, 2]) for w in mln.weights]
+    data.prior += torch.tensor(list(logit.values()))
+    data.hyperedge_weight *= torch.tensor(scale)[data.hyperedge_type]
+
+    truth, log_weight = oracle.worlds(evidence, query)
+    known = {fact: p == 1 for fact, p in evidence.items()}
+    extra = [w if np.isinf(w) else w * (s - 1) for w, s in zip(mln.weights, scale, strict=True)]
+    log_weight += oracle.log_weight(known | truth, extra) + sum(logit[f] * truth[f] for f in logit)
+    odds = np.exp(log_weight - log_weight.max())
+    expected = {f: odds[t].sum() / odds.sum() for f, t in truth.items() if f.relation in query}
+    assert as_dict(mln.infer(data)) == pytest.approx(expected, abs=1e-5)
+    fact = rng.choice(list(expected))
+    assert mln.explain(fact, data).probability == pytest.approx(expected[fact], abs=1e-5)
+    if rng.random() < 0.25:
+        found = mln.infer(data, method=rng.choice(["gibbs", "mcsat"]))
+        assert as_dict(found) == pytest.approx(expected, abs=0.04)
+
+
 @settings(max_examples=60)
 @given(seeds)
 def test_pseudo_likelihood_and_its_gradient(brute_force, rng):

@@ -10,7 +10,9 @@ from refactor_kg.facts.names import quote
 from refactor_kg.logic.grounding.atoms import Floats, distinct_rows
 from refactor_kg.logic.grounding.conjunctions import MAX_LITERALS, NO_LITERAL, stacked
 from refactor_kg.logic.grounding.grounder import Grounder
-from refactor_kg.logic.grounding.network import Network
+from refactor_kg.logic.grounding.instances import instances
+from refactor_kg.logic.grounding.network import AtomNames, GroundNetwork, network_of
+from refactor_kg.logic.grounding.structure import edge_table
 from refactor_kg.logic.grounding.world import PartialWorld
 from refactor_kg.logic.syntax.formula import Formula
 from refactor_kg.logic.syntax.program import HARD, WeightedFormula
@@ -18,7 +20,7 @@ from refactor_kg.logic.syntax.program import HARD, WeightedFormula
 MOST_SHOWN = 12
 
 
-def ground(world: PartialWorld, formulas: tuple[WeightedFormula, ...]) -> Network:
+def ground(world: PartialWorld, formulas: tuple[WeightedFormula, ...]) -> GroundNetwork:
     """An edge's type is its formula's place. Equal conjunctions of a formula become one edge."""
     none = torch.zeros(0, dtype=torch.long)
     tables = [FactTable.from_rows(none, none.view(0, 1))]
@@ -39,7 +41,10 @@ def ground(world: PartialWorld, formulas: tuple[WeightedFormula, ...]) -> Networ
             tables.append(FactTable.from_rows(kind, torch.from_numpy(literals)))
             counts.append(count)
     weight = np.array([weighted.weight or 0.0 for weighted in formulas])
-    return Network(world.block_ptr, FactTable.cat(tables), np.concatenate(counts), weight)
+    edges, count = FactTable.cat(tables), np.concatenate(counts)
+    network = network_of(edges, count, weight, world.block, world.prior)
+    network.atoms = AtomNames(world, formulas)
+    return network
 
 
 def _merged_violations(world: PartialWorld, weighted: WeightedFormula) -> tuple[Ids, Floats]:
@@ -69,18 +74,13 @@ def _is_in_world(formula: Formula, world: PartialWorld) -> bool:
     )
 
 
-def conflict(
-    world: PartialWorld, formulas: tuple[WeightedFormula, ...], edges: FactTable
-) -> ContradictionError:
-    """The error for hard edges that can't all be avoided, with the groundings behind them."""
-    shown, groundings = edges[torch.arange(min(len(edges), MOST_SHOWN))], []
+def conflict(network: GroundNetwork, edges: Ids) -> ContradictionError:
+    """The error for hard hyperedges that can't all be avoided, with the groundings behind them."""
+    shown, groundings = edge_table(network)[torch.from_numpy(edges[:MOST_SHOWN])], []
     for place in shown.relation.unique().tolist():
-        grounder = Grounder(world, formulas[place].formula)
-        wanted = shown[shown.relation == place].rows().numpy()
-        for batch in grounder.violations(hard=True):
-            first, kind = distinct_rows(stacked([batch.literals, wanted]))
-            rows = first[kind[len(batch) :]]
-            groundings += [grounder.instance(batch, row) for row in rows[rows < len(batch)]]
+        literals = shown[shown.relation == place].rows().numpy()
+        found = instances(network.atoms.world, network.atoms.formulas[place], literals, False)
+        groundings += [formula for _, formula in found]
     return _contradiction(groundings, len(edges))
 
 

@@ -1,127 +1,150 @@
-"""A ground Markov network: literal nodes, and a hyperedge for each violating conjunction."""
+"""The ground Markov network as a PyG graph, on which all inference and learning run."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterator
 
 import numpy as np
 import torch
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from torch import Tensor
 
-from refactor_kg.facts import FactTable
+from refactor_kg.errors import UnknownNameError
+from refactor_kg.facts import Fact, FactLike, FactTable, as_fact
 from refactor_kg.facts.arrays import Ids
-from refactor_kg.logic.grounding.atoms import Floats, Mask
-from refactor_kg.ops import Hypergraph, pass_messages
-from refactor_kg.ops.matching import expand_ids
+from refactor_kg.graph.interchange.pyg_data import HypergraphData, hyperedge_index
+from refactor_kg.logic.grounding.atoms import Floats
+from refactor_kg.logic.grounding.instances import instances
+from refactor_kg.logic.grounding.world import PartialWorld, Table
+from refactor_kg.logic.labels import fact_by_name
+from refactor_kg.logic.syntax.formula import Formula
+from refactor_kg.logic.syntax.program import WeightedFormula, misfit
+
+# PyG guesses what a tensor belongs to from its length, which these may share by chance.
+_BY_ATOM_OR_FORMULA = ("prior", "block_index", "formula_weight")
 
 
-@dataclass(frozen=True)
-class Network:
-    """`p(world) ∝ exp(−Σ weight[type] · count)`, over the edges whose literals all hold.
+class GroundNetwork(HypergraphData):
+    """`p(world) ∝ exp(Σ prior of the true atoms − Σ cost of the hyperedges that hold)`.
+
+    Atom `a` has the nodes `2a` (false) and `2a + 1` (true), its *literals*. A hyperedge is a
+    conjunction of literals that violates a formula, and its cost is
+    `formula_weight[hyperedge_type] · hyperedge_weight`. An infinite cost is hard.
 
     A *block* is one random variable: a lone atom, or adjacent atoms of which exactly one is true.
-    No edge has two literals of one block. An infinite weight is hard.
-    """
+    No hyperedge has two literals of one block.
 
-    block_ptr: Ids  # [blocks + 1]
-    edges: FactTable  # types and literals
-    count: Floats  # [edges]
-    weight: Floats  # [types]
+    Attributes:
+        hyperedge_index: `[2, slots]`: literal, hyperedge.
+        hyperedge_type: `[hyperedges]`: the formula's place in the network.
+        hyperedge_weight: `[hyperedges]`: how many groundings each one stands for.
+        formula_weight: `[formulas]`.
+        prior: `[atoms]`: logits.
+        block_index: `[atoms]`.
+        atoms: The `Fact` of each atom.
+    """
 
     @property
     def num_atoms(self) -> int:
-        return int(self.block_ptr[-1])
+        return self.num_nodes // 2
 
-    @property
-    def num_blocks(self) -> int:
-        return len(self.block_ptr) - 1
+    def ground_formulas(self, hyperedge: int) -> list[Formula]:
+        """The groundings that a hyperedge violates. Each call grounds its formula again.
 
-    @cached_property
-    def block(self) -> Ids:
-        """Each atom's block."""
-        return np.repeat(np.arange(self.num_blocks), np.diff(self.block_ptr))
+        Args:
+            hyperedge: Its number.
 
-    @cached_property
-    def cost(self) -> Floats:
-        return self.weight[self.edges.relation.numpy()] * self.count
+        Returns:
+            Its formula with constants for the variables, once for each grounding.
 
-    @cached_property
-    def edge_block(self) -> Ids:
-        """The block of each edge's first literal."""
-        return self.block[self.edges.member[self.edges.ptr[:-1]].numpy() // 2]
+        Example:
+            >>> mln = rk.MarkovLogicNetwork.parse("Rain(day)\\nWet(day)\\n2 Rain(d) => Wet(d)")
+            >>> print(*mln.ground(["Rain(Monday)"], "Wet").ground_formulas(0))
+            Rain(Monday) => Wet(Monday)
+        """
+        hyperedge = range(self.num_edges)[hyperedge]
+        literal, owner = self.hyperedge_index.cpu().numpy()
+        weighted = self.atoms.formulas[int(self.hyperedge_type[hyperedge])]
+        found = instances(self.atoms.world, weighted, literal[None, owner == hyperedge])
+        return [formula for _, formula in found]
 
-    @cached_property
-    def graph(self) -> Hypergraph:
-        """With one weight id, because each edge's cost is passed as its gate."""
-        member = self.edges.member
-        weight_id = torch.zeros_like(member)
-        return Hypergraph.from_slots(member, self.edges.ptr, weight_id, 2 * self.num_atoms, 1)
+    def is_node_attr(self, key: str) -> bool:
+        return key not in _BY_ATOM_OR_FORMULA and super().is_node_attr(key)
 
-    def with_edges(self, kept: Mask | Ids) -> Network:
-        return replace(self, edges=self.edges[torch.from_numpy(kept)], count=self.count[kept])
+    def is_edge_attr(self, key: str) -> bool:
+        return key not in _BY_ATOM_OR_FORMULA and super().is_edge_attr(key)
 
-    def with_prior(self, logit: Floats) -> Network:
-        """With each nonzero logit as a cost of being false, and without edges that cost nothing."""
-        atoms = np.flatnonzero(logit)
-        kind = torch.arange(len(atoms)) + len(self.weight)
-        unary = FactTable.from_rows(kind, torch.from_numpy(2 * atoms)[:, None])
-        count, weight = (
-            np.append(self.count, np.ones(len(atoms))),
-            np.append(self.weight, logit[atoms]),
-        )
-        network = Network(self.block_ptr, FactTable.cat([self.edges, unary]), count, weight)
-        return network if network.cost.all() else network.with_edges(network.cost != 0)
 
-    def components(self) -> Ids:
-        """Each block's connected component, numbered in order of first appearance."""
-        if not self.num_blocks:
-            return self.block
-        first = np.repeat(self.edge_block, self.edges.arity.numpy())
-        links = np.ones(len(first), bool), (first, self.block[self.edges.member.numpy() // 2])
-        shape = self.num_blocks, self.num_blocks
-        return connected_components(coo_array(links, shape), directed=False)[1].astype(np.int64)
+class AtomNames:
+    """The `Fact` of each atom, made on demand. PyG would visit every item of a `Sequence`.
 
-    def select(self, blocks: Ids) -> tuple[Network, Ids]:
-        """These blocks, which make up whole components, in this order; and their atoms' old ids."""
-        sizes = np.diff(self.block_ptr)[blocks]
-        _, atoms = expand_ids(self.block_ptr[blocks], sizes)
-        order, edge_ptr = self._edges_by_block
-        kept = self.with_edges(order[expand_ids(edge_ptr[blocks], np.diff(edge_ptr)[blocks])[1]])
-        new_id = np.empty(self.num_atoms, np.int64)
-        new_id[atoms] = np.arange(len(atoms))
-        member = kept.edges.member
-        edges = replace(kept.edges, member=2 * torch.from_numpy(new_id)[member // 2] + member % 2)
-        return Network(np.append(0, np.cumsum(sizes)), edges, kept.count, self.weight), atoms
+    It keeps the `world` and the `formulas` that were ground, which name everything else.
+    """
 
-    def costs_of_worlds(self, truth: Mask, starts: Ids) -> Floats:
-        """`[components, worlds]` from `[atoms, worlds]`, given each component's first atom."""
-        x = literal_states(truth.astype(np.float64))
-        is_hard = np.isinf(self.cost)
+    def __init__(self, world: PartialWorld, formulas: tuple[WeightedFormula, ...]) -> None:
+        self.world, self.formulas = world, formulas
 
-        def totals(cost: Floats) -> Floats:
-            # Each of an edge's literals receives the others' product, so it gets an equal share.
-            gate = torch.from_numpy(cost) / self.edges.arity
-            out = pass_messages(self.graph, x, x.new_ones(1, x.size(1)), gate) * x
-            owner = np.repeat(np.arange(len(starts)), 2 * np.diff(starts, append=self.num_atoms))
-            return (
-                x.new_zeros(len(starts), x.size(1))
-                .index_add_(0, torch.from_numpy(owner), out)
-                .numpy()
+    def __len__(self) -> int:
+        return self.world.num_atoms
+
+    def __getitem__(self, index: int | slice | list[int] | Ids | Tensor) -> Fact | list[Fact]:
+        """One fact for a number, and a list for a slice, a mask or several numbers."""
+        atoms = range(len(self))
+        if isinstance(index, slice):
+            return list(map(self.world.fact, atoms[index]))
+        chosen = torch.as_tensor(index).cpu()
+        if chosen.dim() == 0:
+            return self.world.fact(atoms[chosen])
+        if chosen.dtype == torch.bool:
+            chosen = torch.arange(len(self))[chosen]
+        return [self.world.fact(atoms[atom]) for atom in chosen.tolist()]
+
+    def __iter__(self) -> Iterator[Fact]:
+        for name, atoms in self.world.atoms.items():
+            yield from self.world.facts(name, atoms.unknown)
+
+    def index(self, fact: FactLike) -> int:
+        """The number of a fact's atom.
+
+        Args:
+            fact: A fact that the evidence leaves unknown.
+
+        Returns:
+            Its place in `prior`.
+
+        Example:
+            >>> mln = rk.MarkovLogicNetwork.parse("Rain(day)\\nWet(day)\\n2 Rain(d) => Wet(d)")
+            >>> mln.ground(["Rain(Monday)", "Rain(Friday)"], "Wet").atoms.index("Wet(Friday)")
+            1
+        """
+        world, fact = self.world, as_fact(fact)
+        if world.graph is not None:
+            fact = fact_by_name(fact, world.graph)
+        problem = misfit(fact.relation, len(fact.entities), world.program.predicates)
+        if problem or (atom := world.find(Table.UNKNOWN, [fact])[fact]) < 0:
+            raise UnknownNameError(
+                f"{fact} is no atom of this ground network: "
+                f"{problem or 'the evidence settles it, or lacks one of its constants'}."
             )
+        return atom
 
-        soft = totals(np.where(is_hard, 0, self.cost))
-        return np.where(totals(is_hard.astype(float)) > 0, np.inf, soft) if is_hard.any() else soft
+    def __repr__(self) -> str:
+        return f"AtomNames({len(self)})"
 
-    @cached_property
-    def _edges_by_block(self) -> tuple[Ids, Ids]:
-        sizes = np.bincount(self.edge_block, minlength=self.num_blocks)
-        return np.argsort(self.edge_block, kind="stable"), np.append(0, np.cumsum(sizes))
+    def __deepcopy__(self, memo: object) -> AtomNames:
+        return self
 
 
-def literal_states(probability: Floats) -> torch.Tensor:
-    """`[2 · atoms, channels]` from the atoms' probabilities `[atoms, channels]`."""
-    true = torch.from_numpy(probability)
-    return torch.stack([1 - true, true], 1).flatten(0, 1)
+def network_of(
+    edges: FactTable, count: Floats, weight: Floats, block: Ids, prior: Floats | None = None
+) -> GroundNetwork:
+    """From hyperedges as types and literals, in the form that `structure.py` expects."""
+    return GroundNetwork(
+        num_nodes=2 * len(block),
+        hyperedge_index=hyperedge_index(edges),
+        hyperedge_type=edges.relation,
+        hyperedge_weight=torch.from_numpy(count),
+        formula_weight=torch.from_numpy(weight),
+        prior=torch.from_numpy(np.zeros(len(block)) if prior is None else prior.copy()),
+        block_index=torch.tensor(block),
+    )
 
 
 class UnsatisfiableError(Exception):

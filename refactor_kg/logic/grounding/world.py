@@ -40,6 +40,7 @@ class PartialWorld:
         self, program: Program, evidence: Evidence, query: Collection[str], training: bool = False
     ) -> None:
         self.program, self.query, self.training = program, query, training
+        self.graph = evidence.graph
         numbering = Numbering(program, evidence)
         self.ids, self.domains = numbering.ids, numbering.domains
         self.atoms: dict[str, Atoms] = {

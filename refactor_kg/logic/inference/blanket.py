@@ -7,15 +7,19 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from refactor_kg.facts import Fact, FactTable
-from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts import Fact
 from refactor_kg.logic.grounding.atoms import Floats
 from refactor_kg.logic.grounding.conjunctions import NO_LITERAL
-from refactor_kg.logic.grounding.grounder import Grounder
-from refactor_kg.logic.grounding.network import Network, literal_states
-from refactor_kg.logic.grounding.world import PartialWorld, Table
+from refactor_kg.logic.grounding.instances import instances
+from refactor_kg.logic.grounding.network import GroundNetwork
+from refactor_kg.logic.grounding.structure import (
+    edge_costs,
+    edge_table,
+    literal_states,
+    message_graph,
+)
+from refactor_kg.logic.grounding.world import Table
 from refactor_kg.logic.syntax.formula import Formula
-from refactor_kg.logic.syntax.program import HARD, WeightedFormula
 from refactor_kg.ops import pass_messages
 
 
@@ -25,46 +29,52 @@ class GroundRule(NamedTuple):
     others: dict[Fact, float]  # its other atoms, with their probabilities
 
 
+def blanket_of(network: GroundNetwork, atom: int) -> GroundNetwork:
+    """With only the hyperedges that hold the atom and cost something."""
+    literal, edge = network.hyperedge_index.numpy()
+    near = edge[literal // 2 == atom]
+    return network.edge_subgraph(torch.from_numpy(near[edge_costs(network)[near] != 0]))
+
+
+def edge_effects(network: GroundNetwork, atom: int, probability: Floats) -> Floats:
+    """Each hyperedge's term in the atom's logit, if its formula had the weight 1.
+
+    It is the gradient of a mask on the hyperedge. The other atoms count as independent, with
+    these probabilities.
+    """
+    with torch.inference_mode(False), torch.enable_grad():
+        graph, x = message_graph(network), literal_states(probability[:, None])
+        mask = torch.ones(network.num_edges, dtype=x.dtype, requires_grad=True)
+        cost = pass_messages(graph, x, x.new_ones(1, 1), mask)
+        (slope,) = torch.autograd.grad(cost[2 * atom, 0] - cost[2 * atom + 1, 0], mask)
+    return slope.numpy() * network.hyperedge_weight.numpy()
+
+
 def ground_rules(
-    world: PartialWorld, weighted: WeightedFormula, atom: int, probability: Floats
+    blanket: GroundNetwork, place: int, effect: Floats, atom: int, probability: Floats
 ) -> Iterator[GroundRule]:
-    """The expectation takes the other atoms as independent, with these probabilities."""
-    grounder = Grounder(world, weighted.formula)
+    """One formula's groundings. Those behind a hyperedge share its `effect` equally."""
+    world, is_own = blanket.atoms.world, blanket.hyperedge_type == place
+    literals = edge_table(blanket)[is_own].rows().numpy()
+    found = list(instances(world, blanket.atoms.formulas[place], literals))
+    sharing = np.bincount([edge for edge, _ in found], minlength=len(literals))
+    share = (effect[is_own.numpy()] / np.maximum(sharing, 1)).tolist()
     effects: dict[Formula, float] = defaultdict(float)
     unknown: dict[Formula, set[int]] = defaultdict(set)
-    for batch in grounder.violations(weighted.weight == HARD):
-        if not len(batch := grounder.completed(batch[(batch.literals // 2 == atom).any(1)])):
-            continue
-        for row, effect in enumerate(
-            conjunction_effects(batch.literals, atom, probability).tolist()
-        ):
-            formula, literals = grounder.instance(batch, row), batch.literals[row]
-            effects[formula] += effect
-            unknown[formula].update((literals[literals != NO_LITERAL] // 2).tolist())
+    for edge, formula in found:
+        effects[formula] += share[edge]
+        unknown[formula].update((literals[edge, literals[edge] != NO_LITERAL] // 2).tolist())
     named = [_facts_in(formula) for formula in effects]
     distinct, fact = set().union(*named), world.fact(atom)
-    number, place = (world.find(table, distinct) for table in (Table.UNKNOWN, Table.TRUE))
-    for (formula, effect), facts in zip(effects.items(), named, strict=True):
+    number, row = (world.find(table, distinct) for table in (Table.UNKNOWN, Table.TRUE))
+    for (formula, total), facts in zip(effects.items(), named, strict=True):
         others = {
-            f: float(probability[number[f]] if number[f] >= 0 else place[f] >= 0) for f in facts
+            f: float(probability[number[f]] if number[f] >= 0 else row[f] >= 0) for f in facts
         }
         for other in sorted(unknown[formula].difference(map(number.get, facts))):  # Under EXIST
             others[world.fact(other)] = float(probability[other])
         del others[fact]
-        yield GroundRule(formula, effect, others)
-
-
-def conjunction_effects(literals: Ids, atom: int, probability: Floats) -> Floats:
-    """Each conjunction's term in the atom's logit: the gradient of its gate."""
-    edges = FactTable.from_rows(
-        torch.zeros(len(literals), dtype=torch.long), torch.from_numpy(literals)
-    )
-    network = Network(np.arange(len(probability) + 1), edges, np.ones(len(edges)), np.ones(1))
-    x = literal_states(probability[:, None])
-    with torch.inference_mode(False), torch.enable_grad():
-        gate = torch.ones(len(edges), dtype=x.dtype, requires_grad=True)
-        cost = pass_messages(network.graph, x, x.new_ones(1, 1), gate)
-        return torch.autograd.grad(cost[2 * atom, 0] - cost[2 * atom + 1, 0], gate)[0].numpy()
+        yield GroundRule(formula, total, others)
 
 
 def _facts_in(formula: Formula) -> list[Fact]:

@@ -9,7 +9,16 @@ from refactor_kg.errors import InputError, LimitError
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.facts.names import quote
 from refactor_kg.logic.grounding.atoms import Floats, Mask
-from refactor_kg.logic.grounding.network import Network, UnsatisfiableError
+from refactor_kg.logic.grounding.network import GroundNetwork, UnsatisfiableError
+from refactor_kg.logic.grounding.structure import (
+    components,
+    edge_blocks,
+    edge_costs,
+    edge_table,
+    message_graph,
+    subnetworks,
+    with_prior_as_edges,
+)
 from refactor_kg.logic.inference.exact import enumerate_worlds, world_bits
 from refactor_kg.logic.inference.gibbs import Gibbs
 from refactor_kg.logic.inference.mcsat import McSat, sweep_work
@@ -30,15 +39,21 @@ class Inference:
 
     def __init__(
         self,
-        network: Network,
+        network: GroundNetwork,
         seed: int,
         sweeps: int | None,
         advance_to: Callable[[float], None] = lambda _: None,
     ) -> None:
-        self.network, self.sweeps, self._advance_to = network, sweeps, advance_to
+        self.network = network = with_prior_as_edges(network)
+        self.sweeps, self._advance_to = sweeps, advance_to
         self.random = np.random.default_rng(seed)
-        self.component = network.components()
-        self._sizes = np.bincount(self.component, np.diff(network.block_ptr))
+        self.component = components(network)
+        self._atom_component = self.component[network.block_index.numpy()]
+        self._edge_component = self.component[edge_blocks(network)]
+        self._sizes, self._arity = (
+            np.bincount(self._atom_component),
+            edge_table(network).arity.numpy(),
+        )
         self.value: Floats = np.zeros(network.num_atoms)
         self.method = np.full(network.num_atoms, "", object)
         self.converged = np.ones(network.num_atoms, bool)
@@ -48,8 +63,8 @@ class Inference:
     def find_marginals(self, method: str) -> None:
         if method not in METHODS:
             raise InputError(f"method must be one of {', '.join(METHODS)}, not {quote(method)}.")
-        exact, arity = self._to_enumerate(method), self.network.edges.arity.numpy()
-        walked = self._per_component(np.isinf(self.network.cost)) > 0
+        exact, arity = self._to_enumerate(method), self._arity
+        walked = self._per_component(np.isinf(edge_costs(self.network))) > 0
         if method == "auto":
             walked |= self._per_component(arity**2) > _WIDE_EDGES * self._per_component(arity)
         walked |= method == "mcsat"
@@ -57,7 +72,7 @@ class Inference:
         self._run(~exact & walked, self._mcsat)
         self._run(~exact & ~walked, self._mean_field if method == "mean_field" else self._gibbs)
         if method == "auto":
-            unsettled = np.bincount(self.component[self.network.block], self._is_unsettled) > 0
+            unsettled = np.bincount(self._atom_component, self._is_unsettled) > 0
             work = sweep_work(self._per_component(arity), self._sizes) * MIN_SWEEPS
             retried = ~walked & unsettled
             self._run(retried & _cheapest(work * retried, 2 * BUDGET), self._mcsat)
@@ -68,8 +83,7 @@ class Inference:
         self._run(~exact, self._anneal)
 
     def _per_component(self, of_edges: Ids | Mask) -> Floats:
-        size = self.component.max(initial=-1) + 1
-        return np.bincount(self.component[self.network.edge_block], of_edges, size).astype(float)
+        return np.bincount(self._edge_component, of_edges, len(self._sizes)).astype(float)
 
     def _to_enumerate(self, method: str) -> Mask:
         bits = world_bits(self.network, self.component)
@@ -80,30 +94,32 @@ class Inference:
             )
         if method != "auto":
             return np.full(len(bits), method == "exact")
-        size = self._sizes + self._per_component(self.network.edges.arity.numpy()) / 16
+        size = self._sizes + self._per_component(self._arity) / 16
         always = (bits <= _ALWAYS_EXACT_BITS) | (np.bincount(self.component) == 1)
         return _cheapest(np.where(always, 0, 2 ** np.minimum(bits, 60) * size), _EXACT_BUDGET)
 
-    def _run(self, chosen: Mask, solve: Callable[[Network, Ids, Ids], None]) -> None:
+    def _run(self, chosen: Mask, solve: Callable[[GroundNetwork, Ids, Ids], None]) -> None:
         """Call `solve` on these components, with their atoms' ids and their blocks' components."""
         if not chosen.any():
             return
         blocks = np.flatnonzero(chosen[self.component])
         blocks = blocks[np.argsort(self.component[blocks], kind="stable")]
-        part, atoms = self.network.select(blocks)
+        part, atoms = next(subnetworks(self.network, [blocks]))
         try:
             solve(part, atoms, (np.cumsum(chosen) - 1)[self.component[blocks]])
         except UnsatisfiableError as error:
             raise UnsatisfiableError(int(atoms[error.atom])) from None
 
-    def _enumerate(self, result: int, part: Network, atoms: Ids, component: Ids) -> None:
+    def _enumerate(self, result: int, part: GroundNetwork, atoms: Ids, component: Ids) -> None:
         self.value[atoms], self.method[atoms] = enumerate_worlds(part, component)[result], "exact"
 
-    def _gibbs(self, part: Network, atoms: Ids, component: Ids) -> None:
-        self._sample("gibbs", Gibbs(part, self.random), atoms, component[part.block])
+    def _gibbs(self, part: GroundNetwork, atoms: Ids, component: Ids) -> None:
+        self._sample("gibbs", Gibbs(part, self.random), atoms, component[part.block_index.numpy()])
 
-    def _mcsat(self, part: Network, atoms: Ids, component: Ids) -> None:
-        self._sample("mcsat", McSat(part, component, self.random), atoms, component[part.block])
+    def _mcsat(self, part: GroundNetwork, atoms: Ids, component: Ids) -> None:
+        self._sample(
+            "mcsat", McSat(part, component, self.random), atoms, component[part.block_index.numpy()]
+        )
 
     def _sample(self, name: str, sampler: Gibbs | McSat, atoms: Ids, component: Ids) -> None:
         """A second sampler's result replaces the first's where its error is smaller."""
@@ -115,22 +131,23 @@ class Inference:
         self.value[atoms], self._error[atoms] = result.probability[better], result.error[better]
         self.method[atoms], self.converged[atoms] = name, self._error[atoms] <= TOLERATED_ERROR
 
-    def _anneal(self, part: Network, atoms: Ids, component: Ids) -> None:
+    def _anneal(self, part: GroundNetwork, atoms: Ids, component: Ids) -> None:
         best = McSat(part, component, self.random).anneal(self.sweeps, self._advance_to)
         (self.value[atoms], self.converged[atoms]), self.method[atoms] = best, "annealing"
 
     @torch.no_grad()
-    def _mean_field(self, part: Network, atoms: Ids, component: Ids) -> None:
+    def _mean_field(self, part: GroundNetwork, atoms: Ids, component: Ids) -> None:
         conv = MeanFieldConv(1).double()
         conv.weight.fill_(1)
-        gate, block = torch.from_numpy(part.cost), torch.from_numpy(part.block)
+        graph, block = message_graph(part), part.block_index
+        gate = torch.from_numpy(edge_costs(part))
         q = conv.probabilities(gate.new_zeros(len(atoms), 1), block)
         for iteration in range(self.sweeps or _MEAN_FIELD_ITERATIONS):
-            change = conv.probabilities(conv.messages(part.graph, q, gate), block) - q
+            change = conv.probabilities(conv.messages(graph, q, gate), block) - q
             q += change * (0.5 if iteration < 100 else 0.1)  # Smaller steps end most oscillation.
             if change.abs().max() < 1e-7:
                 break
-        owner = component[part.block]
+        owner = component[part.block_index.numpy()]
         is_moving = np.bincount(owner, change[:, 0].abs().numpy() > 1e-4) > 0
         self.value[atoms], self.method[atoms] = q[:, 0].numpy(), "mean_field"
         self.converged[atoms] = ~is_moving[owner]

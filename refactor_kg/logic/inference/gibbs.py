@@ -11,28 +11,35 @@ import torch
 
 from refactor_kg.facts.arrays import Array
 from refactor_kg.logic.grounding.atoms import Floats
-from refactor_kg.logic.grounding.network import Network
+from refactor_kg.logic.grounding.network import GroundNetwork
+from refactor_kg.logic.grounding.structure import (
+    block_pointers,
+    edge_costs,
+    message_graph,
+    subnetworks,
+)
 from refactor_kg.ops.compiling.threads import compiled
 from refactor_kg.ops.messages.hypergraph import FACT
 from refactor_kg.ops.messages.ranges import CHANNELS, RangeMessages
 
 
 class Gibbs:
-    def __init__(self, network: Network, random: np.random.Generator) -> None:
-        ptr, slots, node_ptr, incidence = (tensor.numpy() for tensor in network.graph[:4])
+    def __init__(self, network: GroundNetwork, random: np.random.Generator) -> None:
+        ptr, slots, node_ptr, incidence = (tensor.numpy() for tensor in message_graph(network)[:4])
         colour = _colours(
-            network.block_ptr,
-            network.block,
+            block_pointers(network),
+            network.block_index.numpy(),
             ptr,
             slots[:, 0].copy(),
             node_ptr,
             incidence[:, FACT].copy(),
         )
-        network, self._atoms = network.select(np.argsort(colour, kind="stable"))
+        network, self._atoms = next(subnetworks(network, [np.argsort(colour, kind="stable")]))
         self._ranges = list(pairwise(np.append(0, np.cumsum(np.bincount(colour))).tolist()))
-        self._block_ptr, self._random = network.block_ptr, random
-        self._messages = RangeMessages(network.graph, torch.from_numpy(network.cost))
-        products = float(network.edges.arity.square().sum())
+        self._block_ptr, self._random = block_pointers(network), random
+        graph = message_graph(network)
+        self._messages = RangeMessages(graph, torch.from_numpy(edge_costs(network)))
+        products = float(graph.ptr.diff().long().square().sum())
         self.work = products + 100 * network.num_atoms + 10_000 * len(self._ranges)
 
     def run(self, coldness: Floats) -> Floats:

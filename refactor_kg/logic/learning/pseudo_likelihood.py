@@ -9,9 +9,10 @@ import torch
 from scipy import sparse
 from scipy.optimize import Bounds, minimize
 
-from refactor_kg.logic.grounding.atoms import Floats, distinct_rows
+from refactor_kg.logic.grounding.atoms import Floats, Mask, distinct_rows
 from refactor_kg.logic.grounding.building import conflict, ground
-from refactor_kg.logic.grounding.network import Network, literal_states
+from refactor_kg.logic.grounding.network import GroundNetwork
+from refactor_kg.logic.grounding.structure import edge_costs, edge_table, literal_states
 from refactor_kg.logic.grounding.world import PartialWorld
 from refactor_kg.logic.syntax.program import HARD, WeightedFormula
 from refactor_kg.ops import Hypergraph, pass_messages
@@ -102,9 +103,9 @@ def _other_states(
 ) -> tuple[sparse.csr_array, np.ndarray]:
     """The gains and the block of each state that isn't observed, and that hard formulas allow."""
     network, truth = ground(world, formulas), world.observed
-    is_hard = network.weight == HARD
+    is_hard = network.formula_weight.numpy() == HARD
     if is_hard.any():
-        _check_hard_formulas(world, formulas, network)
+        _check_hard_formulas(network, truth)
     logits = logits_by_formula(network, truth.astype(float))
     is_lone = (np.diff(world.block_ptr) == 1)[world.block]
     atoms = np.flatnonzero(is_lone | ~truth)
@@ -121,9 +122,9 @@ def _other_states(
     return gain[kept] @ sparse.diags_array(1.0 - is_hard), world.block[atoms[kept]]
 
 
-def logits_by_formula(network: Network, probability: Floats) -> sparse.csr_array:
+def logits_by_formula(network: GroundNetwork, probability: Floats) -> sparse.csr_array:
     """`[atoms, formulas]`. With a node for each literal and formula, one pass keeps them apart."""
-    edges = network.edges
+    edges = edge_table(network)
     literal = edges.member.numpy()
     formula = np.repeat(edges.relation.numpy(), edges.arity.numpy())
     first, node = distinct_rows(np.stack([formula, literal], 1))
@@ -131,18 +132,15 @@ def logits_by_formula(network: Network, probability: Floats) -> sparse.csr_array
     weight_id = torch.zeros_like(edges.member)
     graph = Hypergraph.from_slots(torch.from_numpy(node), edges.ptr, weight_id, len(first), 1)
     x = literal_states(probability[:, None])[literal]
-    cost = pass_messages(graph, x, x.new_ones(1, 1), torch.from_numpy(network.count))[:, 0].numpy()
+    cost = pass_messages(graph, x, x.new_ones(1, 1), network.hyperedge_weight)[:, 0].numpy()
     signed = cost * (1 - 2 * (literal % 2))
     return sparse.csr_array(
-        (signed, (literal // 2, formula)), (len(probability), len(network.weight))
+        (signed, (literal // 2, formula)), (len(probability), len(network.formula_weight))
     )
 
 
-def _check_hard_formulas(
-    world: PartialWorld, formulas: tuple[WeightedFormula, ...], network: Network
-) -> None:
-    edges = network.with_edges(np.isinf(network.cost)).edges
-    edge, literal = edges.slot_facts()[0].numpy(), edges.member.numpy()
-    lacking = np.bincount(edge, world.observed[literal // 2] != literal % 2, len(edges))
-    if not lacking.all():
-        raise conflict(world, formulas, edges[torch.from_numpy(lacking == 0)])
+def _check_hard_formulas(network: GroundNetwork, truth: Mask) -> None:
+    literal, edge = network.hyperedge_index.numpy()
+    lacking = np.bincount(edge, truth[literal // 2] != literal % 2, network.num_edges)
+    if len(broken := np.flatnonzero((lacking == 0) & np.isinf(edge_costs(network)))):
+        raise conflict(network, broken)

@@ -32,6 +32,7 @@ class Evidence:
     source: str
     atoms: dict[str, StatedAtoms] = field(default_factory=lambda: defaultdict(StatedAtoms))
     domains: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    graph: KnowledgeGraph | None = None  # If it came from one, for its labels.
 
     def add(self, predicate: str, names: list[str], probability: float, line: int = 0) -> None:
         stated = self.atoms[predicate]
@@ -67,7 +68,7 @@ class Evidence:
 
 def graph_evidence(graph: KnowledgeGraph, program: Program) -> Evidence:
     """Every fact is true. Entities without facts join the domain if there is only one."""
-    evidence, table = Evidence("The evidence"), graph.table
+    evidence, table = Evidence("The evidence", graph=graph), graph.table
     ignored = [name for name in graph.relations if name not in program.predicates]
     if ignored and len(ignored) == len(graph.relations):
         raise InputError(f"None of the graph's relations is declared: {quote_some(ignored)}.")

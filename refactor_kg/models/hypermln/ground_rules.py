@@ -17,8 +17,8 @@ from refactor_kg.facts.arrays import Ids
 from refactor_kg.facts.fact_table import Queries, offsets
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.logic.grounding.conjunctions import NO_LITERAL
-from refactor_kg.logic.grounding.network import Network
-from refactor_kg.logic.inference.blanket import conjunction_effects
+from refactor_kg.logic.grounding.network import GroundNetwork, network_of
+from refactor_kg.logic.inference.blanket import edge_effects
 from refactor_kg.logic.learning.pseudo_likelihood import logits_by_formula
 from refactor_kg.logic.learning.soft_world import fit_soft_weights
 from refactor_kg.models.rules.base import RuleHolder
@@ -84,13 +84,9 @@ class GroundRules(RuleHolder):
         """With these probabilities fixed: take the M-step if asked, and find each atom's logit."""
         self.probability[self.num_observed :] = hidden_probability
         probability, rules = self.probability.cpu().double().numpy(), self.weights
-        edges = FactTable.from_rows(self.groundings[:, RULE].cpu().long(), self._literals())
-        ones = np.ones(len(edges)), np.ones(len(rules.weight))
-        gain = logits_by_formula(
-            Network(np.arange(len(probability) + 1), edges, *ones), probability
-        )
+        gain = logits_by_formula(self._network(), probability)
         relation = self._atoms[0].relation
-        if learn_weights and len(edges):
+        if learn_weights and len(self.groundings):
             # Hidden facts are atoms only because a rule concludes them, so facts must meet the
             # same condition. Otherwise having no reason would be the best sign of being true.
             concluded = self.groundings[:, HEAD].unique().cpu().numpy()
@@ -117,8 +113,7 @@ class GroundRules(RuleHolder):
             return Reasons(scores)
         touching = (self.groundings[:, HEAD:] == atom.item()).any(1).nonzero().flatten().cpu()
         groundings, probability = self.groundings.cpu()[touching].long(), self.probability.cpu()
-        literals = self._literals(touching).numpy()
-        effect = conjunction_effects(literals, int(atom), probability.double().numpy())
+        effect = edge_effects(self._network(touching), int(atom), probability.double().numpy())
         contribution = torch.from_numpy(effect) * self.weights.weight.cpu()[groundings[:, RULE]]
         is_via = None
         if via is not None:
@@ -181,11 +176,15 @@ class GroundRules(RuleHolder):
         self.__dict__.pop("_atoms", None)
         return closure.rules
 
-    def _literals(self, rows: Tensor | slice = slice(None)) -> Tensor:
-        """The conjunctions that violate the groundings: the head is false, and the body true."""
-        atoms = self.groundings.cpu()[rows, HEAD:].long()
+    def _network(self, rows: Tensor | slice = slice(None)) -> GroundNetwork:
+        """A hyperedge violates each of these groundings: its head is false, and its body true."""
+        groundings = self.groundings.cpu()[rows].long()
+        atoms = groundings[:, HEAD:]
         is_body = torch.arange(HEAD, HEAD + atoms.size(1)) >= BODY
-        return (2 * atoms + is_body).masked_fill(atoms == NONE, NO_LITERAL)
+        literals = (2 * atoms + is_body).masked_fill(atoms == NONE, NO_LITERAL)
+        edges = FactTable.from_rows(groundings[:, RULE], literals)
+        weight = self.weights.weight.detach().cpu().double().numpy()
+        return network_of(edges, np.ones(len(edges)), weight, np.arange(len(self.logit)))
 
     @cached_property
     def _atoms(self) -> tuple[FactTable, AnswerIndex, Tensor]:

@@ -11,6 +11,7 @@ from refactor_kg.facts import FactLike
 from refactor_kg.facts.names import as_names, quote
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.io.files import as_path, read_lines
+from refactor_kg.logic.grounding.network import GroundNetwork
 from refactor_kg.logic.syntax.db_text import parse_evidence
 from refactor_kg.logic.syntax.evidence import Evidence, graph_evidence
 from refactor_kg.logic.syntax.program import Program
@@ -29,6 +30,8 @@ def read_text(path: Path, encoding: str) -> str:
 
 def as_evidence(database: Database, program: Program, encoding: str) -> Evidence:
     """From a `.db` file, or from anything that is a graph: a table's path, or facts."""
+    if isinstance(database, GroundNetwork):
+        raise InputError("Expected evidence, not a ground network. Pass what it was ground from.")
     if isinstance(database, str | os.PathLike):
         path = as_path(database)
         if not path.name.lower().removesuffix(".gz").endswith(_TABLES):
@@ -63,7 +66,9 @@ def _is_collection(value: object) -> bool:
 
 
 def as_databases(value: Database | Iterable[Database]) -> list[Database]:
-    if isinstance(value, KnowledgeGraph | str | os.PathLike) or hasattr(value, "columns"):
+    if isinstance(value, KnowledgeGraph | GroundNetwork | str | os.PathLike) or hasattr(
+        value, "columns"
+    ):
         return [value]  # type: ignore[list-item]
     if not isinstance(value, Iterable) or not (items := list(value)):
         raise InputError(f"Expected a database or a list of databases, not {quote(value)}.")
@@ -75,7 +80,8 @@ def as_databases(value: Database | Iterable[Database]) -> list[Database]:
 def _is_database(item: object) -> bool:
     if isinstance(item, str):
         return not item.rstrip().endswith(")")
-    return isinstance(item, KnowledgeGraph | os.PathLike | list) or hasattr(item, "columns")
+    is_whole = isinstance(item, KnowledgeGraph | GroundNetwork | os.PathLike | list)
+    return is_whole or hasattr(item, "columns")
 
 
 def as_query(query: Query, program: Program) -> list[str]:

@@ -3,31 +3,30 @@
 import math
 import os
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Self
 
 import torch
-from torch_geometric.data import Data
 
-from refactor_kg.errors import InputError, NotFittedError
+from refactor_kg.errors import InputError
 from refactor_kg.explain import Explanation
-from refactor_kg.facts import FactLike, Vocabulary, as_fact
-from refactor_kg.facts.fact import fact_names
+from refactor_kg.facts import FactLike
 from refactor_kg.facts.names import quote
 from refactor_kg.io.files import as_path
 from refactor_kg.io.outputs import NETWORK
 from refactor_kg.logic import Formula
 from refactor_kg.logic.grounding.atoms import Numbering
-from refactor_kg.logic.grounding.building import conflict, ground
-from refactor_kg.logic.grounding.network import Network, UnsatisfiableError
+from refactor_kg.logic.grounding.building import ground
+from refactor_kg.logic.grounding.network import GroundNetwork
 from refactor_kg.logic.grounding.world import PartialWorld
 from refactor_kg.logic.inference.components import Inference
-from refactor_kg.logic.inference.satisfiability import conflicting_edges
 from refactor_kg.logic.learning.pseudo_likelihood import learn
 from refactor_kg.logic.syntax.mln_text import parse_program, write_program
-from refactor_kg.logic.syntax.program import Program, misfit
+from refactor_kg.logic.syntax.program import Program
+from refactor_kg.tasks.markov_logic.changed_network import checked_network
+from refactor_kg.tasks.markov_logic.explained_fact import as_declared_fact, inferred_fact, set_aside
 from refactor_kg.tasks.markov_logic.inputs import (
     Database,
     Query,
@@ -35,11 +34,10 @@ from refactor_kg.tasks.markov_logic.inputs import (
     as_evidence,
     as_open_query,
     as_query,
-    check_sampling,
     read_text,
 )
-from refactor_kg.tasks.markov_logic.results import as_data, as_explanation, as_frame
-from refactor_kg.training.slow_work import reporting_if_slow
+from refactor_kg.tasks.markov_logic.results import as_explanation, as_frame
+from refactor_kg.tasks.markov_logic.solving import solve, weighted_network
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -113,80 +111,136 @@ class MarkovLogicNetwork:
         )
         return self
 
-    def ground(self, evidence: Database, query: Query) -> Data:
-        """The ground network, as `refactor_kg.nn.MeanFieldConv` takes it.
+    def ground(self, evidence: Database, query: Query) -> GroundNetwork:
+        r"""The ground network: the PyG `Data` on which inference and explanations run.
 
-        Atom `a` is `data.atoms[a]`, and has the nodes `2a` (false) and `2a + 1` (true).
+        Atom `a` is `data.atoms[a]`, and has the nodes `2a` (false) and `2a + 1` (true). Change its
+        `prior`, `hyperedge_weight` or `formula_weight`, and pass it to `infer`, `most_probable`,
+        `explain` or `refactor_kg.nn.MeanFieldConv`.
+
+        Args:
+            evidence: What is known.
+            query: The predicates whose unstated atoms are unknown.
+
+        Returns:
+            A graph with a hyperedge for each conjunction of unknown atoms that violates a formula.
+
+        Example:
+            >>> mln = rk.MarkovLogicNetwork.parse("Rain(day)\nWet(day)\n2 Rain(d) => Wet(d)")
+            >>> data = mln.ground(["Rain(Monday)"], "Wet")
+            >>> data.prior = torch.tensor([-2.0])
+            >>> mln.infer(data).probability.tolist()
+            [0.5]
         """
-        world = self._world(evidence, query)
-        return as_data(world, ground(world, self.program.formulas))
+        network = ground(self._world(evidence, query), self.program.formulas)
+        dtype = torch.get_default_dtype()
+        return network.apply(lambda x: x.to(dtype), "prior", "hyperedge_weight", "formula_weight")
 
     def infer(
         self,
-        evidence: Database,
-        query: Query,
+        evidence: Database | GroundNetwork,
+        query: Query | None = None,
         method: str = "auto",
         seed: int = 0,
         sweeps: int | None = None,
     ) -> pd.DataFrame:
-        """Columns `fact, probability, method, converged`, for each query atom that isn't evidence.
+        r"""The probability of each query atom that isn't evidence.
 
         Args:
+            evidence: What is known, or a graph from `ground`.
+            query: The predicates to infer. A graph from `ground` needs none.
             method: `exact`, `gibbs`, `mcsat` or `mean_field`; `auto` chooses for each connected
                 component. Gibbs and mean field leave those with hard formulas to MC-SAT.
+            seed: For the samplers.
             sweeps: Sample about this long, and not until the chains agree or the budget is spent.
+
+        Returns:
+            The columns `fact, probability, method, converged`.
+
+        Example:
+            >>> mln = rk.MarkovLogicNetwork.parse("Rain(day)\nWet(day)\n2 Rain(d) => Wet(d)")
+            >>> mln.infer(["Rain(Monday)"], "Wet").round(2)
+                      fact  probability method  converged
+            0  Wet(Monday)         0.88  exact       True
         """
-        world = self._world(evidence, query)
-        _, inference = self._solve(world, lambda i: i.find_marginals(method), seed, sweeps)
+        network = self._network(evidence, query)
+        inference = solve(network, lambda i: i.find_marginals(method), seed, sweeps)
         if late := int((~inference.converged).sum()):
             warnings.warn(
-                f"Inference didn't converge for {late:,} of {world.num_atoms:,} atoms, as the "
-                "column 'converged' shows. More sweeps or smaller weights (fit with l2) can help.",
+                f"Inference didn't converge for {late:,} of {network.num_atoms:,} atoms, as the "
+                "column 'converged' shows. More sweeps or smaller weights (fit with a larger l2) "
+                "can help.",
                 stacklevel=2,
             )
-        return as_frame(world, inference, "probability", float)
+        return as_frame(network.atoms.world, inference, "probability", float)
 
     def most_probable(
-        self, evidence: Database, query: Query, seed: int = 0, sweeps: int | None = None
+        self,
+        evidence: Database | GroundNetwork,
+        query: Query | None = None,
+        seed: int = 0,
+        sweeps: int | None = None,
     ) -> pd.DataFrame:
-        """The most probable world: columns `fact, is_true, method, converged`."""
-        world = self._world(evidence, query)
-        _, inference = self._solve(world, Inference.find_most_probable, seed, sweeps)
-        return as_frame(world, inference, "is_true", bool)
+        r"""The most probable world.
+
+        Args:
+            evidence: What is known, or a graph from `ground`.
+            query: The predicates to infer. A graph from `ground` needs none.
+            seed: For annealing.
+            sweeps: How long to anneal components that are too large to enumerate.
+
+        Returns:
+            The columns `fact, is_true, method, converged`.
+
+        Example:
+            >>> mln = rk.MarkovLogicNetwork.parse("Rain(day)\nWet(day)\n2 Rain(d) => Wet(d)")
+            >>> mln.most_probable(["Rain(Monday)"], "Wet").is_true.tolist()
+            [True]
+        """
+        network = self._network(evidence, query)
+        inference = solve(network, Inference.find_most_probable, seed, sweeps)
+        return as_frame(network.atoms.world, inference, "is_true", bool)
 
     def explain(
         self,
         fact: FactLike,
-        evidence: Database,
+        evidence: Database | GroundNetwork,
         query: Query | None = None,
         method: str = "auto",
         seed: int = 0,
         sweeps: int | None = None,
     ) -> Explanation:
-        """The ground formulas around the fact, whose contributions sum to its blanket's logit.
+        r"""Why a fact has its probability.
 
-        `query` is the fact's predicate by default. If the evidence settles the fact, that is set
-        aside, to show what everything else says about it.
+        Args:
+            fact: If the evidence settles it, that is set aside, to show what everything else says.
+                In a graph from `ground`, it must be one of the atoms.
+            evidence: What is known, or a graph from `ground`.
+            query: The predicates to infer; by default, the fact's own.
+            method: As in `infer`.
+            seed: As in `infer`.
+            sweeps: As in `infer`.
+
+        Returns:
+            The ground formulas around the fact, whose contributions sum to its blanket's logit.
+
+        Example:
+            >>> mln = rk.MarkovLogicNetwork.parse("Rain(day)\nWet(day)\n2 Rain(d) => Wet(d)")
+            >>> why = mln.explain("Wet(Monday)", ["Rain(Monday)"])
+            >>> print(why.score, *why.facts)
+            2.0 Rain(Monday)
         """
-        fact, (name, *entities) = as_fact(fact), fact_names(fact)
-        predicate = self.program.predicate(name)
-        if problem := misfit(name, len(entities), self.program.predicates):
-            raise InputError(f"In {fact}, {problem}.")
-        names = as_open_query([name] if query is None else query, self.program)
-        stated = as_evidence(evidence, self.program, self.encoding)
-        domains = Numbering(self.program, stated).domains
-        for kind, entity in zip(predicate.types, entities, strict=True):
-            Vocabulary(domains[kind], "entity").index(entity)
-        notes = []
-        value = stated.value_of(fact, predicate, closed=name not in names)
-        if value in (0, 1):
-            stated.withdraw(fact, predicate, domains)
-            notes.append(
-                f"The evidence makes it {str(bool(value)).lower()}; that is set aside here."
-            )
-        world = PartialWorld(self.program, stated, names)
-        network, inference = self._solve(world, lambda i: i.find_marginals(method), seed, sweeps)
-        return as_explanation(fact, world, network, inference, notes)
+        if isinstance(evidence, GroundNetwork):
+            network, notes = self._network(evidence, query), list[str]()
+            fact = inferred_fact(fact, network)
+        else:
+            stated = as_evidence(evidence, self.program, self.encoding)
+            fact = as_declared_fact(fact, self.program, stated.graph)
+            names = as_open_query([fact.relation] if query is None else query, self.program)
+            notes = set_aside(fact, stated, self.program, names)
+            network = weighted_network(PartialWorld(self.program, stated, names))
+        inference = solve(network, lambda i: i.find_marginals(method), seed, sweeps)
+        return as_explanation(fact, network, inference, notes)
 
     def __str__(self) -> str:
         """The text that `write` saves, but with weights rounded to six significant digits."""
@@ -200,27 +254,11 @@ class MarkovLogicNetwork:
         sizes = len(self.program.predicates), len(self.program.formulas)
         return "MarkovLogicNetwork(predicates={}, formulas={})".format(*sizes)
 
-    def _world(self, evidence: Database, query: Query) -> PartialWorld:
-        names = as_open_query(query, self.program)
+    def _world(self, evidence: Database, query: Query | None) -> PartialWorld:
+        names = as_open_query([] if query is None else query, self.program)
         return PartialWorld(self.program, as_evidence(evidence, self.program, self.encoding), names)
 
-    def _solve(
-        self, world: PartialWorld, solve: Callable[[Inference], None], seed: int, sweeps: int | None
-    ) -> tuple[Network, Inference]:
-        check_sampling(seed, sweeps)
-        formulas = self.program.formulas
-        for weighted in formulas:
-            if weighted.weight is None:
-                raise NotFittedError(
-                    f"The formula {quote(str(weighted))} has no weight. Write one before it, end "
-                    "it with a period to make it hard, or learn the weights with fit."
-                )
-        network = ground(world, formulas)
-        try:
-            with reporting_if_slow("Sampling") as advance_to:
-                inference = Inference(network.with_prior(world.prior), seed, sweeps, advance_to)
-                solve(inference)
-        except UnsatisfiableError as error:
-            edges = torch.from_numpy(conflicting_edges(network, error.atom))
-            raise conflict(world, formulas, network.edges[edges]) from None
-        return network, inference
+    def _network(self, evidence: Database | GroundNetwork, query: Query | None) -> GroundNetwork:
+        if isinstance(evidence, GroundNetwork):
+            return checked_network(evidence, self.program, query)
+        return weighted_network(self._world(evidence, query))
