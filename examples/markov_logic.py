@@ -45,3 +45,17 @@ print(beliefs.round(2))
 # %%
 why = mln.explain("Smokes(B)", evidence, query)
 print(why)
+
+# %%
+data = mln.ground(evidence, query)
+data.prior[data.atoms.index("Smokes(D)")] = 3.0
+with_test = mln.infer(data)
+print(with_test.head(4).round(2))
+
+# %%
+for hyperedge in range(data.num_edges):
+    formula = data.ground_formulas(hyperedge)[0]
+    if str(formula).startswith(("Friends(D, E)", "Friends(E, D)")):
+        data.hyperedge_weight[hyperedge] = 0
+apart = mln.infer(data)
+print(apart.head(4).round(2))

@@ -1,6 +1,6 @@
 """Markov logic: exactness, speed, scale, the error of each method, and AUC-PR.
 
-python -m benchmarks markov_logic DATA [table]
+python -m benchmarks markov_logic DATA [table] [--l2 L2 | --given]
 """
 
 import tempfile
@@ -8,15 +8,16 @@ import time
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-from sklearn.metrics import average_precision_score
 
 import refactor_kg as rk
 from benchmarks.support.arguments import data_parser
 from benchmarks.support.cost import peak_kilobytes
+from benchmarks.support.markov_splits import auc_pr, prior_validation
 from benchmarks.support.smokers import QUERY, SMOKERS, write_smokers
 from benchmarks.support.tables import print_table
 from benchmarks.support.timing import best_seconds
@@ -34,7 +35,7 @@ Rows = Iterator[list[object]]
 
 def smokers(data: Path, _: Path) -> Rows:
     folder = data / "mln" / "smokers"
-    mln = rk.MarkovLogicNetwork.read(folder / "smoking.mln").fit(folder / "smoking-train.db")
+    mln = rk.MarkovLogicNetwork.read(folder / "smoking.mln").fit(folder / "smoking-train.db", l2=0)
     frame = mln.infer(folder / "smoking-test.db", QUERY)
     found = dict(zip(map(str, frame.fact), frame.probability, strict=True))
     for number, (weight, exact) in enumerate(zip(mln.weights, EXACT_WEIGHTS, strict=True), 1):
@@ -98,49 +99,6 @@ def error(_: Path, scratch: Path) -> Rows:
         ]
 
 
-def _labels(split: Path) -> dict[rk.Fact, bool]:
-    lines = (split / "queries").read_text().split()
-    return {rk.Fact.parse(line.lstrip("!")): not line.startswith("!") for line in lines}
-
-
-def _joined(split: Path, *names: str) -> str:
-    return "\n".join((split / name).read_text() for name in names)
-
-
-def _auc(mln: rk.MarkovLogicNetwork, split: Path, query: list[str]) -> list[object]:
-    labels, frame = _labels(split), mln.infer(split / "facts", query)
-    found = dict(zip(frame.fact, frame.probability, strict=True))
-    # An atom about a constant that the evidence never names is ranked last, and not left out.
-    scores = [found.get(fact, 0.0) for fact in labels]
-    return [
-        float(average_precision_score(list(labels.values()), scores)),
-        f"{frame.converged.mean():.0%}",
-    ]
-
-
-def auc_pr(folder: Path, scratch: Path) -> Rows:
-    splits = sorted(path for path in folder.iterdir() if path.is_dir())
-    for split in splits:
-        (scratch / split.name).write_text(_joined(split, "facts", "queries"))
-    for split in splits:
-        mln = rk.MarkovLogicNetwork.parse(_joined(split, "predicates", "rules"))
-        query = sorted({fact.relation for fact in _labels(split)})
-        given, start = _auc(mln, split, query), time.perf_counter()
-        mln.fit([scratch / other.name for other in splits if other != split], query)
-        learned = _auc(mln, split, query)
-        yield [
-            f"{folder.name}/{split.name}",
-            *given,
-            *learned,
-            f"{time.perf_counter() - start:.1f}",
-        ]
-
-
-def _auc_table(name: str) -> tuple[object, list[str]]:
-    header = ["Split", "Given weights", "Converged", "Learned weights", "Converged", "Seconds"]
-    return lambda data, scratch: auc_pr(data / "mln" / name, scratch), header
-
-
 TABLES = {
     "smokers": (smokers, ["Value", "Found", "Exact"]),
     "learning": (learning, ["People", "Time", "Weights"]),
@@ -160,18 +118,26 @@ TABLES = {
             "Reference converged",
         ],
     ),
-    **{name: _auc_table(name) for name in ("uw_cse", "kinship", "cora")},
+    "priors": (prior_validation, ["Validation set", "l2=0.1", "l2=1", "l2=10", "Default"]),
 }
+DATA_SETS = "uw_cse", "kinship", "cora"
 
 
 def main() -> None:
     parser = data_parser(__doc__)
-    parser.add_argument("table", nargs="?", choices=TABLES, help="by default, all")
+    parser.add_argument("table", nargs="?", choices=[*TABLES, *DATA_SETS], help="by default, all")
+    weights = parser.add_mutually_exclusive_group()
+    weights.add_argument("--l2", type=float, help="for AUC-PR, in place of the default prior")
+    weights.add_argument("--given", action="store_true", help="for AUC-PR, the files' weights")
     options = parser.parse_args()
+    columns = ["Split", "AUC-PR", "Converged", "CPU s"]
+    tables = TABLES | {
+        name: (partial(auc_pr, name, options.l2, options.given), columns) for name in DATA_SETS
+    }
     warnings.filterwarnings("ignore", "Inference didn't converge")  # The tables show it.
     warnings.filterwarnings("ignore", "Some weights didn't settle")
-    for name in [options.table] if options.table else TABLES:
-        rows, header = TABLES[name]
+    for name in [options.table] if options.table else tables:
+        rows, header = tables[name]
         with tempfile.TemporaryDirectory() as scratch:
             print_table(header, rows(options.data, Path(scratch)))
         print()

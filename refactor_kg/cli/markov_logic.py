@@ -28,7 +28,10 @@ def infer(
     train_query: Annotated[
         list[str] | None, Option(help="Predicates to learn to predict; by default, all.")
     ] = None,
-    l2: Annotated[float, Option("--l2", help="The strength of a prior toward weight 0.")] = 0.0,
+    l2: Annotated[
+        float | None,
+        Option("--l2", help="The strength of a prior toward weight 0; about 1 by default."),
+    ] = None,
     save: Annotated[Path | None, Option(help="Write the fitted network to this .mln file.")] = None,
     explain: Annotated[str | None, Option(help='Explain one fact, like "Cancer(John)".')] = None,
     html: Annotated[Path | None, Option(help="Write the explanation as a page too.")] = None,
@@ -51,7 +54,8 @@ def infer(
         "Name the predicates to infer with --query.": evidence and not (query or explain),
         "--query, --explain, --most-probable and --output need EVIDENCE.": not evidence
         and (query or explain or most_probable or report.path),
-        "--save, --train-query and --l2 need --train.": not train and (save or train_query or l2),
+        "--save, --train-query and --l2 need --train.": not train
+        and (save or train_query or l2 is not None),
         "--html needs --explain.": html and not explain,
         "--details needs --explain.": details and not explain,
         "--explain goes with neither --most-probable nor --output.": explain

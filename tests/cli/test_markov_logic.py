@@ -22,7 +22,7 @@ def run(tmp_path, monkeypatch, capsys):
 
 
 def test_learn_save_infer_and_explain(run):
-    assert run("a.mln --train train.db --train-query Wet --save b.mln")[0] == 0
+    assert run("a.mln --train train.db --train-query Wet --l2 0 --save b.mln")[0] == 0
     (row,) = json.loads(run("b.mln test.db -q Wet --json")[1])
     assert (row["fact"], row["probability"]) == ("Wet(Monday)", pytest.approx(0.75))
     assert "True" in run("b.mln test.db -q Wet --most-probable")[1]
@@ -37,6 +37,7 @@ def test_learn_save_infer_and_explain(run):
         ("a.mln test.db", "--query"),
         ("a.mln test.db -q Wet", "no weight"),
         ("a.mln test.db -q wet", "'Wet'"),
+        ("a.mln test.db -q Wet --l2 0", "need --train"),
         ("a.mln none.db -q Wet", "can't read"),
         ("a.mln --train train.db --save a.mln", "would be lost"),
     ],

@@ -123,6 +123,9 @@ def test_markov_logic(run):
     assert chance["Smokes(B)"] > chance["Smokes(C)"] > chance["Smokes(D)"] > chance["Smokes(E)"]
     assert set(got.beliefs["method"]) == {"exact"}
     assert got.why.probability == pytest.approx(chance["Smokes(B)"])
+    assert (got.with_test["probability"][:4] > got.beliefs["probability"][:4]).all()
+    alone = got.mln.infer(["Smokes(A)", "Friends(E, E)"], got.query).set_index("fact")
+    assert got.apart["probability"][3] == pytest.approx(alone["probability"].iloc[0])
 
 
 def test_messy_graph(run):

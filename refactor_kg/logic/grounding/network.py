@@ -46,7 +46,7 @@ class GroundNetwork(HypergraphData):
         return self.num_nodes // 2
 
     def ground_formulas(self, hyperedge: int) -> list[Formula]:
-        """The groundings that a hyperedge violates. Each call grounds its formula again.
+        r"""The groundings that a hyperedge violates. Each call grounds its formula again.
 
         Args:
             hyperedge: Its number.
@@ -55,7 +55,7 @@ class GroundNetwork(HypergraphData):
             Its formula with constants for the variables, once for each grounding.
 
         Example:
-            >>> mln = rk.MarkovLogicNetwork.parse("Rain(day)\\nWet(day)\\n2 Rain(d) => Wet(d)")
+            >>> mln = rk.MarkovLogicNetwork.parse("Rain(day)\nWet(day)\n2 Rain(d) => Wet(d)")
             >>> print(*mln.ground(["Rain(Monday)"], "Wet").ground_formulas(0))
             Rain(Monday) => Wet(Monday)
         """
@@ -101,7 +101,7 @@ class AtomNames:
             yield from self.world.facts(name, atoms.unknown)
 
     def index(self, fact: FactLike) -> int:
-        """The number of a fact's atom.
+        r"""The number of a fact's atom.
 
         Args:
             fact: A fact that the evidence leaves unknown.
@@ -110,7 +110,7 @@ class AtomNames:
             Its place in `prior`.
 
         Example:
-            >>> mln = rk.MarkovLogicNetwork.parse("Rain(day)\\nWet(day)\\n2 Rain(d) => Wet(d)")
+            >>> mln = rk.MarkovLogicNetwork.parse("Rain(day)\nWet(day)\n2 Rain(d) => Wet(d)")
             >>> mln.ground(["Rain(Monday)", "Rain(Friday)"], "Wet").atoms.index("Wet(Friday)")
             1
         """

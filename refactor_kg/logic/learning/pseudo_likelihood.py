@@ -18,6 +18,7 @@ from refactor_kg.logic.syntax.program import HARD, WeightedFormula
 from refactor_kg.ops import Hypergraph, pass_messages
 
 MAX_ITERATIONS = 2000
+DEFAULT_L2 = 1.0
 
 _RUNAWAY = 12  # Odds of 160,000 to 1 for each grounding.
 
@@ -51,26 +52,42 @@ class PseudoLikelihood:
 
 
 def learn(
-    worlds: Sequence[PartialWorld], formulas: tuple[WeightedFormula, ...], l2: float
+    worlds: Sequence[PartialWorld],
+    formulas: tuple[WeightedFormula, ...],
+    l2: float,
+    family: Sequence[int] = (),
 ) -> tuple[WeightedFormula, ...]:
-    """Minimises the loss plus `l2 / 2 · ‖w‖²`, from zero.
+    """Minimises the loss plus `l2 / 2 · ‖parameters‖²`, from zero.
 
-    A hard formula stays hard. One that no query atom affects keeps its weight, or gets 0.
+    Each formula has a parameter. Those with the same number in `family` share a further one, and
+    their weight is the sum of both. A hard formula stays hard. One that no query atom affects,
+    even through its family, keeps its weight or gets 0.
     """
-    objective = PseudoLikelihood(worlds, formulas)
-    curvature = np.asarray(objective.gain.power(2).sum(0)).ravel() / 4
+    objective, terms = PseudoLikelihood(worlds, formulas), _terms(len(formulas), family)
+    gain = objective.gain @ terms
+    curvature = np.asarray(gain.power(2).sum(0)).ravel() / 4
     weight = np.array([weighted.weight or 0.0 for weighted in formulas])
-    if (fitted := curvature > 0).any():
-        objective.gain = objective.gain[:, np.flatnonzero(fitted)]
+    if len(fitted := np.flatnonzero(curvature)):
+        objective.gain, terms = gain[:, fitted], terms[:, fitted]
         scale = np.sqrt(curvature[fitted] + l2)
-        weight[fitted], has_ended = minimise(objective.loss, l2, scale, MAX_ITERATIONS)
-        if not has_ended or (not l2 and np.abs(weight[fitted]).max() > _RUNAWAY):
+        found, has_ended = minimise(objective.loss, l2, scale, MAX_ITERATIONS)
+        weight = np.where(terms.sum(1) > 0, terms @ found, weight)
+        if not has_ended or (not l2 and np.abs(found).max() > _RUNAWAY):
             warnings.warn(
                 "Some weights didn't settle, as happens when the training data never contradict a "
                 "formula. A prior such as l2=1 keeps them moderate.",
                 stacklevel=3,
             )
     return tuple(replace(f, weight=w) for f, w in zip(formulas, weight.tolist(), strict=True))
+
+
+def _terms(num_formulas: int, family: Sequence[int]) -> sparse.csr_array:
+    """`[formulas, parameters]`: the parameters that add up to each weight."""
+    number = np.array(family, np.int64)
+    members = np.flatnonzero(np.bincount(number)[number] > 1)
+    own = np.arange(num_formulas)
+    entries = np.append(own, members), np.append(own, num_formulas + number[members])
+    return sparse.csr_array((np.ones(len(entries[0])), entries), (num_formulas, 2 * num_formulas))
 
 
 def minimise(

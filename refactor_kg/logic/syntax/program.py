@@ -85,15 +85,20 @@ class Program:
         }
         return replace(self, domains={**self.domains, **domains})
 
-    def expanded(self, domains: Mapping[str, Sequence[str]]) -> Program:
-        """With a formula of its own for each choice of constants for the `+` variables."""
+    def expanded(self, domains: Mapping[str, Sequence[str]]) -> tuple[Program, list[int]]:
+        """With a formula of its own for each choice of constants for the `+` variables.
+
+        Also returns, for each of those, the place of the formula that it came from.
+        """
         formulas: list[WeightedFormula] = []
-        for weighted in self.formulas:
+        origin: list[int] = []
+        for place, weighted in enumerate(self.formulas):
             _, types = typed(weighted.formula, self.predicates)
             choices = [domains[types[variable]] for variable in weighted.per_constant]
             size = math.prod(map(len, choices))
             if not choices or not size or weighted.weight == HARD:
                 formulas.append(weighted)
+                origin.append(place)
                 continue
             if len(formulas) + size > MAX_FORMULAS:
                 raise InputError(
@@ -105,7 +110,8 @@ class Program:
                 formulas.append(
                     WeightedFormula(weighted.formula.substitute(values), weighted.weight)
                 )
-        return replace(self, formulas=tuple(formulas))
+            origin += [place] * size
+        return replace(self, formulas=tuple(formulas)), origin
 
 
 def undeclared(name: str, declared: Iterable[str]) -> str:

@@ -31,6 +31,13 @@ class MeanFieldConv(FusedMessagePassing):
     Shapes:
         x `[atoms]` or `[atoms, channels]`, hyperedge_index `[2, slots]` (node, hyperedge),
         hyperedge_type `[hyperedges]` → logits shaped like x
+
+    Example:
+        >>> conv = rk.nn.MeanFieldConv(num_formulas=1)
+        >>> _ = torch.nn.init.constant_(conv.weight, 2.0)
+        >>> violation = torch.tensor([[1, 2], [0, 0]])  # Atom 0 is true, and atom 1 is false.
+        >>> conv(torch.tensor([20.0, 0.0]), violation, torch.tensor([0]))[1].item()
+        2.0
     """
 
     def __init__(
@@ -47,7 +54,21 @@ class MeanFieldConv(FusedMessagePassing):
 
     @classmethod
     def from_data(cls, data: Data, iterations: int = 10, damping: float = 0.5) -> MeanFieldConv:
-        """With the weights of a graph from `MarkovLogicNetwork.ground`, or of a batch of them."""
+        r"""A layer that starts with a ground network's weights.
+
+        Args:
+            data: A graph from `MarkovLogicNetwork.ground`, or a `Batch` of them.
+            iterations: How many updates to unroll.
+            damping: The share of the old probabilities that an update keeps.
+
+        Returns:
+            The layer.
+
+        Example:
+            >>> mln = rk.MarkovLogicNetwork.parse("Rain(day)\nWet(day)\n2 Rain(d) => Wet(d)")
+            >>> rk.nn.MeanFieldConv.from_data(mln.ground(["Rain(Monday)"], "Wet")).weight.tolist()
+            [2.0]
+        """
         if isinstance(data, Batch):  # Its graphs share their types, and each repeats the weights.
             data = data.get_example(0)
         conv = cls(len(data.formula_weight), iterations, damping)
@@ -67,12 +88,18 @@ class MeanFieldConv(FusedMessagePassing):
         hyperedge_weight: Tensor | None = None,
         block_index: Tensor | None = None,
     ) -> Tensor:
-        """Returns the logits of the last iteration.
+        """Run mean field.
 
         Args:
+            x: Each atom's own logit, such as `data.prior`. Channels are independent problems.
+            hyperedge_index: `[2, slots]`: node, hyperedge.
+            hyperedge_type: `[hyperedges]`. Each one's formula.
             hyperedge_weight: `[hyperedges]`. How many groundings each one stands for.
             block_index: `[atoms]`, each below `2 · atoms`. Exactly one of the atoms that share an
                 id is true, so a softmax over their logits takes the place of σ.
+
+        Returns:
+            The logits of the last iteration, shaped like `x`.
         """
         check_states(x, channels=None)
         if block_index is not None:
@@ -90,7 +117,16 @@ class MeanFieldConv(FusedMessagePassing):
         return logits.view_as(x)
 
     def messages(self, graph: Hypergraph, q: Tensor, gate: Tensor | None) -> Tensor:
-        """Each atom's logit given its blanket's probabilities `q` `[atoms, channels]`."""
+        """One update, without the atoms' own logits.
+
+        Args:
+            graph: The hyperedges over the literal nodes, with their formulas as weight ids.
+            q: `[atoms, channels]`. The current probabilities.
+            gate: `[hyperedges]`. A factor for each one's cost.
+
+        Returns:
+            Each atom's logit given its blanket, shaped like `q`.
+        """
         weight = self.weight.nan_to_num(torch.nan, self.hard_weight, -self.hard_weight)
         literals = torch.stack([1 - q, q], 1).flatten(0, 1)
         cost = pass_messages(graph, literals, weight[:, None].expand(-1, q.size(1)), gate)
@@ -98,6 +134,20 @@ class MeanFieldConv(FusedMessagePassing):
 
     @staticmethod
     def probabilities(logits: Tensor, block_index: Tensor | None = None) -> Tensor:
+        """Turn the layer's output into probabilities.
+
+        Args:
+            logits: `[atoms]` or `[atoms, channels]`.
+            block_index: As in `forward`.
+
+        Returns:
+            σ for a lone atom, and a softmax within a block.
+
+        Example:
+            >>> blocks = torch.tensor([0, 0, 0, 0, 1])
+            >>> rk.nn.MeanFieldConv.probabilities(torch.zeros(5), blocks).tolist()
+            [0.25, 0.25, 0.25, 0.25, 0.5]
+        """
         if block_index is None:
             return logits.sigmoid()
         num_ids = 2 * logits.size(0)

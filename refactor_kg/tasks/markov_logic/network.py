@@ -22,7 +22,7 @@ from refactor_kg.logic.grounding.building import ground
 from refactor_kg.logic.grounding.network import GroundNetwork
 from refactor_kg.logic.grounding.world import PartialWorld
 from refactor_kg.logic.inference.components import Inference
-from refactor_kg.logic.learning.pseudo_likelihood import learn
+from refactor_kg.logic.learning.pseudo_likelihood import DEFAULT_L2, learn
 from refactor_kg.logic.syntax.mln_text import parse_program, write_program
 from refactor_kg.logic.syntax.program import Program
 from refactor_kg.tasks.markov_logic.changed_network import checked_network
@@ -44,10 +44,19 @@ if TYPE_CHECKING:
 
 
 class MarkovLogicNetwork:
-    """Weighted first-order formulas: `p(world) ∝ exp(Σ weight · true groundings)`.
+    r"""Weighted first-order formulas: `p(world) ∝ exp(Σ weight · true groundings)`.
 
-    Evidence is a `.db` file, a `KnowledgeGraph` or a list of facts. `query` names the predicates
-    whose unstated atoms are unknown; those of the others are false.
+    Make one with `read` or `parse`. Evidence is a `.db` file, a `KnowledgeGraph` or a list of
+    facts. `query` names the predicates whose unstated atoms are unknown; those of the others are
+    false.
+
+    Args:
+        program: The parsed declarations and formulas.
+        encoding: Of the `.db` files that it will read.
+
+    Example:
+        >>> rk.MarkovLogicNetwork.parse("Rain(day)\nWet(day)\n2 Rain(d) => Wet(d)")
+        MarkovLogicNetwork(predicates=2, formulas=1)
     """
 
     def __init__(self, program: Program, encoding: str = "utf-8") -> None:
@@ -56,22 +65,51 @@ class MarkovLogicNetwork:
 
     @classmethod
     def read(cls, path: str | os.PathLike[str], encoding: str = "utf-8") -> Self:
-        """From an Alchemy `.mln` file. `encoding` goes for its `.db` files too."""
+        """Read an Alchemy `.mln` file.
+
+        Args:
+            path: The file.
+            encoding: Of the file, and of the `.db` files that the network will read.
+
+        Returns:
+            The network.
+
+        Example:
+            >>> mln = rk.MarkovLogicNetwork.read("smoking.mln")  # doctest: +SKIP
+        """
         return cls(parse_program(read_text(as_path(path), encoding), str(path)), encoding)
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        r"""Read a network from a string.
+
+        Args:
+            text: What an `.mln` file would hold.
+
+        Returns:
+            The network.
+
+        Example:
+            >>> rk.MarkovLogicNetwork.parse("Wet(day)\n1.5 Wet(d)").weights
+            [1.5]
+        """
         return cls(parse_program(text, "The network"))
 
     def write(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """As an `.mln` file in UTF-8 that reads back the same, with its weights exact.
 
-        Without `overwrite`, it replaces only a network that it wrote and nobody has edited.
+        Args:
+            path: The file.
+            overwrite: Without it, only a network that this wrote and nobody edited is replaced.
+
+        Example:
+            >>> mln.write("fitted.mln")  # doctest: +SKIP
         """
         NETWORK.write(as_path(path), write_program(self.program), overwrite)
 
     @property
     def formulas(self) -> list[Formula]:
+        """In the order of the file. After `fit`, a `+` formula has one for each constant."""
         return [weighted.formula for weighted in self.program.formulas]
 
     @property
@@ -80,16 +118,30 @@ class MarkovLogicNetwork:
         return [math.nan if f.weight is None else f.weight for f in self.program.formulas]
 
     def fit(
-        self, databases: Database | Iterable[Database], query: Query | None = None, l2: float = 0.0
+        self,
+        databases: Database | Iterable[Database],
+        query: Query | None = None,
+        l2: float | None = None,
     ) -> Self:
-        """Learn the weights by pseudo-likelihood, from worlds in which unstated atoms are false.
+        r"""Learn the weights by pseudo-likelihood, from worlds in which unstated atoms are false.
 
         Args:
             databases: One, or a list of separate worlds.
             query: The predicates whose atoms are to be predicted; by default, all.
-            l2: The precision of a Gaussian prior on each weight: `l2 / 2 · w²` joins the loss.
+            l2: The precision of a Gaussian prior on each weight: `l2 / 2 · w²` joins the loss. The
+                default is 1, except that the weights of a `+` formula are drawn toward a common
+                value instead of 0.
+
+        Returns:
+            This network.
+
+        Example:
+            >>> mln = rk.MarkovLogicNetwork.parse("Rain(day)\nWet(day)\nRain(d) => Wet(d)")
+            >>> days = ["Rain(1)", "Wet(1)", "Rain(2)", "Wet(2)", "Rain(3)"]
+            >>> round(mln.fit(days, "Wet", l2=0).weights[0], 3)  # Odds of 2 to 1
+            0.693
         """
-        if not (isinstance(l2, Real) and 0 <= l2 < math.inf):
+        if l2 is not None and not (isinstance(l2, Real) and 0 <= l2 < math.inf):
             raise InputError(f"l2 must be a number from 0, not {quote(l2)}.")
         program = self._as_written
         names = list(program.predicates) if query is None else as_query(query, program)
@@ -106,9 +158,9 @@ class MarkovLogicNetwork:
             kind: list(dict.fromkeys(name for world in worlds for name in world.domains[kind]))
             for kind in worlds[0].domains
         }
-        self.program = replace(
-            program, formulas=learn(worlds, program.expanded(domains).formulas, l2)
-        )
+        program, origin = program.expanded(domains)
+        strength, family = (DEFAULT_L2, origin) if l2 is None else (l2, [])
+        self.program = replace(program, formulas=learn(worlds, program.formulas, strength, family))
         return self
 
     def ground(self, evidence: Database, query: Query) -> GroundNetwork:

@@ -77,7 +77,9 @@ def test_a_hard_formula_is_masked_grounding_by_grounding():
 def test_dropping_hyperedges_keeps_tensors_that_have_their_length():
     data = MLN.ground(["Next(A, A)", "Next(B, B)"], "On")
     assert data.num_edges == len(data.prior) == len(data.formula_weight)
-    assert chances(MLN, data.edge_subgraph(torch.tensor([0]))) == pytest.approx([sigmoid(-0.3), 0.5])
+    assert chances(MLN, data.edge_subgraph(torch.tensor([0]))) == pytest.approx(
+        [sigmoid(-0.3), 0.5]
+    )
 
 
 def test_copies_of_a_hyperedge_add_up_in_any_order_of_columns(data):

@@ -26,7 +26,7 @@ def sigmoid(logit):
 
 def test_smokers(real_data):
     folder = real_data / "mln" / "smokers"
-    mln = MLN.read(folder / "smoking.mln").fit(folder / "smoking-train.db")
+    mln = MLN.read(folder / "smoking.mln").fit(folder / "smoking-train.db", l2=0)
     assert mln.weights == pytest.approx([0.646696, 1.519900], abs=1e-5)
     why = mln.explain("Smokes(Lars)", folder / "smoking-test.db", ["Smokes", "Cancer"])
     assert why.probability == pytest.approx(0.373130, abs=1e-5)
@@ -90,14 +90,14 @@ def test_a_weight_per_constant_from_separate_worlds():
         ["Has(A, Blue)", "Has(B, Red)"],
         ["Has(A, Green)"],
     ]
-    red, blue, green = mln.fit(worlds).weights
+    red, blue, green = mln.fit(worlds, l2=0).weights
     assert (red - blue, red - green) == pytest.approx((math.log(3 / 2), math.log(3)), abs=1e-5)
     assert str(mln.formulas[0]) == "Has(?x, Red)"
 
 
 def test_labels_of_the_training_data_remain_possible():
     mln = MLN.parse("Has(item, colour!)\nOld(item)\nHas(x, Red)")
-    mln.fit([["Has(A, Red)"], ["Has(B, Blue)"], ["Has(C, Blue)"], ["Has(D, Blue)"]], "Has")
+    mln.fit([["Has(A, Red)"], ["Has(B, Blue)"], ["Has(C, Blue)"], ["Has(D, Blue)"]], "Has", l2=0)
     for network in (mln, MLN.parse(str(mln))):
         frame = network.infer(["Old(Z)"], "Has")
         found = dict(zip(map(str, frame.fact), frame.probability, strict=True))
@@ -124,9 +124,21 @@ def test_printing_rounds_weights_and_a_file_keeps_them(tmp_path):
 def test_a_prior_keeps_an_unbroken_rule_finite():
     mln, world = MLN.parse(f"{HEAD}On(x)"), ["On(A)", "On(B)"]
     with pytest.warns(UserWarning, match="l2=1"):
-        mln.fit(world)
+        mln.fit(world, l2=0)
     (weight,) = mln.fit(world, l2=0.5).weights
     assert 2 * sigmoid(-weight) == pytest.approx(0.5 * weight, abs=1e-5)
+
+
+def test_the_default_prior_draws_a_plus_formula_s_weights_together():
+    mln = MLN.parse("tag = {Rare}\nHas(t, tag)\nOn(t)\n9 Has(x, +c) => On(x)\nOn(x)")
+    world = ["Has(A, Red)", "Has(B, Red)", "Has(C, Blue)", "On(A)", "On(B)", "On(C)"]
+    rare, red, blue, bias = mln.fit(world, "On").weights
+    # At the optimum, each parameter equals the likelihood's slope. Rare has only the shared one.
+    slopes = 2 * sigmoid(-red - bias), sigmoid(-blue - bias)
+    assert (red - rare, blue - rare) == pytest.approx(slopes, abs=1e-5)
+    assert (rare, bias) == pytest.approx([sum(slopes)] * 2, abs=1e-5)
+    rare, red, _, bias = mln.fit(world, "On", l2=1).weights
+    assert (rare, red) == pytest.approx((9, 2 * sigmoid(-red - bias)), abs=1e-5)
 
 
 def test_explaining_evidence_sets_it_aside():
