@@ -5,9 +5,13 @@ COMMA := ,
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint $(PINS)
 
-# Two workers with spinning threads would starve each other on two cores.
-PYTEST_OPTIONS ?= -n 2 --dist loadfile
-PYTEST := OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q $(PYTEST_OPTIONS)
+# pip compiles no bytecode, so Python must keep it, or else every process would parse torch anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+# Files run in their order, so that a folder's fixtures are made once in each worker.
+PYTEST_OPTIONS ?= -n 2 --dist loadfile --no-loadscope-reorder
+# Two workers with several threads, or spinning ones, would starve each other on two cores.
+PYTEST := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q $(PYTEST_OPTIONS)
 
 .PHONY: install demo test lint docs tutorials test-installs test-oldest test-scatter
 

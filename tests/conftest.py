@@ -1,8 +1,10 @@
+import gc
 import os
 import signal
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -14,6 +16,33 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+TESTS = Path(__file__).parent
+# These reach every kernel that runs in parts. The rest get one thread, as the workers fill the cores.
+ON_TWO_THREADS = (
+    "ops",
+    "rules",
+    "nn/kge",
+    "models/energies",
+    "models/ensemble",
+    "tasks/audit/test_clues.py",
+)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtestloop():
+    """Searching the imported modules for garbage, again and again, would take a tenth of the run."""
+    gc.freeze()
+    try:
+        return (yield)
+    finally:
+        gc.unfreeze()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def thread_count(request):
+    is_threaded = any(request.path.is_relative_to(TESTS / path) for path in ON_TWO_THREADS)
+    torch.set_num_threads(2 if is_threaded else 1)
 
 
 @pytest.fixture

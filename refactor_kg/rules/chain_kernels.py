@@ -11,10 +11,9 @@ the head's step, and which ones doesn't depend on ids.
 from typing import Any
 
 import numpy as np
-from numba import prange
 
 from refactor_kg.facts.arrays import Array
-from refactor_kg.ops.compiling.threads import compiled, threaded
+from refactor_kg.ops.compiling.threads import compiled
 from refactor_kg.ops.walks.links import Links, Starts
 
 EMPTY = 0  # No key is 0, since no digit is.
@@ -55,32 +54,25 @@ def _note(table: Array, key: int, example: int, room: int) -> int:
     return room
 
 
-@threaded
-def find_chains(
-    links: Links, starts: Starts, targets: Array, length: int, budgets: Array, tables: Array
-) -> None:
-    """Fill each part's table with (key, examples, last example) of the chains to the targets."""
-    for part in prange(len(tables)):
-        _find_part(links, starts, targets, length, budgets, tables[part], part, len(tables))
-
-
 @compiled
-def _find_part(
+def find_chains(
     links: Links,
     starts: Starts,
     targets: Array,
     length: int,
     budgets: Array,
-    table: Array,
+    tables: Array,
     part: int,
     parts: int,
 ) -> None:
+    """Fill this part's table with (key, examples, last example) of the chains to the targets."""
+    table = tables[part]
     # The search meets in the middle: `last[entity]` heads a list of its steps to the target.
     last = np.zeros(len(links.node_groups) - 1, np.int32)
     most_ends = min(int(budgets.max()), len(links.other))
     ends = np.empty((most_ends + 1, 3), np.int64)  # entity, digit, next
     base, room, ptr = links.num_steps + 1, len(table) // 2, links.group_ptr
-    for example in range(np.int64(part), len(targets), parts):
+    for example in range(part, len(targets), parts):
         source, target, hidden = starts.entity[example], targets[example], starts.hidden[example]
         if source == target:
             continue
@@ -145,24 +137,14 @@ def build_trie(keys: Array, base: int, size: int) -> Array:
     return table
 
 
-@threaded
-def count_groundings(
-    links: Links, trie: Array, starts: Starts, budgets: Array, parts: int
-) -> list[Array]:
-    """For each part, a column (query, entity, rule, count) per rule and entity that it reaches."""
-    results = [np.empty((4, 0), np.int32) for _ in range(parts)]
-    for part in prange(parts):
-        results[part] = _count_part(links, trie, starts, budgets, part, parts)
-    return results
-
-
 @compiled
-def _count_part(
+def count_groundings(
     links: Links, trie: Array, starts: Starts, budgets: Array, part: int, parts: int
 ) -> Array:
+    """A column (query, entity, rule, count) per rule and entity that this part's starts reach."""
     out, filled, size = np.empty((4, 4096), np.int32), 0, 4096
     index, found = np.zeros(size, np.int32), np.empty((size // 2, 4), np.int32)
-    for start in range(np.int64(part), len(starts.query), parts):
+    for start in range(part, len(starts.query), parts):
         while True:  # Most walks are short, and a small table stays in cache.
             walk = starts.entity[start], starts.step[start], starts.hidden[start]
             count = _walk(links, trie, *walk, budgets[starts.step[start]], index, found)

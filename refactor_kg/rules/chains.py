@@ -6,7 +6,7 @@ from torch import Tensor
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.logic.grounding.atoms import Floats
-from refactor_kg.ops.compiling.threads import available_threads
+from refactor_kg.ops.compiling.threads import available_threads, in_parts
 from refactor_kg.ops.walks.links import Links, Starts, Steps
 from refactor_kg.rules import chain_kernels
 from refactor_kg.rules.table import (
@@ -43,7 +43,9 @@ def mine_chains(
         length -= 1
     size = min(_MOST_TABLE_ROWS, _power_of_two(_TABLE_ROWS_PER_EXAMPLE * max(len(targets), 512)))
     tables = np.zeros((available_threads(), size, 3), np.int64)
-    chain_kernels.find_chains(links, starts, targets, length, budgets, tables)
+    in_parts(
+        chain_kernels.find_chains, len(tables), links, starts, targets, length, budgets, tables
+    )
     keys, examples, _ = tables[tables[:, :, 0] != chain_kernels.EMPTY].T
     rows = _decoded(keys, base)
     rows = np.where(rows[:, 1:2] & 1, _reversed(rows), rows)
@@ -71,7 +73,8 @@ class ChainRules:
 
     def fire(self, starts: Starts) -> Firings:
         parts = min(available_threads(), max(1, len(starts.query)))
-        found = chain_kernels.count_groundings(self.links, self.trie, starts, self.budgets, parts)
+        arguments = self.links, self.trie, starts, self.budgets
+        found = in_parts(chain_kernels.count_groundings, parts, *arguments)
         query, entity, key_index, count = np.concatenate(found, 1)
         return Firings(query, entity, self.uses[key_index], count)
 

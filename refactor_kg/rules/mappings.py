@@ -10,7 +10,7 @@ from torch import Tensor
 from refactor_kg.facts.arrays import Array, Ids
 from refactor_kg.facts.fact_table import FactTable, Queries
 from refactor_kg.ops import Adjacency
-from refactor_kg.ops.compiling.threads import available_threads
+from refactor_kg.ops.compiling.threads import available_threads, in_parts
 from refactor_kg.ops.walks.links import MAX_POSITIONS
 from refactor_kg.rules import mapping_kernels
 from refactor_kg.rules.mapping_kernels import FREE, SHARED
@@ -72,6 +72,7 @@ class Mappings:
         columns = queries.relation, queries.given[:, :MAX_POSITIONS], queries.position, hidden
         asked = mapping_kernels.Asked._make(column.contiguous().numpy() for column in columns)
         parts = min(available_threads(), max(1, len(queries)))
-        found = mapping_kernels.count_groundings(self.graph, self.tables, asked, _BUDGETS, parts)
+        arguments = self.graph, self.tables, asked, _BUDGETS
+        found = in_parts(mapping_kernels.count_groundings, parts, *arguments)
         query, entity, rule, count = np.concatenate(found, 1)
         return Firings(query, entity, 2 * self.rule[rule].astype(np.int32), count)

@@ -59,13 +59,13 @@ def duration(seconds: float) -> str:
 
 def announce(text: str) -> None:
     """Where a bar would be seen, or else in the log."""
-    if _is_watched(console := Console(stderr=True)):
+    if is_watched(console := Console(stderr=True)):
         console.print(text, markup=False, highlight=False)
     else:
         logger.info("%s", text)
 
 
-def _is_watched(console: Console) -> bool:
+def is_watched(console: Console) -> bool:
     return Shard.current().is_first and (console.is_terminal or console.is_jupyter)
 
 
@@ -80,7 +80,7 @@ def reporting(title: str) -> Iterator[Reporter]:
             TimeRemainingColumn(elapsed_when_finished=True),
             TextColumn("{task.fields[status]}"),
             console=console,
-            disable=not _is_watched(console),
+            disable=not is_watched(console),
             redirect_stdout=False,
             refresh_per_second=4,
         ) as bar,

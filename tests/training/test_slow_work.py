@@ -1,5 +1,5 @@
 import logging
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 
 import numba
 import numpy as np
@@ -49,3 +49,13 @@ def test_a_slow_sampler_reports_between_pieces_and_gives_the_mean_of_all_sweeps(
     shares = []
     means = sampling.Chains(Slow(), 40, shares.append).run(np.arange(20.0))
     assert means == pytest.approx(np.full((3, 2), 9.5)) and shares == [0.2, 0.4, 0.5]
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_compiling_our_kernels_is_announced_once_on_a_terminal(is_terminal, monkeypatch, capsys):
+    monkeypatch.setenv("TTY_COMPATIBLE", str(int(is_terminal)))
+    notice = slow_work.CompilingNotice()
+    for module, is_announced in [("theirs", False), *[("refactor_kg.ops", x) for x in (1, 0)]]:
+        kernel = numba.njit(FunctionType((lambda: 0).__code__, {"__name__": module}))
+        notice.on_start(SimpleNamespace(data={"dispatcher": kernel}))
+        assert capsys.readouterr().err.count("Compiling") == (is_announced and is_terminal)

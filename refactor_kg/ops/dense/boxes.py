@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from refactor_kg.ops.compiling.autograd import arrays
-from refactor_kg.ops.compiling.threads import available_threads
+from refactor_kg.ops.compiling.threads import available_threads, in_parts
 from refactor_kg.ops.dense import box_kernels
 
 _BLOCK_NUMBERS = 2**24
@@ -45,7 +45,8 @@ class _FusedBoxDistances(torch.autograd.Function):
         ctx.save_for_backward(center, offset, x)
         ctx.inside = x.detach().numpy().dtype.type(inside)
         out = x.new_empty(len(center), len(x))
-        box_kernels.forward(*arrays(center, offset, x), ctx.inside, out.numpy())
+        views = *arrays(center, offset, x), ctx.inside, out.numpy()
+        in_parts(box_kernels.forward, available_threads(), *views)
         return out
 
     @staticmethod
@@ -55,5 +56,6 @@ class _FusedBoxDistances(torch.autograd.Function):
         center_grad, offset_grad = torch.zeros_like(center), torch.zeros_like(offset)
         x_grads = x.new_zeros(available_threads(), *x.shape)
         gradients = arrays(grad, center_grad, offset_grad, x_grads)
-        box_kernels.backward(*arrays(center, offset, x), ctx.inside, *gradients)
+        views = *arrays(center, offset, x), ctx.inside, *gradients
+        in_parts(box_kernels.backward, len(x_grads), *views)
         return center_grad, offset_grad, x_grads.sum(0), None

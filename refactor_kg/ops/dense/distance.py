@@ -2,12 +2,11 @@
 
 import numpy as np
 import torch
-from numba import prange
 from torch import Tensor
 
 from refactor_kg.facts.arrays import Array
 from refactor_kg.ops.compiling.autograd import arrays
-from refactor_kg.ops.compiling.threads import threaded
+from refactor_kg.ops.compiling.threads import available_threads, compiled, in_parts, share
 
 _KEYS_IN_CACHE = 32
 
@@ -24,7 +23,8 @@ def l1_distances(query: Tensor, key: Tensor, normal: Tensor | None = None) -> Te
     if needs_gradient or not is_plain or not fits or torch.is_autocast_enabled("cpu"):
         return _reference(query, key, normal)
     out = query.new_empty(len(query), len(key)) if normal is None else normal @ key.t()
-    _fill(*arrays(query, key, query[:0] if normal is None else normal, out))
+    views = arrays(query, key, query[:0] if normal is None else normal, out)
+    in_parts(_fill, available_threads(), *views)
     return out
 
 
@@ -35,13 +35,13 @@ def _reference(query: Tensor, key: Tensor, normal: Tensor | None) -> Tensor:
     return torch.stack([(q - key + along[:, None] * n).abs().sum(1) for q, n, along in rows])
 
 
-@threaded
-def _fill(query: Array, key: Array, normal: Array, out: Array) -> None:
+@compiled
+def _fill(query: Array, key: Array, normal: Array, out: Array, part: int, parts: int) -> None:
     """If there are normals, `out` starts as their products with the keys."""
-    for block in prange(-(-len(key) // _KEYS_IN_CACHE)):
-        first = int(np.int64(block)) * _KEYS_IN_CACHE
+    start, end = share(len(key), part, parts)
+    for first in range(start, end, _KEYS_IN_CACHE):
         for row in range(len(query)):
-            for column in range(first, min(first + _KEYS_IN_CACHE, len(key))):
+            for column in range(first, min(first + _KEYS_IN_CACHE, end)):
                 total = np.float32(0)
                 if len(normal):
                     along = out[row, column]

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import layer_norm, linear, pad
 
 from refactor_kg.ops.compiling.autograd import arrays, differentiable_gradients
-from refactor_kg.ops.compiling.threads import available_threads
+from refactor_kg.ops.compiling.threads import available_threads, in_parts
 from refactor_kg.ops.dense import update_kernels
 
 _EPSILON = 1e-5
@@ -54,7 +54,9 @@ class _FusedUpdate(torch.autograd.Function):
             arrays(x, messages, weight.t(), vectors),
             arrays(normalised, inverse_std, out),
         )
-        update_kernels.forward(available_threads(), _lanes(x), *inputs, _EPSILON, *outputs)
+        in_parts(
+            update_kernels.forward, available_threads(), _lanes(x), *inputs, _EPSILON, *outputs
+        )
         ctx.save_for_backward(x, messages, weight, vectors, normalised, inverse_std)
         return out
 
@@ -66,5 +68,6 @@ class _FusedUpdate(torch.autograd.Function):
             return *differentiable_gradients(_reference, saved[:4], wanted, grad_out), None
         grad_x, grad_messages = x.new_empty(x.shape), x.new_empty(x.shape)
         sums = [x.new_zeros(available_threads(), *tensor.shape) for tensor in (weight, vectors)]
-        update_kernels.backward(_lanes(x), *arrays(*saved, grad_out, grad_x, grad_messages, *sums))
+        views = arrays(*saved, grad_out, grad_x, grad_messages, *sums)
+        in_parts(update_kernels.backward, len(sums[0]), _lanes(x), *views)
         return grad_x, grad_messages, sums[0].sum(0), sums[1].sum(0), None

@@ -3,11 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numba import prange
 
 from refactor_kg.facts.arrays import Array
 from refactor_kg.ops.compiling.lanes import accumulate, lane_sum, load, splat, store, where_positive
-from refactor_kg.ops.compiling.threads import compiled, threaded
+from refactor_kg.ops.compiling.threads import compiled, share
 
 BIAS, SCALE, SHIFT = range(3)  # The rows of `vectors`: Linear's bias, and LayerNorm's two.
 _TILE = 64
@@ -28,13 +27,7 @@ def _add_product(out: Array, left: Array, right: Array, zero: Any) -> None:
 
 
 @compiled
-def _share(count: int, part: int, parts: int) -> tuple[Any, Any]:
-    return count * np.int64(part) // parts, count * (np.int64(part) + 1) // parts
-
-
-@threaded
 def forward(
-    parts: int,
     lanes: tuple[float, ...],
     x: Array,
     messages: Array,
@@ -44,32 +37,33 @@ def forward(
     normalised: Array,  # Output, like the next two.
     inverse_std: Array,
     out: Array,
+    part: int,
+    parts: int,
 ) -> None:
     per_channel = x.dtype.type(1 / len(lanes))
-    for part in prange(parts):
-        zero, inputs = splat(0, lanes), np.empty((_TILE, len(lanes)), x.dtype)
-        first, end = _share(len(x), part, parts)
-        for start in range(first, end, _TILE):
-            stop = min(start + _TILE, end)
-            for row in range(start, stop):
-                store(inputs, row - start, 0, load(x, row, 0, zero) + load(messages, row, 0, zero))
-                store(normalised, row, 0, load(vectors, BIAS, 0, zero))
-            _add_product(normalised[start:stop], inputs[: stop - start], weight_t, zero)
-            for row in range(start, stop):
-                value = load(normalised, row, 0, zero)
-                value -= splat(lane_sum(value) * per_channel, zero)
-                store(normalised, row, 0, value)
-                inverse_std[row] = lane_sum(value * value) * per_channel + epsilon
-            for row in range(start, stop):  # Apart, so that no row waits for a root.
-                inverse_std[row] = x.dtype.type(1) / np.sqrt(inverse_std[row])
-            for row in range(start, stop):
-                value = load(normalised, row, 0, zero) * splat(inverse_std[row], zero)
-                store(normalised, row, 0, value)
-                value = value * load(vectors, SCALE, 0, zero) + load(vectors, SHIFT, 0, zero)
-                store(out, row, 0, load(x, row, 0, zero) + where_positive(value, value))
+    zero, inputs = splat(0, lanes), np.empty((_TILE, len(lanes)), x.dtype)
+    first, end = share(len(x), part, parts)
+    for start in range(first, end, _TILE):
+        stop = min(start + _TILE, end)
+        for row in range(start, stop):
+            store(inputs, row - start, 0, load(x, row, 0, zero) + load(messages, row, 0, zero))
+            store(normalised, row, 0, load(vectors, BIAS, 0, zero))
+        _add_product(normalised[start:stop], inputs[: stop - start], weight_t, zero)
+        for row in range(start, stop):
+            value = load(normalised, row, 0, zero)
+            value -= splat(lane_sum(value) * per_channel, zero)
+            store(normalised, row, 0, value)
+            inverse_std[row] = lane_sum(value * value) * per_channel + epsilon
+        for row in range(start, stop):  # Apart, so that no row waits for a root.
+            inverse_std[row] = x.dtype.type(1) / np.sqrt(inverse_std[row])
+        for row in range(start, stop):
+            value = load(normalised, row, 0, zero) * splat(inverse_std[row], zero)
+            store(normalised, row, 0, value)
+            value = value * load(vectors, SCALE, 0, zero) + load(vectors, SHIFT, 0, zero)
+            store(out, row, 0, load(x, row, 0, zero) + where_positive(value, value))
 
 
-@threaded
+@compiled
 def backward(
     lanes: tuple[float, ...],
     x: Array,
@@ -83,33 +77,32 @@ def backward(
     grad_messages: Array,
     grad_weight: Array,  # [parts, channels, channels], zeroed
     grad_vectors: Array,  # [parts, 3, channels], zeroed
+    part: int,
+    parts: int,
 ) -> None:
     per_channel = x.dtype.type(1 / len(lanes))
-    for part in prange(len(grad_weight)):
-        zero, sums = splat(0, lanes), grad_vectors[part]
-        inputs = np.empty((_TILE, len(lanes)), x.dtype)
-        grad_linear = np.empty((_TILE, len(lanes)), x.dtype)
-        first, end = _share(len(x), part, len(grad_weight))
-        for start in range(first, end, _TILE):
-            stop = min(start + _TILE, end)
-            for row in range(start, stop):
-                value, scale = load(normalised, row, 0, zero), load(vectors, SCALE, 0, zero)
-                activation = value * scale + load(vectors, SHIFT, 0, zero)
-                grad = where_positive(activation, load(grad_out, row, 0, zero))
-                accumulate(sums, SHIFT, 0, grad)
-                accumulate(sums, SCALE, 0, grad * value)
-                grad *= scale
-                along = value * splat(lane_sum(grad * value) * per_channel, zero)
-                grad -= along + splat(lane_sum(grad) * per_channel, zero)
-                grad *= splat(inverse_std[row], zero)
-                accumulate(sums, BIAS, 0, grad)
-                store(grad_linear, row - start, 0, grad)
-                store(inputs, row - start, 0, load(x, row, 0, zero) + load(messages, row, 0, zero))
-                store(grad_messages, row, 0, zero)
-            size = stop - start
-            _add_product(grad_messages[start:stop], grad_linear[:size], weight, zero)
-            _add_product(grad_weight[part], grad_linear[:size].T, inputs[:size], zero)
-            for row in range(start, stop):
-                store(
-                    grad_x, row, 0, load(grad_out, row, 0, zero) + load(grad_messages, row, 0, zero)
-                )
+    zero, sums = splat(0, lanes), grad_vectors[part]
+    inputs = np.empty((_TILE, len(lanes)), x.dtype)
+    grad_linear = np.empty((_TILE, len(lanes)), x.dtype)
+    first, end = share(len(x), part, parts)
+    for start in range(first, end, _TILE):
+        stop = min(start + _TILE, end)
+        for row in range(start, stop):
+            value, scale = load(normalised, row, 0, zero), load(vectors, SCALE, 0, zero)
+            activation = value * scale + load(vectors, SHIFT, 0, zero)
+            grad = where_positive(activation, load(grad_out, row, 0, zero))
+            accumulate(sums, SHIFT, 0, grad)
+            accumulate(sums, SCALE, 0, grad * value)
+            grad *= scale
+            along = value * splat(lane_sum(grad * value) * per_channel, zero)
+            grad -= along + splat(lane_sum(grad) * per_channel, zero)
+            grad *= splat(inverse_std[row], zero)
+            accumulate(sums, BIAS, 0, grad)
+            store(grad_linear, row - start, 0, grad)
+            store(inputs, row - start, 0, load(x, row, 0, zero) + load(messages, row, 0, zero))
+            store(grad_messages, row, 0, zero)
+        size = stop - start
+        _add_product(grad_messages[start:stop], grad_linear[:size], weight, zero)
+        _add_product(grad_weight[part], grad_linear[:size].T, inputs[:size], zero)
+        for row in range(start, stop):
+            store(grad_x, row, 0, load(grad_out, row, 0, zero) + load(grad_messages, row, 0, zero))

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from refactor_kg.ops.adjacency import Adjacency
-from refactor_kg.ops.compiling.threads import available_threads
+from refactor_kg.ops.compiling.threads import available_threads, in_parts
 from refactor_kg.ops.frontier import cpu_kernels
 from refactor_kg.ops.frontier.cpu_kernels import FACTS, PAIRS, SLOTS
 from refactor_kg.ops.frontier.pruning import Expansion, Limits, check_size
@@ -20,7 +20,8 @@ def expand(
     buffers, seeds = _buffers(graph, sources, limits), np.full_like(sources, -1)
     sizes = np.zeros((len(sources), len(limits.pairs) + 1, 3), np.int64)
     used = np.zeros((len(conditions), graph.num_roles), bool)
-    cpu_kernels.explore(graph, mask, sources, kind, limits, buffers, sizes, seeds, used)
+    parts, outputs = len(buffers[0]), (buffers, sizes, seeds, used)
+    in_parts(cpu_kernels.explore, parts, graph, mask, sources, kind, limits, *outputs)
 
     by_hop = sizes.transpose(1, 0, 2)
     ends = by_hop.reshape(-1, 3).cumsum(0).reshape(by_hop.shape)
@@ -32,8 +33,8 @@ def expand(
     entity, query, fact = (np.empty(size, np.int64) for size in (pairs, pairs, facts))
     ptr, member, weight_id = (np.empty(size, np.int32) for size in (facts + 1, slots, slots))
     ptr[-1] = slots
-    outputs = entity, query, fact, ptr, member, weight_id
-    cpu_kernels.interleave(kind, weight_ids, buffers, sizes, starts, *outputs)
+    merged = entity, query, fact, ptr, member, weight_id
+    in_parts(cpu_kernels.interleave, parts, kind, weight_ids, buffers, sizes, starts, *merged)
 
     seeds = np.where(seeds < 0, -1, seeds + starts[:, :1, PAIRS])
     weight_kind, weight_role = np.divmod(weights, max(1, graph.num_roles))

@@ -4,14 +4,14 @@ Nothing here has the size of the graph. Each look-up in the graph has a short lo
 no branch to mispredict, so that on a large graph its cache misses overlap.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numba import prange
 
 from refactor_kg.facts.arrays import Array
 from refactor_kg.ops.adjacency import Adjacency
-from refactor_kg.ops.compiling.threads import compiled, threaded
+from refactor_kg.ops.compiling.threads import compiled
 from refactor_kg.ops.frontier import pruning
 from refactor_kg.ops.frontier.pruning import BUCKETS, START_MASS, Limits
 
@@ -153,7 +153,7 @@ def _new_facts(known: Array, found: Array, owner: Array, pair: Array) -> Array:
     return whole[:count]
 
 
-@compiled
+@partial(compiled, inline="always")  # Or else all that it calls is optimised once more.
 def _explore_query(
     graph: Adjacency,
     visible: Array,
@@ -187,7 +187,8 @@ def _explore_query(
         sources, mass, pair = _reach(graph, entities[:num_pairs], slots, owner, gain, room)
         new = _new_facts(facts[:num_facts], found, owner, pair)
         kept = _ranges((arity.cumsum() - arity)[new].astype(np.int32), arity[new])[1]
-        sizes[hop + 1] = len(sources), len(new), len(kept)
+        added = sizes[hop + 1]
+        added[PAIRS], added[FACTS], added[SLOTS] = len(sources), len(new), len(kept)
         _write(arities, num_facts, arity[new])
         _write(roles, num_slots, graph.role[slots[kept]])
         num_pairs = _write(entities, num_pairs, sources)
@@ -205,39 +206,24 @@ def _write(buffer: Array, start: int, values: Array) -> int:
     return start + len(values)
 
 
-@threaded
+@compiled
 def explore(
     graph: Adjacency,
     visible: Array,
     given: Array,
     condition: Array,
     limits: Limits,
-    buffers: tuple[Array, ...],  # The rest is output. Each is [parts, room]: see `_explore_part`.
+    buffers: tuple[Array, ...],  # The rest is output. Each of these is [parts, room].
     sizes: Array,  # [queries, hops + 1, 3]: how many pairs, facts and slots each hop adds
     seeds: Array,  # like `given`: each given entity's pair, numbered within its query
     used: Array,  # [conditions, roles]
-) -> None:
-    for part in prange(len(buffers[0])):
-        _explore_part(graph, visible, given, condition, limits, buffers, sizes, seeds, used, part)
-
-
-@compiled
-def _explore_part(
-    graph: Adjacency,
-    visible: Array,
-    given: Array,
-    condition: Array,
-    limits: Limits,
-    buffers: tuple[Array, ...],
-    sizes: Array,
-    seeds: Array,
-    used: Array,
     part: int,
+    parts: int,
 ) -> None:
     """Write each query's entities, facts, facts' arities, and slots' pairs and roles, in turn."""
     entities, facts, arities, members, roles = buffers
     pair = fact = slot = 0
-    for query in range(np.int64(part), len(given), len(entities)):
+    for query in range(part, len(given), parts):
         free = (
             entities[part, pair:], facts[part, fact:], arities[part, fact:],
             members[part, slot:], roles[part, slot:],
@@ -250,7 +236,7 @@ def _explore_part(
             is_used[role] = True
 
 
-@threaded
+@compiled
 def interleave(
     condition: Array,
     weight_ids: Array,  # [conditions, roles]
@@ -263,26 +249,27 @@ def interleave(
     ptr: Array,
     member: Array,
     weight_id: Array,
+    part: int,
+    parts: int,
 ) -> None:
     entities, facts, arities, members, roles = buffers
-    for part in prange(len(entities)):
-        number = np.empty(sizes[:, :, PAIRS].sum(), np.int32)
-        pairs_read = facts_read = slots_read = 0
-        for query in range(np.int64(part), len(sizes), len(entities)):
-            first_pair, own_weight_ids = pairs_read, weight_ids[condition[query]]
-            for hop in range(sizes.shape[1]):
-                pair, slot = starts[query, hop, PAIRS], starts[query, hop, SLOTS]
-                for step in range(sizes[query, hop, PAIRS]):
-                    number[pairs_read - first_pair] = pair + step
-                    pair_entity[pair + step] = entities[part, pairs_read]
-                    pair_query[pair + step] = query
-                    pairs_read += 1
-                for step in range(sizes[query, hop, SLOTS]):
-                    member[slot + step] = number[members[part, slots_read]]
-                    weight_id[slot + step] = own_weight_ids[roles[part, slots_read]]
-                    slots_read += 1
-                for step in range(sizes[query, hop, FACTS]):
-                    place = starts[query, hop, FACTS] + step
-                    fact_id[place], ptr[place] = facts[part, facts_read], slot
-                    slot += arities[part, facts_read]
-                    facts_read += 1
+    number = np.empty(sizes[:, :, PAIRS].sum(), np.int32)
+    pairs_read = facts_read = slots_read = 0
+    for query in range(part, len(sizes), parts):
+        first_pair, own_weight_ids = pairs_read, weight_ids[condition[query]]
+        for hop in range(sizes.shape[1]):
+            pair, slot = starts[query, hop, PAIRS], starts[query, hop, SLOTS]
+            for step in range(sizes[query, hop, PAIRS]):
+                number[pairs_read - first_pair] = pair + step
+                pair_entity[pair + step] = entities[part, pairs_read]
+                pair_query[pair + step] = query
+                pairs_read += 1
+            for step in range(sizes[query, hop, SLOTS]):
+                member[slot + step] = number[members[part, slots_read]]
+                weight_id[slot + step] = own_weight_ids[roles[part, slots_read]]
+                slots_read += 1
+            for step in range(sizes[query, hop, FACTS]):
+                place = starts[query, hop, FACTS] + step
+                fact_id[place], ptr[place] = facts[part, facts_read], slot
+                slot += arities[part, facts_read]
+                facts_read += 1

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from refactor_kg.ops.compiling.autograd import arrays
-from refactor_kg.ops.compiling.threads import available_threads
+from refactor_kg.ops.compiling.threads import available_threads, in_parts
 from refactor_kg.ops.messages import cpu_kernels
 from refactor_kg.ops.messages.hypergraph import Hypergraph
 from refactor_kg.ops.messages.registration import kernel_operator
@@ -40,7 +40,7 @@ def kernel_arguments(
     return [(views[-1].dtype.type(0),) * _lane_count(x.size(1)), *views]
 
 
-def _parts(node_ptr: Tensor, count: int) -> np.ndarray:
+def _bounds(node_ptr: Tensor, count: int) -> np.ndarray:
     """Node ranges of about equal work, in which a node counts as two slots."""
     bounds, nodes = node_ptr.numpy(), range(len(node_ptr))
 
@@ -64,7 +64,8 @@ def _forward(
 ) -> Tensor:
     out = x.new_empty(x.shape)
     common = kernel_arguments(x, weight, gate, offset, ptr, node_ptr, incidence, further)
-    cpu_kernels.forward(_parts(node_ptr, available_threads()), *common, out.numpy())
+    parts = available_threads()
+    in_parts(cpu_kernels.forward, parts, _bounds(node_ptr, parts), *common, out.numpy())
     return out
 
 
@@ -89,8 +90,10 @@ def _backward(
     grad_slots = x.new_zeros(num_slots if wants_gate else 0)
     grad_offset = x.new_zeros(count, 0 if offset is None else len(offset), channels)
     grads = grad_out, grad_x, grad_weight.flatten(0, 1), grad_slots, grad_offset.flatten(0, 1)
-    cpu_kernels.backward(
-        _parts(node_ptr, count),
+    in_parts(
+        cpu_kernels.backward,
+        count,
+        _bounds(node_ptr, count),
         *kernel_arguments(x, weight, gate, offset, ptr, node_ptr, incidence, further),
         *arrays(*grads),
     )

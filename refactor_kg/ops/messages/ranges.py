@@ -29,4 +29,4 @@ class RangeMessages:
         """Compute `out[start:stop]`, in time proportional to those nodes' slots."""
         if not 0 <= start <= stop <= len(self.x):
             raise IndexError(f"nodes {start} to {stop} are out of range: there are {len(self.x)}")
-        cpu_kernels.forward(np.array([start, stop]), *self._arguments, self.out)
+        cpu_kernels.forward(np.array([start, stop]), *self._arguments, self.out, 0, 1)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from refactor_kg.facts.fact_table import FactTable, offsets
 from refactor_kg.graph.graph_index import GraphIndex
-from refactor_kg.ops.compiling.threads import available_threads
+from refactor_kg.ops.compiling.threads import available_threads, in_parts
 from refactor_kg.tasks.audit import walk_kernels
 from refactor_kg.tasks.audit.corruptions import Examples
 from refactor_kg.tasks.audit.pooling import pooled
@@ -41,7 +41,9 @@ class SubgraphFeatures:
         asked = torch.stack([source, 2 * pairs.relation, target, hidden[fact]], 1).numpy()
         rows = _rows(fact, PATH_MEASURES)
         graph = self.graph_index.links, self.graph_index.adjacency
-        walk_kernels.describe_paths(*graph, asked, _WALKS_PER_HOP, available_threads(), rows)
+        in_parts(
+            walk_kernels.describe_paths, available_threads(), *graph, asked, _WALKS_PER_HOP, rows
+        )
         return _by_fact(rows, self.steps.pairs[facts.relation], int(self.steps.pairs.max()))
 
 

@@ -7,11 +7,10 @@ Walks share their budget as those of `rules.chain_kernels` do.
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
 from refactor_kg.facts.arrays import Array
 from refactor_kg.ops.adjacency import Adjacency
-from refactor_kg.ops.compiling.threads import compiled, threaded
+from refactor_kg.ops.compiling.threads import compiled
 from refactor_kg.ops.walks.links import Links
 
 DEPTH = 3  # From each end, so paths have up to twice as many links.
@@ -74,34 +73,35 @@ def describe_roles(graph: Adjacency, asked: Array, out: FeatureRows) -> None:
         out.measure[row, 0], out.measure[row, 1], out.measure[row, 2] = degree, same, roles
 
 
-@threaded
+@compiled
 def describe_paths(
-    links: Links, graph: Adjacency, asked: Array, budget: int, parts: int, out: FeatureRows
+    links: Links,
+    graph: Adjacency,
+    asked: Array,
+    budget: int,
+    out: FeatureRows,
+    part: int,
+    parts: int,
 ) -> None:
     """The kinds of path between the ends of each `asked` (source, step, target, hidden fact)."""
-    for part in prange(parts):
-        walks = np.empty((2, DEPTH * budget + 1, 4), np.int64)
-        weights, levels = np.empty((2, walks.shape[1], 2)), np.zeros((2, DEPTH + 2), np.int64)
-        view = _whole_view(links)
-        last = np.full((len(links.node_groups) - 1, DEPTH + 1), -1, np.int32)
-        for row in range(np.int64(part), len(asked), parts):
-            source, step, target, hidden = asked[row]
-            if source == target:
-                _add(out, row, step + 1)
-                out.measure[row, -1] = 1
-                continue
-            members = graph.member[graph.ptr[max(hidden, 0)] : graph.ptr[hidden + 1]]
-            _hide(links, view, members, hidden)
-            if view.degree[source] > view.degree[target]:  # The source walks further.
-                source, target, step = target, source, step ^ 1
-            _expand(
-                links, view, source, target, hidden, budget, False, walks[0], weights[0], levels[0]
-            )
-            _expand(
-                links, view, target, source, hidden, budget, True, walks[1], weights[1], levels[1]
-            )
-            _join(view, step, walks, weights, levels, last, out, row)
-            _hide(links, view, members, -1)
+    walks = np.empty((2, DEPTH * budget + 1, 4), np.int64)
+    weights, levels = np.empty((2, walks.shape[1], 2)), np.zeros((2, DEPTH + 2), np.int64)
+    view = _whole_view(links)
+    last = np.full((len(links.node_groups) - 1, DEPTH + 1), -1, np.int32)
+    for row in range(part, len(asked), parts):
+        source, step, target, hidden = asked[row]
+        if source == target:
+            _add(out, row, step + 1)
+            out.measure[row, -1] = 1
+            continue
+        members = graph.member[graph.ptr[max(hidden, 0)] : graph.ptr[hidden + 1]]
+        _hide(links, view, members, hidden)
+        if view.degree[source] > view.degree[target]:  # The source walks further.
+            source, target, step = target, source, step ^ 1
+        _expand(links, view, source, target, hidden, budget, False, walks[0], weights[0], levels[0])
+        _expand(links, view, target, source, hidden, budget, True, walks[1], weights[1], levels[1])
+        _join(view, step, walks, weights, levels, last, out, row)
+        _hide(links, view, members, -1)
 
 
 @compiled
