@@ -18,7 +18,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 TESTS = Path(__file__).parent
-# These reach every kernel that runs in parts. The rest get one thread, as the workers fill the cores.
+# These reach every kernel that runs in parts. The rest get one thread: the workers fill the cores.
 ON_TWO_THREADS = (
     "ops",
     "rules",
@@ -31,7 +31,7 @@ ON_TWO_THREADS = (
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtestloop():
-    """Searching the imported modules for garbage, again and again, would take a tenth of the run."""
+    """Modules are never garbage, yet every full collection would search them."""
     gc.freeze()
     try:
         return (yield)
