@@ -22,8 +22,8 @@ TESTS = Path(__file__).parent
 ON_TWO_THREADS = (
     "ops",
     "rules",
+    "nn/axioms",
     "nn/kge",
-    "models/energies",
     "models/ensemble",
     "tasks/audit/test_clues.py",
 )
@@ -60,6 +60,12 @@ def real_data():
     if not folder:
         pytest.skip("REFACTOR_KG_DATA names no folder")
     return Path(folder)
+
+
+@pytest.fixture
+def few_rule_steps(monkeypatch):
+    """For tests that don't ask how good the rules' weights are."""
+    monkeypatch.setattr("refactor_kg.models.rules.scorer.MIN_STEPS", 4)
 
 
 @pytest.fixture

@@ -1,9 +1,10 @@
 import csv
+import io
 import json
-import os
 import signal
 import subprocess
 import sys
+from contextlib import redirect_stdout
 
 import pytest
 
@@ -82,19 +83,9 @@ def test_labels_take_any_separator_but_must_name_the_graph(folder, content, stat
 
 
 def test_names_outside_the_output_s_encoding_are_escaped():
-    command = [
-        sys.executable,
-        "-m",
-        "refactor_kg",
-        "predict",
-        "new.rkg",
-        "married_to(ada, ?)",
-        "-k999",
-    ]
-    result = subprocess.run(
-        command, capture_output=True, env={**os.environ, "PYTHONIOENCODING": "ascii"}
-    )
-    assert rb"\u5317\u4eac" in result.stdout
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)) as pipe:
+        assert run("predict", "new.rkg", "married_to(ada, ?)", "-k999") == 0
+    assert rb"\u5317\u4eac" in pipe.buffer.getvalue()
 
 
 def test_rules_are_listed_exported_and_edited(capsys):

@@ -9,10 +9,11 @@ from torch.testing import assert_close
 import refactor_kg as rk
 from refactor_kg import models
 
+FEW_RULES = models.Rules(max_length=2, max_rules=100)
 QUICK = {
     "hybrid": models.Hybrid(models.Pretrained(steps=8), embeddings=models.ComplEx(32, epochs=3)),
     "hybrid, conditional": models.Hybrid(
-        models.Conditional(steps=20), embeddings=models.ComplEx(32, epochs=3)
+        models.Conditional(3, steps=20), FEW_RULES, models.ComplEx(32, epochs=3)
     ),
     "pretrained": models.Pretrained(steps=8),
     "rules": models.Rules(),
@@ -30,7 +31,7 @@ QUICK = {
     "pyg": models.PyG("DistMult", channels=32, epochs=25),
     "ram": models.RAM(channels=32, batch_size=64, epochs=30),
     "hype": models.HypE(channels=32, batch_size=64, epochs=25),
-    "hypermln": models.HyperMLN(models.ComplEx(channels=32, epochs=10), rounds=2),
+    "hypermln": models.HyperMLN(models.ComplEx(channels=32, epochs=10), FEW_RULES, rounds=2),
     "query2box": models.Query2Box(32, 8, batch_size=64, learning_rate=0.02, steps=200),
 }
 

@@ -16,6 +16,8 @@ from tests.models.test_contract import QUICK, queries
 from tests.ops.frontier.test_frontier_torch import contents, skewed_graph
 from tests.tasks.recommend import test_recommender as shops
 
+pytestmark = pytest.mark.usefixtures("few_rule_steps")
+
 IS_MOCK = hasattr(torch, "mock")
 DEVICE = "mock" if IS_MOCK else "cuda"
 CLOSE = {"atol": 1e-3, "rtol": 1e-3}

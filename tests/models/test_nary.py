@@ -1,18 +1,21 @@
 """Every method that takes n-ary facts, on one graph of mixed arities."""
 
+from functools import cache
+
 import pytest
 
 import refactor_kg as rk
 from refactor_kg import models
 
 SMALL_RAM = models.RAM(channels=32, batch_size=64, epochs=15)
+FEW_RULES = models.Rules(max_length=2, max_rules=100)
 QUICK = {
     "hybrid": models.Hybrid(models.Pretrained(steps=4), ram=SMALL_RAM),
-    "hybrid, conditional": models.Hybrid(models.Conditional(steps=30), ram=SMALL_RAM),
+    "hybrid, conditional": models.Hybrid(models.Conditional(3, steps=30), FEW_RULES, ram=SMALL_RAM),
     "distmult": models.DistMult(channels=32, batch_size=64, epochs=30),
     "ram": SMALL_RAM,
     "hype": models.HypE(channels=32, batch_size=64, epochs=25),
-    "hypermln": models.HyperMLN(SMALL_RAM, rounds=1),
+    "hypermln": models.HyperMLN(SMALL_RAM, FEW_RULES, rounds=1),
 }
 
 
@@ -30,9 +33,14 @@ SLOTS = [
 ]
 
 
-@pytest.fixture(scope="module", params=QUICK)
+@cache  # A module's fixture would fit again for each test that chooses among the methods.
+def fitted(name):
+    return rk.LinkPredictor(QUICK[name]).fit(GRAPH)
+
+
+@pytest.fixture(params=QUICK)
 def model(request):
-    return rk.LinkPredictor(QUICK[request.param]).fit(GRAPH)
+    return fitted(request.param)
 
 
 def test_it_answers_every_slot(model):

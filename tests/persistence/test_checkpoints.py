@@ -18,6 +18,8 @@ from refactor_kg.tasks.link_prediction import saving
 from refactor_kg.training import ResumableBatches
 from refactor_kg.training.journal import Journal
 
+pytestmark = pytest.mark.usefixtures("few_rule_steps")
+
 GRAPH, NEW_GRAPH = (rk.datasets.generate_world(20, population=n).graph for n in range(2))
 RULES = models.Rules(max_length=2, max_rules=20)
 SMALL = models.DistMult(16, batch_size=32, epochs=4)
@@ -47,11 +49,6 @@ STAGES |= {"hybrid": 3, "hybrid, conditional": 5, "hypermln": 5}
 
 class Killed(BaseException):
     pass
-
-
-@pytest.fixture(autouse=True)
-def few_rule_steps(monkeypatch):
-    monkeypatch.setattr("refactor_kg.models.rules.scorer.MIN_STEPS", 4)
 
 
 @pytest.fixture

@@ -96,7 +96,8 @@ def in_parts(kernel: Kernel, parts: int, *arguments: Any) -> list[Any]:
         numba.set_num_threads(threads)
         if torch.get_num_threads() != torch_threads:  # Numba's start-up resets OpenMP's count.
             torch.set_num_threads(torch_threads)
-        _call_on_threads(ctypes.cast(callback, ctypes.c_void_p).value, parts)
+        # `ctypes.cast` would make a reference cycle, which would keep the arguments alive.
+        _call_on_threads(ctypes.c_void_p.from_buffer(callback).value, parts)
     for result in results:
         if isinstance(result, BaseException):
             raise result

@@ -44,16 +44,17 @@ def test_a_useless_part_does_no_harm():
     assert mix_of(Noisy(3, 1), Noisy(-1, 30))[1] > mix_of(Noisy(3, 1))[1] - 0.03
 
 
-def test_it_is_no_worse_than_its_parts():
-    mrr = {
-        method.name: rk.LinkPredictor(method).fit(GRAPH).evaluate(HIDDEN).mrr
-        for method in (QUICK, QUICK.network, QUICK.rules)
-    }
-    assert mrr["hybrid"] > max(mrr["conditional"], mrr["rules"]) - 0.01
+@pytest.fixture(scope="module")
+def model():
+    return rk.LinkPredictor(QUICK).fit(GRAPH)
 
 
-def test_frozen_scores_follow_names_and_ignore_them_on_new_entities():
-    model = rk.LinkPredictor(QUICK).fit(GRAPH)
+def test_it_is_no_worse_than_its_parts(model):
+    parts = [rk.LinkPredictor(method).fit(GRAPH) for method in (QUICK.network, QUICK.rules)]
+    assert model.evaluate(HIDDEN).mrr > max(part.evaluate(HIDDEN).mrr for part in parts) - 0.01
+
+
+def test_frozen_scores_follow_names_and_ignore_them_on_new_entities(model):
     asked = [rk.Fact(fact.relation, fact.entities[0], None) for fact in HIDDEN.facts()]
 
     def scores(suffix, order):
@@ -68,7 +69,7 @@ def test_frozen_scores_follow_names_and_ignore_them_on_new_entities():
     torch.testing.assert_close(scores(" I", -1), scores(" II", 1), atol=1e-3, rtol=1e-3)
 
 
-def test_embeddings_survive_added_facts_but_not_deleted_ones_or_an_unrelated_graph():
+def test_embeddings_survive_added_facts_but_not_deleted_ones_or_an_unrelated_graph(few_rule_steps):
     def numbered(population):
         graph = rk.datasets.generate_world(40, population=population).graph
         return [
@@ -110,7 +111,7 @@ def test_a_time_limit_that_has_passed_still_gives_a_model():
     )
 
 
-def test_embeddings_neither_help_nor_harm_a_candidate_that_has_none():
+def test_embeddings_neither_help_nor_harm_a_candidate_that_has_none(few_rule_steps):
     graph = rk.datasets.generate_world(40).graph
     method = rk.models.Hybrid(rk.models.Conditional(steps=10), embeddings=rk.models.ComplEx(16))
     person = next(fact.entities[0] for fact in graph.facts() if fact.relation == "lives_in")

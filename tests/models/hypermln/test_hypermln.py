@@ -1,3 +1,4 @@
+from collections import defaultdict
 from math import prod
 from random import Random
 
@@ -46,10 +47,14 @@ def test_it_beats_the_embeddings_inside_it(model):
 def test_a_logit_is_the_expected_gain_in_satisfied_groundings(model):
     network, probability = model.scorer.parts["ground_rules"], atoms(model)
     logit = {f: float(network.bias[GRAPH.relations.index(f.relation)]) for f in probability}
+    index = defaultdict(list)
+    for fact in probability:
+        for key in [(), *enumerate(fact.entities)]:
+            index[fact.relation, *key].append(fact)
     rules = network.writer.formulas(network.weights.rows)
     for rule, weight in zip(rules, network.weights.weight.tolist(), strict=True):
         *body, head = rule.atoms
-        for chosen in matches(body, probability, {}):
+        for chosen in matches(body, index, {}):
             concluded = rk.Fact(head.relation, *map(chosen[1].get, head.terms))
             if concluded not in probability or concluded in chosen[0]:
                 continue
@@ -65,16 +70,17 @@ def test_a_logit_is_the_expected_gain_in_satisfied_groundings(model):
     assert network.logit.tolist() == pytest.approx(list(logit.values()), abs=1e-3)
 
 
-def matches(body, facts, values):
+def matches(body, index, values):
     if not body:
         yield [], values
         return
-    for fact in (fact for fact in facts if fact.relation == body[0].relation):
+    bound = ((slot, values[term]) for slot, term in enumerate(body[0].terms) if term in values)
+    for fact in index[body[0].relation, *next(bound, ())]:
         more = dict(values)
         if all(
             more.setdefault(t, e) == e for t, e in zip(body[0].terms, fact.entities, strict=True)
         ):
-            yield from (([fact, *rest], last) for rest, last in matches(body[1:], facts, more))
+            yield from (([fact, *rest], last) for rest, last in matches(body[1:], index, more))
 
 
 def test_hidden_facts_are_competitors_in_an_evaluation(model):
@@ -116,7 +122,7 @@ def test_the_rounds_teach_the_embeddings_what_the_rules_believe(model):
     assert belief_in_true_facts(model) > belief_in_true_facts(untaught)
 
 
-def test_without_m_steps_a_weight_follows_from_the_confidence():
+def test_without_m_steps_a_weight_follows_from_the_confidence(few_rule_steps):
     method = models.HyperMLN(models.RAM(8, epochs=1), rounds=1, learn_weights=False)
     network = rk.LinkPredictor(method).fit(GRAPH).scorer.parts["ground_rules"]
     believed = (network.weights.weight + network.bias[0]).sigmoid()

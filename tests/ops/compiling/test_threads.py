@@ -1,4 +1,5 @@
 import threading
+import weakref
 
 import numba
 import numpy as np
@@ -35,6 +36,14 @@ def test_an_error_in_any_part_reaches_the_caller():
     with pytest.raises(ValueError, match="nothing to add"):
         in_parts(total, 3, np.arange(2))
     assert in_parts(total, 2, np.arange(2)) == [0, 1]
+
+
+def test_the_arguments_are_freed_without_the_garbage_collector():
+    in_parts(total, 2, np.arange(6))
+    in_parts(total, 2, values := np.arange(6))
+    watched = weakref.ref(values)
+    del values
+    assert watched() is None
 
 
 @pytest.mark.skipif(numba.config.NUMBA_NUM_THREADS < 2, reason="needs two cores")
