@@ -43,17 +43,23 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         update_wrapper(self, function)
         self.py_func, self.targetoptions = function, options  # Numba inlines by these names.
+        self._cached: Any = None
         self._entries: dict[bytes, Callable[..., Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
-        return self.entry_for(*arguments)(*arguments)
+        return self._dispatcher(arguments)(*arguments)
 
     def entry_for(self, *arguments: Any) -> Callable[..., Any]:
-        """The machine code for arguments of these types."""
+        """The machine code for these arrays, numbers and tuples, compiled on this thread."""
         if (types := compute_fingerprint(arguments)) not in self._entries:
-            kernel = cached_kernel(self.py_func, self.targetoptions, arguments)
-            self._entries[types] = kernel.compile(tuple(map(numba.typeof, arguments)))
+            signature = tuple(map(numba.typeof, arguments))
+            self._entries[types] = self._dispatcher(arguments).compile(signature)
         return self._entries[types]
+
+    def _dispatcher(self, arguments: tuple[Any, ...]) -> Any:
+        if self._cached is None:
+            self._cached = cached_kernel(self.py_func, self.targetoptions, arguments)
+        return self._cached
 
     @cached_property
     def _callee(self) -> Any:
