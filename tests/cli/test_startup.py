@@ -11,9 +11,10 @@ def library(tmp_path, monkeypatch):
     """A stand-in for the heavy import."""
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(startup, "HEAVY", "heavy_library")
+    gc.unfreeze()  # The test session has frozen its modules.
     yield tmp_path / "heavy_library.py"
     sys.modules.pop("heavy_library", None)
-    gc.unfreeze()
+    gc.freeze()
 
 
 def test_the_collector_rests_during_the_import_but_not_the_command(library):
