@@ -1,8 +1,10 @@
+import gc
 import os
 import signal
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -14,6 +16,33 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+TESTS = Path(__file__).parent
+# These reach every kernel that runs in parts. The rest get one thread: the workers fill the cores.
+ON_TWO_THREADS = (
+    "ops",
+    "rules",
+    "nn/axioms",
+    "nn/kge",
+    "models/ensemble",
+    "tasks/audit/test_clues.py",
+)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtestloop():
+    """Modules are never garbage, yet every full collection would search them."""
+    gc.freeze()
+    try:
+        return (yield)
+    finally:
+        gc.unfreeze()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def thread_count(request):
+    is_threaded = any(request.path.is_relative_to(TESTS / path) for path in ON_TWO_THREADS)
+    torch.set_num_threads(2 if is_threaded else 1)
 
 
 @pytest.fixture
@@ -31,6 +60,12 @@ def real_data():
     if not folder:
         pytest.skip("REFACTOR_KG_DATA names no folder")
     return Path(folder)
+
+
+@pytest.fixture
+def few_rule_steps(monkeypatch):
+    """For tests that don't ask how good the rules' weights are."""
+    monkeypatch.setattr("refactor_kg.models.rules.scorer.MIN_STEPS", 4)
 
 
 @pytest.fixture
