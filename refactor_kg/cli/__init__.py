@@ -42,6 +42,7 @@ for command in (
     markov_logic.infer,
     audit.audit,
     querying.query,
+    querying.similar,
     recommendation.recommend,
     pretraining.pretrain,
 ):

@@ -1,4 +1,4 @@
-"""The command `query`."""
+"""The commands `query` and `similar`."""
 
 from typing import Annotated
 
@@ -28,3 +28,17 @@ def query(
     """Answer a question of several facts: proved answers first, each with its witness."""
     report.check([source, *files.tables])
     report.show(files.read_predictor(source, device).query(text, target, k, beam, probabilities))
+
+
+def similar(
+    source: options.ModelOrFacts,
+    entity: Annotated[str, Argument(metavar="ENTITY", help="Its name or its label.")],
+    k: Annotated[int, Option("-k", "--k", help="How many entities.")] = 10,
+    device: options.Device = "cpu",
+    *,
+    report: output.Report,
+    files: options.FileFormat,
+) -> None:
+    """List the entities that are most like this one."""
+    report.check([source, *files.tables])
+    report.show(files.read_predictor(source, device).similar(entity, k))

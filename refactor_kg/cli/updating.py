@@ -49,7 +49,7 @@ def update(
         files.read(*paths, known=model.graph, truth=truth, describe=bool(truth))
         if paths
         else nothing
-        for paths, truth in ((add, True), (remove, None), (reject, False))
+        for paths, truth in ((add, True), (remove, False), (reject, False))
     )
     for path in verdicts or []:
         yes, no = read_verdicts(path, model.graph, files.table_options)

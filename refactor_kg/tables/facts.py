@@ -45,8 +45,9 @@ def facts_in(table: Table) -> FactColumns:
         table = _with_implied_header(table)
     positions, is_ragged = _positions(table, is_nary)
     table, nodes = _apart_from_nodes(table, positions)
-    if table.header and table.options.truth:
+    if table.header and table.options.truth is not None:
         table = table.without(_undecided(table, positions), "without a verdict")
+    if table.header and table.options.truth:
         table = table.without(_marked(table, positions, False), "marked as false")
     elif table.header and table.options.truth is not None:
         is_false = _marked(table, positions, False)

@@ -88,3 +88,29 @@ def test_a_relation_query_is_written_as_facts():
         run("predict", "model.rkg", "?(c0, c1)", "--include-known", "-k", "1", "-o", "f.tsv") == 0
     )
     assert rk.read_facts("f.tsv").facts() == [rk.Fact("s", "c0", "c1")]
+
+
+@pytest.mark.filterwarnings("ignore::refactor_kg.errors.InputWarning")
+@pytest.mark.parametrize("option", ["--remove", "--reject"])
+@pytest.mark.parametrize("words", [("yes", "no", ""), ("yes", "", ""), ("", "", "")])
+def test_a_reviewed_sheet_loses_only_the_facts_marked_false(model, option, words):
+    facts = [rk.Fact("-r", name, "c0") for name in ("-5", "=x", "01")]
+    write_table(Path("r.csv"), ["fact", "verdict"], list(zip(facts, words)), RESULTS, False)
+    update(option, "r.csv")
+    left = rk.load("new.rkg").graph if Path("new.rkg").exists() else model.graph
+    assert [fact in left for fact in facts] == [any(words) and word != "no" for word in words]
+
+
+def test_verdicts_and_removals_count_in_one_call():
+    Path("r.csv").write_text('fact,verdict\n"s(c1, c0)",yes\n"s(c0, c1)",no\n')
+    Path("remove.tsv").write_text("007\t-r\tc1\n")
+    assert update("--verdicts", "r.csv", "--remove", "remove.tsv") == 0
+    chances = rk.load("new.rkg").classify(["s(c1, c0)", "s(c0, c1)", ("007", "-r", "c1")])
+    assert list(chances["probability"][:2]) == [1, 0] and 0 < chances["probability"][2] < 1
+
+
+def test_similar_prints_what_python_gives(model, capsys):
+    assert run("similar", "model.rkg", "007", "-k", "3", "--json") == 0
+    names = [row["entity"] for row in json.loads(capsys.readouterr().out)]
+    assert names == list(model.similar("007", 3)["entity"]) and len(names) == 3
+    assert run("similar", "model.rkg", "nobody") == 1

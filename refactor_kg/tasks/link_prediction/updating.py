@@ -36,7 +36,7 @@ def update(
     verdicts: os.PathLike[str] | str | pd.DataFrame | None = None,
 ) -> Fitted:
     old = source.graph
-    added, removed = _facts(add, old, True), _facts(remove, old, None)
+    added, removed = _facts(add, old, True), _facts(remove, old, False)
     rejected = _facts(reject, old, False)
     if verdicts is not None:
         yes, no = read_verdicts(verdicts, old)
