@@ -6,7 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from refactor_kg.facts.arrays import Array, Ids
-from refactor_kg.ops.compiling.threads import compiled
+from refactor_kg.ops.matching import expand_rows
+from refactor_kg.tasks.audit.blocks import looked_up, runs
 from refactor_kg.tasks.audit.support import are_exclusive
 
 _MOST_COMMON_KINDS = 1024  # Rarer kinds say little by being absent, and the table would be huge.
@@ -38,7 +39,7 @@ class Cooccurrence:
         share = np.full(self._together.shape, np.inf, np.float32)
         share[kind[is_odd], place[is_odd]] = (alike / rarer)[is_odd]
         column = self._column[self.kind]
-        other = _oddest(self._ptr, self.kind, column, share)
+        other = self._least(column, share)
         return other, self._together[self.kind, column[other]]
 
     def usual(self) -> tuple[Ids, Ids]:
@@ -48,18 +49,21 @@ class Cooccurrence:
 
     def beside(self, kind: Ids) -> Ids:
         """For each entry, its owner's entry of this kind, or -1."""
-        keys = self._owner * len(self.size) + kind
-        place = np.searchsorted(self._keys, keys).clip(max=len(keys) - 1)
-        return np.where(self._keys[place] == keys, place, -1)
+        wanted = self._owner * len(self.size) + kind
+        return looked_up(self._keys, np.arange(len(wanted)), wanted, -1)
 
-
-@compiled
-def _oddest(ptr: Array, kind: Array, column: Array, shares: Array) -> Array:
-    found, least = np.full(len(kind), -1), np.full(len(kind), np.inf)
-    for owner in range(len(ptr) - 1):
-        for other in range(ptr[owner], ptr[owner + 1]):
-            for entry in range(ptr[owner], ptr[owner + 1] if column[other] >= 0 else 0):
-                share = shares[kind[entry], column[other]]
-                if share < least[entry]:
-                    found[entry], least[entry] = other, share
-    return found
+    def _least(self, column: Ids, share: Array) -> Ids:
+        """For each entry: the first of its owner's with the least finite share, or -1."""
+        is_odd, found = share < np.inf, np.full(len(column), -1)
+        entries = np.flatnonzero(is_odd.any(1)[self.kind])
+        others = np.flatnonzero((column >= 0) & is_odd.any(0)[column])
+        ptr, owner = np.searchsorted(others, self._ptr), self._owner[entries]
+        for run in runs(np.diff(ptr)[owner]):
+            index, place = expand_rows(ptr, owner[run])
+            entry, other = entries[run[index]], others[place]
+            shares = share[self.kind[entry], column[other]]
+            kept = np.flatnonzero(shares < np.inf)
+            order = kept[np.argsort(shares[kept], kind="stable")]
+            asked, first = np.unique(entry[order], return_index=True)
+            found[asked] = other[order[first]]
+        return found

@@ -7,11 +7,11 @@ from torch import Tensor
 
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.answers import distinct_facts
-from refactor_kg.facts.fact_table import NO_ENTITY, offsets
+from refactor_kg.facts.fact_table import expand_ranges, offsets
 from refactor_kg.facts.mirrors import Units
 from refactor_kg.graph.graph_index import GraphIndex
 
-FOLDS = 8
+FOLDS = 4
 _REPLACING_SHARE = 0.25  # Of errors, those that stand in place of the true fact, and not beside it.
 _MISTAKES = {
     "any entity": 0.28,
@@ -29,9 +29,8 @@ class Examples:
 
     facts: FactTable
     hidden: Tensor  # The graph's fact that each may not use: itself, the one it replaces, or -1.
-    fold: Tensor  # Whatever scores an example has learned only from the other folds.
+    fold: Tensor  # Whatever is trained on the facts scores an example without its fold.
     num_real: int
-    train: Tensor  # Those to learn from, shuffled: every corruption, and at most `count` facts.
 
     @classmethod
     def of(cls, graph_index: GraphIndex, count: int, generator: torch.Generator) -> Examples:
@@ -41,35 +40,27 @@ class Examples:
         false = corrupted(graph_index, sample, generator)
         kept = distinct_facts(false)
         kept = kept[~graph_index.known.contains(false[kept])]
-        source = sample[kept]
-        fold = torch.randperm(len(real), generator=generator) % FOLDS
-        fold = fold[Units.of(real).leader]  # A mirror would give its fact away.
+        source, false = sample[kept], false[kept]
+        changes = false.slot_facts()[0][false.member != real[source].member]
         replaces = torch.rand(len(kept), generator=generator) < _REPLACING_SHARE
+        replaces &= changes.bincount(minlength=len(kept)) == 1
+        fold = dealt(real, FOLDS, generator)
         false_fold = fold[source].where(replaces, _below(FOLDS, len(kept), generator))
         hidden = torch.cat([torch.arange(len(real)), source.where(replaces, -1)])
-        facts = FactTable.cat([real, false[kept]])
-        train = torch.cat([sample.unique(), torch.arange(len(real), len(facts))])
-        train = train[torch.randperm(len(train), generator=generator)]
-        return cls(facts, hidden, torch.cat([fold, false_fold]), len(real), train)
+        return cls(FactTable.cat([real, false]), hidden, torch.cat([fold, false_fold]), len(real))
 
     def __len__(self) -> int:
         return len(self.facts)
 
-    def displaced(self, chosen: Tensor) -> Tensor:
-        """For each slot of these examples: the entity that would make it the fact that it stands
-        in place of, or `NO_ENTITY`."""
-        facts, hidden = self.facts[chosen], self.hidden[chosen]
-        fact, position = facts.slot_facts()
-        source = hidden.where(hidden >= 0, torch.arange(len(self))[chosen])
-        original = self.facts.member[self.facts.ptr[source][fact] + position]
-        differs = original != facts.member
-        is_near = fact[differs].bincount(minlength=len(facts)) == 1
-        return original.where(differs & is_near[fact], NO_ENTITY)
+    def slots(self, chosen: Tensor) -> tuple[Tensor, Tensor]:
+        """Of these examples, as (index into `chosen`, slot)."""
+        start = self.facts.ptr[chosen]
+        return expand_ranges(start, self.facts.ptr[chosen + 1] - start)
 
-    @property
-    def can_teach(self) -> bool:
-        """Whether every fold has a fact and a corruption."""
-        return all(len(kind.unique()) == FOLDS for kind in self.fold.tensor_split([self.num_real]))
+
+def dealt(facts: FactTable, folds: int, generator: torch.Generator) -> Tensor:
+    """Each fact's fold. It shares that with its mirror, which would give it away."""
+    return (torch.randperm(len(facts), generator=generator) % folds)[Units.of(facts).leader]
 
 
 def corrupted(graph_index: GraphIndex, source: Tensor, generator: torch.Generator) -> FactTable:

@@ -1,36 +1,46 @@
 """Reasons for the suspects that fail no check: what the scores themselves hold against them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from refactor_kg.graph import KnowledgeGraph
-from refactor_kg.tasks.audit.clues import Evidence
 from refactor_kg.tasks.audit.findings import Findings
 from refactor_kg.tasks.audit.network import RIVALS, Standing
 from refactor_kg.tasks.audit.words import Words
 
-_VAGUE, _SPECIFIC = 1e-12, 1e-9  # As oddness, they yield to every check.
+_VAGUE = 1e-9  # As oddness, it yields to every check.
 
 
 def doubts(
-    graph: KnowledgeGraph, evidence: Evidence, is_suspect: Tensor, words: Words
-) -> Iterator[Findings]:
-    """At least one finding for each suspect."""
-    if evidence.standing is not None:
-        yield _outranked(graph, evidence.standing, is_suspect, words)
+    graph: KnowledgeGraph,
+    blame: Tensor,
+    standing: Standing | None,
+    is_suspect: Tensor,
+    words: Words,
+) -> Findings:
+    """A finding for each slot of the suspects, of which the most `blame`d one is told."""
+    fact, position = graph.table.slot_facts()
+    slot = is_suspect[fact].nonzero()[:, 0]
+    standing = standing or Standing.unasked(len(fact))
 
-    def text(fact: int, blames_paths: int) -> str:
-        *others, last = words.entities_of(fact)
-        names = " and ".join(filter(None, [", ".join(others), last]))
-        what = "paths between" if blames_paths and others else "other facts about"
-        relation = words.labels.relation(words.facts[fact].relation)
-        return f"the {what} {names} are unusual for {relation}"
+    def text(fact: int, position: int, relation: int, rival: int, ahead: int) -> str:
+        names = words.entities_of(fact)
+        own = names.pop(position)
+        if ahead:
+            count = f"{ahead - 1} or more" if ahead == RIVALS else ahead - 1
+            others = {1: "", 2: " and 1 other"}.get(ahead, f" and {count} others")
+            better = f"{words.entity(rival)}{others}"
+            return f"judging by the other facts, {better} would fit better in place of {own}"
+        paths = f" and its paths to {' and '.join(names)}" if names else ""
+        among = f"{words.fillers(relation, position)} of {words.relations[relation]}"
+        return f"{own} is unusual among the {among}, judging by its other facts{paths}"
 
-    fact = is_suspect.nonzero()[:, 0]
-    yield _findings(fact, _VAGUE, [fact, evidence.blames_paths[fact]], text)
+    columns = fact, position, graph.table.relation[fact], standing.rival, standing.ahead
+    oddness = _VAGUE * (standing.merit(blame).double().sigmoid() + (standing.ahead > 0))
+    return _findings(fact[slot], oddness[slot].numpy(), [ids[slot] for ids in columns], text)
 
 
 def high_energies(energy: Tensor, is_suspect: Tensor) -> Findings:
@@ -39,27 +49,6 @@ def high_energies(energy: Tensor, is_suspect: Tensor) -> Findings:
 
     fact = is_suspect.nonzero()[:, 0]
     return _findings(fact, _VAGUE, [torch.searchsorted(energy.sort().values, energy[fact])], text)
-
-
-def _outranked(
-    graph: KnowledgeGraph, standing: Standing, is_suspect: Tensor, words: Words
-) -> Findings:
-    """Of a fact's slots, the one whose entity is furthest behind gives the reason."""
-    fact, position = graph.table.slot_facts()
-    ahead = (standing.rival_score > standing.score[:, None]).sum(1)
-    slot = (is_suspect[fact] & (ahead > 0)).nonzero()[:, 0]
-
-    def text(fact: int, position: int, rival: int, ahead: int) -> str:
-        own = words.entities_of(fact)[position]
-        count = f"{ahead - 1} or more" if ahead == RIVALS else ahead - 1
-        others = {1: "", 2: " and 1 other"}.get(ahead, f" and {count} others")
-        return (
-            f"judging by the other facts, {words.entity(rival)}{others} would fit better "
-            f"in place of {own}"
-        )
-
-    columns = [column[slot] for column in (fact, position, standing.rival[:, 0], ahead)]
-    return _findings(fact[slot], _SPECIFIC * (1 - standing.lead[slot].numpy()), columns, text)
 
 
 def _findings(

@@ -1,84 +1,66 @@
-"""Quick embeddings. They see past the hubs at which walks stop, but they memorise."""
+"""Clues from the default model's embeddings. They see past the hubs at which walks stop."""
 
-import math
-from collections.abc import Iterator
+from dataclasses import replace
+from typing import cast
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.linalg import vecdot
-from torch.nn.functional import softplus
+from torch_geometric.utils import segment
 
+from refactor_kg.evaluation.split import Split
 from refactor_kg.facts import FactTable
-from refactor_kg.facts.fact_table import Queries
 from refactor_kg.graph import KnowledgeGraph
-from refactor_kg.nn.kge.factorization import FACTORIZATIONS
-from refactor_kg.ops.walks.links import Starts, Steps
-from refactor_kg.training import Plan, ResumableBatches, Trainable
+from refactor_kg.models import RAM, ComplEx, Hybrid
+from refactor_kg.models.base.recipe import Recipe
+from refactor_kg.models.embeddings.multilinear import EntityVectors
+from refactor_kg.ops.distributed import ALONE
+from refactor_kg.tasks.audit.blocks import shared
+from refactor_kg.tasks.audit.corruptions import FOLDS, Examples
+from refactor_kg.training import Run
 from refactor_kg.training.negative_sampling import popular_entities, uniform_entities
-from refactor_kg.training.optimizers import RowAdagrad, read_rows
 
-_CHANNELS, _BATCH_SIZE, _NEGATIVES, _L2 = 64, 1024, 128, 0.05
-_MOST_EPOCHS, MOST_QUERIES = 15, 4_000_000
+EMBEDDED_SLOTS = range(2000, 1_500_000)  # On fewer they add nothing, and on more take too long.
+_WELL_KNOWN = 10  # Other facts of an entity.
+_EPOCHS, _MOST_QUERIES = 8, 2_000_000
+_NEGATIVES, _SLOTS_AT_ONCE = 256, 2**12
 
 
-class SampledComplEx(Trainable):
-    """ComplEx summed over a query's links, with a softmax over negatives that a batch shares."""
+def density(facts: FactTable) -> float:
+    """From 0 to 1: how far the facts that join only well-known entities are a majority."""
+    least = segment(facts.member.bincount()[facts.member].float(), facts.ptr, "min")
+    return max(0.0, 2 * float((least > _WELL_KNOWN).float().mean()) - 1)
 
-    title, memorises = "embeddings", True
 
-    def __init__(self, graph: KnowledgeGraph) -> None:
-        super().__init__(graph)
-        self.steps = Steps(graph.arity)
-        self.entity = nn.Parameter(0.01 * torch.randn(self.num_entities, _CHANNELS))
-        self.step = nn.Parameter(0.1 * torch.randn(self.steps.count, _CHANNELS))
-        self.step.data[:, : _CHANNELS // 2] += 0.5  # Every step starts by seeking what is alike.
+def embedding_clues(
+    graph: KnowledgeGraph, examples: Examples, run: Run, device: torch.device
+) -> Tensor:
+    """`[slots, 2]`: the entity's score and its lead over sampled others, by embeddings that never
+    saw the example's fold. No column on a sparse graph, where they only memorise."""
+    slots = len(graph.table.member)
+    clues = torch.zeros(len(examples.facts.member), 2, dtype=torch.half)
+    if slots not in EMBEDDED_SLOTS or not density(graph.table) or run.is_late():
+        return clues[:, :0]
+    epochs = min(_EPOCHS, _MOST_QUERIES // slots)
+    small = ComplEx(64, None, learning_rate=0.3, batch_size=512, epochs=epochs, sampled=True)
+    method = Hybrid(embeddings=small, ram=RAM(32, epochs=epochs))
+    if (part := Recipe.resolve(method, graph, run.seed).parts.get("embeddings")) is None:
+        return clues[:, :0]
+    recipe, seconds = Recipe.resolve(part, graph, run.seed), run.clock.seconds_left / FOLDS
 
-    def forward(self, queries: Queries) -> Tensor:
-        starts = self._starts(queries)
-        return self._wanted(starts, self.entity[starts.entity], len(queries)) @ self.entity.t()
+    def describe(fold: int) -> None:
+        scorer, is_own = cast(EntityVectors, recipe.build(graph, device)), examples.fold == fold
+        others = Split.of_all(graph.table[~is_own[: examples.num_real]])
+        with torch.enable_grad():
+            scorer.fit(others, replace(run.within(seconds), shard=ALONE))
+        vectors, generator = scorer.eval().entity_vectors(), run.generator()
+        uniform = uniform_entities(graph.num_nodes, _NEGATIVES, generator)
+        drawn = vectors[torch.cat([uniform, popular_entities(graph.table, _NEGATIVES, generator)])]
+        for block in examples.slots(is_own.nonzero()[:, 0])[1].split(_SLOTS_AT_ONCE):
+            queries = examples.facts.queries(block).to(device)
+            wanted = scorer.query_vectors(queries, lambda ids: vectors[ids])
+            score = vecdot(wanted, vectors[queries.answer])
+            lead = score - (wanted @ drawn.t()).logsumexp(1)
+            clues[block] = torch.stack([score, lead], 1).cpu().half()
 
-    def plan(self, facts: FactTable) -> Plan:
-        queries = min(_MOST_EPOCHS * len(facts.member), MOST_QUERIES)
-        return Plan(max(_MOST_EPOCHS, math.ceil(queries / _BATCH_SIZE)), checks=0, cool_down=0.5)
-
-    def optimizer(self) -> torch.optim.Optimizer:
-        return RowAdagrad(self.parameters(), 1.0)
-
-    def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
-        size, generator = len(facts.member), batches.generator
-
-        def one_pass() -> tuple[Tensor, ...]:
-            return torch.randperm(size, generator=generator).split(_BATCH_SIZE)
-
-        for slots in batches.passes(one_pass):
-            wanted, answer, negatives = self._vectors(facts.queries(slots), facts, generator)
-            lead = (wanted @ negatives.t()).logsumexp(1) - vecdot(wanted, answer)
-            yield softplus(lead).sum() + _L2 * (wanted.square().sum() + answer.square().sum())
-
-    @torch.no_grad()
-    def clues(self, queries: Queries, generator: torch.Generator) -> Tensor:
-        """`[queries, 3]`: the answer's score, its lead over the negatives, and its degree."""
-        wanted, answer, negatives = self._vectors(queries, self.graph_index.facts, generator, 4)
-        score, degree = vecdot(wanted, answer).cpu(), self.graph_index.adjacency.degree
-        lead = score - (wanted @ negatives.t()).logsumexp(1).cpu()
-        return torch.stack([score, lead, torch.from_numpy(degree)[queries.answer].log1p()], 1)
-
-    def _vectors(
-        self, queries: Queries, facts: FactTable, generator: torch.Generator, effort: int = 1
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Of the queries, their answers, and negatives: half uniform and half by frequency."""
-        starts, half = self._starts(queries), effort * _NEGATIVES // 2
-        uniform = uniform_entities(self.num_entities, half, generator)
-        popular = popular_entities(facts, half, generator)
-        ids = [torch.from_numpy(starts.entity), queries.answer, torch.cat([uniform, popular])]
-        vectors = read_rows(self.entity, torch.cat(ids), sparse=True)
-        given, answer, negatives = vectors.split([len(part) for part in ids])
-        return self._wanted(starts, given, len(queries)), answer, negatives
-
-    def _starts(self, queries: Queries) -> Starts:
-        return self.steps.starts(queries.to("cpu"), torch.full((len(queries),), -1))
-
-    def _wanted(self, starts: Starts, given: Tensor, size: int) -> Tensor:
-        query, step = (torch.from_numpy(ids).to(self.device) for ids in (starts.query, starts.step))
-        moved = FACTORIZATIONS["complex"].multiply(given, self.step.index_select(0, step))
-        return moved.new_zeros(size, _CHANNELS).index_add_(0, query, moved)
+    return shared("Asking the embeddings", range(FOLDS), describe, clues, run.shard)

@@ -6,9 +6,11 @@ import numpy as np
 
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.graph_index import GraphIndex
+from refactor_kg.ops.matching import expand_rows
+from refactor_kg.ops.walks.links import SEVERAL_FACTS
 from refactor_kg.rules.table import distinct_rows
+from refactor_kg.tasks.audit.blocks import looked_up, runs
 from refactor_kg.tasks.audit.findings import Findings, conflicting_rows, exceptions, oddness, tally
-from refactor_kg.tasks.audit.nearness import find_near
 from refactor_kg.tasks.audit.words import Words
 
 
@@ -31,7 +33,20 @@ class LinkChecks:
             yield from (self._first_meetings(), self._second_partners(0), self._second_partners(1))
 
     def _strangers(self) -> Findings:
-        is_near = find_near(self.graph_index.links, self.ends, self.fact)
+        """Each neighbour of the end with fewer links is looked for beside the other end."""
+        links, degree = self.graph_index.links, self.graph_index.links.degree
+        keys, first, couple = np.unique(links.source * len(degree) + links.other, True, True)
+        only_fact = links.fact[first]
+        only_fact[couple[links.fact != only_fact[couple]]] = SEVERAL_FACTS
+        is_swapped = degree[self.ends[:, :1]] < degree[self.ends[:, 1:]]
+        hub, end = np.where(is_swapped, self.ends[:, ::-1], self.ends).T
+        is_near, order = hub == end, np.argsort(hub)  # Searches then stay in cache.
+        for run in runs(degree[end[order]]):
+            index, link = expand_rows(links.ptr, end[order[run]])
+            row, node = order[run[index]], links.other[link]
+            joining = looked_up(keys, only_fact, hub[row] * len(degree) + node, -1)
+            is_shared = (node == hub[row]) | ((joining != -1) & (joining != self.fact[row]))
+            is_near[row[is_shared & (links.fact[link] != self.fact[row])]] = True
         return self._lacking(is_near, "no other fact and no neighbour", weight=2)
 
     def _first_meetings(self) -> Findings:

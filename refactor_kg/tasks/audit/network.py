@@ -1,73 +1,125 @@
-"""How facts stand among the default model's answers, when it hasn't seen them."""
+"""How facts stand among the answers of the default model's network, which hasn't seen them."""
 
 import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch_geometric.utils import segment
 
 from refactor_kg.evaluation.gaps import query_numbers
 from refactor_kg.evaluation.ranking import Ranker, score_blocks
 from refactor_kg.evaluation.split import Split
-from refactor_kg.facts.answers import AnswerIndex
-from refactor_kg.facts.fact_table import NO_ENTITY, FactTable, Queries
+from refactor_kg.facts import Fact
+from refactor_kg.facts.fact_table import Queries
+from refactor_kg.facts.mirrors import Units
 from refactor_kg.graph import KnowledgeGraph
-from refactor_kg.models import Pretrained
+from refactor_kg.graph.graph_index import GraphIndex
+from refactor_kg.models import Pretrained, Rules
 from refactor_kg.models.base.recipe import Recipe
-from refactor_kg.training import Run, Scorer
+from refactor_kg.ops.distributed import ALONE
+from refactor_kg.tasks.audit.blocks import shared
+from refactor_kg.tasks.audit.corruptions import dealt
+from refactor_kg.tasks.audit.embeddings import density
+from refactor_kg.training import Clock, Run
 
-RIVALS = 16
+RIVALS, MOST_ASKED = 16, 5000
+_MOST_SLOTS = 200_000  # For it to be asked about every fact.
+_HIDDEN_SHARE = 1 / 8
+_NETWORK = Pretrained(max_pairs=256, max_facts=1024, rules=Rules(max_examples=3000), steps=0)
 _FAR = 20.0  # A lead beyond this says nothing more, and one over no rival would be infinite.
+_LEAD_WEIGHT = 2
 
 
 class Standing(NamedTuple):
-    """A slot's *rivals* are the best other entities for it that make no fact of the graph."""
+    """For each slot. Its *rivals* are the entities for it that make no fact of the graph."""
 
-    score: Tensor  # [slots]: over that of the average entity, as are the rivals'
-    rival_score: Tensor  # [slots, RIVALS]: best first, and minus infinity where they run out
-    rival: Tensor  # [slots, RIVALS]: `NO_ENTITY` there
+    lead: Tensor  # Of its entity over the best rival.
+    ahead: Tensor  # How many rivals score higher, up to `RIVALS`.
+    rival: Tensor  # The best one,
+    log_share: Tensor  # and its share of all the rivals' chances.
+    is_asked: Tensor
 
-    @property
-    def lead(self) -> Tensor:
-        """Over the best rival."""
-        return (self.score - self.rival_score[:, 0]).clamp(max=_FAR)
+    @classmethod
+    def of(cls, rows: Tensor) -> Standing:
+        lead, ahead, rival, log_share, is_asked = rows.unbind(1)
+        return cls(lead, ahead.long(), rival.long(), log_share, is_asked.bool())
 
-    def clues(self) -> Tensor:
-        """`[slots, 3]`: the score, and its leads over the best rival and over all of them."""
-        over_all = (self.score - self.rival_score.logsumexp(1)).clamp(max=_FAR)
-        return torch.stack([self.score, self.lead, over_all], 1)
+    @classmethod
+    def unasked(cls, slots: int) -> Standing:
+        return cls.of(torch.zeros(slots, len(cls._fields)))
+
+    def merit(self, blame: Tensor) -> Tensor:
+        """The log-odds that the slot is wrong, and that its best rival belongs there."""
+        return blame + self.log_share
+
+    def corrections(
+        self, graph: KnowledgeGraph, blame: Tensor, is_wanted: Tensor
+    ) -> list[Fact | None]:
+        """For each fact. Of its slots that have a better rival, the one of most `merit` gets it."""
+        fact, slot = graph.table.slot_facts()[0], self.merit(blame).argsort(descending=True)
+        slot = slot[(is_wanted[fact] & (self.ahead > 0))[slot]]
+        index, first = np.unique(fact[slot].numpy(), return_index=True)
+        better = graph.table.queries(slot[first]).answered_by(self.rival[slot[first]])
+        found = dict(zip(index.tolist(), graph.with_table(better).facts(), strict=True))
+        return list(map(found.get, range(graph.num_facts)))
 
 
-def counted(graph: KnowledgeGraph, facts: FactTable, device: torch.device) -> Scorer:
-    """The pretrained network, which knows only these facts of the graph."""
-    scorer = Recipe.resolve(Pretrained(steps=0), graph, 0).build(graph, device)
-    scorer.fit(Split.of_all(facts), Run())
-    return scorer.eval()
+def asks_about_all(graph_index: GraphIndex) -> bool:
+    """On a sparse graph true facts trail their rivals too, so only the suspects are worth it."""
+    return len(graph_index.facts.member) <= _MOST_SLOTS and density(graph_index.facts) > 0
 
 
-def standing(
-    scorer: Ranker, slots: Queries, known: AnswerIndex, freed: Tensor | None = None
-) -> Standing:
-    """A query that several slots share is scored once.
+def standings(graph: KnowledgeGraph, asked: Tensor, run: Run, device: torch.device) -> Standing:
+    """Hides these facts, a fold at a time, and counts the others. It ends when the time does."""
+    facts, recipe = graph.table, Recipe.resolve(_NETWORK, graph, run.seed)
+    whole = GraphIndex(facts, graph.num_nodes, graph.arity)
+    num_folds = min(math.ceil(len(asked) / len(facts) / _HIDDEN_SHARE), len(asked))
+    fold = dealt(facts, max(1, num_folds), run.generator())[asked]
+    rows = torch.zeros(len(facts.member), len(Standing._fields), dtype=torch.double)
 
-    `freed` is for each slot a known answer that counts as a rival, or `NO_ENTITY`.
-    """
+    def ask(chosen: Tensor) -> None:
+        if len(chosen) and not run.clock.is_over:
+            is_hidden = Units.of(facts).members(chosen)[1].bincount(minlength=len(facts)) > 0
+            scorer = recipe.build(graph, device)
+            scorer.fit(Split.of_all(facts[~is_hidden]), Run(shard=ALONE))
+            slots = torch.isin(whole.slot_fact, chosen).nonzero()[:, 0]
+            rows[slots] = standing_rows(scorer.eval(), facts.queries(slots), whole, run.clock)
+
+    folds = [asked[fold == number] for number in range(num_folds)]
+    return Standing.of(shared("Asking the network", folds, ask, rows, run.shard))
+
+
+def standing_rows(scorer: Ranker, slots: Queries, whole: GraphIndex, clock: Clock) -> Tensor:
+    """`[slots, fields of Standing]`. A query that several slots share is scored once."""
     answer, (first, number) = slots.answer, query_numbers(slots)
-    freed = torch.full_like(answer, NO_ENTITY) if freed is None else freed
     (number, order), done = number.sort(), 0
-    score, rival = torch.zeros(len(slots)), torch.full((len(slots), RIVALS + 2), NO_ENTITY)
-    rival_score, width = torch.full(rival.shape, -math.inf), min(RIVALS + 1, scorer.num_entities)
+    rows = torch.zeros(len(slots), len(Standing._fields), dtype=torch.double)
     for block, on_device in score_blocks(scorer, slots[first]):
         start, end = torch.searchsorted(number, torch.tensor([done, done + len(block)]))
         own, query, done = order[start:end], number[start:end] - done, done + len(block)
-        scores = on_device.cpu()
-        scores -= scores.mean(1, keepdim=True)
-        score[own] = scores[query, answer[own]]
-        rival_score[own, -1], rival[own, -1] = scores[query, freed[own]], freed[own]
-        scores[known.answers(block.to("cpu"))] = -math.inf
-        rival_score[own, :width], rival[own, :width] = (top[query] for top in scores.topk(width))
-    rival_score[(rival == answer[:, None]) | (rival == NO_ENTITY)] = -math.inf
-    rival_score, place = rival_score.topk(RIVALS)
-    return Standing(
-        score, rival_score, rival.gather(1, place).where(rival_score > -math.inf, NO_ENTITY)
-    )
+        scores, queries = on_device.cpu(), block.to("cpu")
+        score = scores[query, answer[own]]
+        scores[whole.known.answers(queries)] = -math.inf
+        scores = whole.loop_ban.masked(queries, scores, -math.inf)
+        best, rival = (top[query] for top in scores.topk(min(RIVALS, scorer.num_entities)))
+        lead, ahead = (score - best[:, 0]).clamp(max=_FAR), (best > score[:, None]).sum(1)
+        log_share = (best[:, 0] - scores.logsumexp(1)[query]).nan_to_num()
+        columns = lead, ahead, rival[:, 0], log_share, torch.ones_like(lead)
+        rows[own] = torch.stack([column.double() for column in columns], 1)
+        if clock.is_over:
+            break
+    return rows
+
+
+def reordered(chance: Tensor, standing: Standing, graph_index: GraphIndex) -> Tensor:
+    """The same chances, dealt out again so that a fact far behind its rivals gets a higher one.
+
+    That finds plausible errors, which resemble no corruption.
+    """
+    if not standing.is_asked.all():
+        return chance
+    lead = segment(standing.lead, graph_index.facts.ptr, "mean")
+    key = chance.logit() - _LEAD_WEIGHT * density(graph_index.facts) * lead
+    return chance.sort().values[key.argsort(stable=True).argsort()]

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 import torch
@@ -20,9 +21,9 @@ from refactor_kg.models.energies.triple_scorer import TripleMethod
 from refactor_kg.tasks.arguments import usable_device, usable_seed
 from refactor_kg.tasks.audit.checks import run_checks
 from refactor_kg.tasks.audit.classifier import WRONG_SHARE
-from refactor_kg.tasks.audit.corrections import corrections_of
 from refactor_kg.tasks.audit.doubts import doubts, high_energies
 from refactor_kg.tasks.audit.findings import oddest_reasons
+from refactor_kg.tasks.audit.network import MOST_ASKED, asks_about_all, reordered, standings
 from refactor_kg.tasks.audit.suspicion import suspicion
 from refactor_kg.tasks.audit.words import Words
 from refactor_kg.tasks.inputs import GraphLike, as_graph
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MIXES = ("hybrid", "quick")
-_SCORING_SHARE = 0.75  # Of the time, if corrections need the rest.
+_SCORING_SHARE = 0.6  # Of the time, if the network needs the rest.
 _ROUNDING = 1e-9  # A fact about which nothing is known stays at `WRONG_SHARE`, and is no suspect.
 
 
@@ -50,20 +51,32 @@ def audit(
     """Every fact as `fact, suspicion, reason`, worst first. It needs no labels.
 
     Args:
+        graph: A graph, a list of facts, a DataFrame or a file.
         method: `"hybrid"` judges each fact with that fact hidden, and its `suspicion` is the chance
             that the fact is wrong, if one in twenty is. `"quick"` does so without the default
             model's network. `"neuran"`, `"transe"` or `"transh"`, by name or as an instance from
             `refactor_kg.models`, trains on all facts and gives their energies.
         seed: With the same seed and thread count, the result is the same.
-        max_minutes: Shortens the training. One pass over the facts can't be cut.
+        max_minutes: Shortens the training, and the questions to the network. One pass over the
+            facts can't be cut.
+        device: Where the network and the embeddings run.
         corrections: Adds the column `correction`: for a suspect, a likelier fact that differs in
             one entity and that the graph lacks, or None.
         trusted: Facts that are known to be true. They count as evidence, and aren't listed.
+
+    Returns:
+        A DataFrame with a row for each fact that isn't trusted.
+
+    Example:
+        >>> facts = ["next(a, b)", "next(b, c)", "next(c, d)", "next(d, d)"]
+        >>> rk.audit(facts, "quick")["reason"][0]
+        'next never joins an entity to itself elsewhere'
     """
     import pandas as pd
 
-    clock, chosen = Clock.of_minutes(max_minutes), _as_method(method)
-    run = Run(usable_seed(seed), clock.share(_SCORING_SHARE) if corrections else clock)
+    run, chosen = Run(usable_seed(seed), Clock.of_minutes(max_minutes)), _as_method(method)
+    asks_network = corrections or chosen == "hybrid"
+    scoring = replace(run, clock=run.clock.share(_SCORING_SHARE)) if asks_network else run
     device = usable_device(device)
     graph = as_graph(graph)
     if not graph.num_facts:
@@ -71,25 +84,31 @@ def audit(
     is_listed = ~_is_trusted(graph, trusted)
     graph_index = GraphIndex(graph.table, graph.num_nodes, graph.arity)
     findings = run_checks(graph, graph_index, words := Words(graph))
+    blame, standing = torch.zeros(len(graph.table.member)), None
     if isinstance(chosen, str):
-        scores, evidence = suspicion(graph, graph_index, findings, run, device, chosen != "quick")
-        is_suspect = is_listed & (scores > WRONG_SHARE + _ROUNDING)
-        findings += doubts(graph, evidence, is_suspect, words)
+        scores, blame = suspicion(graph, graph_index, findings, scoring, device)
+        if chosen == "hybrid" and asks_about_all(graph_index):
+            standing = standings(graph, torch.arange(graph.num_facts), run, device)
+            scores = reordered(scores, standing, graph_index)
+        is_suspect = scores > WRONG_SHARE + _ROUNDING
     else:
-        scores = _energy(chosen, graph, run, device)
-        is_suspect = is_listed & (
-            scores >= scores.topk(math.ceil(WRONG_SHARE * len(scores)))[0][-1]
-        )
-        findings.append(high_energies(scores, is_suspect))
+        scores = _energy(chosen, graph, scoring, device)
+        is_suspect = scores >= scores.topk(math.ceil(WRONG_SHARE * len(scores)))[0][-1]
+    order = scores.argsort(descending=True, stable=True)
+    if standing is None and asks_network:
+        standing = standings(graph, order[is_suspect[order]][:MOST_ASKED], run, device)
+    is_told = is_suspect & is_listed
+    if isinstance(chosen, str):
+        findings.append(doubts(graph, blame, standing, is_told, words))
+    else:
+        findings.append(high_energies(scores, is_told))
     columns = {
         "fact": pd.Series(words.facts, dtype=object),
         "suspicion": scores.double().numpy(),
-        "reason": oddest_reasons(findings, graph.num_facts),  # Once the clues' memory is free.
+        "reason": oddest_reasons(findings, graph.num_facts),
     }
-    order = scores.argsort(descending=True, stable=True)
-    if corrections:
-        found = corrections_of(graph, order[is_suspect[order]], clock, device)
-        columns["correction"] = pd.Series(found, dtype=object)
+    if corrections and standing is not None:
+        columns["correction"] = pd.Series(standing.corrections(graph, blame, is_told), dtype=object)
     frame = pd.DataFrame(columns).take(order[is_listed[order]].numpy()).reset_index(drop=True)
     return with_label_columns(frame, graph)
 

@@ -1,27 +1,30 @@
 """The default audit: learn what tells corruptions from facts, and ask it of every fact."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.utils import segment
 
 from refactor_kg.facts.loops import is_usual_loop
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.graph_index import GraphIndex
-from refactor_kg.tasks.audit.classifier import WRONG_SHARE, log_odds, most_log_odds
-from refactor_kg.tasks.audit.clues import Evidence, gather_evidence
+from refactor_kg.tasks.audit.blocks import shared
+from refactor_kg.tasks.audit.classifier import WRONG_SHARE, fact_log_odds, slot_log_odds
+from refactor_kg.tasks.audit.clues import RoleClues, WalkClues
 from refactor_kg.tasks.audit.corruptions import Examples
+from refactor_kg.tasks.audit.embeddings import embedding_clues
 from refactor_kg.tasks.audit.findings import Findings, greatest_oddness
-from refactor_kg.tasks.audit.held_out import HeldOut
-from refactor_kg.tasks.audit.network import Standing
 from refactor_kg.training import Run
 
-_CORRUPTIONS_PER_FACT, CORRUPTIONS = 3, (4000, 300_000)
-_WELL_KNOWN = 10  # Other facts of an entity.
+_CORRUPTIONS_PER_FACT, CORRUPTIONS = 2, (4000, 100_000)
+_FEWEST_EXAMPLES = 8  # Of each kind, to learn anything from.
+_SLOTS_AT_ONCE = 2**13
+_MOST_BLOCKS = 256  # Each takes some time for every fact of the graph.
 _EXCEPTIONS = 0.002  # Of true facts, presumed: those that look wrong by every clue.
 _FEW_FACTS, _RARE_SHARE = 3, 0.1
+_FEW_FACTS_OF_A_RELATION = 10  # With this many, the classifier may double a fact's odds.
 
 
 def suspicion(
@@ -30,47 +33,44 @@ def suspicion(
     findings: list[Findings],
     run: Run,
     device: torch.device,
-    with_network: bool,
-) -> tuple[Tensor, Evidence]:
-    """Each fact's chance of being wrong, and what it rests on besides the findings."""
-    generator = run.generator()
+) -> tuple[Tensor, Tensor]:
+    """Each fact's chance of being wrong; and for each slot, the log-odds that its entity is."""
     count = min(max(_CORRUPTIONS_PER_FACT * graph.num_facts, CORRUPTIONS[0]), CORRUPTIONS[1])
-    examples = Examples.of(graph_index, count, generator)
+    examples = Examples.of(graph_index, count, run.generator())
     conflicts = [found for found in findings if found.sway]
     odds = torch.from_numpy(greatest_oddness(conflicts, graph.num_facts))
-    evidence = Evidence(torch.zeros(0, 0), torch.zeros(graph.num_facts, dtype=torch.bool), None)
-    if examples.can_teach:
-        held_out = HeldOut(graph, examples, run, device)
-        evidence = gather_evidence(held_out, graph_index, run.clock, with_network)
+    blame = torch.zeros(len(graph.table.member))
+    if min(graph.num_facts, len(examples) - graph.num_facts) >= _FEWEST_EXAMPLES:
+        counted = _counted_clues(graph_index, examples, run)
+        training = replace(run, clock=run.clock.share(0.7))
+        clues = torch.cat([counted, embedding_clues(graph, examples, training, device)], 1)
+        blame = slot_log_odds(clues, examples, graph.arity, run)
         swaying = (found._replace(oddness=found.sway * found.oddness) for found in conflicts)
         learned = torch.from_numpy(greatest_oddness(swaying, graph.num_facts))
-        mixed = log_odds(evidence.clues, examples, generator, run.clock)
-        learned += _reordered(mixed, evidence.standing, graph_index)
+        learned += fact_log_odds(blame, graph_index.slot_fact)
         # What a little-known entity lacks is no evidence, so only a conflict counts against it.
-        # Likewise for a usual loop, which the classifiers would take for one of another relation.
+        # Likewise for a usual loop, which the classifier would take for one of another relation.
         is_excused = _is_about_rare_entity(graph_index) | is_usual_loop(graph.table)
-        most = odds + most_log_odds(examples).where(~is_excused, 0)
+        size = graph.table.relation.bincount()[graph.table.relation]
+        most = odds + (size / _FEW_FACTS_OF_A_RELATION).square().log1p().where(~is_excused, 0)
         odds = -(-learned).logaddexp(-most)  # A minimum that makes no ties.
     # No clue tells a true exception from an error, so none makes an error certain.
     odds = -(math.log(1 - _EXCEPTIONS) - odds).logaddexp(odds.new_tensor(math.log(_EXCEPTIONS)))
-    chance = (odds + math.log(WRONG_SHARE / (1 - WRONG_SHARE))).sigmoid()
-    return chance, evidence._replace(clues=torch.zeros(0, 0))  # They would fill the memory.
+    return (odds + math.log(WRONG_SHARE / (1 - WRONG_SHARE))).sigmoid(), blame
 
 
-def _reordered(odds: Tensor, standing: Standing | None, graph_index: GraphIndex) -> Tensor:
-    """The same log-odds, dealt out again so that a fact far behind its rivals gets higher ones.
+def _counted_clues(graph_index: GraphIndex, examples: Examples, run: Run) -> Tensor:
+    """`[slots, clues]`, in half precision to save memory."""
+    kinds, slots = (RoleClues(graph_index), WalkClues(graph_index)), len(examples.facts.member)
+    clues = torch.zeros(slots, sum(kind.width for kind in kinds), dtype=torch.half)
 
-    That finds plausible errors, which resemble no corruption: on CoDEx-S's validation negatives
-    the ROC AUC rises from 0.84 to 0.88. It counts only as far as most facts join well-known
-    entities, since on a sparse graph true facts trail as well.
-    """
-    if standing is None:
-        return odds
-    facts = graph_index.facts
-    degree = torch.from_numpy(graph_index.adjacency.degree)[facts.member]
-    share = (segment(degree.float(), facts.ptr, "min") > _WELL_KNOWN).float().mean()
-    key = odds - (2 * share - 1).clamp(min=0) * segment(standing.lead, facts.ptr, "mean")
-    return odds.sort().values[key.argsort(stable=True).argsort()]
+    def describe(block: Tensor) -> None:
+        found = [kind(examples.facts[block], examples.hidden[block]) for kind in kinds]
+        clues[examples.slots(block)[1]] = torch.cat(found, 1).half()
+
+    count = min(math.ceil(slots / _SLOTS_AT_ONCE), _MOST_BLOCKS, len(examples))
+    blocks = torch.arange(len(examples)).tensor_split(count)
+    return shared("Comparing facts with corruptions", blocks, describe, clues, run.shard)
 
 
 def _is_about_rare_entity(graph_index: GraphIndex) -> Tensor:
