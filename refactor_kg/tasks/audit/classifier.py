@@ -13,8 +13,10 @@ from refactor_kg.tasks.audit.corruptions import Examples
 from refactor_kg.training import Plan, Run
 from refactor_kg.training.seeding import seeded
 
-WRONG_SHARE = 0.05  # Of a graph's facts, presumed.
-_JITTER = 0.2  # Noise on the standardised clues, so that it can't learn facts by heart.
+# Of the facts, those that training allows to be wrong. With much less, a common kind of error
+# teaches the classifier that it is normal.
+_TOLERATED_SHARE = 0.25
+_JITTER = 0.15  # Noise on the standardised clues, so that it can't learn facts by heart.
 _CHANNELS, _BATCH_SIZE, _RATE = 64, 192, 0.02
 _STEPS_PER_ROOT_FACT, _STEPS = 7, (150, 3000)
 _DECAY_FACTS = 5000  # The weight decay is 1 up to this many facts, and then falls.
@@ -82,4 +84,5 @@ def slot_log_odds(clues: Tensor, examples: Examples, arity: Tensor, run: Run) ->
 
 def _against_graph(odds: Tensor) -> Tensor:
     """From log-odds against true facts, to those against the graph's, of which some are wrong."""
-    return -(math.log(1 - WRONG_SHARE) - odds).logaddexp(torch.tensor(math.log(WRONG_SHARE)))
+    wrong = torch.tensor(_TOLERATED_SHARE)
+    return -((1 - wrong).log() - odds).logaddexp(wrong.log())

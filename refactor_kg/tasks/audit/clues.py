@@ -10,12 +10,13 @@ from refactor_kg.evaluation.role_statistics import FillShares
 from refactor_kg.facts.arrays import Array, Ids
 from refactor_kg.facts.fact_table import FactTable, offsets
 from refactor_kg.graph.graph_index import GraphIndex
+from refactor_kg.ops import Adjacency
 from refactor_kg.ops.matching import expand_ids
 from refactor_kg.ops.walks.links import MAX_POSITIONS
 from refactor_kg.tasks.audit.blocks import looked_up
 
 _COMMON_ROLES, _MOST_ROLES = 24, 64  # Of the graph, and of one entity.
-HOPS, _WALKS = 3, 1000  # From each end. A walk stops where its chance falls below 1 in `_WALKS`.
+HOPS, _NEAR_HOPS = 3, 2  # From each end.
 _RARE = 1e-7  # The chance of meeting below which its size no longer matters.
 
 
@@ -29,7 +30,7 @@ class RoleClues:
         self.keys = np.arange(graph.num_entities).repeat(self.num_held) * graph.num_roles
         self.keys += graph.group_role
         self.holders = np.bincount(graph.group_role, minlength=graph.num_roles)
-        self.common = np.argsort(-self.holders, kind="stable")[:_COMMON_ROLES]
+        self.common = _common_roles(graph)
         self.in_common = graph.role_matrix(self.count)[:, self.common]
         self.width = 9 + len(self.common)
 
@@ -71,15 +72,18 @@ class RoleClues:
 
 
 class WalkClues:
-    """The chance that random walks from the slot's entity meet those from the fact's others.
+    """The chance that random walks from the slot's entity meet those from the fact's others, and
+    the roles of the entities that they pass.
 
-    The walks go from an entity to one of its facts, and on to one of that fact's entities.
+    A hop goes from an entity to one of its facts, and on to one of that fact's entities. A walk
+    stops where its chance falls below one in `walks`.
     """
 
-    width = 1 + 3 * HOPS
-
-    def __init__(self, graph_index: GraphIndex) -> None:
-        graph = graph_index.adjacency
+    def __init__(self, graph_index: GraphIndex, walks: int) -> None:
+        graph, self.walks = graph_index.adjacency, walks
+        holds = graph.role_matrix(np.ones(len(graph.group_role), np.float32))
+        self.holds = holds[:, _common_roles(graph)].toarray()
+        self.width = 1 + 3 * HOPS + self.holds.shape[1]
         cells = np.ones(len(graph.member), np.float32), graph.member, graph.ptr
         self.members = csr_array(cells, (graph.num_facts, graph.num_entities))
         self.facts, self.degree = self.members.T.tocsr(), graph.degree
@@ -104,17 +108,32 @@ class WalkClues:
         weighed = leaving = per_fact(reached)  # To meet at a hub says little.
         of_others = partners @ reached
         columns = [reached.multiply(of_others).sum(1)]
-        for _ in range(HOPS):
-            at_facts = _likely(leaving) @ self.facts
+        is_own = (reached + of_others).astype(bool)
+        for hop in range(1, HOPS + 1):
+            at_facts = self._likely(leaving) @ self.facts
             at_facts.data[at_facts.indices == without.repeat(np.diff(at_facts.indptr))] = 0
-            walk = _likely(_divided(at_facts, self.num_others)) @ self.members
+            walk = self._likely(_divided(at_facts, self.num_others)) @ self.members
             walk -= walk.multiply(reached.astype(bool))  # No walk turns back.
             reached, leaving = reached + walk, per_fact(walk)
             weighed = weighed + leaving
             columns.append(weighed.multiply(of_others).sum(1))
             of_others = partners @ reached
             columns += [weighed.multiply(of_others).sum(1), _RARE * np.diff(walk.indptr)]
-        return torch.from_numpy(np.log1p(np.stack(columns, 1) / _RARE)).float()
+            if hop == _NEAR_HOPS:
+                near = reached - reached.multiply(is_own)
+        roles = np.sqrt(near @ self.holds / near.sum(1)[:, None].clip(_RARE))
+        return torch.from_numpy(np.hstack([np.log1p(np.stack(columns, 1) / _RARE), roles])).float()
+
+    def _likely(self, walk: csr_array) -> csr_array:
+        walk = walk.copy()
+        walk.data[walk.data * self.walks < 1] = 0
+        walk.eliminate_zeros()
+        return walk
+
+
+def _common_roles(graph: Adjacency) -> Ids:
+    holders = np.bincount(graph.group_role, minlength=graph.num_roles)
+    return np.argsort(-holders, kind="stable")[:_COMMON_ROLES]
 
 
 def _ones(row: Ids, column: Ids, shape: tuple[int, int]) -> csr_array:
@@ -125,10 +144,3 @@ def _ones(row: Ids, column: Ids, shape: tuple[int, int]) -> csr_array:
 def _divided(walk: csr_array, by_column: Array) -> csr_array:
     data = (walk.data / by_column[walk.indices].clip(1)).astype(np.float32)
     return csr_array((data, walk.indices, walk.indptr), walk.shape)
-
-
-def _likely(walk: csr_array) -> csr_array:
-    walk = walk.copy()
-    walk.data[walk.data * _WALKS < 1] = 0
-    walk.eliminate_zeros()
-    return walk

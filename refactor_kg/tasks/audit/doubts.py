@@ -30,7 +30,7 @@ def doubts(
         names = words.entities_of(fact)
         own = names.pop(position)
         if ahead:
-            count = f"{ahead - 1} or more" if ahead == RIVALS else ahead - 1
+            count = "many" if ahead == RIVALS else ahead - 1
             others = {1: "", 2: " and 1 other"}.get(ahead, f" and {count} others")
             better = f"{words.entity(rival)}{others}"
             return f"judging by the other facts, {better} would fit better in place of {own}"

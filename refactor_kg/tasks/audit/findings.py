@@ -10,6 +10,7 @@ from refactor_kg.facts.arrays import Ids
 from refactor_kg.tasks.audit.support import is_minority
 
 NOTHING_ODD = "no single check fails"
+_MOST_ALIKE = 0.2  # What more of a relation's facts do, no curator calls a conflict.
 
 
 class Findings(NamedTuple):
@@ -28,7 +29,8 @@ class Findings(NamedTuple):
 
 def oddness(alike: Ids, total: Ids, weight: float = 1.0) -> NDArray[np.floating]:
     """When `alike` of `total` do as this one does. `weight` favours the more specific checks."""
-    return np.where(is_minority(alike, total), np.log(weight * total.clip(1) / alike.clip(1)), 0)
+    is_odd = is_minority(alike, total) & (alike <= _MOST_ALIKE * total)
+    return np.where(is_odd, np.log(weight * total.clip(1) / alike.clip(1)), 0)
 
 
 def tally(group: Ids, is_so: NDArray[Any], asked: Ids) -> tuple[Ids, Ids]:

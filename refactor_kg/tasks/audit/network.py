@@ -113,13 +113,13 @@ def standing_rows(scorer: Ranker, slots: Queries, whole: GraphIndex, clock: Cloc
     return rows
 
 
-def reordered(chance: Tensor, standing: Standing, graph_index: GraphIndex) -> Tensor:
-    """The same chances, dealt out again so that a fact far behind its rivals gets a higher one.
+def reordered(odds: Tensor, standing: Standing, graph_index: GraphIndex) -> Tensor:
+    """The same log-odds, dealt out again so that a fact far behind its rivals gets higher ones.
 
     That finds plausible errors, which resemble no corruption.
     """
     if not standing.is_asked.all():
-        return chance
+        return odds
     lead = segment(standing.lead, graph_index.facts.ptr, "mean")
-    key = chance.logit() - _LEAD_WEIGHT * density(graph_index.facts) * lead
-    return chance.sort().values[key.argsort(stable=True).argsort()]
+    key = odds - _LEAD_WEIGHT * density(graph_index.facts) * lead
+    return odds.sort().values[key.argsort(stable=True).argsort()]

@@ -20,11 +20,10 @@ from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.models.energies.triple_scorer import TripleMethod
 from refactor_kg.tasks.arguments import usable_device, usable_seed
 from refactor_kg.tasks.audit.checks import run_checks
-from refactor_kg.tasks.audit.classifier import WRONG_SHARE
 from refactor_kg.tasks.audit.doubts import doubts, high_energies
 from refactor_kg.tasks.audit.findings import oddest_reasons
-from refactor_kg.tasks.audit.network import MOST_ASKED, asks_about_all, reordered, standings
-from refactor_kg.tasks.audit.suspicion import suspicion
+from refactor_kg.tasks.audit.network import MOST_ASKED, asks_about_all, standings
+from refactor_kg.tasks.audit.suspicion import WRONG_SHARE, suspicion
 from refactor_kg.tasks.audit.words import Words
 from refactor_kg.tasks.inputs import GraphLike, as_graph
 from refactor_kg.tasks.label_columns import with_label_columns
@@ -34,7 +33,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MIXES = ("hybrid", "quick")
-_SCORING_SHARE = 0.6  # Of the time, if the network needs the rest.
+_FIRST_SHARE = 0.6  # Of the time, for the first of two stages: the scores and the network.
 _ROUNDING = 1e-9  # A fact about which nothing is known stays at `WRONG_SHARE`, and is no suspect.
 
 
@@ -76,7 +75,7 @@ def audit(
 
     run, chosen = Run(usable_seed(seed), Clock.of_minutes(max_minutes)), _as_method(method)
     asks_network = corrections or chosen == "hybrid"
-    scoring = replace(run, clock=run.clock.share(_SCORING_SHARE)) if asks_network else run
+    first = replace(run, clock=run.clock.share(_FIRST_SHARE)) if asks_network else run
     device = usable_device(device)
     graph = as_graph(graph)
     if not graph.num_facts:
@@ -86,13 +85,13 @@ def audit(
     findings = run_checks(graph, graph_index, words := Words(graph))
     blame, standing = torch.zeros(len(graph.table.member)), None
     if isinstance(chosen, str):
-        scores, blame = suspicion(graph, graph_index, findings, scoring, device)
         if chosen == "hybrid" and asks_about_all(graph_index):
-            standing = standings(graph, torch.arange(graph.num_facts), run, device)
-            scores = reordered(scores, standing, graph_index)
+            standing = standings(graph, torch.arange(graph.num_facts), first, device)
+        scoring = first if standing is None else run
+        scores, blame = suspicion(graph, graph_index, findings, standing, scoring, device)
         is_suspect = scores > WRONG_SHARE + _ROUNDING
     else:
-        scores = _energy(chosen, graph, scoring, device)
+        scores = _energy(chosen, graph, first, device)
         is_suspect = scores >= scores.topk(math.ceil(WRONG_SHARE * len(scores)))[0][-1]
     order = scores.argsort(descending=True, stable=True)
     if standing is None and asks_network:

@@ -11,15 +11,18 @@ from refactor_kg.facts.loops import is_usual_loop
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.tasks.audit.blocks import shared
-from refactor_kg.tasks.audit.classifier import WRONG_SHARE, fact_log_odds, slot_log_odds
+from refactor_kg.tasks.audit.classifier import fact_log_odds, slot_log_odds
 from refactor_kg.tasks.audit.clues import RoleClues, WalkClues
 from refactor_kg.tasks.audit.corruptions import Examples
-from refactor_kg.tasks.audit.embeddings import embedding_clues
+from refactor_kg.tasks.audit.embeddings import density, embedding_clues
 from refactor_kg.tasks.audit.findings import Findings, greatest_oddness
+from refactor_kg.tasks.audit.network import Standing, reordered
 from refactor_kg.training import Run
 
+WRONG_SHARE = 0.05  # Of a graph's facts, presumed.
 _CORRUPTIONS_PER_FACT, CORRUPTIONS = 2, (4000, 100_000)
 _FEWEST_EXAMPLES = 8  # Of each kind, to learn anything from.
+_WALKS, _WALKS_IF_DENSE = 1000, 250  # There they cost more, and embeddings do their work.
 _SLOTS_AT_ONCE = 2**13
 _MOST_BLOCKS = 256  # Each takes some time for every fact of the graph.
 _EXCEPTIONS = 0.002  # Of true facts, presumed: those that look wrong by every clue.
@@ -31,6 +34,7 @@ def suspicion(
     graph: KnowledgeGraph,
     graph_index: GraphIndex,
     findings: list[Findings],
+    standing: Standing | None,
     run: Run,
     device: torch.device,
 ) -> tuple[Tensor, Tensor]:
@@ -48,6 +52,8 @@ def suspicion(
         swaying = (found._replace(oddness=found.sway * found.oddness) for found in conflicts)
         learned = torch.from_numpy(greatest_oddness(swaying, graph.num_facts))
         learned += fact_log_odds(blame, graph_index.slot_fact)
+        if standing is not None:
+            learned = reordered(learned, standing, graph_index)
         # What a little-known entity lacks is no evidence, so only a conflict counts against it.
         # Likewise for a usual loop, which the classifier would take for one of another relation.
         is_excused = _is_about_rare_entity(graph_index) | is_usual_loop(graph.table)
@@ -61,7 +67,9 @@ def suspicion(
 
 def _counted_clues(graph_index: GraphIndex, examples: Examples, run: Run) -> Tensor:
     """`[slots, clues]`, in half precision to save memory."""
-    kinds, slots = (RoleClues(graph_index), WalkClues(graph_index)), len(examples.facts.member)
+    walks = _WALKS_IF_DENSE if density(graph_index.facts) else _WALKS
+    kinds = RoleClues(graph_index), WalkClues(graph_index, walks)
+    slots = len(examples.facts.member)
     clues = torch.zeros(slots, sum(kind.width for kind in kinds), dtype=torch.half)
 
     def describe(block: Tensor) -> None:

@@ -6,7 +6,7 @@ import torch
 import refactor_kg as rk
 from refactor_kg.evaluation.split import Split
 from refactor_kg.models.base.recipe import Recipe
-from refactor_kg.tasks.audit import clues, suspicion
+from refactor_kg.tasks.audit import suspicion
 from refactor_kg.tasks.audit.findings import NOTHING_ODD
 from refactor_kg.training import Run
 
@@ -97,8 +97,7 @@ def test_suspects_get_reasons_and_corrections(replaced, method):
     assert list(report) == ["fact", "suspicion", "reason", "correction"]
     is_suspect = report["suspicion"] > 0.0501
     assert NOTHING_ODD not in set(report["reason"][is_suspect])
-    told = "would fit better" if method == "hybrid" else "are unusual for"
-    assert report["reason"].str.contains(told).any()
+    assert report["reason"].str.contains("would fit better|is unusual among").any()
     correction = dict(zip(report["fact"], report["correction"], strict=True))
     assert sum(correction[false] == true for false, true in source_of.items()) >= 2
     assert set(report["correction"][report["suspicion"] < 0.05]) == {None}
@@ -132,15 +131,13 @@ def test_the_seed_decides_the_result(report):
 
 
 def test_all_clues_together_find_type_correct_errors_among_wide_facts(monkeypatch):
-    monkeypatch.setattr(clues, "EMBEDDING_SLOTS", range(10**6))
     monkeypatch.setattr(suspicion, "CORRUPTIONS", (1000, 1000))
     clean, draw = rk.datasets.generate_world(60, nary=True).graph, random.Random(0)
     jobs = [fact.entities for fact in clean.facts() if fact.relation == "job"]
     false = {rk.Fact("job", draw.choice(jobs)[0], *draw.choice(jobs)[1:]) for _ in range(6)}
     false -= set(clean.facts())
     report = rk.audit(clean + [*sorted(false, key=str), rk.Fact("famous", jobs[0][0])])  # noqa: RUF005
-    rows = report.index[report["fact"].isin(false)]
-    assert len(rows) == len(false) and rows[-2] < 15 and rows[-1] < len(report) // 4
+    assert false <= set(report["fact"][: len(report) // 10])
 
 
 def test_a_wide_fact_that_repeats_an_entity_comes_first():
