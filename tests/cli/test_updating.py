@@ -95,7 +95,8 @@ def test_a_relation_query_is_written_as_facts():
 @pytest.mark.parametrize("words", [("yes", "no", ""), ("yes", "", ""), ("", "", "")])
 def test_a_reviewed_sheet_loses_only_the_facts_marked_false(model, option, words):
     facts = [rk.Fact("-r", name, "c0") for name in ("-5", "=x", "01")]
-    write_table(Path("r.csv"), ["fact", "verdict"], list(zip(facts, words)), RESULTS, False)
+    rows = list(zip(facts, words, strict=True))
+    write_table(Path("r.csv"), ["fact", "verdict"], rows, RESULTS, False)
     update(option, "r.csv")
     left = rk.load("new.rkg").graph if Path("new.rkg").exists() else model.graph
     assert [fact in left for fact in facts] == [any(words) and word != "no" for word in words]

@@ -7,7 +7,10 @@ import refactor_kg as rk
 from refactor_kg.evaluation.split import Split
 from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.tasks.audit import suspicion
-from refactor_kg.tasks.audit.findings import NOTHING_ODD
+from refactor_kg.tasks.audit.doubts import doubts
+from refactor_kg.tasks.audit.findings import NOTHING_ODD, oddest_reasons
+from refactor_kg.tasks.audit.network import Standing
+from refactor_kg.tasks.audit.words import Words
 from refactor_kg.training import Run
 
 ERRORS = {
@@ -97,7 +100,6 @@ def test_suspects_get_reasons_and_corrections(replaced, method):
     assert list(report) == ["fact", "suspicion", "reason", "correction"]
     is_suspect = report["suspicion"] > 0.0501
     assert NOTHING_ODD not in set(report["reason"][is_suspect])
-    assert report["reason"].str.contains("would fit better|is unusual among").any()
     correction = dict(zip(report["fact"], report["correction"], strict=True))
     assert sum(correction[false] == true for false, true in source_of.items()) >= 2
     assert set(report["correction"][report["suspicion"] < 0.05]) == {None}
@@ -105,6 +107,28 @@ def test_suspects_get_reasons_and_corrections(replaced, method):
         if better is not None:
             assert better not in graph and better.relation == fact.relation
             assert sum(a != b for a, b in zip(fact.entities, better.entities, strict=True)) == 1
+
+
+@pytest.mark.parametrize(
+    ("ahead", "reason"),
+    [
+        (0, "b is unusual among the objects of p, judging by its other facts and its paths to a"),
+        (1, "judging by the other facts, c would fit better in place of b"),
+        (3, "judging by the other facts, c and 2 others would fit better in place of b"),
+    ],
+)
+def test_a_suspect_that_fails_no_check_is_told_which_entity_is_blamed(ahead, reason):
+    graph = rk.KnowledgeGraph.from_facts(["p(a, b)", "p(c, d)"])
+    standing, blame = Standing.unasked(4), torch.tensor([0.0, 2, 0, 0])
+    standing.ahead[:2], standing.rival[:2] = ahead, graph.entities.index("c")
+    found = doubts(graph, blame, standing, torch.tensor([True, False]), Words(graph))
+    assert oddest_reasons([found], 2) == [reason, NOTHING_ODD]
+
+
+def test_the_network_lifts_no_fact_of_a_rare_relation():
+    facts = [(a, "knows", b) for a in range(24) for b in range(a) if (a + b) % 3]
+    report = by_text(rk.audit([*facts, (0, "admires", 1), (2, "admires", 3)]))
+    assert report["suspicion"][["admires(0, 1)", "admires(2, 3)"]].max() < 0.06
 
 
 def test_no_suspicion_is_certain(report):
@@ -130,8 +154,7 @@ def test_the_seed_decides_the_result(report):
     assert torch.equal(torch.get_rng_state(), state)
 
 
-def test_all_clues_together_find_type_correct_errors_among_wide_facts(monkeypatch):
-    monkeypatch.setattr(suspicion, "CORRUPTIONS", (1000, 1000))
+def test_all_clues_together_find_type_correct_errors_among_wide_facts():
     clean, draw = rk.datasets.generate_world(60, nary=True).graph, random.Random(0)
     jobs = [fact.entities for fact in clean.facts() if fact.relation == "job"]
     false = {rk.Fact("job", draw.choice(jobs)[0], *draw.choice(jobs)[1:]) for _ in range(6)}
