@@ -31,6 +31,7 @@ class Examples:
     hidden: Tensor  # The graph's fact that each may not use: itself, the one it replaces, or -1.
     fold: Tensor  # Whatever is trained on the facts scores an example without its fold.
     num_real: int
+    is_innocent: Tensor  # [slots]: those that a corruption left alone, where it changed others.
 
     @classmethod
     def of(cls, graph_index: GraphIndex, count: int, generator: torch.Generator) -> Examples:
@@ -41,13 +42,17 @@ class Examples:
         kept = distinct_facts(false)
         kept = kept[~graph_index.known.contains(false[kept])]
         source, false = sample[kept], false[kept]
-        changes = false.slot_facts()[0][false.member != real[source].member]
-        replaces = torch.rand(len(kept), generator=generator) < _REPLACING_SHARE
-        replaces &= changes.bincount(minlength=len(kept)) == 1
+        fact, is_same = false.slot_facts()[0], false.member == real[source].member
+        changes = fact[~is_same].bincount(minlength=len(kept))
+        replaces = (torch.rand(len(kept), generator=generator) < _REPLACING_SHARE) & (changes == 1)
+        is_innocent = torch.cat(
+            [torch.zeros_like(real.member).bool(), is_same & (changes[fact] > 0)]
+        )
         fold = dealt(real, FOLDS, generator)
         false_fold = fold[source].where(replaces, _below(FOLDS, len(kept), generator))
         hidden = torch.cat([torch.arange(len(real)), source.where(replaces, -1)])
-        return cls(FactTable.cat([real, false]), hidden, torch.cat([fold, false_fold]), len(real))
+        facts, fold = FactTable.cat([real, false]), torch.cat([fold, false_fold])
+        return cls(facts, hidden, fold, len(real), is_innocent)
 
     def __len__(self) -> int:
         return len(self.facts)
