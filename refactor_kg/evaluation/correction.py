@@ -17,8 +17,8 @@ from refactor_kg.facts.fact_table import FactTable
 
 _EXAMPLES, _FEWEST_EXAMPLES, _SCALE_QUERIES, _THRESHOLD_FACTS = 800, 100, 300, 300
 # Standard deviations: how far withheld facts are expected to move each of these.
-_STRAY = {"slot": 0.015, "out": 0.03, "out_bias": 0.2, "relation": torch.tensor([0.15, 0.05])}
-_SCALE_STRAY, _THRESHOLD_STRAY = 0.2, 2.0
+_STRAY = {"slot": 0.015, "out": 0.03, "out_bias": 0.35, "relation": torch.tensor([0.15, 0.05])}
+_SLOPE_STRAY, _SCALE_STRAY, _THRESHOLD_STRAY = 0.08, 0.2, 2.0
 _MOST_MISSING_PER_FACT = 0.25
 USUAL_THRESHOLD = -5.5
 
@@ -89,9 +89,13 @@ def _fitted_weights(judge: Probabilities, examples: Examples, split: Split) -> W
     lengths = [start[name].numel() for name in _STRAY]
 
     def moved(values: Tensor) -> Weights:
-        steps = zip(_STRAY.items(), values[1:].split(lengths), strict=True)
-        return start | {
+        steps = zip(_STRAY.items(), values[2:].split(lengths), strict=True)
+        weights = start | {
             name: start[name] + stray * step.view_as(start[name]) for (name, stray), step in steps
+        }
+        # All relations' slopes move together too: an adapted model is often surer than it says.
+        return weights | {
+            "relation": weights["relation"] + values[1] * torch.tensor([0, _SLOPE_STRAY])
         }
 
     def loss(values: Tensor) -> Tensor:
@@ -105,4 +109,4 @@ def _fitted_weights(judge: Probabilities, examples: Examples, split: Split) -> W
         weight = examples.weight / examples.weight[0]
         return (values.square().sum() / 2 - weight @ likelihood) / examples.is_true.sum()
 
-    return moved(minimise(loss, torch.zeros(1 + sum(lengths))))
+    return moved(minimise(loss, torch.zeros(2 + sum(lengths))))

@@ -67,12 +67,12 @@ class Mirroring:
         mirrors = self.mirrors(facts[self.has_mirror(facts)])
         return mirrors[~self.graph_index.known.contains(mirrors)]
 
-    def log_discount(self, facts: FactTable, missing_per_fact: float) -> Tensor:
-        """On the odds of a fact whose mirror is absent too. The absent mirrors of the graph's own
+    def discount(self, facts: FactTable, missing_per_fact: float) -> Tensor:
+        """On the probability of a fact whose mirror is absent too. The absent mirrors of the graph's own
         facts use up the relation's missing facts, but for those that chance removes both ways."""
         absent = 1 - self.share[facts.relation]
         left = torch.maximum(1 - absent / missing_per_fact, absent)
-        return left.where(self.has_mirror(facts) & ~self.is_implied(facts), 1).log()
+        return left.where(self.has_mirror(facts) & ~self.is_implied(facts), 1)
 
     def chance(self, facts: FactTable, missing_per_fact: float) -> Tensor:
         """That a fact is true because of its mirror. If more mirrors are absent than a graph

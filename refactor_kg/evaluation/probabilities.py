@@ -171,10 +171,9 @@ class Probabilities:
         """With what the graph holds to. After n cases without an exception, the next has the odds
         1 : n + 1 of being one, by the rule of succession; a fact that is one is no likelier."""
         cases = torch.maximum(self.second_answers(facts, hidden), self.first_cycles(facts)).double()
-        odds = odds.double() + self.mirroring.log_discount(facts, MISSING_PER_FACT)
-        # The logit of `sigmoid(odds) / (cases + 2)`.
-        exceptional = -torch.logaddexp((cases + 1).log(), (cases + 2).log() - odds)
-        odds = exceptional.where(cases > 0, odds)
+        factor = self.mirroring.discount(facts, MISSING_PER_FACT) / (cases + 2).where(cases > 0, 1)
+        # The logit of `factor * sigmoid(odds)`.
+        odds = factor.log() - torch.logaddexp((1 - factor).log(), -odds.double())
         implied = (self.mirroring.chance(facts, MISSING_PER_FACT) * (cases == 0)).logit()
         # The graph's own count is the better guide. The model's odds only order what it implies.
         return torch.where(implied > -math.inf, implied + _LEEWAY * (odds / 4).tanh(), odds)

@@ -31,12 +31,8 @@ from refactor_kg.pretraining.relations import log_uniform
 from refactor_kg.training import Run
 
 _LARGE, _SMALL, _TINY, _EXAMPLES = 96, 300, 604, 200
-# Where probabilities vary most: pieces of every public graph, dense graphs, and strong rules.
-_FURTHER = (
-    ["real"] * 48,
-    ["algebraic", "ontological", "ontological"] * 16,
-    ["encyclopedic"] * 48,
-)
+# Where probabilities vary most: pieces of every public graph, and dense graphs.
+_FURTHER = ["real"] * 48, ["algebraic", "ontological", "ontological"] * 16
 _CHANNELS, _STEPS, _EPISODES_PER_STEP = 32, 3000, 16
 _SCALE_NOISE = 0.1  # So that it doesn't depend on one scorer's exact sharpness.
 

@@ -73,6 +73,15 @@ def test_a_fact_and_its_mirror_have_one_representative(pairs, back):
             assert own == chosen[mirror] in (mirror, (r, head, tail))
 
 
+@pytest.mark.parametrize(("lacking", "expected"), [(0, 1), (1, 1 - 9 / 39), (4, 4 / 36)])
+def test_absent_mirrors_use_up_a_relations_missing_facts(lacking, expected):
+    pairs = [(f"a{i}", "near", f"b{i}") for i in range(20)]
+    graph = rk.KnowledgeGraph.from_facts(pairs + [(b, r, a) for a, r, b in pairs[lacking:]])
+    mirroring = Mirroring(GraphIndex(graph.table, graph.num_nodes, graph.arity))
+    asked = graph.encode(rk.KnowledgeGraph.from_facts(["near(a0, b1)", "near(b0, a0)"]))
+    assert mirroring.discount(asked, 1 / 9).tolist() == pytest.approx([expected, 1])
+
+
 def test_the_examples_weights_stand_for_all_facts_that_the_graph_lacks():
     graph, hidden = rk.datasets.generate_world(60).graph.split(0.1, seed=0)
     model, relations = rk.LinkPredictor().fit(graph, adapt=False), hidden.table.relation.unique()

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from refactor_kg.errors import InputError
+from refactor_kg.evaluation.calibration import MISSING_PER_FACT
 from refactor_kg.explain import Explanation
 from refactor_kg.explain.breakdown import Rank
 from refactor_kg.explain.via import Via
@@ -99,6 +100,8 @@ def _regularities(fitted: Fitted, fact: FactTable, hidden: int) -> Iterator[str]
         (mirror,) = fitted.graph.with_table(judge.mirroring.mirrors(fact)).facts()
         text = Labels.of(fitted.graph).text(mirror)
         yield f"The graph has {text}, and stores such facts both ways."
+    elif judge.mirroring.discount(fact, MISSING_PER_FACT) < 0.5:
+        yield "It is unlikely because the graph stores such facts both ways, and has neither way."
 
 
 def _common_type(fitted: Fitted, is_candidate: Tensor) -> str | None:
