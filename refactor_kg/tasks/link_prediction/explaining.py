@@ -1,11 +1,13 @@
 """A link predictor's reasons for one fact."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from refactor_kg.errors import InputError
+from refactor_kg.evaluation.calibration import MISSING_PER_FACT
 from refactor_kg.explain import Explanation
 from refactor_kg.explain.breakdown import Rank
 from refactor_kg.explain.via import Via
@@ -17,13 +19,17 @@ from refactor_kg.logic.labels import Labels, fact_by_name
 from refactor_kg.models.base.protocols import Explains
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.inputs import encode_queries
+from refactor_kg.tasks.link_prediction.decisive_facts import decisive_first
 from refactor_kg.tasks.link_prediction.misplacement import misplacement
 from refactor_kg.tasks.link_prediction.path_records import with_records
+from refactor_kg.tasks.link_prediction.restatements import without_restatements
 
 
 @torch.no_grad()
-def explain(fitted: Fitted, fact: Fact, position: int, via: str | None = None) -> Explanation:
-    """As the answer to the query that leaves `position` open."""
+def explain(
+    fitted: Fitted, fact: Fact, position: int, via: str | None = None, rescore: bool = True
+) -> Explanation:
+    """As the answer to the query that leaves `position` open. `rescore` only reorders `facts`."""
     fact = fact_by_name(fact, fitted.graph)
     relation, *names = fact_names(fact)
     if not (isinstance(position, int) and -len(names) <= position < len(names)):
@@ -74,7 +80,12 @@ def explain(fitted: Fitted, fact: Fact, position: int, via: str | None = None) -
     explanation = Explanation(
         fact, float(probability), *terms, notes, rank, through, Labels.of(fitted.graph)
     )
+    explanation.all_reasons = without_restatements(explanation, fitted.graph, judge.mirroring)
     explanation.all_reasons = with_records(explanation, fitted.graph, fitted.scorer.graph_index)
+    if rescore and hidden < 0:
+        is_rival[answer] = False
+        ids = partial(_indices, fitted)
+        explanation.facts = decisive_first(explanation, reasons, answer, is_rival.cpu(), ids)
     return explanation
 
 
@@ -89,11 +100,19 @@ def _regularities(fitted: Fitted, fact: FactTable, hidden: int) -> Iterator[str]
         (mirror,) = fitted.graph.with_table(judge.mirroring.mirrors(fact)).facts()
         text = Labels.of(fitted.graph).text(mirror)
         yield f"The graph has {text}, and stores such facts both ways."
+    elif judge.mirroring.discount(fact, MISSING_PER_FACT) < 0.5:
+        yield "It is unlikely because the graph stores such facts both ways, and has neither way."
 
 
 def _common_type(fitted: Fitted, is_candidate: Tensor) -> str | None:
     kind = fitted.type_ban.common_type(is_candidate)
     return kind and fitted.graph.entities.label(kind)
+
+
+def _indices(fitted: Fitted, facts: list[Fact]) -> Tensor:
+    table = fitted.graph.encode(fitted.graph.from_facts(facts))
+    each = (table[place : place + 1].queries()[:1] for place in range(len(table)))
+    return torch.tensor([_index_of(fitted, fact) for fact in each])
 
 
 def _index_of(fitted: Fitted, fact: Queries) -> int:
