@@ -29,9 +29,12 @@ def falls(shop: rk.Recommender, item: str, owned: list[str], removed: str) -> bo
 
 
 def main() -> None:
-    frame, graph = lastfm(data_parser(__doc__).parse_args().data)
+    parser, names = data_parser(__doc__), list(rk.models.RECOMMENDERS)
+    parser.add_argument("--methods", nargs="+", default=names, choices=names)
+    options = parser.parse_args()
+    frame, graph = lastfm(options.data)
     histories = [owned for owned in frame.groupby("user")["item"].agg(list) if len(owned) >= 5]
     histories = Random(0).sample(histories, USERS)
-    shops = (rk.Recommender(method).fit(frame, graph) for method in rk.models.RECOMMENDERS)
+    shops = (rk.Recommender(method).fit(frame, graph) for method in options.methods)
     header = ["Method", "Falls without the path's item", "Without a random one", "Resembles"]
     print_table(header, (row(shop, histories) for shop in shops))

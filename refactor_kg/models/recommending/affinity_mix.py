@@ -44,7 +44,7 @@ class Examples(NamedTuple):
 
     wanted: Tensor  # [withheld, terms]
     rank_alone: Tensor  # [withheld, terms]: its rank by each term alone
-    count: Tensor  # [users]: how many of the withheld are theirs
+    per_user: Tensor  # [users]: how many of the withheld are theirs
     negatives: Tensor  # [users, candidates, terms]
     log_count: Tensor  # [users, candidates]: how many items each stands for
 
@@ -66,10 +66,10 @@ class Examples(NamedTuple):
 
     def log_chances(self, mix: Tensor) -> Tensor:
         others = (logits_of(self.negatives, mix) + self.log_count).clamp(min=-1e4).logsumexp(1)
-        return logsigmoid(logits_of(self.wanted, mix) - others.repeat_interleave(self.count))
+        return logsigmoid(logits_of(self.wanted, mix) - others.repeat_interleave(self.per_user))
 
     def ranks(self, mix: Tensor) -> Tensor:
-        user = torch.repeat_interleave(self.count)
+        user = torch.repeat_interleave(self.per_user)
         margin = logits_of(self.negatives, mix)[user] - logits_of(self.wanted, mix)[:, None]
         return 1 + ((margin.sign() + 1) / 2 * self.log_count.exp()[user]).sum(1)
 

@@ -174,7 +174,8 @@ class PolicyScorer(ItemScorer, Trainable):
 
     def _judge(self, walks: Walks, walkers: Walkers) -> tuple[Actions, Tensor, Tensor]:
         actions = self.agent.actions(walks, walkers, self.links)
-        return actions, *self.agent(walks, actions, walkers, self._vectors, self.links.ptr)
+        logits, values = self.agent(walks, actions, walkers, self._vectors, self.links.ptr)
+        return actions, logits, values
 
     @cached_property
     @torch.no_grad()
@@ -197,7 +198,8 @@ class PolicyScorer(ItemScorer, Trainable):
         scores /= (scores[:, :size] * lacks).max(1, keepdims=True).clip(min=1e-6)
         goal = np.full_like(scores, -np.inf)
         np.copyto(goal[:, :size], scores[:, :size], where=lacks)
-        owned = LinksByFact(np.append(0, counts.cumsum()), items, np.full_like(items, 2 * HAS))
+        arrays = np.append(0, counts.cumsum()), items, np.full_like(items, 2 * HAS)
+        owned = LinksByFact._make(ids.astype(np.int32) for ids in arrays)
         return Walkers(np.array([p.user for p in profiles]), owned, vector, scores, goal)
 
 

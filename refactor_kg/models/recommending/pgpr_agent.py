@@ -106,7 +106,7 @@ class Agent(nn.Module):
 
     def _best_links(self, links: LinksByFact, source: Ids, walker: Ids, merit: Array) -> Actions:
         start, degree = links.ptr[source], links.ptr[source + 1] - links.ptr[source]
-        place = np.arange(min(self.most, degree.max()))
+        place = np.arange(min(self.most, int(degree.max())))
         is_open = place < degree[:, None]
         link = (start[:, None] + place) * is_open
         for hub in np.flatnonzero(degree > self.most):
