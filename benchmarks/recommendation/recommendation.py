@@ -9,9 +9,9 @@ import torch
 from scipy import sparse
 
 import refactor_kg as rk
-from benchmarks.recommendation.shops import SHOPS
-from benchmarks.recommendation.task import FIGURES, Task, recall
 from benchmarks.support.arguments import data_parser
+from benchmarks.support.shop_task import FIGURES, Task, recall
+from benchmarks.support.shops import SHOPS
 from benchmarks.support.tables import print_table
 
 EASE_PENALTIES = (10, 30, 100, 300, 1000, 3000)

@@ -4,8 +4,8 @@ import re
 from random import Random
 
 import refactor_kg as rk
-from benchmarks.recommendation.shops import lastfm
 from benchmarks.support.arguments import data_parser
+from benchmarks.support.shops import lastfm
 from benchmarks.support.tables import print_table
 
 USERS = 300

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
 import refactor_kg as rk
-from benchmarks.recommendation.shops import Shop
+from benchmarks.support.shops import Shop
 
 K = 10
 FIGURES = ["AUC", *(f"{name}@{K}" for name in ("Recall", "NDCG", "Hit rate", "Hits"))]
