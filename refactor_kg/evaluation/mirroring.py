@@ -1,5 +1,7 @@
 """Relations that a graph stores both ways, where a triple is as likely as its mirror."""
 
+from functools import cached_property
+
 import torch
 from torch import Tensor
 
@@ -68,9 +70,12 @@ class Mirroring:
         return mirrors[~self.graph_index.known.contains(mirrors)]
 
     def discount(self, facts: FactTable, missing_per_fact: float) -> Tensor:
-        """On the probability of a fact whose mirror is absent too. The absent mirrors of the graph's own
-        facts use up the relation's missing facts, but for those that chance removes both ways."""
-        absent = 1 - self.share[facts.relation]
+        """The factor on the probability of a fact whose mirror is absent too.
+
+        The absent mirrors of the graph's own facts use up a relation's missing facts, except for
+        those that chance removes both ways.
+        """
+        absent = self._absent_per_fact[facts.relation]
         left = torch.maximum(1 - absent / missing_per_fact, absent)
         return left.where(self.has_mirror(facts) & ~self.is_implied(facts), 1)
 
@@ -79,3 +84,11 @@ class Mirroring:
         usually lacks, the others are absent because they are false."""
         share = self.share[facts.relation]
         return share * (missing_per_fact / (1 - share)).clamp(max=1) * self.is_implied(facts)
+
+    @cached_property
+    def _absent_per_fact(self) -> Tensor:
+        absent, present = (
+            facts.relation.bincount(minlength=len(self.partner)).double()
+            for facts in (self.lacking(), self.graph_index.facts)
+        )
+        return absent / present.maximum(absent).clamp(min=1)
