@@ -8,17 +8,23 @@ whose links outnumber its share is left out whole. So a hop has no more walks th
 the head's step, and which ones doesn't depend on ids.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import prange
 
 from refactor_kg.facts.arrays import Array
-from refactor_kg.ops.compiling.threads import compiled, threaded
+from refactor_kg.ops.compiling.threads import compiled
 from refactor_kg.ops.walks.links import Links, Starts
 
 EMPTY = 0  # No key is 0, since no digit is.
-QUERY, ENTITY, RULE, COUNT = range(4)  # The rows that `count_groundings` returns.
+
+
+class Trie(NamedTuple):
+    """The rules' keys and their prefixes, in ascending order. Node `s` is the head's step `s`."""
+
+    children: Array  # [nodes + 1]: each node's children are a range of nodes
+    step: Array  # [nodes]: the last one
+    use: Array  # [nodes]: of the rule that ends here, as in `Firings`, or negative
 
 
 @compiled
@@ -55,32 +61,25 @@ def _note(table: Array, key: int, example: int, room: int) -> int:
     return room
 
 
-@threaded
-def find_chains(
-    links: Links, starts: Starts, targets: Array, length: int, budgets: Array, tables: Array
-) -> None:
-    """Fill each part's table with (key, examples, last example) of the chains to the targets."""
-    for part in prange(len(tables)):
-        _find_part(links, starts, targets, length, budgets, tables[part], part, len(tables))
-
-
 @compiled
-def _find_part(
+def find_chains(
     links: Links,
     starts: Starts,
     targets: Array,
     length: int,
     budgets: Array,
-    table: Array,
+    tables: Array,
     part: int,
     parts: int,
 ) -> None:
+    """Fill this part's table with (key, examples, last example) of the chains to the targets."""
+    table = tables[part]
     # The search meets in the middle: `last[entity]` heads a list of its steps to the target.
     last = np.zeros(len(links.node_groups) - 1, np.int32)
     most_ends = min(int(budgets.max()), len(links.other))
     ends = np.empty((most_ends + 1, 3), np.int64)  # entity, digit, next
     base, room, ptr = links.num_steps + 1, len(table) // 2, links.group_ptr
-    for example in range(np.int64(part), len(targets), parts):
+    for example in range(part, len(targets), parts):
         source, target, hidden = starts.entity[example], targets[example], starts.hidden[example]
         if source == target:
             continue
@@ -132,129 +131,86 @@ def _close(table: Array, prefix: int, end: int, ends: Array, example: int, room:
 
 
 @compiled
-def build_trie(keys: Array, base: int, size: int) -> Array:
-    """A table of every key and prefix: (key, 2 × (1 + its index, or 0) + whether it continues)."""
-    table = np.zeros((size, 2), np.int64)
-    for index, key in enumerate(keys):
-        flags = 2 * (index + 1)
-        while key:
-            row = _probe(table, key)
-            table[row, 0] = key
-            table[row, 1] |= flags
-            key, flags = key // base, 1
-    return table
-
-
-@threaded
 def count_groundings(
-    links: Links, trie: Array, starts: Starts, budgets: Array, parts: int
-) -> list[Array]:
-    """For each part, a column (query, entity, rule, count) per rule and entity that it reaches."""
-    results = [np.empty((4, 0), np.int32) for _ in range(parts)]
-    for part in prange(parts):
-        results[part] = _count_part(links, trie, starts, budgets, part, parts)
-    return results
+    links: Links, trie: Trie, starts: Starts, budgets: Array, room: int, part: int, parts: int
+) -> tuple[int, int, Array, Array]:
+    """What the rules conclude from this part's starts: the numbers of sets and of firings, then
+    the rows of `Conclusions` for each. The numbers are -1 if `room` is too little.
 
+    All walks that have taken the same steps go on together. So one rule's groundings come in a
+    row, and an array over the entities can count them.
+    """
+    node_groups, group_step, ptr = links.node_groups, links.group_step, links.group_ptr
+    other, fact, (children, last_step, uses) = links.other, links.fact, trie
+    sets, firings = np.empty((3, room), np.int32), np.empty((2, room), np.int32)
+    num_sets = filled = 0
+    # A walk's entity and the one before, and the budget that it has left.
+    walks, walk_budget = np.empty((room, 2), np.int32), np.empty(room, np.float64)
+    queue = np.empty((room, 3), np.int32)  # A node, and the range of its walks
+    # For each step, a list of the groups that take it: (group, walk, the list's next row).
+    ways, first_way = np.empty((room + 1, 3), np.int32), np.empty(links.num_steps, np.int32)
+    counts = np.zeros(len(node_groups) - 1, np.int32)
+    for step in range(links.num_steps):
+        first_way[step] = -1  # Which no chain takes from here
 
-@compiled
-def _count_part(
-    links: Links, trie: Array, starts: Starts, budgets: Array, part: int, parts: int
-) -> Array:
-    out, filled, size = np.empty((4, 4096), np.int32), 0, 4096
-    index, found = np.zeros(size, np.int32), np.empty((size // 2, 4), np.int32)
-    for start in range(np.int64(part), len(starts.query), parts):
-        while True:  # Most walks are short, and a small table stays in cache.
-            walk = starts.entity[start], starts.step[start], starts.hidden[start]
-            count = _walk(links, trie, *walk, budgets[starts.step[start]], index, found)
-            if count < len(found):
-                break
-            size *= 4
-            index, found = np.zeros(size, np.int32), np.empty((size // 2, 4), np.int32)
-        if filled + count > out.shape[1]:
-            out = np.concatenate((out, np.empty((4, filled + count), np.int32)), axis=1)
-        for row in range(count):
-            index[found[row, 0]], out[QUERY, filled] = 0, starts.query[start]
-            for column in range(ENTITY, COUNT + 1):
-                out[column, filled] = found[row, column]
-            filled += 1
-    return out[:, :filled].copy()
+    for start in range(part, len(starts.query), parts):
+        source, head, hidden = starts.entity[start], starts.step[start], starts.hidden[start]
+        if filled + 1 >= room:
+            return -1, -1, sets, firings
+        if uses[head] >= 0:  # The chain of no steps.
+            sets[0, num_sets], sets[1, num_sets] = starts.query[start], uses[head]
+            sets[2, num_sets], firings[0, filled], firings[1, filled] = 1, source, 1
+            num_sets, filled = num_sets + 1, filled + 1
+        walks[0, 0], walks[0, 1], walk_budget[0] = source, source, budgets[head]
+        queue[0, 0], queue[0, 1], queue[0, 2] = head, 0, 1
+        turn, queued, num_walks = 0, 1, 1
+        while turn < queued:
+            first_child, end_child = children[queue[turn, 0]], children[queue[turn, 0] + 1]
+            for child in range(first_child, end_child):
+                first_way[last_step[child]] = 0
+            num_ways = num_links = 0
+            for walk in range(queue[turn, 1], queue[turn, 2]):
+                first, end = node_groups[walks[walk, 0]], node_groups[walks[walk, 0] + 1]
+                share = walk_budget[walk] / max(1, end - first)
+                for group in range(np.uint32(first), np.uint32(end)):
+                    step, size = np.uint32(group_step[group]), ptr[group + 1] - ptr[group]
+                    if first_way[step] >= 0 and size <= share:
+                        num_ways, num_links = num_ways + 1, num_links + size
+                        if max(filled, num_walks) + num_links >= room:
+                            return -1, -1, sets, firings
+                        ways[num_ways, 0], ways[num_ways, 1] = group, walk
+                        ways[num_ways, 2], first_way[step] = first_way[step], num_ways
+            turn += 1
 
-
-@compiled
-def _tally(index: Array, found: Array, count: int, rule: int, entity: int) -> int:
-    """Add a grounding. Column 0 of `found` is the row's place in `index`."""
-    place = _hash((np.int64(rule) << 32) + entity, len(index))
-    while index[place]:
-        row = index[place]
-        if found[row - 1, RULE] == rule and found[row - 1, ENTITY] == entity:
-            found[row - 1, COUNT] += 1
-            return count
-        place = (place + 1) & (len(index) - 1)
-    if count == len(found):
-        return count
-    found[count, 0], found[count, ENTITY], found[count, RULE], found[count, COUNT] = (
-        place,
-        entity,
-        rule,
-        1,
-    )
-    index[place] = count + 1
-    return count + 1
-
-
-@compiled
-def _walk(
-    links: Links,
-    trie: Array,
-    source: int,
-    step: int,
-    hidden: int,
-    budget: float,
-    index: Array,
-    found: Array,
-) -> int:
-    """Fill `found` from one start. If that fills it up, some groundings may be missing."""
-    base, ptr, other, fact, count = links.num_steps + 1, links.group_ptr, links.other, links.fact, 0
-    flags = trie[_probe(trie, step + 1), 1]
-    if flags > 1:  # The chain of no steps.
-        count = _tally(index, found, count, flags // 2 - 1, source)
-    first, end, share = _shares(links, source, budget)
-    for group in range(first, end):
-        size, key = ptr[group + 1] - ptr[group], (step + 1) * base + links.group_step[group] + 1
-        flags = trie[_probe(trie, key), 1] if size <= share else 0
-        for link in range(ptr[group], ptr[group + 1] if flags else 0):
-            near = other[link]
-            if fact[link] == hidden or near == source:
-                continue
-            if flags > 1:
-                count = _tally(index, found, count, flags // 2 - 1, near)
-            first2, end2, share2 = _shares(links, near, share / size)
-            for group2 in range(first2, end2 if flags & 1 else 0):
-                size2, key2 = (
-                    ptr[group2 + 1] - ptr[group2],
-                    key * base + links.group_step[group2] + 1,
-                )
-                flags2 = trie[_probe(trie, key2), 1] if size2 <= share2 else 0
-                for link2 in range(ptr[group2], ptr[group2 + 1] if flags2 else 0):
-                    far = other[link2]
-                    if fact[link2] == hidden or far == source or far == near:
-                        continue
-                    if flags2 > 1:
-                        count = _tally(index, found, count, flags2 // 2 - 1, far)
-                    first3, end3, share3 = _shares(links, far, share2 / size2)
-                    for group3 in range(first3, end3 if flags2 & 1 else 0):
-                        size3, key3 = (
-                            ptr[group3 + 1] - ptr[group3],
-                            key2 * base + links.group_step[group3] + 1,
-                        )
-                        flags3 = trie[_probe(trie, key3), 1] if size3 <= share3 else 0
-                        for link3 in range(ptr[group3], ptr[group3 + 1] if flags3 else 0):
-                            node = other[link3]
-                            if (
-                                fact[link3] != hidden
-                                and node != source
-                                and node != near
-                                and node != far
-                            ):
-                                count = _tally(index, found, count, flags3 // 2 - 1, node)
-    return count
+            for child in range(first_child, end_child):
+                way, first_way[last_step[child]] = first_way[last_step[child]], -1
+                is_rule, goes_on = uses[child] >= 0, children[child] < children[child + 1]
+                first_firing, first_walk = filled, num_walks
+                while way:
+                    group, walk, way = ways[way, 0], ways[way, 1], ways[way, 2]
+                    at, before, first, end = walks[walk, 0], walks[walk, 1], ptr[group], ptr[group + 1]
+                    for link in range(np.uint32(first), np.uint32(end)):
+                        entity = np.uint32(other[link])
+                        if fact[link] == hidden or entity == source or entity == at or entity == before:
+                            continue
+                        if is_rule:
+                            firings[0, np.uint64(filled)] = entity
+                            filled += counts[entity] == 0
+                            counts[entity] += 1
+                        if goes_on:
+                            share = walk_budget[walk] / (node_groups[at + 1] - node_groups[at])
+                            walks[num_walks, 0], walks[num_walks, 1] = entity, at
+                            walk_budget[num_walks] = share / (end - first)
+                            num_walks += 1
+                if filled > first_firing:
+                    for firing in range(np.uint64(first_firing), np.uint64(filled)):
+                        entity = np.uint32(firings[0, firing])
+                        firings[1, firing], counts[entity] = counts[entity], 0
+                    sets[0, num_sets], sets[1, num_sets] = starts.query[start], uses[child]
+                    sets[2, num_sets] = filled - first_firing
+                    num_sets += 1
+                if num_walks > first_walk:
+                    queue[queued, 0], queue[queued, 1] = child, first_walk
+                    queue[queued, 2] = num_walks
+                    queued += 1
+    return num_sets, filled, sets, firings

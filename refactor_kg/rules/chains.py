@@ -6,21 +6,22 @@ from torch import Tensor
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.logic.grounding.atoms import Floats
-from refactor_kg.ops.compiling.threads import available_threads
+from refactor_kg.ops.compiling.threads import available_threads, in_parts
 from refactor_kg.ops.walks.links import Links, Starts, Steps
 from refactor_kg.rules import chain_kernels
+from refactor_kg.rules.conclusions import Conclusions
 from refactor_kg.rules.table import (
     CHAIN_3,
     NONE,
     ROW_WIDTH,
     SAME,
-    Firings,
     distinct_rows,
     rule_rows,
 )
 
 MAX_LENGTH = 3
 _TABLE_ROWS_PER_EXAMPLE, _MOST_TABLE_ROWS = 128, 2**22
+_FIRST_ROOM = 2**16  # For firings, and for walks
 
 
 def typical_walks(facts: FactTable, arity: Tensor, length: int) -> float:
@@ -43,7 +44,9 @@ def mine_chains(
         length -= 1
     size = min(_MOST_TABLE_ROWS, _power_of_two(_TABLE_ROWS_PER_EXAMPLE * max(len(targets), 512)))
     tables = np.zeros((available_threads(), size, 3), np.int64)
-    chain_kernels.find_chains(links, starts, targets, length, budgets, tables)
+    in_parts(
+        chain_kernels.find_chains, len(tables), links, starts, targets, length, budgets, tables
+    )
     keys, examples, _ = tables[tables[:, :, 0] != chain_kernels.EMPTY].T
     rows = _decoded(keys, base)
     rows = np.where(rows[:, 1:2] & 1, _reversed(rows), rows)
@@ -64,16 +67,32 @@ class ChainRules:
         keys = np.zeros(len(rows), np.int64)
         for digit in rows[:, 1:].T + 1:
             keys = np.where(digit, keys * (links.num_steps + 1) + digit, keys)
-        self.uses = (2 * chains[:, None] + [0, 1]).ravel().astype(np.int32)
-        parents = len(np.unique(keys // (links.num_steps + 1)))
-        size = _power_of_two(2 * (len(keys) + 2 * parents) + links.num_steps)
-        self.trie = chain_kernels.build_trie(keys, links.num_steps + 1, size)
+        uses = (2 * chains[:, None] + [0, 1]).ravel()
+        self.trie, self._room = _trie(keys, uses, links.num_steps + 1), _FIRST_ROOM
 
-    def fire(self, starts: Starts) -> Firings:
+    def conclude(self, starts: Starts) -> list[Conclusions]:
         parts = min(available_threads(), max(1, len(starts.query)))
-        found = chain_kernels.count_groundings(self.links, self.trie, starts, self.budgets, parts)
-        query, entity, key_index, count = np.concatenate(found, 1)
-        return Firings(query, entity, self.uses[key_index], count)
+        while True:
+            arguments = self.links, self.trie, starts, self.budgets, self._room
+            found = in_parts(chain_kernels.count_groundings, parts, *arguments)
+            if all(num_sets >= 0 for num_sets, *_ in found):
+                return [
+                    Conclusions(*sets[:, :num_sets], *firings[:, :filled])
+                    for num_sets, filled, sets, firings in found
+                ]
+            self._room *= 2  # Kept, as the next batch will be much like this one.
+
+
+def _trie(keys: Ids, uses: Ids, base: int) -> chain_kernels.Trie:
+    prefixes = [keys]
+    for _ in range(MAX_LENGTH):
+        prefixes.append(prefixes[-1] // base)
+    nodes = np.sort(np.concatenate([np.arange(base), *prefixes]))
+    nodes = nodes[1:][nodes[1:] != nodes[:-1]]  # Each once, and without the empty key.
+    use = np.full(len(nodes), NONE)
+    use[np.searchsorted(nodes, keys)] = uses
+    children = np.append(np.searchsorted(nodes // base, nodes), len(nodes))
+    return chain_kernels.Trie._make(n.astype(np.int32) for n in (children, nodes % base - 1, use))
 
 
 def _power_of_two(above: int) -> int:

@@ -8,13 +8,14 @@ import torch
 from torch import Tensor
 
 from refactor_kg.facts.arrays import Ids
-from refactor_kg.facts.fact_table import FactTable, Queries, offsets
+from refactor_kg.facts.fact_table import FactTable, Queries, expand_ranges, offsets
 from refactor_kg.facts.mirrors import Units
 from refactor_kg.ops import Adjacency
 from refactor_kg.ops.distributed import ALONE, Shard
 from refactor_kg.ops.matching import BodyMatcher, Pattern
 from refactor_kg.ops.walks.links import Links, Starts, Steps
 from refactor_kg.rules import chains, constants, mappings, roles
+from refactor_kg.rules.conclusions import Conclusions
 from refactor_kg.rules.groundings import groundings
 from refactor_kg.rules.table import CHAIN_1, JOIN, USER, Firings, distinct_rows, frequent
 
@@ -48,6 +49,16 @@ class RuleGraph:
 
     def asked_roles(self, queries: Queries) -> Ids:
         return (self.first_role[queries.relation] + queries.position).numpy()
+
+    def one_atom_rules(self, examples: Tensor, budget: int) -> Ids:
+        """The chains of one atom that predict any of these facts."""
+        fact, slots = expand_ranges(self.facts.ptr[examples], self.facts.arity[examples])
+        queries = self.facts.queries(slots)
+        starts = self.steps.starts(queries, self.units.leaders(examples[fact]))
+        target, degree = queries.answer.numpy()[starts.query], self.adjacency.degree
+        is_cheaper = degree[target] <= degree[starts.entity]  # Only the target's links are read.
+        one_way = Starts._make(column[is_cheaper] for column in starts), target[is_cheaper]
+        return chains.mine_chains(self.links, *one_way, 1, self.steps.shares(budget))[0]
 
     def mine(
         self,
@@ -115,19 +126,24 @@ class Engine:
         self._added = {int(i): added[rules[i, 1]] for i in np.flatnonzero(rules[:, 0] == USER)}
 
     def fire(self, queries: Queries, hidden: Tensor) -> Firings:
+        """The same as `conclude`, with a row for each entity."""
+        return self.conclude(queries, hidden).firings()
+
+    def conclude(self, queries: Queries, hidden: Tensor) -> Conclusions:
         """Every rule but the role rules, which `roles` applies."""
         leaders = self.graph.units.leaders
         starts = self.graph.steps.starts(queries, leaders(hidden))
-        found = [self._chains.fire(starts), self._constants.fire(starts)]
-        found.append(self._mappings.fire(queries, hidden))
+        found = self._chains.conclude(starts) + self._constants.conclude(starts)
+        found += self._mappings.conclude(queries, hidden)
         for index, rule in self._added.items():
             if rule is not None:
                 query, answer, body = groundings(self.graph.matcher, rule, queries, hidden)
                 kept = (leaders(body) != leaders(hidden)[query, None]).all(1)
                 query, answer = query[kept], answer[kept]
                 use = 2 * index + (queries.position[query] == 0)
-                found.append(Firings.tally(query.numpy(), answer.numpy(), use.numpy()))
-        return Firings.cat(found)
+                firings = Firings.tally(query.numpy(), answer.numpy(), use.numpy())
+                found.append(Conclusions.of(firings))
+        return Conclusions.cat(found)
 
     def mirror_uses(self, queries: Queries, hidden: Tensor) -> Ids:
         """The rules of one atom that would give each answer from a mirror hidden with it."""
@@ -159,10 +175,13 @@ def _pooled(shard: Shard, rules: Ids, examples: Ids) -> tuple[Ids, Ids]:
 
 
 def stratified_sample(facts: FactTable, most: int, generator: torch.Generator) -> Tensor:
-    """At most `most` facts in random order; common relations give way, so rare ones keep theirs."""
+    """At most `most` facts in random order. Each relation has one, and then a share that grows
+    with the root of its size: rare ones need examples too, but common ones are asked about more."""
     order = torch.randperm(len(facts), generator=generator)
     if len(facts) <= most:
         return order
-    order = order[facts.relation[order].argsort(stable=True)]
-    rank = torch.arange(len(facts)) - offsets(facts.relation.bincount())[facts.relation[order]]
-    return order[rank.argsort(stable=True)[:most]][torch.randperm(most, generator=generator)]
+    order, sizes = order[facts.relation[order].argsort(stable=True)], facts.relation.bincount()
+    relation = facts.relation[order]
+    turn = (torch.arange(len(facts)) - offsets(sizes)[relation]) / sizes.pow(ALPHA)[relation]
+    return order[turn.argsort(stable=True)[:most]][torch.randperm(most, generator=generator)]
+ALPHA=.5

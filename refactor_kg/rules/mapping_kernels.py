@@ -7,11 +7,10 @@ head, a variable that the two atoms of a join share, or FREE.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import prange
 
 from refactor_kg.facts.arrays import Array
 from refactor_kg.ops import Adjacency
-from refactor_kg.ops.compiling.threads import compiled, threaded
+from refactor_kg.ops.compiling.threads import compiled
 from refactor_kg.ops.walks.links import MAX_POSITIONS
 from refactor_kg.rules.table import NONE
 
@@ -163,23 +162,8 @@ def _note_joins_from(
                 _note(found, (relation[example], *body), example)
 
 
-@threaded
-def count_groundings(
-    graph: Adjacency, rules: RuleTables, asked: Asked, budgets: tuple[int, int], parts: int
-) -> list[Array]:
-    """For each part, a column (query, entity, rule, count) per rule and entity that it proposes.
-
-    A mapping and a join each have a budget of facts to try for an atom. Over it, the atom is left
-    out whole, so what is found doesn't depend on ids.
-    """
-    results = [np.empty((4, 0), np.int32) for _ in range(parts)]
-    for part in prange(parts):
-        results[part] = _count_part(graph, rules, asked, budgets, part, parts)
-    return results
-
-
 @compiled
-def _count_part(
+def count_groundings(
     graph: Adjacency,
     rules: RuleTables,
     asked: Asked,
@@ -187,6 +171,11 @@ def _count_part(
     part: int,
     parts: int,
 ) -> Array:
+    """A column (query, entity, rule, count) per rule and entity that it proposes in this part.
+
+    A mapping and a join each have a budget of facts to try for an atom. Over it, the atom is left
+    out whole, so what is found doesn't depend on ids.
+    """
     ptr, member, entry_fact = graph.ptr, graph.member, graph.entry_fact
     node_groups, group_role, group_ptr = graph.node_groups, graph.group_role, graph.group_ptr
     first_role, terms = rules.first_role, rules.terms
@@ -228,7 +217,7 @@ def _count_part(
             values[term] = NONE if fresh >> term & 1 else values[term]
             term += 1
 
-    for query in range(np.int64(part), len(asked.relation), parts):
+    for query in range(part, len(asked.relation), parts):
         values[:] = NONE
         values[: asked.given.shape[1]] = asked.given[query]
         head, wanted, hidden = asked.relation[query], asked.position[query], asked.hidden[query]

@@ -10,9 +10,10 @@ from torch import Tensor
 from refactor_kg.facts.arrays import Array, Ids
 from refactor_kg.facts.fact_table import FactTable, Queries
 from refactor_kg.ops import Adjacency
-from refactor_kg.ops.compiling.threads import available_threads
+from refactor_kg.ops.compiling.threads import available_threads, in_parts
 from refactor_kg.ops.walks.links import MAX_POSITIONS
 from refactor_kg.rules import mapping_kernels
+from refactor_kg.rules.conclusions import Conclusions
 from refactor_kg.rules.mapping_kernels import FREE, SHARED
 from refactor_kg.rules.table import JOIN, MAPPING, NONE, Firings, rule_rows
 
@@ -66,12 +67,13 @@ class Mappings:
             slots_bound(rows, np.diff(roles)),
         )
 
-    def fire(self, queries: Queries, hidden: Tensor) -> Firings:
+    def conclude(self, queries: Queries, hidden: Tensor) -> list[Conclusions]:
         if not len(self.rule):
-            return Firings.cat([])
+            return []
         columns = queries.relation, queries.given[:, :MAX_POSITIONS], queries.position, hidden
         asked = mapping_kernels.Asked._make(column.contiguous().numpy() for column in columns)
         parts = min(available_threads(), max(1, len(queries)))
-        found = mapping_kernels.count_groundings(self.graph, self.tables, asked, _BUDGETS, parts)
-        query, entity, rule, count = np.concatenate(found, 1)
-        return Firings(query, entity, 2 * self.rule[rule].astype(np.int32), count)
+        arguments = self.graph, self.tables, asked, _BUDGETS
+        found = in_parts(mapping_kernels.count_groundings, parts, *arguments)
+        by_place = [Conclusions.of(Firings(*part)) for part in found]
+        return [sets._replace(use=2 * self.rule[sets.use]) for sets in by_place]

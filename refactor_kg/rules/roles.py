@@ -1,6 +1,6 @@
 """Domain and range rules: whatever fills one role tends to fill another.
 
-They apply to every entity, so they are scored as one sparse product and not as firings.
+They propose the same entities for every query of a role, so they are scored once a role.
 """
 
 from functools import cached_property
@@ -8,19 +8,15 @@ from functools import cached_property
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, csr_array
 from torch import Tensor
 
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.facts.mirrors import Units
-from refactor_kg.ops import Adjacency, Hypergraph, pass_messages
+from refactor_kg.ops import Adjacency
 from refactor_kg.ops.matching import expand_ids, expand_rows
 from refactor_kg.rules.table import ROLE, Firings, distinct_rows, rule_rows
-
-
-def damped(count: Tensor) -> Tensor:
-    """A rule's feature: its first grounding counts 1, and further ones ever less."""
-    return 1 + count.float().log()
+from refactor_kg.rules.terms import Terms, damped
 
 
 def held_roles(graph: Adjacency, entity: Ids, hidden: Ids, units: Units) -> tuple[Ids, Ids, Ids]:
@@ -56,47 +52,27 @@ class Roles:
         self.keys = self.asked * graph.num_roles + self.held
 
     def scores(self, asked: Ids, weight: Tensor, entity: Tensor | None = None) -> Tensor:
-        """`[queries, entities]` from a weight per rule; for all entities, or for these."""
-        holdings, features = self._all_holdings if entity is None else self._holdings(entity)
+        """`[queries, entities]` from a weight per role rule; for all entities, or for these."""
+        holders = self._holders if entity is None else self._features[entity.numpy()].tocsc()
         roles, of_query = np.unique(asked, return_inverse=True)
-        column, rule = self._rules_for(roles)
-        table = weight.new_zeros(self.graph.num_roles, max(2, len(roles)))
-        table[self.held[rule], column] = weight.index_select(0, torch.from_numpy(self.rule[rule]))
-        unused = table.new_empty(holdings.num_nodes, table.size(1))  # Facts of arity 1.
-        by_entity = pass_messages(holdings, unused, table, features)
-        return by_entity.t().contiguous().index_select(0, torch.from_numpy(of_query))
-
-    def scores_by_holders(self, asked: Ids, weight: Tensor) -> Tensor:
-        """The same without gradients, visiting only the entities that a rule proposes."""
-        scores = np.empty((len(asked), self.graph.num_entities), np.float32)
-        for role in np.unique(asked):
-            rules = slice(*np.searchsorted(self.asked, [role, role + 1]))
-            holders = self._features_by_role[:, self.held[rules]]
-            scores[asked == role] = holders @ weight.detach().numpy()[self.rule[rules]]
-        return torch.from_numpy(scores)
-
-    def _rules_for(self, asked: Ids) -> tuple[Ids, Ids]:
-        start, stop = np.searchsorted(self.asked, [asked, asked + 1])
-        return expand_ids(start, stop - start)
+        start, stop = np.searchsorted(self.asked, [roles, roles + 1])
+        row, rule = expand_ids(start, stop - start)
+        ranges = holders.indptr[self.held[rule]], holders.indptr[self.held[rule] + 1]
+        by_role = Terms(row, *ranges, holders.indices, holders.data).add_to(
+            weight.new_zeros(len(roles), holders.shape[0]),
+            weight.index_select(0, torch.from_numpy(rule)),
+        )
+        return by_role.index_select(0, torch.from_numpy(of_query))
 
     @cached_property
-    def _features(self) -> Tensor:
-        return damped(torch.from_numpy(np.diff(self.graph.group_ptr)))
+    def _features(self) -> csr_array:
+        """`[entities, roles]`"""
+        facts = torch.from_numpy(np.diff(self.graph.group_ptr))
+        return self.graph.role_matrix(damped(facts).numpy())
 
     @cached_property
-    def _features_by_role(self) -> csc_array:
-        return self.graph.role_matrix(self._features.numpy()).tocsc()
-
-    @cached_property
-    def _all_holdings(self) -> tuple[Hypergraph, Tensor]:
-        return self._holdings(torch.arange(self.graph.num_entities))
-
-    def _holdings(self, entity: Tensor) -> tuple[Hypergraph, Tensor]:
-        """A fact of one member for each role of each of these entities, and its feature."""
-        owner, group = expand_rows(self.graph.node_groups, entity.numpy())
-        member, role = map(torch.from_numpy, (owner[:, None], self.graph.group_role[group]))
-        holdings = Hypergraph.from_rows(member, role, len(entity), self.graph.num_roles)
-        return holdings, self._features[group]
+    def _holders(self) -> csc_array:
+        return self._features.tocsc()
 
     def fire(self, asked: Ids, entity: Ids, hidden: Ids) -> Firings:
         """For one candidate per query."""

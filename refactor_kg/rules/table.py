@@ -35,7 +35,7 @@ class Firings(NamedTuple):
     @classmethod
     def tally(cls, query: Ids, entity: Ids, use: Ids) -> Firings:
         """From a row per grounding."""
-        first, _, count = distinct_rows([query, entity, use])
+        first, _, count = distinct_rows([query, use, entity])
         return cls._make(
             ids.astype(np.int32) for ids in (query[first], entity[first], use[first], count)
         )

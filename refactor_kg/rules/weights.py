@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from refactor_kg.facts.arrays import Array, Ids
 from refactor_kg.rules.table import (
+    CHAIN_1,
     JOIN,
     MAPPING,
     NUM_KINDS,
@@ -84,10 +85,6 @@ class RuleWeights(nn.Module):
         better = (hits.square() / cases.clamp(min=1)).argmax(1).masked_fill(self._is_undirected, 0)
         return hits.gather(1, better[:, None])[:, 0], cases.gather(1, better[:, None])[:, 0]
 
-    def confidence(self, support: Tensor, prior_misses: float = 0) -> Tensor:
-        """`[rules, 2]`: in each direction, the share of its proposals that were the answer."""
-        return support[:, None] / (support[:, None] + self.misses + prior_misses).clamp(min=1)
-
     @property
     def pooled_confidence(self) -> Tensor:
         return self._over_directions(self.support)
@@ -101,13 +98,17 @@ class RuleWeights(nn.Module):
         scale = lift.new_tensor([0.3, 0.2, 3, 2, 0.2])  # So that one learning rate suits them all.
         return torch.stack(columns, 2) * scale * (support >= self.needed)[:, :, None]
 
-    def forward(self, features: Tensor) -> Tensor:
-        shared = torch.linalg.vecdot(features, self.shared.index_select(0, self.rules[:, 0]))
-        return shared + self.own * (features[:, :, 0] > 0)
+    def forward(self, features: Tensor, rule: Tensor) -> Tensor:
+        """The weights of these rules, from a row of features for each."""
+        kind = self.rules[:, 0].index_select(0, rule)
+        # With no hit, a chain of one atom is a warning, as the rule of an entity with itself is.
+        kind = kind.masked_fill((kind == CHAIN_1) & (features[:, 1] == 0), SAME)
+        shared = (features @ self.shared.t()).gather(1, kind[:, None])[:, 0]
+        return shared + self.own.index_select(0, rule) * (features[:, 0] > 0)
 
     @torch.no_grad()
     def settle(self, features: Tensor) -> None:
-        self.weight = self(features)[0]
+        self.weight = self(features[0], torch.arange(len(self.rules), device=features.device))
 
     def start_here(self) -> None:
         self.own_start, self.shared_start = self.own.detach().clone(), self.shared.detach().clone()
@@ -141,8 +142,8 @@ class RuleWeights(nn.Module):
             self.hits[fuller], self.misses[fuller] = new_hits[fuller], new_misses[fuller]
 
     def _over_directions(self, support: Tensor) -> Tensor:
-        """One cautious confidence per rule."""
-        both = self.confidence(support, _PRIOR_MISSES)
+        """One cautious confidence per rule: the share of its proposals that were the answer."""
+        both = support[:, None] / (support[:, None] + self.misses + _PRIOR_MISSES)
         return torch.where(self._is_undirected, both[:, 0], both.prod(1).sqrt())
 
     @property

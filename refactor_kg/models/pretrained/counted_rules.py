@@ -15,7 +15,6 @@ from refactor_kg.facts.fact_table import FactTable, expand_ranges
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.models.pretrained.config import CountingConfig
 from refactor_kg.models.pretrained.sampling import Hashes, example_limits, lowest_of_each_group
-from refactor_kg.ops.compiling.threads import compiled
 from refactor_kg.ops.distributed import ALONE, Shard
 from refactor_kg.rules.atoms import AtomCodec, RuleAtoms
 from refactor_kg.rules.chains import MAX_LENGTH, typical_walks
@@ -31,7 +30,6 @@ from refactor_kg.rules.table import (
     NUM_KINDS,
     SAME,
     USER,
-    Firings,
     distinct_rows,
     rule_rows,
 )
@@ -211,16 +209,16 @@ class CountedRules:
         """These rules in place of the present ones. Processes take batches in turn."""
         engine, graph_index = replace(self, rows=rows).engine, self.graph_index
         record, reached = np.zeros((2, 2 * len(rows)), np.int64), np.zeros_like(self.reached)
-        is_known = np.zeros((_QUERIES_AT_ONCE, graph_index.num_entities), bool)
         batches = self.example_slots.split(_QUERIES_AT_ONCE) if len(self.examples) else ()
         for slots in batches[shard.turns]:
             queries = graph_index.facts.queries(slots)
-            known = tuple(ids.numpy() for ids in graph_index.known.answers(queries))
-            is_known[known] = True
-            firings = engine.fire(queries, graph_index.slot_fact[slots])
-            is_reached = _tally(firings, rows, queries.answer.numpy(), is_known, record)
+            sets = engine.conclude(queries, graph_index.slot_fact[slots])
+            is_hit, missed = sets.judged(queries, graph_index.known, graph_index.num_entities)
+            np.add.at(record[0], sets.use[is_hit], 1)
+            np.add.at(record[1], sets.use, missed)
+            is_reached = np.zeros((len(queries), NUM_KINDS), np.int64)
+            is_reached[sets.query[is_hit], rows[sets.use[is_hit] >> 1, 0]] = 1
             np.add.at(reached, self.graph.asked_roles(queries), is_reached)
-            is_known[known] = False
         record, reached = (shard.summed(torch.from_numpy(n)).numpy() for n in (record, reached))
         hits, misses = record.reshape(2, -1, 2)
         return replace(self, rows=rows, hits=hits, misses=misses, reached=reached)
@@ -261,16 +259,3 @@ def _chain_length(graph_index: GraphIndex, config: CountingConfig) -> int:
     is_saturated = typical_walks(facts, arity, 2) > np.count_nonzero(graph_index.adjacency.degree)
     is_too_dense = is_saturated and typical_walks(facts, arity, MAX_LENGTH) > config.walk_budget
     return min(config.max_length, MAX_LENGTH - int(is_too_dense))
-
-
-@compiled
-def _tally(firings: Firings, rows: Array, answer: Array, is_known: Array, record: Array) -> Array:
-    """Add to the hits and misses. Returns which kinds of rule proposed each query's answer."""
-    is_reached = np.zeros((len(answer), NUM_KINDS), np.int64)
-    for firing, use in enumerate(firings.use):
-        query, entity = firings.query[firing], firings.entity[firing]
-        record[1, use] += not is_known[query, entity]
-        if entity == answer[query]:
-            record[0, use] += 1
-            is_reached[query, rows[use >> 1, 0]] = 1
-    return is_reached

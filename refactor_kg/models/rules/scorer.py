@@ -13,21 +13,22 @@ from refactor_kg.evaluation.split import Split
 from refactor_kg.explain.scored import Reasons
 from refactor_kg.explain.via import Via
 from refactor_kg.facts import FactTable
-from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.arrays import Array, Ids
 from refactor_kg.facts.fact_table import Queries, expand_ranges
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.overlap import Overlap
 from refactor_kg.models.rules.base import RuleHolder
 from refactor_kg.models.rules.method import Rules
 from refactor_kg.models.rules.reasons import FiredRules, rule_reasons
+from refactor_kg.rules.conclusions import Conclusions
 from refactor_kg.rules.engine import Engine, RuleGraph, stratified_sample
 from refactor_kg.rules.formulas import as_rule, patterns
 from refactor_kg.rules.mappings import per_fact
-from refactor_kg.rules.roles import damped
 from refactor_kg.rules.table import CONSTANT, ROLE, USER, Firings, rule_rows
+from refactor_kg.rules.terms import damped
 from refactor_kg.rules.weights import RuleWeights
 from refactor_kg.training import History, Plan, ResumableBatches, Run, Scorer, Trainable, Training
-from refactor_kg.training.negative_sampling import Negatives, Proposals, add_scores, filtered_loss
+from refactor_kg.training.negative_sampling import Negatives, Proposals, filtered_loss
 
 _BATCH_SIZES = 16, 128
 MIN_STEPS = 40
@@ -58,9 +59,9 @@ class RuleScorer(RuleHolder, Trainable):
         return self._engine
 
     def forward(self, queries: Queries) -> Tensor:
-        queries, weight = queries.to("cpu"), self.weights.weight.cpu()
-        firings = self.engine.fire(queries, torch.full((len(queries),), -1))
-        return add_scores(self._role_scores(queries), _terms(firings, weight)).to(self.device)
+        queries = queries.to("cpu")
+        sets = self.engine.conclude(queries, torch.full((len(queries),), -1))
+        return self._add_terms(self._role_scores(queries), sets).to(self.device)
 
     def observe(self, facts: FactTable) -> None:
         if self._engine is not None and facts.member is not self._engine.graph.facts.member:
@@ -70,14 +71,14 @@ class RuleScorer(RuleHolder, Trainable):
             self.weights.settle(self._features)
 
     def explain(self, query: Queries, hidden: int, via: Via | None = None) -> Reasons:
-        without, weight = torch.tensor([hidden]), self.weights.weight.cpu()
-        firings, roles = self.engine.fire(query, without), self.engine.fire_roles(query, without)
-        scores = self._role_scores(query)
+        without, scores = torch.tensor([hidden]), self._role_scores(query)
         scores[0, query.answer] = 0
-        firings = Firings.cat([firings, roles])
+        roles = Conclusions.of(self.engine.fire_roles(query, without))
+        sets = Conclusions.cat([self.engine.conclude(query, without), roles])
+        firings = sets.firings()
         fired = self._fired(firings.where(firings.entity == int(query.answer)))
         rules = rule_reasons(self.engine.graph, self.writer, fired, query, hidden, via)
-        return Reasons(add_scores(scores, _terms(firings, weight))[0], rules)
+        return Reasons(self._add_terms(scores, sets)[0], rules)
 
     def rebind(self, source: Scorer, run: Run) -> None:
         self._take_rules_of(source)
@@ -123,45 +124,43 @@ class RuleScorer(RuleHolder, Trainable):
         return torch.optim.Adagrad([own, shared], initial_accumulator_value=1.0)
 
     def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
-        assert self._features is not None
-        engine, num_rules = self.engine, len(self.weights.rules)
         for slots in batches.passes(lambda: self._examples.split(self._batch_size)):
             share = batches.own_share(len(slots))
             queries, hidden = self._posed(slots[share.rows])
-            firings, roles = engine.fire(queries, hidden), engine.fire_roles(queries, hidden)
-            proposed, weight = len(firings.query), self.weights(self._features).cpu()
-            firings = Firings.cat([firings, roles])
-            # A rule that proposes the answer has this very fact in its record.
-            rule = firings.use >> 1
-            is_hit = firings.entity == queries.answer.numpy()[firings.query]
-            has_fact = np.zeros((len(queries), num_rules), bool)
-            has_fact[firings.query[is_hit], rule[is_hit]] = True
-            left_out = firings.use + 2 * num_rules * has_fact[firings.query, rule]
-            terms = _terms(firings._replace(use=left_out), weight.flatten())
-            loss = self._loss(queries, terms, proposed, weight[0], batches)
-            yield share.of_sum(len(queries) * loss)
+            yield share.of_sum(len(queries) * self._loss(queries, hidden, batches))
 
-    def _loss(
-        self,
-        queries: Queries,
-        terms: Proposals,
-        proposed: int,
-        weight: Tensor,
-        batches: ResumableBatches,
-    ) -> Tensor:
-        """After `proposed` terms come the answers' role rules, without their own facts."""
-        roles, asked = self.engine.roles, self.engine.graph.asked_roles(queries)
-        graph_index, rows = self.graph_index, torch.arange(len(queries))
+    def _loss(self, queries: Queries, hidden: Tensor, batches: ResumableBatches) -> Tensor:
+        engine, graph_index, rows = self.engine, self.graph_index, torch.arange(len(queries))
+        sets, held = engine.conclude(queries, hidden), engine.fire_roles(queries, hidden)
+        # A rule that proposes the answer has this very fact in its record.
+        weight = self._weights_in_training(sets.use >> 1, sets.has(queries.answer.numpy()))
+        role_weight = self._weights_in_training(engine.roles.rule, left_out=False)
+        terms = self._weights_in_training(held.use >> 1, left_out=True)
+        terms = terms * damped(torch.from_numpy(held.groundings))
+        answers = terms.new_zeros(len(queries)).index_add(0, torch.from_numpy(held.query), terms)
+        asked = engine.graph.asked_roles(queries)
         if not self.method.sampled:
-            scores = roles.scores(asked, weight)
-            scores[rows, queries.answer] = 0
-            return filtered_loss(add_scores(scores, terms), queries, graph_index.known)
-        fired = Proposals._make(column[:proposed] for column in terms)
-        generator = batches.own_generator()
+            scores = engine.roles.scores(asked, role_weight)
+            scores[rows, queries.answer] = answers
+            return filtered_loss(sets.add_to(scores, weight), queries, graph_index.known)
+        fired, generator = _proposals(sets, weight.detach()), batches.own_generator()
         negatives = Negatives.of(queries, graph_index, fired, _PROPOSED_NEGATIVES, generator)
-        scores = roles.scores(asked, weight, negatives.entity)
-        scores[rows, negatives.columns(queries.answer)] = 0
-        return negatives.loss(negatives.add(scores, terms), queries, graph_index.known)
+        scores = engine.roles.scores(asked, role_weight, negatives.entity)
+        scores[rows, negatives.columns(queries.answer)] = answers
+        sets = sets.renumbered(negatives.columns(fired.entity).numpy())
+        return negatives.loss(sets.add_to(scores, weight), queries, graph_index.known)
+
+    def _weights_in_training(self, rules: Array, left_out: Array | bool) -> Tensor:
+        """Where `left_out`, a rule's record is without one of its hits."""
+        assert self._features is not None
+        rule = rules.astype(np.int64)
+        row = torch.from_numpy(rule + len(self.weights.rules) * left_out).to(self.device)
+        features = self._features.flatten(0, 1).index_select(0, row)
+        return self.weights(features, torch.from_numpy(rule).to(self.device)).cpu()
+
+    def _add_terms(self, scores: Tensor, sets: Conclusions) -> Tensor:
+        weight = self.weights.weight.cpu().index_select(0, torch.from_numpy(sets.use >> 1))
+        return sets.add_to(scores, weight)
 
     @property
     def _batch_size(self) -> int:
@@ -187,9 +186,8 @@ class RuleScorer(RuleHolder, Trainable):
         return self.graph_index.facts.queries(slots), self.graph_index.slot_fact[slots]
 
     def _role_scores(self, queries: Queries) -> Tensor:
-        asked, weight = self.engine.graph.asked_roles(queries), self.weights.weight.cpu()
-        if self.method.sampled:
-            return self.engine.roles.scores_by_holders(asked, weight)
+        asked = self.engine.graph.asked_roles(queries)
+        weight = self.weights.weight.cpu()[self.engine.roles.rule]
         return self.engine.roles.scores(asked, weight)
 
     def _take_rules_of(self, source: Scorer) -> None:
@@ -234,6 +232,8 @@ class RuleScorer(RuleHolder, Trainable):
         posed = facts.queries(slots), sample[hidden]
         mined = run.journal.once("rules: mining", lambda: graph.mine(*posed, *limits, run.shard))
         self.weights.add(*mined)
+        if asked is not None:
+            self._add_warnings(graph, ~asked & torch.isin(facts.relation, posed[0].relation), run)
         is_wanted = np.ones(len(self.weights.rules), bool)
         for rule in (*map(as_rule, method.removed), *self.writer.added):
             is_wanted[self.writer.matches(self.weights.rows, rule)] = False
@@ -242,6 +242,13 @@ class RuleScorer(RuleHolder, Trainable):
         self.weights.add(rule_rows(USER, index), np.zeros_like(index))
         self._engine = Engine(self.weights.rows, graph, method.walk_budget, self._added)
         self._examples = slots[torch.randperm(len(slots), generator=generator)]
+
+    def _add_warnings(self, graph: RuleGraph, is_unasked: Tensor, run: Run) -> None:
+        """The rules of one atom that predict only facts unlike the validation facts."""
+        usable = is_unasked.nonzero().flatten()
+        sample = stratified_sample(graph.facts[usable], self.method.max_examples, run.generator())
+        rows = graph.one_atom_rules(usable[sample], self.method.walk_budget)
+        self.weights.add(rows, np.zeros(len(rows), np.int64))
 
     def count(self, run: Run) -> tuple[np.ndarray, np.ndarray]:
         """Each rule's hits and misses on the examples. Other known answers are neither."""
@@ -257,19 +264,15 @@ class RuleScorer(RuleHolder, Trainable):
         """Hits, misses, and which examples there was time for. Processes take batches in turn."""
         engine, is_counted = self.engine, np.zeros(len(self._examples))
         hits, misses = np.zeros((2, 2 * len(self.weights.rules)))
-        is_known = np.zeros((self._batch_size, self.num_entities), bool)
         batches = torch.arange(len(self._examples)).split(self._batch_size)
         for batch in batches[run.shard.turns]:
             queries, hidden = self._posed(self._examples[batch])
-            firings = engine.fire(queries, hidden)
-            known = tuple(ids.numpy() for ids in self.graph_index.known.answers(queries))
-            is_known[known] = True
-            is_hit = firings.entity == queries.answer.numpy()[firings.query]
-            np.add.at(hits, firings.use[is_hit], 1.0)
+            sets = engine.conclude(queries, hidden)
+            is_hit, missed = sets.judged(queries, self.graph_index.known, self.num_entities)
+            np.add.at(misses, sets.use, missed.astype(float))
+            np.add.at(hits, sets.use[is_hit], 1.0)
             np.add.at(hits, engine.fire_roles(queries, hidden).use, 1.0)
             np.add.at(hits, engine.mirror_uses(queries, hidden), 1.0)
-            np.add.at(misses, firings.use[~is_known[firings.query, firings.entity]], 1.0)
-            is_known[known] = False
             is_counted[batch.numpy()] = 1
             if run.clock.is_over:
                 break
@@ -277,6 +280,9 @@ class RuleScorer(RuleHolder, Trainable):
         return tuple(run.shard.summed(total).numpy() for total in totals)
 
 
-def _terms(firings: Firings, weight: Tensor) -> Proposals:
-    query, entity, use, count = map(torch.from_numpy, firings)
-    return Proposals(query.long(), entity.long(), weight.index_select(0, use >> 1) * damped(count))
+def _proposals(sets: Conclusions, weight: Tensor) -> Proposals:
+    """From a weight per set, without gradients."""
+    query, entity = sets.query.astype(np.int64).repeat(sets.size), sets.entity.astype(np.int64)
+    terms = damped(torch.from_numpy(sets.groundings))
+    terms *= torch.from_numpy(weight.numpy().repeat(sets.size))
+    return Proposals(torch.from_numpy(query), torch.from_numpy(entity), terms)
