@@ -188,10 +188,20 @@ def count_groundings(
                 first_firing, first_walk = filled, num_walks
                 while way:
                     group, walk, way = ways[way, 0], ways[way, 1], ways[way, 2]
-                    at, before, first, end = walks[walk, 0], walks[walk, 1], ptr[group], ptr[group + 1]
+                    at, before, first, end = (
+                        walks[walk, 0],
+                        walks[walk, 1],
+                        ptr[group],
+                        ptr[group + 1],
+                    )
                     for link in range(np.uint32(first), np.uint32(end)):
                         entity = np.uint32(other[link])
-                        if fact[link] == hidden or entity == source or entity == at or entity == before:
+                        if (
+                            fact[link] == hidden
+                            or entity == source
+                            or entity == at
+                            or entity == before
+                        ):
                             continue
                         if is_rule:
                             firings[0, np.uint64(filled)] = entity

@@ -76,7 +76,9 @@ class Conclusions(NamedTuple):
         """In place, `weight × damped(groundings)` from a weight per set, to `[queries, entities]`
         on the CPU."""
         stop, feature = self.size.cumsum(), damped(torch.from_numpy(self.groundings)).numpy()
-        return Terms(self.query, stop - self.size, stop, self.entity, feature).add_to(scores, weight)
+        return Terms(self.query, stop - self.size, stop, self.entity, feature).add_to(
+            scores, weight
+        )
 
 
 @compiled

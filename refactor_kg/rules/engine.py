@@ -23,6 +23,7 @@ UserRule = tuple[Pattern, list[Pattern]] | None  # None where the graph lacks on
 
 _WIDE_RULE_COST = 16  # In chains: those share their walks, but each of these is matched alone.
 _HUB_DAMPING = 0.4  # Of the degree-weighted path count (Himmelstein and Baranzini, 2015)
+_SIZE_EXPONENT = 0.75  # A relation with 16 times the facts has 8 times the examples.
 
 
 class RuleGraph:
@@ -176,12 +177,14 @@ def _pooled(shard: Shard, rules: Ids, examples: Ids) -> tuple[Ids, Ids]:
 
 def stratified_sample(facts: FactTable, most: int, generator: torch.Generator) -> Tensor:
     """At most `most` facts in random order. Each relation has one, and then a share that grows
-    with the root of its size: rare ones need examples too, but common ones are asked about more."""
+    with its size, but more slowly: rare ones need examples too, yet common ones are asked about
+    more."""
     order = torch.randperm(len(facts), generator=generator)
     if len(facts) <= most:
         return order
     order, sizes = order[facts.relation[order].argsort(stable=True)], facts.relation.bincount()
     relation = facts.relation[order]
-    turn = (torch.arange(len(facts)) - offsets(sizes)[relation]) / sizes.pow(ALPHA)[relation]
+    turn = (torch.arange(len(facts)) - offsets(sizes)[relation]) / sizes.pow(_SIZE_EXPONENT)[
+        relation
+    ]
     return order[turn.argsort(stable=True)[:most]][torch.randperm(most, generator=generator)]
-ALPHA=.5

@@ -20,12 +20,17 @@ class Rules(Method):
         min_support: The fewest facts that a chain must predict. A rule with constants needs 2.
         max_rules: Of each family, per head. A head with more asks for more support.
         walk_budget: The most walks per hop from one entity.
-        max_examples: Facts to mine and count on. Rare relations keep all of theirs.
+        max_examples: Facts to mine and count on. A rare relation has more than its share.
         epochs: Passes over those facts to fit the weights.
         added: Your own rules, such as `"born_in(?x, ?y) => lives_in(?x, ?y)"`.
         removed: Rules never to use.
         sampled: Whether a training step scores only a sample of the entities. By default, on a
             large graph.
+
+    Example:
+        >>> method = rk.models.Rules(max_length=2, added="child(?y, ?x) => parent(?x, ?y)")
+        >>> method.added
+        ('child(?y, ?x) => parent(?x, ?y)',)
     """
 
     name: ClassVar[str] = "rules"
