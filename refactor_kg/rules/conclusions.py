@@ -92,6 +92,7 @@ def _judge(
     misses: Array,
 ) -> None:
     """`known_for` holds 1 + the last query that had each entity as a known answer."""
+    # Unsigned indices spare Numba its test for negative ones.
     end, query, entities = np.uint64(0), -1, sets.entity
     for index in range(len(sets.size)):
         if sets.query[index] != query:

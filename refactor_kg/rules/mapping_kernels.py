@@ -109,8 +109,12 @@ def find_mappings(graph: Adjacency, relation: Array, examples: Array) -> Array:
         near = np.unique(around[:count])
         near = near[near != example]
         widths = _note_overlaps(graph, relation, example, near, found)
-        for fact in near[np.argsort(-widths, kind="mergesort")[:_JOINED]]:
-            _note_joins_from(graph, relation, example, fact, beyond, found)
+        left = _JOINED
+        for width in range(len(head), -1, -1):  # The widest first. A sort is slow to compile.
+            for index, fact in enumerate(near):
+                if left and widths[index] == width:
+                    _note_joins_from(graph, relation, example, fact, beyond, found)
+                    left -= 1
     rows = np.empty((len(found), 6), np.int64)
     for row, (rule, record) in enumerate(found.items()):
         for column in range(5):
@@ -218,8 +222,8 @@ def count_groundings(
             term += 1
 
     for query in range(part, len(asked.relation), parts):
-        values[:] = NONE
-        values[: asked.given.shape[1]] = asked.given[query]
+        for term in range(len(values)):
+            values[term] = asked.given[query, term] if term < asked.given.shape[1] else NONE
         head, wanted, hidden = asked.relation[query], asked.position[query], asked.hidden[query]
         for rule in range(rules.ptr[head], rules.ptr[head + 1]):
             is_join = first_role[rule, 1] != NONE
@@ -237,7 +241,7 @@ def count_groundings(
                 matched[matches] = entry_fact[entry]
                 matches += fits and entry_fact[entry] != hidden
             if filled + budget > out.shape[1]:
-                out = np.concatenate((out, np.empty((4, filled + budget), np.int32)), axis=1)
+                out = _resized(out, filled, 2 * (filled + budget))
             first_column = filled
             for match in range(matches):
                 _, first_fresh = bind(rule, atom, matched[match])
@@ -254,4 +258,13 @@ def count_groundings(
                 entity = out[1, column]
                 out[0, column], out[2, column], out[3, column] = query, rule, counts[entity]
                 counts[entity] = 0
-    return out[:, :filled].copy()
+    return _resized(out, filled, filled)
+
+
+@compiled
+def _resized(table: Array, filled: int, columns: int) -> Array:
+    resized = np.empty((len(table), columns), np.int32)
+    for row in range(len(table)):
+        for column in range(filled):  # Copying a slice is slow to compile.
+            resized[row, column] = table[row, column]
+    return resized

@@ -124,9 +124,33 @@ def test_role_scores_are_the_sum_of_each_candidate_s_firings():
         fired = roles.fire(np.full_like(everyone, role), everyone, np.full_like(everyone, -1))
         terms = weight.numpy()[fired.use // 2] * (1 + np.log(fired.groundings))
         expected = np.bincount(fired.entity, terms, graph.num_nodes)
-        for scores in (roles.scores, roles.scores_by_holders):
-            found = scores(np.array([role, 3, role]), weight).numpy()
-            assert found[::2] == pytest.approx(np.stack([expected] * 2), abs=1e-4)
+        asked, some = np.array([role, 3, role]), torch.tensor([2, 7, 8])
+        found = roles.scores(asked, weight[roles.rule]).numpy()
+        assert found[::2] == pytest.approx(np.stack([expected] * 2), abs=1e-4)
+        assert roles.scores(asked, weight[roles.rule], some).numpy() == pytest.approx(
+            found[:, some]
+        )
+
+
+def test_too_little_room_changes_no_count(monkeypatch):
+    graph = rk.datasets.generate_world(12).graph
+    rules, indexed = mined(graph)
+    posed = graph.table.queries(), graph.table.slot_facts()[0]
+    expected = Engine(rules, indexed, 10**6, []).fire(*posed)
+    monkeypatch.setattr("refactor_kg.rules.chains._FIRST_ROOM", 1)
+    assert all(map(np.array_equal, Engine(rules, indexed, 10**6, []).fire(*posed), expected))
+
+
+def test_a_link_becomes_a_warning_if_validation_facts_never_have_one():
+    pairs = [(f"p{i}", f"c{(i + step) % 40}") for i in range(200) for step in (0, 1)]
+    facts = [(p, "visited", c) for p, c in pairs] + [(p, "likes", c) for p, c in pairs[::3]]
+    facts += [(f"p{i}", "likes", f"c{(i + 5) % 40}") for i in range(100)]
+    valid = [(f"p{i}", "likes", f"c{(i + 5) % 40}") for i in range(100, 200)]
+    predictor = rk.LinkPredictor(rk.models.Rules(max_length=1))
+    predictor.fit(*map(rk.KnowledgeGraph.from_facts, (facts, valid)))
+    weights, rule = predictor.scorer.weights, as_rule("visited(?x, ?y) => likes(?x, ?y)")
+    (weight,) = weights.weight[predictor.scorer.writer.matches(weights.rows, rule)]
+    assert weight < -2
 
 
 def test_the_budget_leaves_out_a_hub_s_crowd_but_not_its_rare_links():
@@ -147,8 +171,9 @@ def test_a_head_with_too_many_rules_asks_for_more_support():
     assert (kept[:, 2].tolist(), needed.tolist()) == ([0, 4], [4, 2])
 
 
-def test_sampling_spares_rare_relations():
-    facts = [(i, "common", i + 1) for i in range(500)] + [(i, "rare", i) for i in range(5)]
+def test_sampling_favours_rare_relations_and_leaves_none_out():
+    sizes = {"common": 1600, "rare": 100, "single": 1}
+    facts = [(i, name, i + 1) for name, size in sizes.items() for i in range(size)]
     table = rk.KnowledgeGraph.from_facts(facts).table
-    sample = stratified_sample(table, 50, torch.Generator().manual_seed(0))
-    assert table.relation[sample.unique()].bincount().tolist() == [45, 5]
+    sample = stratified_sample(table, 91, torch.Generator().manual_seed(0))
+    assert table.relation[sample.unique()].bincount().tolist() == [80, 10, 1]
