@@ -23,7 +23,8 @@ from refactor_kg.facts import FactTable
 from refactor_kg.facts.answers import AnswerIndex
 
 LEARNING_SECONDS = {"FB15k-237": (20, 200), "WN18RR": (10, 60)}
-METHODS = {"`rules`, 3,000 examples": rk.models.Rules(max_examples=3000), "`rules`": "rules"}
+METHODS = {f"`rules`, {n:,} examples": rk.models.Rules(max_examples=n) for n in (3000, 8000)}
+METHODS["`rules`"] = rk.models.Rules()
 
 
 def triples(facts: FactTable) -> list[anyburl.Triple]:

@@ -32,8 +32,8 @@ from refactor_kg.training.negative_sampling import Negatives, Proposals, filtere
 
 _BATCH_SIZES = 16, 128
 MIN_STEPS = 40
-_MOST_TRAINING_SCORES = 35 * 10**7
-_PROPOSED_NEGATIVES, _USUAL_NEGATIVES = 32, 2800  # On a large graph: per query, and in all.
+_MOST_TRAINING_SCORES = 5 * 10**8
+_PROPOSED_NEGATIVES, _USUAL_NEGATIVES = 32, 4000  # On a large graph: per query, and in all.
 _NEGLIGIBLE_SHARE = 0.01  # So few withheld facts aren't worth learning everything again.
 
 
