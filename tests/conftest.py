@@ -18,12 +18,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 TESTS = Path(__file__).parent
-# These reach every kernel that runs in parts. The rest get one thread, as the workers fill the cores.
+# These reach every kernel that runs in parts. The rest get one thread: the workers fill the cores.
 ON_TWO_THREADS = (
     "ops",
     "rules",
+    "nn/axioms",
     "nn/kge",
-    "models/energies",
     "models/ensemble",
     "tasks/audit/test_clues.py",
 )
@@ -31,7 +31,7 @@ ON_TWO_THREADS = (
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtestloop():
-    """Searching the imported modules for garbage, again and again, would take a tenth of the run."""
+    """Modules are never garbage, yet every full collection would search them."""
     gc.freeze()
     try:
         return (yield)
@@ -60,6 +60,12 @@ def real_data():
     if not folder:
         pytest.skip("REFACTOR_KG_DATA names no folder")
     return Path(folder)
+
+
+@pytest.fixture
+def few_rule_steps(monkeypatch):
+    """For tests that don't ask how good the rules' weights are."""
+    monkeypatch.setattr("refactor_kg.models.rules.scorer.MIN_STEPS", 4)
 
 
 @pytest.fixture

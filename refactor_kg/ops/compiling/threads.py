@@ -43,17 +43,23 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         update_wrapper(self, function)
         self.py_func, self.targetoptions = function, options  # Numba inlines by these names.
+        self._cached: Any = None
         self._entries: dict[bytes, Callable[..., Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
-        return self.entry_for(*arguments)(*arguments)
+        return self._dispatcher(arguments)(*arguments)
 
     def entry_for(self, *arguments: Any) -> Callable[..., Any]:
-        """The machine code for arguments of these types."""
+        """The machine code for these arrays, numbers and tuples, compiled on this thread."""
         if (types := compute_fingerprint(arguments)) not in self._entries:
-            kernel = cached_kernel(self.py_func, self.targetoptions, arguments)
-            self._entries[types] = kernel.compile(tuple(map(numba.typeof, arguments)))
+            signature = tuple(map(numba.typeof, arguments))
+            self._entries[types] = self._dispatcher(arguments).compile(signature)
         return self._entries[types]
+
+    def _dispatcher(self, arguments: tuple[Any, ...]) -> Any:
+        if self._cached is None:
+            self._cached = cached_kernel(self.py_func, self.targetoptions, arguments)
+        return self._cached
 
     @cached_property
     def _callee(self) -> Any:
@@ -96,7 +102,8 @@ def in_parts(kernel: Kernel, parts: int, *arguments: Any) -> list[Any]:
         numba.set_num_threads(threads)
         if torch.get_num_threads() != torch_threads:  # Numba's start-up resets OpenMP's count.
             torch.set_num_threads(torch_threads)
-        _call_on_threads(ctypes.cast(callback, ctypes.c_void_p).value, parts)
+        # `ctypes.cast` would make a reference cycle, which would keep the arguments alive.
+        _call_on_threads(ctypes.c_void_p.from_buffer(callback).value, parts)
     for result in results:
         if isinstance(result, BaseException):
             raise result
