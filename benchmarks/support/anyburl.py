@@ -1,4 +1,4 @@
-"""Runs AnyBURL (Meilicke et al., 2019) from its jar, on one thread, and times it in CPU seconds."""
+"""Runs AnyBURL from its jar, on one thread, and times it in CPU seconds."""
 
 import json
 import subprocess
