@@ -13,7 +13,7 @@ from refactor_kg.evaluation.probabilities import Probabilities
 from refactor_kg.facts.answers import AnswerIndex, nearest_places
 from refactor_kg.facts.fact_table import Queries
 
-_QUERIES_AT_ONCE, _ROLES_AT_ONCE = 1024, 8
+_QUERIES_AT_ONCE, _ROLES_AT_ONCE = 2048, 4
 
 type Pairs = tuple[Tensor, Tensor]  # (query, entity)
 

@@ -47,32 +47,33 @@ def complete(
     search = Search(chosen, bool(target) and chosen[0] in target, excluded, shard)
     least = _TARGET_POOL if search.is_thorough and not clock.is_limited else _SMALLEST_POOL
     least = affordable_queries(least, len(graph.entities), -shard.highest(-clock.seconds_left))
-    pool = _pool(fitted, least + _POOL_PER_PLACE * k, search, clock)
+    pool, is_hurried = _pool(fitted, least + _POOL_PER_PLACE * k, search, clock)
+    pool = pool[:k] if is_hurried else pool
     odds, order = judge.log_odds(pool, shard=shard).sort(descending=True, stable=True)
     best = graph.with_table(pool[order[:k]]).facts()
     return list(zip(best, fitted.calibration.probability(odds[:k]).tolist(), strict=True))
 
 
-def _pool(fitted: Fitted, size: int, search: Search, clock: Clock) -> FactTable:
-    """The facts with the best rough odds: mirrors that the graph lacks, and answers."""
+def _pool(fitted: Fitted, size: int, search: Search, clock: Clock) -> tuple[FactTable, bool]:
+    """The facts with the best rough odds first, and whether time ran out before the answers did."""
     judge, mirroring = fitted.probabilities, fitted.probabilities.mirroring
     mirrors = mirroring.lacking()
     if search.relations:
         mirrors = mirrors[torch.isin(mirrors.relation, torch.tensor(search.relations))]
     is_out = search.excluded.contains(mirrors) | judge.rules_out(mirrors)
     mirrors = mirrors[~(is_out | fitted.type_ban.rules_out(mirrors))]
-    answers, odds = _best_answers(fitted, size, search, clock)
+    answers, odds, is_hurried = _best_answers(fitted, size, search, clock)
     pool = FactTable.cat(
         [mirrors, mirroring.representatives(answers, mirroring.is_symmetric(answers))]
     )
     implied = judge.taught(mirrors, mirroring.chance(mirrors, MISSING_PER_FACT).logit())
     order = torch.cat([implied, odds]).argsort(descending=True, stable=True)
-    return pool[order[distinct_facts(pool[order])[:size]]]
+    return pool[order[distinct_facts(pool[order])[:size]]], is_hurried
 
 
 def _best_answers(
     fitted: Fitted, size: int, search: Search, clock: Clock
-) -> tuple[FactTable, Tensor]:
+) -> tuple[FactTable, Tensor, bool]:
     """With their rough odds. A fact can come from each of its slots, and from its mirror's."""
     count = _LEAST_QUERIES + _QUERIES_PER_CANDIDATE * size
     with reporting("Choosing queries") as reporter:
@@ -95,11 +96,12 @@ def _best_answers(
             reporter.advance_to(rows.stop / len(queries))
             if clock.is_over:
                 break
-    if (share := weighed * float(search.shard.summed(asked) / len(queries))) < 1:
+    answered = float((search.shard.summed(asked) / len(queries)).nan_to_num(1))
+    if (share := min(weighed, answered)) < 1:
         logger.warning("There was time for %.2g%% of the queries.", 100 * share)
     found = search.shard.joined(found)
     odds, query, entity = _best_rows(found[found[:, 1].argsort(stable=True)], most).T
-    return queries[query.long()].answered_by(entity.long()), odds
+    return queries[query.long()].answered_by(entity.long()), odds, answered < 1
 
 
 def _best_rows(found: Tensor, most: int) -> Tensor:
