@@ -1,18 +1,18 @@
 """Baselines written as a PyG user would write them, with none of this library's kernels."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 from torch_geometric.nn import MessagePassing
 
 from refactor_kg import KnowledgeGraph
-from refactor_kg.facts import FactTable
 from refactor_kg.models import ReFactor
 from refactor_kg.models.base.edges import directed_edges
 from refactor_kg.models.refactor.bounded import BoundedStates
+from refactor_kg.models.refactor.forms import Edges
+from refactor_kg.nn import StateCache
 
 
 class RelationalConv(MessagePassing):
@@ -51,11 +51,12 @@ class PlainStates(BoundedStates):
         options = method.channels, 2 * len(graph.relations), "mean"
         self.layers = nn.ModuleList(RelationalConv(*options) for _ in range(method.depth))
 
-    def _layers(self, facts: FactTable, draw: int) -> Iterator[Tensor]:
-        x, edges = self._initial_states(draw), directed_edges(facts)
+    def _layer(self, cache: StateCache, edges: Edges, priority: Any, wanted: Tensor) -> Tensor:
+        x = cache.features
         for layer in self.layers:
             x = layer(x, *edges)
-        yield x * self.scale
+        cache.x = x * self.scale
+        return cache.x
 
 
 class DenseConditionalGNN(nn.Module):

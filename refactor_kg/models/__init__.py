@@ -15,6 +15,8 @@ from refactor_kg.models.energies.neuran import AxiomScorer, NeuRAN
 from refactor_kg.models.energies.pyg import OwnLossScorer, PyG
 from refactor_kg.models.energies.translation import TransE, TransH, translation_scorer
 from refactor_kg.models.ensemble.hybrid import Hybrid
+from refactor_kg.models.hypergraph.method import HypergraphGNN
+from refactor_kg.models.hypergraph.network import HypergraphNetwork
 from refactor_kg.models.hypermln.expectation import VariationalEM, VariationalRules
 from refactor_kg.models.hypermln.method import HyperMLN
 from refactor_kg.models.pretrained.method import Pretrained
@@ -40,6 +42,7 @@ __all__ = [
     "Hybrid",
     "HypE",
     "HyperMLN",
+    "HypergraphGNN",
     "Method",
     "NeuRAN",
     "Plan",
@@ -69,6 +72,7 @@ register(NeuRAN, AxiomScorer)
 register(PyG, OwnLossScorer)
 register(RAM, RoleAwareEmbeddings)
 register(HypE, PositionalEmbeddings)
+register(HypergraphGNN, HypergraphNetwork)
 register(HyperMLN)
 register(VariationalEM, VariationalRules)
 register(Query2Box, Boxes)

@@ -15,8 +15,10 @@ from refactor_kg.nn.conv.refactor_hypergraph_conv import ReFactorHypergraphConv
 from refactor_kg.nn.conv.relational_hypergraph_conv import RelationalHypergraphConv
 from refactor_kg.nn.conv.role_conv import RoleConv
 from refactor_kg.nn.conv.state_cache import StateCache
+from refactor_kg.nn.explainers import extend_explainers
 from refactor_kg.nn.kge.boxes import Box, BoxIntersection, BoxProjection
 from refactor_kg.nn.kge.translation import TransE, TransH
+from refactor_kg.nn.loading.fact_loader import FactLoader
 from refactor_kg.ops import Hypergraph, pass_messages
 from refactor_kg.ops.dense.boxes import box_distances
 
@@ -28,6 +30,7 @@ __all__ = [
     "ConditionalConv",
     "DisjointAxiom",
     "DomainAxiom",
+    "FactLoader",
     "Hypergraph",
     "IrreflexiveAxiom",
     "MeanFieldConv",
@@ -43,3 +46,5 @@ __all__ = [
     "box_distances",
     "pass_messages",
 ]
+
+extend_explainers()

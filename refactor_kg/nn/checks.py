@@ -4,6 +4,8 @@ Torch's own checks come too late: a negative index wraps, arithmetic can turn a 
 one, and on CUDA or in compiled code a failed check can end the process.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch_geometric import EdgeIndex, Index
@@ -28,6 +30,13 @@ def check_length(size: int, **vectors: Tensor | None) -> None:
     for name, vector in vectors.items():
         if vector is not None and vector.shape != (size,):
             raise ValueError(f"{name} must be [{size}], got {list(vector.shape)}")
+
+
+def checked_arities(arity: int | Sequence[int], num_relations: int) -> list[int]:
+    arities = [arity] * num_relations if isinstance(arity, int) else list(map(int, arity))
+    if len(arities) != num_relations or min(arities, default=1) < 1:
+        raise ValueError(f"arity must be positive, for each of {num_relations} relations")
+    return arities
 
 
 def checked_edges(

@@ -102,6 +102,14 @@ def test_own_model(run):
     assert rk.Fact("parent_of", got.abroad.entities[got.parent], job.entities[0]) in got.abroad
 
 
+def test_mini_batches(run):
+    got = run("mini_batches")
+    assert got.graph.num_facts > 990_000
+    assert got.batch.num_edges < 5000
+    assert got.accuracy > 0.8
+    assert not torch.isin(got.test.input_id, got.test.e_id).any()
+
+
 def test_nary_facts(run):
     got = run("nary_facts")
     assert got.result.by_arity["arity"].tolist() == [2, 3, 4]

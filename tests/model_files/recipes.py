@@ -121,10 +121,12 @@ METHODS = {
     "pyg": models.PyG("RotatE", channels=8, epochs=5),
     "ram": RAM,
     "hype": models.HypE(12, filters=2, batch_size=32, epochs=5),
+    "hypergraph": models.HypergraphGNN(channels=8, steps=10),
     "hypermln": models.HyperMLN(COMPLEX, RULES, rounds=1),
     "query2box": models.Query2Box(8, 4, batch_size=16, steps=20),
 }
 NARY = {name: METHODS[name] for name in ("hybrid", "distmult", "ram", "hype")}
+NARY |= {name: METHODS[name] for name in ("refactor", "refactor-unbounded", "hypergraph")}
 NARY["hypermln"] = models.HyperMLN(RAM, RULES, rounds=1)
 NARY_DEFAULTS = "hybrid", "conditional", "rules", "distmult", "ram", "hypermln"
 DEFAULTS = *NARY_DEFAULTS, "refactor", "complex", "transe", "transh", "neuran", "pyg", "hype"

@@ -30,6 +30,7 @@ QUICK = {
     "pyg": models.PyG("DistMult", channels=32, epochs=25),
     "ram": models.RAM(channels=32, batch_size=64, epochs=30),
     "hype": models.HypE(channels=32, batch_size=64, epochs=25),
+    "hypergraph": models.HypergraphGNN(channels=32, steps=40),
     "hypermln": models.HyperMLN(models.ComplEx(channels=32, epochs=10), rounds=2),
     "query2box": models.Query2Box(32, 8, batch_size=64, learning_rate=0.02, steps=200),
 }

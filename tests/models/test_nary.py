@@ -4,6 +4,7 @@ import pytest
 
 import refactor_kg as rk
 from refactor_kg import models
+from refactor_kg.cli import main
 
 SMALL_RAM = models.RAM(channels=32, batch_size=64, epochs=15)
 QUICK = {
@@ -12,6 +13,8 @@ QUICK = {
     "distmult": models.DistMult(channels=32, batch_size=64, epochs=30),
     "ram": SMALL_RAM,
     "hype": models.HypE(channels=32, batch_size=64, epochs=25),
+    "refactor": models.ReFactor(depth=2, channels=32, steps=30),
+    "hypergraph": models.HypergraphGNN(channels=32, steps=40),
     "hypermln": models.HyperMLN(SMALL_RAM, rounds=1),
 }
 
@@ -54,7 +57,9 @@ def test_it_completes_wide_facts(model):
     assert not any(fact in GRAPH for fact in found)
 
 
-@pytest.mark.parametrize("model", ["hybrid", "hybrid, conditional", "hypermln"], indirect=True)
+@pytest.mark.parametrize(
+    "model", ["hybrid", "hybrid, conditional", "hypermln", "refactor"], indirect=True
+)
 def test_an_explanation_adds_up_to_the_score_of_any_slot(model, tmp_path):
     fact = WIDE[0]
     for position, query in enumerate(SLOTS[: len(fact.entities)]):
@@ -65,16 +70,28 @@ def test_an_explanation_adds_up_to_the_score_of_any_slot(model, tmp_path):
     assert fact.relation in (tmp_path / "why.html").read_text()
 
 
-@pytest.mark.parametrize("model", ["hybrid", "hybrid, conditional"], indirect=True)
-def test_the_default_model_runs_on_new_entities(model):
+@pytest.mark.parametrize("model", ["hybrid", "hybrid, conditional", "refactor"], indirect=True)
+def test_it_runs_on_new_entities(model):
     graph, wide = world(1)
     assert model.transfer(graph, adapt=False).evaluate(wide).mrr > 0.15
 
 
-@pytest.mark.parametrize("name", ["complex", "refactor"])
+@pytest.mark.parametrize("name", ["complex", "transe"])
 def test_a_method_for_triples_names_those_that_take_any_arity(name):
     with pytest.raises(rk.RefactorKGError, match=r"only triples.*hybrid.*ram"):
         rk.LinkPredictor(name).fit(GRAPH)
+
+
+@pytest.mark.parametrize("name", ["refactor", "hypergraph"])
+def test_the_command_line_fits_the_hypergraph_layers_to_very_wide_facts(name, tmp_path, capsys):
+    rows = [["row", *(f"e{(i * j) % 23}" for j in range(1, 21))] for i in range(1, 21)]
+    facts, saved = tmp_path / "facts.tsv", str(tmp_path / "model.rkg")
+    facts.write_text("".join("\t".join(row) + "\n" for row in rows))
+    options = "--layout", "nary", "--method", name, "--set", "steps=8", "--set", "channels=8"
+    main(["fit", str(facts), "-o", saved, *options])
+    main(["predict", saved, f"row({', '.join(rows[0][1:-1])}, ?)", "-k", "23"])
+    assert "e22" in capsys.readouterr().out
+    assert rk.load(saved).scores(rk.Fact(*rows[0][:-1], None)).isfinite().all()
 
 
 @pytest.mark.parametrize("network", [models.Pretrained(steps=3), models.Conditional(steps=3)])

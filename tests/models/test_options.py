@@ -15,6 +15,7 @@ TAKE_NONE = {
     "conditional": "depth max_pairs max_facts steps sampled",
     "hybrid": "embeddings ram",
     "pretrained": "depth max_pairs max_facts steps sampled weights role_vectors config",
+    "hypergraph": "steps sparse",
     "rules": "max_length sampled",
     "refactor": "depth channels step_size n3 global_term learning_rate steps sparse seed",
     **dict.fromkeys(["distmult", "complex"], "n3 epochs sampled sparse"),

@@ -12,9 +12,9 @@ import torch
 from torch.testing import assert_close
 from torch_geometric import EdgeIndex
 from torch_geometric.data import Batch, HeteroData
-from torch_geometric.explain import Explainer, GNNExplainer
+from torch_geometric.explain import Explainer, GNNExplainer, GraphMaskExplainer, PGExplainer
 from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
-from torch_geometric.nn import MessagePassing
+from torch_geometric.nn import GCNConv, MessagePassing
 
 from refactor_kg import nn
 from refactor_kg.graph.interchange.pyg_data import HypergraphData
@@ -48,6 +48,14 @@ LAYERS = {
 FACTS = [(0, [0, 1, 2]), (1, [3]), (2, [2, 2, 4, 0]), (0, [4, 1]), (1, [1, 3, 0]), (0, [4, 1])]
 COMPILER = os.environ.get("REFACTOR_KG_COMPILER", "aot_eager")  # "inductor" takes minutes.
 CLOSE = {"atol": 1e-4, "rtol": 1e-4}
+PAIRS = [(0, [0, 1]), (1, [2, 0]), (2, [1, 3]), (0, [4, 5])]
+REGRESSION = {"mode": "regression", "task_level": "node", "return_type": "raw"}
+# These explainers need a state of a fixed width for each node, which the other layers don't give.
+over_entities = pytest.mark.parametrize(
+    "conv",
+    [name for name in LAYERS if name not in ("mean_field", "domain", "range")],
+    indirect=True,
+)
 
 
 @pytest.fixture(params=LAYERS)
@@ -182,8 +190,7 @@ def test_gnn_explainer_keeps_to_the_nodes_own_graph(conv):
     data = Batch.from_data_list([graph(conv), graph(conv, rows=5)])
     given, before = arguments(conv, data), run(conv, data)
     x, index = given.pop("x"), given.pop(structure(conv)[0])
-    task = {"mode": "regression", "task_level": "node", "return_type": "raw"}
-    found = Explainer(conv, GNNExplainer(3), "model", task, "attributes", "object")(
+    found = Explainer(conv, GNNExplainer(3), "model", REGRESSION, "attributes", "object")(
         x, index, index=0, **given
     )
     own, other = found.edge_mask.chunk(2)
@@ -192,6 +199,59 @@ def test_gnn_explainer_keeps_to_the_nodes_own_graph(conv):
     assert other.max() == 0
     assert found.node_mask[:ROWS].max() > 0 == found.node_mask[ROWS:].max()
     assert_close(run(conv, data), before)
+
+
+class Wrapped(torch.nn.Module):
+    """PyG's explainers call a model's index `edge_index`."""
+
+    def __init__(self, conv, data):
+        super().__init__()
+        self.conv, self.data = conv, data
+
+    def forward(self, x, edge_index):
+        return run(self.conv, self.data, **{"x": x, structure(self.conv)[0]: edge_index})
+
+
+def trained_pg_mask(model, data, node):
+    explainer = Explainer(model, PGExplainer(1), "phenomenon", REGRESSION, edge_mask_type="object")
+    asked = {"target": model(data.x, data.edge_index).detach(), "index": node}
+    explainer.algorithm.train(0, model, data.x, data.edge_index, **asked)
+    return explainer(data.x, data.edge_index, **asked).edge_mask
+
+
+@over_entities
+@pytest.mark.filterwarnings("ignore:Converting a tensor with requires_grad")
+def test_pg_explainer_weighs_every_edge_that_changes_the_output(conv):
+    data = graph(conv, PAIRS)
+    mask, out = trained_pg_mask(Wrapped(conv, data), data, node=0), run(conv, data)[0]
+    for edge in range(len(PAIRS)):
+        without = run(conv, graph(conv, PAIRS[:edge] + PAIRS[edge + 1 :]))[0]
+        matters = not torch.allclose(without, out, atol=1e-6)
+        assert matters or edge > 1
+        assert (mask[edge] > 0) == (matters or not conv.is_local)
+
+
+@pytest.mark.filterwarnings("ignore:Converting a tensor with requires_grad")
+def test_pg_explainer_is_unchanged_for_pygs_own_layers():
+    model = GCNConv(CHANNELS, 2)
+    mask = trained_pg_mask(model, graph(model, PAIRS), node=0)
+    assert (mask > 0).tolist() == [False, True, False, False]
+
+
+@over_entities
+def test_graph_mask_explainer_gates_facts_and_leaves_the_layer_as_it_was(conv):
+    data = graph(conv)
+    before, index = run(conv, data), data[structure(conv)[0]]
+    algorithm = GraphMaskExplainer(1, epochs=2, log=False)
+    explainer = Explainer(Wrapped(conv, data), algorithm, "model", REGRESSION, "object", "object")
+    found = explainer(data.x, index, index=0)
+    assert found.edge_mask.shape == index.shape[1:]
+    assert found.node_mask[:3].min() > 0  # Node 0 sends an edge to node 2.
+    assert_close(run(conv, data), before)
+    conv.message_scale = (fact_of_column(conv, data) != 2).float()
+    gated, conv.message_scale = run(conv, data), None
+    assert_close(gated, run(conv, graph(conv, FACTS[:2] + FACTS[3:])), **CLOSE)
+    test_a_mask_of_zero_deletes_a_fact(conv)
 
 
 def test_it_compiles_as_one_graph_that_checks_its_indices(conv):

@@ -34,6 +34,7 @@ QUICK = {
     "complex": models.ComplEx(16, batch_size=32, epochs=3),
     "ram": models.RAM(8, batch_size=32, epochs=3),
     "hype": models.HypE(16, batch_size=32, epochs=3),
+    "hypergraph": models.HypergraphGNN(channels=16, steps=13),
     "hypermln": models.HyperMLN(models.RAM(8, batch_size=32, epochs=4), RULES, rounds=2),
     "query2box": models.Query2Box(16, 8, batch_size=16, steps=13),
     "transe": models.TransE(channels=16, epochs=3),

@@ -15,8 +15,8 @@ from torch.nn.utils import parameters_to_vector
 from refactor_kg.evaluation.split import Split
 from refactor_kg.facts.fact_table import FactTable, Queries
 from refactor_kg.graph import KnowledgeGraph
-from refactor_kg.models.base.edges import directed_edges, source_and_type
 from refactor_kg.models.base.features import scramble
+from refactor_kg.models.refactor.forms import Edges
 from refactor_kg.models.refactor.method import ReFactor
 from refactor_kg.models.refactor.states import States
 from refactor_kg.nn import StateCache
@@ -24,9 +24,10 @@ from refactor_kg.training import Plan, ResumableBatches, Run, Training
 from refactor_kg.training.negative_sampling import Negatives
 from refactor_kg.training.progress import logger
 
-Edges = tuple[Tensor, Tensor]
-
+_WEIGHT_STD = 0.3
 _CONSTANT_FEATURE = 0.7  # Its messages tell an entity which roles it fills.
+# A product of several states would vanish with those for triples, so wider facts start nearer 1.
+_NARY_SCALE, _NARY_CONSTANT_FEATURE, _NARY_WEIGHT_STD = 0.5, 1.5, 0.1
 _INITIAL_SQUARES = 1.0  # From 0, AdaGrad's first step would keep only the gradient's signs.
 _HIDDEN_SHARE = 0.2
 _SELF_LOOP_SCALE = 3.0  # These logits must travel further than the other weights.
@@ -41,10 +42,13 @@ class BoundedStates(States):
     """An L-layer network, trained one layer at a time to predict facts hidden from its messages."""
 
     def __init__(self, method: ReFactor, graph: KnowledgeGraph) -> None:
-        super().__init__(method, graph, scale=method.channels**-0.25)
-        nn.init.normal_(self.conv.relation.weight, std=0.3)
+        scale, constant, std = method.channels**-0.25, _CONSTANT_FEATURE, _WEIGHT_STD
+        if (graph.arity != 2).any():
+            scale, constant, std = _NARY_SCALE, _NARY_CONSTANT_FEATURE, _NARY_WEIGHT_STD
+        super().__init__(method, graph, scale, constant)
+        nn.init.normal_(self.conv.relation.weight, std=std)
         # A state resembles itself most, so a query's own entity gets a learned logit instead.
-        self.self_loop = nn.Parameter(torch.zeros(2 * len(graph.relations)))
+        self.self_loop = nn.Parameter(torch.zeros(int(graph.arity.sum())))
         self.any_self_loop = nn.Parameter(torch.zeros(()))
         self._weights_of_states: Tensor | None = None
 
@@ -102,7 +106,7 @@ class BoundedStates(States):
         while True:
             if self.is_sparse:
                 queries = hidden.queries(torch.randint(slots, (size,), generator=generator))
-                yield queries, Negatives.around(queries.rows.flatten(), rate, generator)
+                yield queries, Negatives.around(queries.rows[queries.rows >= 0], rate, generator)
             else:
                 most = max(64, _SCORES_PER_STEP // self.num_entities)
                 queries = hidden.queries(torch.randperm(slots, generator=generator)[:most])
@@ -125,9 +129,10 @@ class BoundedStates(States):
         return x + (given - given.detach())
 
     def _scores(self, x: Tensor, queries: Queries) -> Tensor:
-        source, edge_type = source_and_type(queries)
-        own = _SELF_LOOP_SCALE * (self.self_loop.index_select(0, edge_type) + self.any_self_loop)
-        return super()._scores(x, queries).scatter_(1, source[:, None], own[:, None])
+        given, role = queries.given, self.form.roles(queries)
+        query, position = (given >= 0).nonzero().unbind(1)
+        own = _SELF_LOOP_SCALE * (self.self_loop.index_select(0, role[query]) + self.any_self_loop)
+        return super()._scores(x, queries).index_put_((query, given[query, position]), own)
 
     def _layers(self, facts: FactTable, draw: int) -> Iterator[Tensor]:
         """The states after each batch of each pass, from a fresh cache."""
@@ -159,8 +164,8 @@ class BoundedStates(States):
         x = self._initial_states(self.seed)
         squares = torch.full_like(x, _INITIAL_SQUARES)
         for batch, edges, priority in self._schedule(self.graph_index.facts, self.seed):
-            weight = gate[batch].repeat_interleave(2)
-            x = self.conv(x, *edges, edge_weight=weight, squares=squares, priority=priority)
+            gated = self.form.gated(gate[batch])
+            x = self.conv(x, *edges, **gated, squares=squares, priority=priority)
         return x
 
     def _schedule(
@@ -168,16 +173,12 @@ class BoundedStates(States):
     ) -> Iterator[tuple[Tensor, Edges, Tensor | None]]:
         """Each layer call's facts, edges and sample. Names decide them, so row order doesn't."""
         assert self.method.depth is not None
-        head, tail = self._keys[facts.member.view(-1, 2).t()]
-        number = scramble(head, tail) % _num_batches(facts)
+        first, last = self._keys[facts.member[torch.stack([facts.ptr[:-1], facts.ptr[1:] - 1])]]
+        number = scramble(first, last) % _num_batches(facts)
         batches = number.argsort(stable=True).split(number.bincount(minlength=1).tolist())
-        calls = [(batch, directed_edges(facts[batch].to(self.device))) for batch in batches]
+        calls = [(batch, self.form.edges(facts[batch].to(self.device))) for batch in batches]
         for index, call in enumerate(calls * self.method.depth):
             yield *call, self._priority(draw + 1 + index)
-
-    def _initial_states(self, draw: int) -> Tensor:
-        random = self._random_features(draw).add_(_CONSTANT_FEATURE).mul_(self.scale)
-        return random if self.projection is None else random + self._given_features()
 
 
 def _num_batches(facts: FactTable) -> int:

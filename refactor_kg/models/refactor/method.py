@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from refactor_kg.errors import InputError
+from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models.base.defaults import Defaults
 from refactor_kg.models.base.method import Method
 from refactor_kg.models.embeddings.factorization import DistMult, require_whole_parts
-from refactor_kg.nn import ReFactorConv
 from refactor_kg.nn.conv.refactor_conv import OPTIMIZERS
 from refactor_kg.nn.kge.factorization import FACTORIZATIONS
 
@@ -31,10 +32,12 @@ _SGD_STEP_SIZE = 0.02
 class ReFactor(Method):
     """ReFactor GNN (Chen et al. 2022). Only relations have weights, so it runs on new entities.
 
+    Options that are None, and say nothing else, get values that suit `depth` and `optimizer`.
+
     Args:
         depth: Layers, each a pass of the optimiser over the facts. With None the state cache is
             never cleared, and the result is the plain factorization model.
-        factorization: `"distmult"` or `"complex"`.
+        factorization: `"distmult"`, which takes facts of any arity, or `"complex"`, for triples.
         optimizer: What updates the states: `"adagrad"` or `"sgd"`.
         channels: The width of the states.
         step_size: The learning rate of `optimizer`.
@@ -47,12 +50,15 @@ class ReFactor(Method):
             graph. The exact global term needs them all.
         seed: Of the random features. By default the predictor's.
 
-    The other options that are None get values that suit `depth` and `optimizer`.
+    Example:
+        >>> method = rk.models.ReFactor(depth=2, channels=8, steps=2)
+        >>> facts = [f"sold(shop{i % 3}, item{i}, town{i % 2})" for i in range(20)]
+        >>> len(rk.LinkPredictor(method).fit(facts).predict("sold(?, item0, town0)", k=3))
+        3
     """
 
     name: ClassVar[str] = "refactor"
     transfers: ClassVar[bool] = True
-    only_triples: ClassVar[bool] = True
     kept_by_transfer: ClassVar[tuple[str, ...]] = ("seed",)
 
     depth: int | None = 4
@@ -85,14 +91,18 @@ class ReFactor(Method):
         self._require_choice("global_term", ("exact", "sampled", "auto"))
         require_whole_parts(self.channels, self.factorization)
 
+    def check(self, graph: KnowledgeGraph) -> None:
+        """ComplEx's score has no form for other facts than triples."""
+        if self.factorization == "complex" and (graph.arity != 2).any():
+            raise InputError(
+                "The factorization 'complex' takes only triples, but this graph has facts with "
+                "another number of entities. Use 'distmult', the default."
+            )
+
     def resolved(self, defaults: Defaults) -> ReFactor:
         term = self.global_term
+        is_large = defaults.sampled if defaults.has_only_triples else defaults.sampled_factorization
         if term == "auto":
-            term = "sampled" if defaults.sampled else "exact"
-        sparse = term == "sampled" and (defaults.sampled if self.sparse is None else self.sparse)
+            term = "sampled" if is_large else "exact"
+        sparse = term == "sampled" and (is_large if self.sparse is None else self.sparse)
         return self.changed(global_term=term, sparse=sparse)._filled(seed=defaults.seed)
-
-    def layer(self, num_roles: int) -> ReFactorConv:
-        samples = self.num_samples if self.global_term == "sampled" else None
-        options = self.step_size, self.n3, self.optimizer, self.factorization, samples
-        return ReFactorConv(self.channels, num_roles, *options)

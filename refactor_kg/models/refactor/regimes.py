@@ -5,7 +5,10 @@ from refactor_kg.models.refactor.bounded import BoundedStates
 from refactor_kg.models.refactor.method import ReFactor
 from refactor_kg.models.refactor.states import States
 from refactor_kg.models.refactor.unbounded import UnboundedStates
+from refactor_kg.models.refactor.unbounded_nary import UnboundedNAryStates
 
 
 def refactor_scorer(method: ReFactor, graph: KnowledgeGraph) -> States:
-    return (UnboundedStates if method.depth is None else BoundedStates)(method, graph)
+    if method.depth is not None:
+        return BoundedStates(method, graph)
+    return (UnboundedStates if (graph.arity == 2).all() else UnboundedNAryStates)(method, graph)

@@ -14,13 +14,13 @@ from refactor_kg.facts.fact_table import Queries
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.overlap import extends
 from refactor_kg.models.base.attribution import as_paths, gate_levels
-from refactor_kg.models.base.edges import source_and_type
 from refactor_kg.models.base.features import (
     FeatureProjection,
     match_features,
     random_signs,
     scramble,
 )
+from refactor_kg.models.refactor.forms import form_for
 from refactor_kg.models.refactor.method import ReFactor
 from refactor_kg.training import Run, Scorer, Trainable
 
@@ -31,10 +31,14 @@ class States(Trainable):
     title = "network"
     states: Tensor
 
-    def __init__(self, method: ReFactor, graph: KnowledgeGraph, scale: float) -> None:
+    def __init__(
+        self, method: ReFactor, graph: KnowledgeGraph, scale: float, constant_feature: float = 0.0
+    ) -> None:
         super().__init__(graph)
         self.method, self.seed, self.scale = method, method.seed or 0, scale
-        self.conv = method.layer(2 * len(graph.relations))
+        self.constant_feature = constant_feature
+        self.form = form_for(method, graph)
+        self.conv = self.form.conv
         self.is_sparse = bool(method.sparse)
         self.projection = None
         if graph.x is not None:
@@ -85,14 +89,12 @@ class States(Trainable):
         return self.graph.entities.hashes()
 
     def _scores(self, x: Tensor, queries: Queries) -> Tensor:
-        source, edge_type = source_and_type(queries)
-        return self.conv.query(x.index_select(0, source), edge_type) @ x.t()
+        return self.form.query_vectors(x, queries) @ x.t()
 
-    def _random_features(self, draw: int) -> Tensor:
-        return random_signs(self._keys, self.method.channels, draw).to(self.device)
-
-    def _given_features(self) -> Tensor | float:
-        return 0.0 if self.projection is None else self.projection(self.graph.x)
+    def _initial_states(self, draw: int) -> Tensor:
+        signs = random_signs(self._keys, self.method.channels, draw).to(self.device)
+        random = signs.add_(self.constant_feature).mul_(self.scale)
+        return random if self.projection is None else random + self.projection(self.graph.x)
 
     def _priority(self, draw: int) -> Tensor | None:
         return None if self.conv.num_samples is None else scramble(self._keys, draw).to(self.device)

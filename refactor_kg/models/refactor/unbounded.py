@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import islice
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -13,9 +13,10 @@ from refactor_kg.evaluation.split import Split
 from refactor_kg.facts.fact_table import FactTable
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.overlap import extends
-from refactor_kg.models.base.edges import GroupBatch, QueryGroups, directed_edges
+from refactor_kg.models.base.edges import QueryGroups
 from refactor_kg.models.embeddings import factorization
 from refactor_kg.models.embeddings.multilinear import sampled_steps
+from refactor_kg.models.refactor.forms import Edges
 from refactor_kg.models.refactor.method import ReFactor
 from refactor_kg.models.refactor.states import States
 from refactor_kg.nn import StateCache
@@ -93,28 +94,30 @@ class UnboundedStates(States):
         self.observe(facts)
 
     def _gated_states(self, gate: Tensor) -> Tensor:
-        edges = directed_edges(self.graph_index.facts.to(self.device))
+        edges = self.form.edges(self.graph_index.facts.to(self.device))
         options = {"squares": torch.ones_like(self.states), "priority": self._priority(self.seed)}
-        return self.conv(self.states, *edges, edge_weight=gate.repeat_interleave(2), **options)
+        return self.conv(self.states, *edges, **self.form.gated(gate), **options)
 
     @cached_property
     @torch.no_grad()
     def _cache(self) -> StateCache:
         """Not a submodule: a model file needs the states alone."""
-        features = self.scale * self._random_features(self.seed) + self._given_features()
-        return StateCache(features, depth=None)
+        return StateCache(self._initial_states(self.seed), depth=None)
 
-    def _groups(self, facts: FactTable) -> QueryGroups:
+    def _groups(self, facts: FactTable) -> Any:
         return QueryGroups(facts.to(self.device), factorization.DistMult.batch_size)
 
-    @torch.no_grad()
-    def _advance(self, batch: GroupBatch, batches: ResumableBatches) -> None:
+    def _edges(self, batch: Any) -> Edges:
         source, edge_type, group, target = batch
-        edges = torch.stack([source[group], target]), edge_type[group]
+        return torch.stack([source[group], target]), edge_type[group]
+
+    @torch.no_grad()
+    def _advance(self, batch: Any, batches: ResumableBatches) -> None:
+        index, kind = self._edges(batch)
         if self.is_sparse:
             sample = uniform_entities(self.num_entities, self.method.num_samples, batches.generator)
-            self._cache.update_rows(self.conv, *edges, sample.to(target), target[:0])
+            self._cache.update_rows(self.conv, index, kind, sample.to(kind), kind[:0])
         else:
             draw = 0 if self.conv.num_samples is None else batches.new_seed()
-            self._cache(self.conv, *edges, priority=self._priority(draw))
+            self._cache(self.conv, index, kind, priority=self._priority(draw))
         self.states = self._cache.x

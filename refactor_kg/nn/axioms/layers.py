@@ -25,16 +25,28 @@ class DomainAxiom(MaskableMessagePassing):
 
     An empty neighbourhood gives 1/2.
 
-    Shapes:
-        `x`: `[facts, channels]`, each fact's `h_c`. `expected`: `[relations, channels]`, every
-        `r_s`. `rel_type`: `[facts]`. `edge_index`: `[2, pairs]`, from a relation in a fact's
-        neighbourhood to that fact. Leave the fact itself out of it.
+    Example:
+        >>> relation, pairs = torch.tensor([0]), torch.tensor([[1], [0]])
+        >>> rk.nn.DomainAxiom()(torch.zeros(1, 4), torch.randn(2, 4), relation, pairs)
+        tensor([0.5000])
     """
 
     def __init__(self) -> None:
         super().__init__(aggr="sum")
 
     def forward(self, x: Tensor, expected: Tensor, rel_type: Tensor, edge_index: Tensor) -> Tensor:
+        """Check facts.
+
+        Args:
+            x: `[facts, channels]`. Each fact's `h_c`.
+            expected: `[relations, channels]`. Every `r_s`.
+            rel_type: `[facts]`. The relations.
+            edge_index: `[2, pairs]`, from a relation in a fact's neighbourhood to that fact. Leave
+                the fact itself out of it.
+
+        Returns:
+            `[facts]`: the probabilities.
+        """
         check_states(x, expected.size(-1))
         check_length(x.size(0), rel_type=rel_type)
         if edge_index.dim() != 2 or edge_index.size(0) != 2:
@@ -50,7 +62,17 @@ class DomainAxiom(MaskableMessagePassing):
         return softmax(vecdot(x_j, x_i), index, num_nodes=size_i)[:, None] * x_j
 
     def of_all(self, x: Tensor, expected: Tensor, rel_type: Tensor, edge_index: Tensor) -> Tensor:
-        """`[len(rel_type), nodes]`, where `x` and `edge_index`, sorted by node, describe all."""
+        """Check every node as each relation's subject.
+
+        Args:
+            x: `[nodes, channels]`. Every `h_c`.
+            expected: `[relations, channels]`. Every `r_s`.
+            rel_type: `[queries]`. The relations.
+            edge_index: `[2, pairs]`, from a relation to a node, sorted by node.
+
+        Returns:
+            `[queries, nodes]`: the probabilities.
+        """
         relation, node = edge_index
         asked, column = rel_type.unique(return_inverse=True)
         logits = expected @ expected[asked].t()
@@ -67,25 +89,53 @@ class DomainAxiom(MaskableMessagePassing):
 
 
 class RangeAxiom(DomainAxiom):
-    """`DomainAxiom` with `t_c`, `r_o` and the relations that enter t."""
+    """`DomainAxiom` with `t_c`, `r_o` and the relations that enter t.
+
+    Example:
+        >>> relation, pairs = torch.tensor([0]), torch.tensor([[1], [0]])
+        >>> rk.nn.RangeAxiom()(torch.zeros(1, 4), torch.randn(2, 4), relation, pairs)
+        tensor([0.5000])
+    """
 
 
 class DisjointAxiom(nn.Module):
-    """`σ(r_m · (t_m − h_m))`. The arguments are `[facts, channels]`."""
+    """`σ(r_m · (t_m − h_m))`.
+
+    Example:
+        >>> x = torch.randn(1, 4)
+        >>> rk.nn.DisjointAxiom()(head=x, rel=x, tail=x)
+        tensor([0.5000])
+    """
 
     def reset_parameters(self) -> None:
         pass
 
     def forward(self, head: Tensor, rel: Tensor, tail: Tensor) -> Tensor:
+        """Check facts.
+
+        Args:
+            head: `[facts, channels]`. Each `h_m`.
+            rel: `[facts, channels]`. Each `r_m`.
+            tail: `[facts, channels]`. Each `t_m`.
+
+        Returns:
+            `[facts]`: the probabilities.
+        """
         return vecdot(rel, tail - head).sigmoid()
 
 
 class IrreflexiveAxiom(nn.Module):
     """1 if h ≠ t, else `σ(W [r_m ; |r_s − r_o|]) · σ(r_s · r_o)`.
 
-    Shapes:
-        `rel`: `[facts, channels]`. `subject_type`, `object_type`: `[facts, type_channels]`.
-        `is_loop`: `[facts]`, whether h = t.
+
+    Args:
+        channels: The width of `r_m`.
+        type_channels: The width of `r_s` and `r_o`.
+
+    Example:
+        >>> x = torch.randn(1, 4)
+        >>> rk.nn.IrreflexiveAxiom(4, 4)(x, x, x, is_loop=torch.tensor([False])).tolist()
+        [1.0]
     """
 
     def __init__(self, channels: int, type_channels: int) -> None:
@@ -98,6 +148,17 @@ class IrreflexiveAxiom(nn.Module):
     def forward(
         self, rel: Tensor, subject_type: Tensor, object_type: Tensor, is_loop: Tensor
     ) -> Tensor:
+        """Check facts.
+
+        Args:
+            rel: `[facts, channels]`. Each `r_m`.
+            subject_type: `[facts, type_channels]`. Each `r_s`.
+            object_type: `[facts, type_channels]`. Each `r_o`.
+            is_loop: `[facts]`. Whether h = t.
+
+        Returns:
+            `[facts]`: the probabilities.
+        """
         allowed = self.lin(torch.cat([rel, (subject_type - object_type).abs()], -1))[..., 0]
         return (allowed.sigmoid() * vecdot(subject_type, object_type).sigmoid()).where(is_loop, 1)
 
@@ -105,8 +166,14 @@ class IrreflexiveAxiom(nn.Module):
 class AsymmetricAxiom(nn.Module):
     """`σ(W r_m) · σ(r_s · r_o) · σ(E(t, r, h))`, where `E` is the embedding model's energy.
 
-    Shapes:
-        As for `IrreflexiveAxiom`; `reverse_energy` is `[facts]`.
+
+    Args:
+        channels: The width of `r_m`.
+
+    Example:
+        >>> x = torch.zeros(1, 4)
+        >>> rk.nn.AsymmetricAxiom(4)(x, x, x, reverse_energy=torch.zeros(1)).tolist()
+        [0.125]
     """
 
     def __init__(self, channels: int) -> None:
@@ -119,5 +186,16 @@ class AsymmetricAxiom(nn.Module):
     def forward(
         self, rel: Tensor, subject_type: Tensor, object_type: Tensor, reverse_energy: Tensor
     ) -> Tensor:
+        """Check facts.
+
+        Args:
+            rel: `[facts, channels]`. Each `r_m`.
+            subject_type: `[facts, type_channels]`. Each `r_s`.
+            object_type: `[facts, type_channels]`. Each `r_o`.
+            reverse_energy: `[facts]`. Each `E(t, r, h)`.
+
+        Returns:
+            `[facts]`: the probabilities.
+        """
         same_types = vecdot(subject_type, object_type).sigmoid()
         return self.lin(rel)[..., 0].sigmoid() * same_types * reverse_energy.sigmoid()

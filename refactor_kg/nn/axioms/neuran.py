@@ -25,6 +25,8 @@ class NeuRAN(nn.Module):
 
     Args:
         kge: Any module with `KGEModel`'s `forward`, `node_emb` and `rel_emb`.
+        type_channels: The width of the type vectors.
+        weight: Of the axioms in the energy.
         axioms: Those that are switched on.
         max_neighbours: An entity's neighbourhood has its most frequent relations, up to this many.
 
@@ -32,6 +34,13 @@ class NeuRAN(nn.Module):
         `head_index`, `rel_type`, `tail_index` and the results: `[facts]`. `is_counted`,
         `[2, facts]` or `[facts]`, marks the heads and tails that have the fact, or the one that it
         corrupts, in the graph given to `observe`. It is left out of their neighbourhoods.
+
+    Example:
+        >>> model = rk.nn.NeuRAN(rk.nn.TransE(3, 2, 8), axioms=["domain"])
+        >>> edge_index, edge_type = torch.tensor([[0, 1], [1, 2]]), torch.tensor([0, 1])
+        >>> model.observe(edge_index, edge_type)
+        >>> list(model.terms(edge_index[0], edge_type, edge_index[1]))
+        ['energy', 'domain']
     """
 
     def __init__(
@@ -67,7 +76,12 @@ class NeuRAN(nn.Module):
         self._reset_types()
 
     def observe(self, edge_index: Tensor, edge_type: Tensor) -> None:
-        """Take the neighbourhoods from this graph."""
+        """Take the neighbourhoods from this graph.
+
+        Args:
+            edge_index: `[2, edges]`. Each edge's ends.
+            edge_type: `[edges]`. Each edge's relation.
+        """
         sizes = self.type_emb.num_embeddings, self.max_neighbours
         around = [Neighbourhoods(end, edge_type, *sizes) for end in edge_index]
         self._around: Any = nn.ModuleList(around)
@@ -79,6 +93,17 @@ class NeuRAN(nn.Module):
         tail_index: Tensor,
         is_counted: Tensor | None = None,
     ) -> Tensor:
+        """Score facts.
+
+        Args:
+            head_index: `[facts]`. The heads.
+            rel_type: `[facts]`. The relations.
+            tail_index: `[facts]`. The tails.
+            is_counted: Marks the ends whose neighbourhoods must leave the fact out.
+
+        Returns:
+            `[facts]`: the negative energies.
+        """
         return -self.terms(head_index, rel_type, tail_index, is_counted)["energy"]
 
     def terms(
@@ -88,7 +113,17 @@ class NeuRAN(nn.Module):
         tail_index: Tensor,
         is_counted: Tensor | None = None,
     ) -> dict[str, Tensor]:
-        """The `energy`, and by name each axiom's probability."""
+        """Score facts, term by term.
+
+        Args:
+            head_index: `[facts]`. The heads.
+            rel_type: `[facts]`. The relations.
+            tail_index: `[facts]`. The tails.
+            is_counted: Marks the ends whose neighbourhoods must leave the fact out.
+
+        Returns:
+            The `energy`, and by name each axiom's probability. Each is `[facts]`.
+        """
         ends, rel = torch.stack([head_index, tail_index]), self.kge.rel_emb(rel_type)
         head, tail = self._entities(self.kge.node_emb(ends))
         if isinstance(self.kge, TransE):  # One look-up then serves every term.
@@ -113,8 +148,16 @@ class NeuRAN(nn.Module):
         return {"energy": energy + self.weight * sum(1 - p for p in found.values()), **found}
 
     def score_all(self, index: Tensor, rel_type: Tensor, asks_tail: Tensor) -> Tensor:
-        """`[queries, nodes]`: the scores of `r(index, ?)` where `asks_tail`, else of `r(?, index)`,
-        as facts that the graph lacks."""
+        """Score every entity as each query's answer, as facts that the graph lacks.
+
+        Args:
+            index: `[queries]`. The given entities.
+            rel_type: `[queries]`. The relations.
+            asks_tail: `[queries]`. True for `r(index, ?)`, and false for `r(?, index)`.
+
+        Returns:
+            `[queries, nodes]`.
+        """
         scores = score_all(self.kge, index, rel_type, asks_tail)
         satisfied = torch.zeros_like(scores)
         rel, expected = self.kge.rel_emb(rel_type), self.expected[:, rel_type]

@@ -3,15 +3,15 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from refactor_kg.nn.checks import check_length, check_states, checked_edges, checked_ids
-from refactor_kg.nn.conv.fused import FusedMessagePassing
+from refactor_kg.nn.checks import checked_arities
+from refactor_kg.nn.conv.bellman_ford import BellmanFordConv
 from refactor_kg.nn.conv.node_update import NodeUpdate
 from refactor_kg.ops import Hypergraph, pass_messages
 
 INITIAL_STD = 0.2
 
 
-class ConditionalConv(FusedMessagePassing):
+class ConditionalConv(BellmanFordConv):
     r"""A Bellman-Ford step on states that belong to a query, with ReFactor's message.
 
     In the family of NBFNet and HCNet. For edges `r(e_1, …, e_n)`:
@@ -36,14 +36,18 @@ class ConditionalConv(FusedMessagePassing):
     Shapes:
         x `[nodes, channels]`, edge_index `[arity, edges]`, edge_type `[edges]`,
         query `[graphs, channels]`, batch `[nodes]`, edge_weight `[edges]` → `[nodes, channels]`
+
+    Example:
+        >>> edge_index, edge_type = torch.tensor([[0, 1], [1, 2]]), torch.tensor([0, 1])
+        >>> conv = rk.nn.ConditionalConv(8, num_relations=2)
+        >>> conv(torch.randn(3, 8), edge_index, edge_type, query=torch.randn(1, 8)).shape
+        torch.Size([3, 8])
     """
 
     def __init__(self, channels: int, num_relations: int, arity: int | Sequence[int] = 2) -> None:
-        super().__init__()
-        arities = [arity] * num_relations if isinstance(arity, int) else list(arity)
-        if len(arities) != num_relations or min(arities, default=1) < 1:
-            raise ValueError(f"arity must be positive, for each of {num_relations} relations")
-        self.channels, self.num_relations = channels, num_relations
+        super().__init__(channels)
+        arities = checked_arities(arity, num_relations)
+        self.num_relations = num_relations
         self.num_roles, self.max_arity = sum(arities), max(arities, default=0)
         self.weight = nn.Parameter(torch.empty(self.num_roles, channels))
         self.gain = nn.Parameter(torch.empty(self.num_roles, channels))
@@ -69,27 +73,43 @@ class ConditionalConv(FusedMessagePassing):
         *,
         edge_weight: Tensor | None = None,
     ) -> Tensor:
-        check_states(x, self.channels)
-        check_length(x.size(0), batch=batch)
-        arity, query = self.max_arity, query.reshape(-1, self.channels)
-        if self.num_roles != arity * self.num_relations:
+        """Pass messages once.
+
+        Args:
+            x: `[nodes, channels]`. The states.
+            edge_index: `[arity, edges]`. Each edge's ends.
+            edge_type: `[edges]`. Each edge's relation.
+            query: `[graphs, channels]`. Each graph's query.
+            batch: `[nodes]`. Each node's graph, if there are several.
+            edge_weight: `[edges]`. Scales each edge's messages, so 0 equals deletion.
+
+        Returns:
+            `[nodes, channels]`: the new states.
+        """
+        query = query.reshape(-1, self.channels)
+        if self.num_roles != self.max_arity * self.num_relations:
             raise ValueError("edge_index has one arity; for relations of mixed arity, use step()")
-        if batch is None and query.size(0) != 1:
-            raise ValueError("several queries need batch, to say which nodes belong to which")
-        edge_index, edge_type = checked_edges(
-            edge_index, edge_type, arity, x.size(0), self.num_relations
-        )
-        weight_id = arity * edge_type[:, None] + torch.arange(arity, device=x.device)
-        if batch is not None:
-            query_id = checked_ids(batch, "query", query.size(0))[edge_index[0], None]
-            weight_id = weight_id + self.num_roles * query_id
-        weight = torch.addcmul(self.weight, self.gain, self.lin_query(query)[:, None]).flatten(0, 1)
-        graph = Hypergraph.from_rows(edge_index.t(), weight_id, x.size(0), weight.size(0))
-        x = x.to(torch.promote_types(x.dtype, weight.dtype))  # Autocast may have narrowed it.
-        return self.step(x, graph, weight, self.masked_gate(edge_weight, edge_type.size(0), x))
+        sizes = query.size(0), self.num_relations, self.max_arity
+        x, graph, gate = self._prepared(x, edge_index, edge_type, batch, edge_weight, sizes)
+        weight = torch.addcmul(self.weight, self.gain, self.lin_query(query)[:, None])
+        return self.step(x, graph, weight.flatten(0, 1), gate)
 
     def role_weights(self, query: Tensor, query_id: Tensor, role: Tensor) -> Tensor:
-        """`w` for just these (query, role) pairs. Roles are numbered by relation, then position."""
+        """`w` for just these (query, role) pairs. Roles are numbered by relation, then position.
+
+        Args:
+            query: `[queries, channels]`.
+            query_id: `[pairs]`. Each pair's row of `query`.
+            role: `[pairs]`. Each pair's role.
+
+        Returns:
+            `[pairs, channels]`.
+
+        Example:
+            >>> conv, first = rk.nn.ConditionalConv(8, 2), torch.tensor([0])
+            >>> conv.role_weights(torch.randn(1, 8), first, first).shape
+            torch.Size([1, 8])
+        """
         weight, gain = self.weight.index_select(0, role), self.gain.index_select(0, role)
         return torch.addcmul(weight, gain, self.lin_query(query).index_select(0, query_id))
 
@@ -101,7 +121,23 @@ class ConditionalConv(FusedMessagePassing):
         gate: Tensor | None = None,
         padding: int = 0,
     ) -> Tensor:
-        """The layer on a prepared graph, whose weight ids index `weight` from `role_weights`."""
+        """The layer on a prepared graph, whose weight ids index `weight` from `role_weights`.
+
+        Args:
+            x: `[nodes, channels]`. The states.
+            graph: The facts, each slot with its weight id.
+            weight: `[weight ids, channels]`.
+            gate: `[facts]`. Scales each fact's messages.
+            padding: Rows of zeros to append, for the nodes that a frontier reaches next.
+
+        Returns:
+            `[nodes + padding, channels]`.
+
+        Example:
+            >>> graph = rk.nn.Hypergraph.from_rows(torch.tensor([[0, 1]]), torch.tensor([0]), 2, 1)
+            >>> rk.nn.ConditionalConv(8, 1).step(torch.randn(2, 8), graph, torch.randn(1, 8)).shape
+            torch.Size([2, 8])
+        """
         factors = x.tanh() if self.max_arity > 2 else x
         return self.node_update(
             x, pass_messages(graph, factors, weight, gate, self.offset), padding

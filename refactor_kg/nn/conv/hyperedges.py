@@ -34,3 +34,16 @@ class Slots(NamedTuple):
 
     def position(self) -> Tensor:
         return torch.arange(self.edge.size(0), device=self.edge.device) - self.ptr[self.edge]
+
+
+def as_hyperedge_index(index: Tensor, kind: Tensor) -> Tensor:
+    """`index` itself, unless it is a plain `edge_index` `[arity, edges]`, with a column per type.
+
+    Hyperedges have that shape only if all are unary, and then their numbers count up from 0.
+    """
+    if index.dim() != 2 or kind.shape != index.shape[1:]:
+        return index
+    edge = torch.arange(index.size(1), dtype=index.dtype, device=index.device)
+    if index.size(0) == 2 and torch.equal(index[1], edge):
+        return index
+    return torch.stack([index.t().flatten(), edge.repeat_interleave(index.size(0))])

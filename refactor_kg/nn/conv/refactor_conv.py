@@ -37,6 +37,11 @@ class ReFactorConv(FusedMessagePassing):
 
     Shapes:
         x `[nodes, channels]`, edge_index `[2, edges]`, edge_type `[edges]` → `[nodes, channels]`
+
+    Example:
+        >>> edge_index, edge_type = torch.tensor([[0, 1], [1, 2]]), torch.tensor([0, 1])
+        >>> rk.nn.ReFactorConv(8, num_relations=2)(torch.randn(3, 8), edge_index, edge_type).shape
+        torch.Size([3, 8])
     """
 
     def __init__(
@@ -59,7 +64,8 @@ class ReFactorConv(FusedMessagePassing):
             raise ValueError(f"ComplEx needs an even number of channels, got {channels}")
         if num_samples is not None and num_samples < 1:
             raise ValueError(f"num_samples must be positive, got {num_samples}")
-        self.channels, self.num_relations = channels, num_relations
+        self.channels = self.in_channels = self.out_channels = channels
+        self.num_relations = num_relations
         self.step_size, self.n3, self.num_samples = step_size, n3, num_samples
         self.optimizer, self.factorization = optimizer, FACTORIZATIONS[factorization]
         self.relation = nn.Embedding(num_relations, channels)
@@ -84,22 +90,38 @@ class ReFactorConv(FusedMessagePassing):
         """Take one step.
 
         Args:
+            x: `[nodes, channels]`. The states.
+            edge_index: `[2, edges]`. Each edge's ends.
+            edge_type: `[edges]`. Each edge's relation.
             batch: `[nodes]`, sorted. Each node's graph; a softmax stays within its graph.
             edge_weight: `[edges]`. Scales each edge's whole loss, so 0 equals deletion.
             squares: `[nodes, channels]`. AdaGrad's sum of squared gradients, which this step adds
                 to in place. Without it the sum starts at 0.
             priority: `[nodes]`. Sample each graph's nodes of highest priority, not random ones.
-            graph_size: The size of a graph of which `x` has only the edges' ends and the sample.
+            graph_size: The size of a graph of which `x` has only the facts' members and the sample.
+
+        Returns:
+            `[nodes, channels]`: the new states.
         """
-        x = self._checked_states(x, batch, squares, priority)
+        x = self._checked_states(x, batch, squares, priority, graph_size)
         edges = checked_edges(edge_index, edge_type, 2, x.size(0), self.num_relations)
-        if graph_size is not None and (batch is not None or self.num_samples is None):
-            raise ValueError("graph_size is for one graph and a layer with num_samples")
-        gate = self.masked_gate(edge_weight, edge_type.size(0), x)
+        gate = self.masked_edge_gate(edge_weight, *edges, x)
         return self._step(x, self._gradient(x, *edges, batch, gate, priority, graph_size), squares)
 
     def query(self, head: Tensor, edge_type: Tensor) -> Tensor:
-        """The vectors whose dot product with a tail's state is the edge's score."""
+        """The vectors whose dot product with a tail's state is the edge's score.
+
+        Args:
+            head: `[edges, channels]`. The heads' states.
+            edge_type: `[edges]`. Each edge's relation.
+
+        Returns:
+            `[edges, channels]`.
+
+        Example:
+            >>> rk.nn.ReFactorConv(8, 2).query(torch.randn(1, 8), torch.tensor([1])).shape
+            torch.Size([1, 8])
+        """
         return self.factorization.multiply(head, self.relation(edge_type))
 
     def _step(self, x: Tensor, gradient: Tensor, squares: Tensor | None) -> Tensor:
@@ -155,7 +177,7 @@ class ReFactorConv(FusedMessagePassing):
         edge_weight: Tensor,
         batch: Tensor | None,
         priority: Tensor | None,
-        graph_size: int | None = None,
+        graph_size: int | None,
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Each query's expected answer and weight; the global term; each edge's weight."""
         node_ptr = _graph_ptr(batch, x)
@@ -179,13 +201,20 @@ class ReFactorConv(FusedMessagePassing):
         return 3 * self.n3 * degree[:, None] * x * self.factorization.modulus(x)
 
     def _checked_states(
-        self, x: Tensor, batch: Tensor | None, squares: Tensor | None, priority: Tensor | None
+        self,
+        x: Tensor,
+        batch: Tensor | None,
+        squares: Tensor | None,
+        priority: Tensor | None,
+        graph_size: int | None,
     ) -> Tensor:
         """In the wider of their dtype and the weights'."""
         check_states(x, self.channels)
         check_length(x.size(0), batch=batch, priority=priority)
         if squares is not None and squares.shape != x.shape:
             raise ValueError(f"squares must be {list(x.shape)}, got {list(squares.shape)}")
+        if graph_size is not None and (batch is not None or self.num_samples is None):
+            raise ValueError("graph_size is for one graph and a layer with num_samples")
         return x.to(torch.promote_types(x.dtype, self.relation.weight.dtype))
 
     def __repr__(self) -> str:

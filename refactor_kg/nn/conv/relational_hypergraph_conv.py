@@ -4,7 +4,6 @@ from torch_geometric.utils import scatter
 
 from refactor_kg.nn.checks import check_states
 from refactor_kg.nn.conv.fused import FusedMessagePassing
-from refactor_kg.nn.conv.hyperedges import Slots
 from refactor_kg.ops import Hypergraph, pass_messages
 
 AGGREGATIONS = ("sum", "mean")
@@ -34,6 +33,12 @@ class RelationalHypergraphConv(FusedMessagePassing):
     Shapes:
         x `[nodes, in_channels]`, hyperedge_index `[2, slots]` (node, hyperedge), hyperedge_type
         and hyperedge_weight `[hyperedges]` → `[nodes, out_channels]`
+
+    Example:
+        >>> data = rk.KnowledgeGraph.from_facts(["sold(ada, car, bob)", "rich(ada)"]).to_pyg()
+        >>> conv = rk.nn.RelationalHypergraphConv(8, 4, num_relations=2, max_arity=3)
+        >>> conv(torch.randn(3, 8), data.hyperedge_index, data.hyperedge_type).shape
+        torch.Size([3, 4])
     """
 
     def __init__(
@@ -73,12 +78,25 @@ class RelationalHypergraphConv(FusedMessagePassing):
         hyperedge_type: Tensor,
         hyperedge_weight: Tensor | None = None,
     ) -> Tensor:
+        """Pass messages once.
+
+        Args:
+            x: `[nodes, in_channels]`. The states.
+            hyperedge_index: `[2, slots]`, with a column (node, hyperedge) for each slot. Or a plain
+                `edge_index` `[arity, hyperedges]`.
+            hyperedge_type: `[hyperedges]`. Each hyperedge's relation.
+            hyperedge_weight: `[hyperedges]`. Scales a fact's messages, so 0 equals deletion.
+
+        Returns:
+            `[nodes, out_channels]`.
+        """
         check_states(x, self.in_channels)
-        slots = Slots.of(hyperedge_index, hyperedge_type, x.size(0), self.num_relations)
+        slots, gate = self.masked_hyperedges(
+            hyperedge_weight, hyperedge_index, hyperedge_type, x, self.num_relations
+        )
         role, weight = slots.kind * self.max_arity + slots.position(), self.weight.flatten(0, 1)
         sizes = x.size(0), weight.size(0), self.max_arity
         graph = Hypergraph.from_slots(slots.member, slots.ptr, role, *sizes)
-        gate = self.masked_hyperedge_gate(hyperedge_weight, hyperedge_index, hyperedge_type, x)
         out = pass_messages(graph, self.lin(x).tanh(), weight, gate, self.offset)
         if self.is_mean:
             share = out.new_ones(role.size(0)) if gate is None else gate.abs()[slots.edge]

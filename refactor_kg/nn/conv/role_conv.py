@@ -1,13 +1,11 @@
-import torch
 from torch import Tensor, nn
 
-from refactor_kg.nn.checks import check_length, check_states, checked_edges, checked_ids
-from refactor_kg.nn.conv.fused import FusedMessagePassing
+from refactor_kg.nn.conv.bellman_ford import BellmanFordConv
 from refactor_kg.nn.conv.node_update import NodeUpdate
 from refactor_kg.ops import Hypergraph, pass_messages
 
 
-class RoleConv(FusedMessagePassing):
+class RoleConv(BellmanFordConv):
     r"""A Bellman-Ford step whose weights come from a description of each role.
 
     A *role* is one end of a type of edge. No parameter belongs to a type, so a trained layer runs
@@ -32,11 +30,17 @@ class RoleConv(FusedMessagePassing):
         x `[nodes, channels]`, edge_index `[2, edges]`, edge_type `[edges]`,
         role_attr `[graphs, types, 2, role_channels]`, batch `[nodes]`,
         edge_weight `[edges]` → `[nodes, channels]`
+
+    Example:
+        >>> edge_index, edge_type = torch.tensor([[0, 1], [1, 2]]), torch.tensor([0, 1])
+        >>> conv, role_attr = rk.nn.RoleConv(8, role_channels=5), torch.randn(1, 2, 2, 5)
+        >>> conv(torch.randn(3, 8), edge_index, edge_type, role_attr).shape
+        torch.Size([3, 8])
     """
 
     def __init__(self, channels: int, role_channels: int) -> None:
-        super().__init__()
-        self.channels, self.role_channels = channels, role_channels
+        super().__init__(channels)
+        self.role_channels = role_channels
         self.lin_role = nn.Linear(role_channels, channels)
         self.node_update = NodeUpdate(channels)
 
@@ -55,24 +59,25 @@ class RoleConv(FusedMessagePassing):
         *,
         edge_weight: Tensor | None = None,
     ) -> Tensor:
-        check_states(x, self.channels)
-        check_length(x.size(0), batch=batch)
+        """Pass messages once.
+
+        Args:
+            x: `[nodes, channels]`. The states.
+            edge_index: `[2, edges]`. Each edge's ends.
+            edge_type: `[edges]`. Each edge's relation.
+            role_attr: `[graphs, types, 2, role_channels]`. Describes each end of each type.
+            batch: `[nodes]`. Each node's graph, if there are several.
+            edge_weight: `[edges]`. Scales each edge's messages, so 0 equals deletion.
+
+        Returns:
+            `[nodes, channels]`: the new states.
+        """
         if role_attr.dim() != 4 or role_attr.shape[2:] != (2, self.role_channels):
             expected = f"[graphs, types, 2, {self.role_channels}]"
             raise ValueError(f"role_attr must be {expected}, got {list(role_attr.shape)}")
-        num_graphs, num_types = role_attr.shape[:2]
-        if batch is None and num_graphs != 1:
-            raise ValueError("several graphs need batch, to say which nodes belong to which")
-        edge_index, edge_type = checked_edges(edge_index, edge_type, 2, x.size(0), num_types)
-        if batch is not None:
-            edge_type = (
-                edge_type + num_types * checked_ids(batch, "graph", num_graphs)[edge_index[0]]
-            )
-        weight_id = 2 * edge_type[:, None] + torch.arange(2, device=x.device)
-        roles = role_attr.flatten(0, 2)
-        graph = Hypergraph.from_rows(edge_index.t(), weight_id, x.size(0), roles.size(0))
-        x = x.to(torch.promote_types(x.dtype, self.lin_role.weight.dtype))  # After autocast.
-        return self.step(x, graph, roles, self.masked_gate(edge_weight, edge_type.size(0), x))
+        sizes = role_attr.size(0), role_attr.size(1), 2
+        x, graph, gate = self._prepared(x, edge_index, edge_type, batch, edge_weight, sizes)
+        return self.step(x, graph, role_attr.flatten(0, 2), gate)
 
     def step(
         self,
@@ -82,7 +87,23 @@ class RoleConv(FusedMessagePassing):
         gate: Tensor | None = None,
         padding: int = 0,
     ) -> Tensor:
-        """The layer on a prepared graph, whose weight ids index the descriptions in `roles`."""
+        """The layer on a prepared graph, whose weight ids index the descriptions in `roles`.
+
+        Args:
+            x: `[nodes, channels]`. The states.
+            graph: The facts, each slot with its weight id.
+            roles: `[weight ids, role_channels]`.
+            gate: `[facts]`. Scales each fact's messages.
+            padding: Rows of zeros to append, for the nodes that a frontier reaches next.
+
+        Returns:
+            `[nodes + padding, channels]`.
+
+        Example:
+            >>> graph = rk.nn.Hypergraph.from_rows(torch.tensor([[0, 1]]), torch.tensor([0]), 2, 1)
+            >>> rk.nn.RoleConv(8, 5).step(torch.randn(2, 8), graph, torch.randn(1, 5)).shape
+            torch.Size([2, 8])
+        """
         messages = pass_messages(graph, x, self.lin_role(roles), gate)
         return self.node_update(x, messages, padding)
 

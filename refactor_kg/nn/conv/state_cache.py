@@ -2,7 +2,9 @@ import torch
 from torch import Tensor, nn
 
 from refactor_kg.nn.checks import checked_ids
+from refactor_kg.nn.conv.hyperedges import as_hyperedge_index
 from refactor_kg.nn.conv.refactor_conv import ReFactorConv
+from refactor_kg.nn.conv.refactor_hypergraph_conv import ReFactorHypergraphConv
 
 
 class StateCache(nn.Module):
@@ -12,16 +14,19 @@ class StateCache(nn.Module):
     over the edges the states return to `features`. With `depth=None` they never do, and become
     the embeddings of the factorization model itself.
 
-        cache = StateCache(features, depth=3)
-        for _ in range(passes):
-            for edge_index, edge_type in batches:
-                x = cache(conv, edge_index, edge_type)  # gradients reach this one layer
-            cache.end_pass()
-
     Args:
         features: `[nodes, channels]`, the states before any layer.
         depth: The number of passes between clearings.
         initial_squares: Where AdaGrad's sums of squared gradients start.
+
+    Example:
+        >>> edge_index, edge_type = torch.tensor([[0, 1], [1, 2]]), torch.tensor([0, 1])
+        >>> conv, cache = rk.nn.ReFactorConv(8, 2), rk.nn.StateCache(torch.randn(3, 8), depth=2)
+        >>> for _ in range(2):
+        ...     x = cache(conv, edge_index, edge_type)  # Gradients reach this one layer.
+        ...     cache.end_pass()
+        >>> torch.equal(cache.x, cache.features)
+        True
     """
 
     features: Tensor
@@ -39,6 +44,7 @@ class StateCache(nn.Module):
         self.clear()
 
     def clear(self) -> None:
+        """Return to the features, and reset AdaGrad's sums."""
         self.x = self.features.clone()
         self.squares = torch.full_like(self.features, self.initial_squares)
         self.passes = 0
@@ -46,7 +52,17 @@ class StateCache(nn.Module):
     def forward(
         self, conv: ReFactorConv, edge_index: Tensor, edge_type: Tensor, **options: Tensor | None
     ) -> Tensor:
-        """Apply `conv` to the cached states; `options` go to its `forward`."""
+        """Apply `conv` to the cached states, and keep the result.
+
+        Args:
+            conv: A `ReFactorConv` or a `ReFactorHypergraphConv`.
+            edge_index: The batch's facts, in the form that `conv` takes.
+            edge_type: Their relations.
+            **options: For the layer's `forward`.
+
+        Returns:
+            `[nodes, channels]`: the new states.
+        """
         x = conv(self.x, edge_index, edge_type, squares=self.squares, **options)
         self.x = x.detach()
         return x
@@ -61,16 +77,34 @@ class StateCache(nn.Module):
     ) -> Tensor:
         """A call in time that follows the edges and not the nodes, since it changes `x` in place.
 
-        `sample` has the `conv.num_samples` nodes of the global term. Returns the rows `wanted`.
+        Args:
+            conv: A `ReFactorConv` or a `ReFactorHypergraphConv`.
+            edge_index: The batch's facts, in the form that `conv` takes.
+            edge_type: Their relations.
+            sample: The `conv.num_samples` nodes of the global term.
+            wanted: The nodes whose new states to return.
+
+        Returns:
+            `[len(wanted), channels]`.
+
+        Example:
+            >>> edge_index, edge_type = torch.tensor([[0, 1], [1, 2]]), torch.tensor([0, 1])
+            >>> conv, node = rk.nn.ReFactorConv(8, 2, num_samples=1), torch.tensor([50])
+            >>> cache = rk.nn.StateCache(torch.randn(99, 8), depth=None)
+            >>> cache.update_rows(conv, edge_index, edge_type, sample=node, wanted=node).shape
+            torch.Size([1, 8])
         """
-        ids = checked_ids(torch.cat([edge_index.flatten(), sample, wanted]), "node", len(self.x))
+        ends, hyperedge = edge_index, edge_index[:0]
+        if isinstance(conv, ReFactorHypergraphConv):
+            ends, hyperedge = as_hyperedge_index(edge_index, edge_type).split(1)
+        ids = checked_ids(torch.cat([ends.flatten(), sample, wanted]), "node", len(self.x))
         nodes, place = ids.unique(return_inverse=True)
-        ends, sampled, asked = place.split([edge_index.numel(), len(sample), len(wanted)])
+        renumbered, sampled, asked = place.split([ends.numel(), len(sample), len(wanted)])
         x, squares = self.x.index_select(0, nodes), self.squares.index_select(0, nodes)
         priority = torch.zeros_like(nodes).index_fill_(0, sampled, 1)
         x = conv(
             x,
-            ends.view(2, -1),
+            torch.cat([renumbered.view(ends.shape), hyperedge]),
             edge_type,
             squares=squares,
             priority=priority,

@@ -9,24 +9,47 @@ from torch_geometric.nn.inits import reset
 
 
 class Box(NamedTuple):
-    """The points within `offset` of `center` in every channel. Both are `[..., channels]`."""
+    """The points within `offset` of `center` in every channel. Both are `[..., channels]`.
+
+    Args:
+        center: The boxes' middles.
+        offset: Their half widths.
+
+    Example:
+        >>> rk.nn.Box.at(torch.ones(2))
+        Box(center=tensor([1., 1.]), offset=tensor([0., 0.]))
+    """
 
     center: Tensor
     offset: Tensor
 
     @classmethod
     def at(cls, x: Tensor) -> Box:
-        """The boxes that hold only these points."""
+        """The boxes that hold only these points.
+
+        Args:
+            x: `[..., channels]`. The points.
+
+        Returns:
+            Boxes whose offsets are 0.
+        """
         return cls(x, torch.zeros_like(x))
 
 
 class BoxProjection(nn.Module):
     """Follows a relation: `center + c_r` and `offset + |o_r|`.
 
+    Args:
+        channels: The width of a box.
+        num_relations: The number of relations.
+        scale: `c_r` starts uniform within this of 0, and `o_r` between 0 and this.
+
     Shapes: boxes `[..., channels]` and `edge_type` `[...]` give boxes `[..., channels]`.
 
-    Args:
-        scale: `c_r` starts uniform within this of 0, and `o_r` between 0 and this.
+    Example:
+        >>> start = rk.nn.Box.at(torch.randn(1, 8))
+        >>> rk.nn.BoxProjection(8, num_relations=2)(start, torch.tensor([1])).offset.shape
+        torch.Size([1, 8])
     """
 
     def __init__(self, channels: int, num_relations: int, scale: float = 0.1) -> None:
@@ -41,6 +64,15 @@ class BoxProjection(nn.Module):
         nn.init.uniform_(self.offset, 0, self.scale)
 
     def forward(self, box: Box, edge_type: Tensor) -> Box:
+        """Follow one relation from each box.
+
+        Args:
+            box: `[..., channels]`.
+            edge_type: `[...]`. The relations.
+
+        Returns:
+            The moved and widened boxes.
+        """
         shift, growth = embedding(edge_type, self.center), embedding(edge_type, self.offset).abs()
         return Box(box.center + shift, box.offset + growth)
 
@@ -56,10 +88,15 @@ class BoxIntersection(nn.Module):
         \odot σ(\text{Linear}(\text{mean}_i \, \text{relu}(\text{Linear}(\text{offset}_i))))
     ```
 
+    Args:
+        channels: The width of a box.
+        hidden_channels: Of both small networks; by default `channels`, as in the paper.
+
     Shapes: boxes `[branches, ..., channels]` give boxes `[..., channels]`.
 
-    Args:
-        hidden_channels: Of both small networks; by default `channels`, as in the paper.
+    Example:
+        >>> rk.nn.BoxIntersection(8)(rk.nn.Box.at(torch.randn(2, 5, 8))).center.shape
+        torch.Size([5, 8])
     """
 
     def __init__(self, channels: int, hidden_channels: int | None = None) -> None:
@@ -75,6 +112,14 @@ class BoxIntersection(nn.Module):
             reset(part)
 
     def forward(self, boxes: Box) -> Box:
+        """Intersect along the first dimension.
+
+        Args:
+            boxes: `[branches, ..., channels]`.
+
+        Returns:
+            Boxes `[..., channels]`.
+        """
         center = (self.attention(boxes.center).softmax(0) * boxes.center).sum(0)
         share = self.shrink(self.encode(boxes.offset).relu().mean(0)).sigmoid()
         first, *others = boxes.offset.unbind()

@@ -17,8 +17,20 @@ class TransE(KGEModel):
     With `c = 7 / √channels`, two random entities are about 8 apart at any width, so one margin
     suits all widths. Unlike PyG's `TransE`, it can score every candidate at once.
 
+    Args:
+        num_nodes: The number of entities.
+        num_relations: The number of relations.
+        hidden_channels: The width of their vectors.
+        margin: Of `loss`.
+        sparse: Whether the tables get sparse gradients.
+
     Shapes:
         `head_index`, `rel_type`, `tail_index` and the scores: `[facts]`.
+
+    Example:
+        >>> head, relation, tail = torch.tensor([[0], [1], [2]])
+        >>> rk.nn.TransE(3, 2, hidden_channels=8)(head, relation, tail).shape
+        torch.Size([1])
     """
 
     def __init__(
@@ -38,20 +50,62 @@ class TransE(KGEModel):
             nn.init.normal_(table.weight, std=self.hidden_channels**-0.5)
 
     def forward(self, head_index: Tensor, rel_type: Tensor, tail_index: Tensor) -> Tensor:
+        """Score facts.
+
+        Args:
+            head_index: `[facts]`. The heads.
+            rel_type: `[facts]`. The relations.
+            tail_index: `[facts]`. The tails.
+
+        Returns:
+            `[facts]`. Higher is likelier.
+        """
         head, tail = unit(self.node_emb(torch.stack([head_index, tail_index])))
         return -self.distance(tail - head, self.rel_emb(rel_type), rel_type)
 
     def loss(self, head_index: Tensor, rel_type: Tensor, tail_index: Tensor) -> Tensor:
-        """The mean margin loss against PyG's random corruptions."""
+        """The mean margin loss against PyG's random corruptions.
+
+        Args:
+            head_index: `[facts]`. The heads.
+            rel_type: `[facts]`. The relations.
+            tail_index: `[facts]`. The tails.
+
+        Returns:
+            A scalar.
+        """
         facts = head_index, rel_type, tail_index
         return (self.margin - self(*facts) + self(*self.random_sample(*facts))).relu().mean()
 
     def distance(self, offset: Tensor, step: Tensor, rel_type: Tensor) -> Tensor:
-        """How far the relation's `step` is from the `offset` between unit vectors, tail − head."""
+        """How far the relation's `step` is from the `offset` between unit vectors, tail − head.
+
+        Args:
+            offset: `[facts, channels]`. Tail minus head.
+            step: `[facts, channels]`. The relations' vectors.
+            rel_type: `[facts]`. The relations.
+
+        Returns:
+            `[facts]`.
+        """
         return self.scale * (step - self._project(offset, rel_type)).abs().sum(-1)
 
     def score_all(self, index: Tensor, rel_type: Tensor, asks_tail: Tensor) -> Tensor:
-        """`[queries, nodes]`: the scores of `r(index, ?)` where `asks_tail`, else `r(?, index)`."""
+        """Score every entity as each query's answer.
+
+        Args:
+            index: `[queries]`. The given entities.
+            rel_type: `[queries]`. The relations.
+            asks_tail: `[queries]`. True for `r(index, ?)`, and false for `r(?, index)`.
+
+        Returns:
+            `[queries, nodes]`.
+
+        Example:
+            >>> first = torch.tensor([0])
+            >>> rk.nn.TransE(3, 2, 8).score_all(first, first, torch.tensor([True])).shape
+            torch.Size([1, 3])
+        """
         step, given = self.rel_emb(rel_type), self._project(unit(self.node_emb(index)), rel_type)
         query, normal = given + step.where(asks_tail[:, None], -step), self._normal(rel_type)
         blocks = self.node_emb.weight.split(NODES_AT_ONCE)
@@ -68,7 +122,20 @@ class TransE(KGEModel):
 
 class TransH(TransE):
     """`TransE` after projecting onto the relation's hyperplane, `x − ⟨x, n_r⟩ n_r` with `‖n_r‖ = 1`
-    (Wang et al. 2014)."""
+    (Wang et al. 2014).
+
+    Args:
+        num_nodes: The number of entities.
+        num_relations: The number of relations.
+        hidden_channels: The width of their vectors.
+        margin: Of `loss`.
+        sparse: Whether the tables get sparse gradients.
+
+    Example:
+        >>> head, relation, tail = torch.tensor([[0], [1], [2]])
+        >>> rk.nn.TransH(3, 2, hidden_channels=8)(head, relation, tail).shape
+        torch.Size([1])
+    """
 
     def __init__(
         self,

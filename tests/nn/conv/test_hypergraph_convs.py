@@ -4,7 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from refactor_kg.nn import ReFactorHypergraphConv, RelationalHypergraphConv
+from refactor_kg.nn import (
+    ReFactorConv,
+    ReFactorHypergraphConv,
+    RelationalHypergraphConv,
+    StateCache,
+)
 
 NODES, CHANNELS, RELATIONS, WIDEST = 6, 8, 3, 4
 FACTS = [(0, [0, 1, 2]), (1, [3]), (2, [2, 2, 4, 0]), (0, [4, 1]), (1, [1, 3, 0])]
@@ -104,3 +109,33 @@ def test_positions_are_the_order_of_the_columns_whatever_lies_between(conv):
 def test_a_hyperedge_wider_than_the_layer_is_refused():
     with pytest.raises(ValueError, match="5 members, but max_arity is 4"):
         LAYERS["sum"]()(*tensors([(0, [0, 1, 2, 3, 4])]))
+
+
+@pytest.mark.parametrize(
+    "rows", [[[0, 1], [1, 2], [2, 0]], [[5, 4], [3, 3], [5, 4]], [[0, 1, 2], [4, 1, 0], [3, 5, 3]]]
+)
+def test_a_plain_edge_index_has_a_hyperedge_in_each_column(conv, rows):
+    x, index, kind = tensors(list(enumerate(rows)))
+    weight = {"hyperedge_weight": torch.rand(3)}
+    assert_close(conv(x, torch.tensor(rows).t(), kind, **weight), conv(x, index, kind, **weight))
+
+
+def test_with_a_vector_per_role_triples_are_edges_both_ways():
+    x, index, kind = tensors([(0, [0, 1]), (2, [1, 1]), (0, [0, 4]), (1, [3, 0])])
+    conv = ReFactorHypergraphConv(CHANNELS, RELATIONS, arity=2)
+    directed = ReFactorConv(CHANNELS, 2 * RELATIONS)
+    directed.load_state_dict(conv.state_dict())
+    edges = index[0].view(-1, 2).t()
+    both_ways = torch.cat([edges, edges.flip(0)], 1), torch.cat([2 * kind + 1, 2 * kind])
+    assert_close(conv(x, index, kind), directed(x, *both_ways))
+    with pytest.raises(ValueError, match="hyperedge 0 has 3 members, but its type's arity is 2"):
+        conv(*tensors(FACTS))
+
+
+def test_a_cache_updates_the_rows_of_a_plain_edge_index():
+    x, index, kind = tensors([(0, [5, 3])])  # Renumbered, it would look like a unary hyperedge.
+    conv, sample = ReFactorHypergraphConv(CHANNELS, RELATIONS, num_samples=1), torch.tensor([4])
+    expected = conv(x, index, kind, priority=torch.arange(NODES).eq(4).float())
+    cache = StateCache(x, depth=None)
+    cache.update_rows(conv, torch.tensor([[5], [3]]), kind, sample, sample)
+    assert_close(cache.x, expected)

@@ -8,7 +8,15 @@ import torch
 from safetensors.torch import load_file
 
 import refactor_kg as rk
-from refactor_kg.models import ComplEx, Conditional, Hybrid, Pretrained, ReFactor, Rules
+from refactor_kg.models import (
+    ComplEx,
+    Conditional,
+    Hybrid,
+    HypergraphGNN,
+    Pretrained,
+    ReFactor,
+    Rules,
+)
 from refactor_kg.models.base.protocols import parts_of
 from refactor_kg.rules.table import CONSTANT
 
@@ -27,6 +35,7 @@ METHODS = {
     "rules": Rules(),
     "conditional": NETWORK,
     "refactor": ReFactor(2, channels=32, steps=10),
+    "hypergraph": HypergraphGNN(1, 32, steps=30),
     "unbounded": ReFactor(None, channels=32, steps=30),
 }
 

@@ -1,0 +1,1 @@
+"""A hypergraph encoder with a multilinear decoder."""

@@ -1,0 +1,1 @@
+"""Mini-batches of facts with their sampled neighbourhoods."""
