@@ -1,4 +1,4 @@
-"""Train your own model in mini-batches, on a typed graph of a million facts."""
+"""Train your own model in mini-batches, on a typed graph of half a million facts."""
 
 # %%
 import torch
@@ -9,7 +9,7 @@ import refactor_kg as rk
 from refactor_kg.nn import FactLoader, RelationalHypergraphConv
 
 torch.manual_seed(0)
-people, cities = 200_000, 20
+people, cities = 100_000, 20
 person = torch.arange(people)
 home, asker = person % cities, person.repeat(4)
 neighbour = (asker + cities * torch.randint(1, people // cities, asker.shape)) % people
@@ -32,7 +32,7 @@ homes = homes[torch.randperm(len(homes))]
 print(hetero.edge_types)
 
 # %%
-loader = FactLoader(data, [8, 8], batch_size=32, input_facts=homes[1000:], shuffle=True, seed=0)
+loader = FactLoader(data, [8, 8], batch_size=32, input_facts=homes[500:], shuffle=True, seed=0)
 batch = next(iter(loader))
 print(f"{len(loader)} batches; the first has {batch.num_nodes} nodes and {batch.num_edges} facts")
 print("Its own facts among them:", int(torch.isin(batch.input_id, batch.e_id).sum()))
@@ -63,17 +63,18 @@ def answers(batch: Data) -> Tensor:
 # %%
 net = Net()
 optimizer = torch.optim.Adam(net.parameters(), lr=0.03)
-for _, batch in zip(range(80), loader, strict=False):
+for _, batch in zip(range(120), loader, strict=False):
     optimizer.zero_grad()
     nn.functional.cross_entropy(net(batch), answers(batch)).backward()
     optimizer.step()
 
-(test,) = FactLoader(data, [8, 8], batch_size=1000, input_facts=homes[:1000], seed=0)
+(test,) = FactLoader(data, [8, 8], batch_size=500, input_facts=homes[:500], seed=0)
 accuracy = (net(test).argmax(1) == answers(test)).float().mean()
-print(f"Right city for {accuracy:.0%} of 1,000 other people; chance is {1 / cities:.0%}")
+print(f"Right city for {accuracy:.0%} of 500 other people; chance is {1 / cities:.0%}")
 
 # %%
 world = rk.datasets.generate_world(60, nary=True).graph
-wide = next(iter(FactLoader(world, [4], batch_size=8, num_negatives=16, shuffle=True, seed=0)))
+is_wide = world.table.arity > 2
+wide = next(iter(FactLoader(world, [4], 8, input_facts=is_wide, num_negatives=16, shuffle=True)))
 print("Entities in each of its own facts:", wide.hyperedge_label_index[1].bincount().tolist())
 print("In the sampled facts:", wide.hyperedge_index[1].bincount().unique().tolist())

@@ -111,14 +111,16 @@ class HypergraphNetwork(Trainable):
         facts = facts.to(self.device)
         index = hyperedge_index(facts)
         for conv in self.convs:
-            x = x + conv(x, index, facts.relation)
+            x = x + conv(x, index, facts.relation).tanh()  # A wide fact's product can be huge.
         return x
 
     def _query_vectors(self, facts: FactTable, x: Tensor) -> Tensor:
-        """For each slot, `role ⊙ ∏ (x + offset)` over the fact's other slots."""
+        """For each slot, `role ⊙ ∏ (offset + x / √n)` over the fact's `n` other slots."""
+        others = (facts.arity - 1).clamp(min=1).repeat_interleave(facts.arity).to(x)
+        factors = x.index_select(0, facts.member) * others.rsqrt()[:, None]
         own, role = torch.arange(len(facts.member)).to(facts.ptr), facts.slot_roles(self.first_role)
         apart = Hypergraph.from_slots(own, facts.ptr, role, len(own), len(self.role))
-        return pass_messages(apart, x.index_select(0, facts.member), self.role, None, self.offset)
+        return pass_messages(apart, factors, self.role, None, self.offset)
 
     def _inherit(self, source: Scorer) -> None:
         """Weights by relation and position, and embeddings by name. New entities get zeros."""

@@ -1,5 +1,4 @@
-import math
-import random
+from itertools import islice
 
 import pytest
 import torch
@@ -7,6 +6,8 @@ from torch.testing import assert_close
 
 import refactor_kg as rk
 from refactor_kg.models import HypergraphGNN
+from refactor_kg.models.base.recipe import Recipe
+from refactor_kg.training import ResumableBatches
 
 GRAPH = rk.datasets.generate_world(30, nary=True).graph
 METHOD = HypergraphGNN(channels=8, steps=5)
@@ -27,23 +28,38 @@ def test_a_score_is_the_multilinear_form_of_the_encoded_states(model):
     scorer, data = model.scorer, GRAPH.to_pyg()
     x = scorer.entity
     for conv in scorer.convs:
-        x = x + conv(x, data.hyperedge_index, data.hyperedge_type)
+        x = x + conv(x, data.hyperedge_index, data.hyperedge_type).tanh()
     fact = next(fact for fact in GRAPH.facts() if fact.relation == "degree")
-    factors = x[GRAPH.entities.ids(fact.entities)] + scorer.offset
+    factors = x[GRAPH.entities.ids(fact.entities)] / 3**0.5 + scorer.offset
     role = scorer.role[GRAPH.arity[: GRAPH.relations.index("degree")].sum() + 1]
     scores = model.scores(rk.Fact("degree", fact.entities[0], None, *fact.entities[2:]))
     assert_close(scores[0], x @ (role * factors[[0, 2, 3]].prod(0)), atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("sparse", [False, True])
-def test_the_messages_give_no_answer_away(sparse):
-    chance = random.Random(0)
-    pairs = [chance.sample(range(300), 2) for _ in range(300)]
-    facts = [fact for a, b in pairs for fact in ((a, "has", b), (b, "of", a))]
-    method = HypergraphGNN(1, 32, dropout=0.0, steps=12, learning_rate=0.05, sparse=sparse)
-    # Twelve steps are one pass, so only its own message could tell a batch its answers.
-    checks = rk.LinkPredictor(method).fit(facts).history.checks
-    assert min(loss for _, loss, _ in checks) > 0.85 * math.log(250)
+def test_a_steps_messages_lack_its_facts_and_most_of_their_mirrors(monkeypatch):
+    graph = rk.KnowledgeGraph.from_facts(
+        [fact for i in range(50) for fact in ((i, "has", i + 50), (i + 50, "of", i))]
+    )
+    scorer, tables = Recipe.resolve(METHOD, graph, 0).build(graph), []
+    # With so few entities, a step has them all, under their own ids.
+    scorer.convs[0].register_forward_pre_hook(lambda _, given: tables.append(given[1][0]))
+    decode = scorer._query_vectors
+    monkeypatch.setattr(
+        scorer, "_query_vectors", lambda facts, x: tables.append(facts.member) or decode(facts, x)
+    )
+    list(islice(scorer.losses(graph.table, ResumableBatches(torch.Generator())), 10))
+    pairs = [set(map(tuple, member.view(-1, 2).tolist())) for member in tables]
+    steps = list(zip(pairs[::2], pairs[1::2], strict=True))
+    assert all(len(seen) >= 80 and not seen & asked for seen, asked in steps)
+    assert sum((b, a) in seen for seen, asked in steps for a, b in asked) <= 10
+
+
+def test_sparse_steps_take_features():
+    graph = GRAPH.with_features({name: [len(name), 1] for name in GRAPH.entities})
+    model = rk.LinkPredictor(METHOD.changed(sparse=True)).fit(graph)
+    other = model.transfer(GRAPH.with_features({n: [1, 1] for n in GRAPH.entities}), adapt=False)
+    assert embedded(other) == embedded(model)
+    assert not torch.allclose(other.scorer.states, model.scorer.states)
 
 
 def test_embeddings_move_only_to_a_graph_with_all_the_old_facts(model):
@@ -56,7 +72,8 @@ def test_embeddings_move_only_to_a_graph_with_all_the_old_facts(model):
 
 def test_removing_a_fact_clears_only_the_embedding_that_held_most_of_it(model):
     fact = next(fact for fact in GRAPH.facts() if fact.relation == "citizen_of")
-    assert set(GRAPH.entities) - embedded(model.update(remove=fact)) == {fact.entities[0]}
+    rarer = min(fact.entities, key=lambda name: sum(name in f.entities for f in GRAPH.facts()))
+    assert set(GRAPH.entities) - embedded(model.update(remove=fact)) == {rarer}
 
 
 def test_it_adapts_to_wider_facts_than_it_was_trained_on(model):
