@@ -50,12 +50,11 @@ class UnboundedNAryStates(UnboundedStates):
             x = read_rows(self._cache.x, negatives.entity, sparse=False)
             self._advance(batch, batches)
             self.passes += 1 / groups.num_batches
-            share = batches.own_share(len(batch.member))
-            queries = replace(batch, member=negatives.columns(batch.member)).queries()[share.rows]
+            queries = replace(batch, member=negatives.columns(batch.member)).queries()
             logits = self._scores(x, queries).sub_(negatives.log_chance.to(x))
             loss = torch.nn.functional.cross_entropy(logits, queries.answer, reduction="sum")
             cubes = self.conv.factorization.cubed_norm(self.conv.relation(self.form.roles(queries)))
-            yield share.of_sum(loss + self.conv.n3 * cubes.sum())
+            yield loss + self.conv.n3 * cubes.sum()
 
     def _groups(self, facts: FactTable) -> FactBatches:
         return FactBatches(facts.to(self.device), DistMult.batch_size)

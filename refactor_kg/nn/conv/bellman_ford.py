@@ -37,7 +37,7 @@ class BellmanFordConv(FusedMessagePassing):
         edge_index, edge_type = checked_edges(edge_index, edge_type, arity, x.size(0), num_types)
         row = edge_type
         if batch is not None:
-            row = row + num_types * checked_ids(batch, "graph", num_graphs)[edge_index[0]]
+            row = row + num_types * checked_ids(batch, "graph or query", num_graphs)[edge_index[0]]
         weight_id = arity * row[:, None] + torch.arange(arity, device=x.device)
         sizes = x.size(0), num_graphs * num_types * arity
         graph = Hypergraph.from_rows(edge_index.t(), weight_id, *sizes)
