@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -40,13 +39,12 @@ class HypergraphNetwork(Trainable):
         self.entity = nn.Parameter(_INITIAL_STD * torch.randn(self.num_entities, channels))
         self.projection = None if graph.x is None else FeatureProjection(graph.x, channels, 0.5)
         sizes = channels, channels, len(graph.relations), max_arity
-        self.convs: Any = nn.ModuleList(
-            RelationalHypergraphConv(*sizes, root_weight=False) for _ in range(method.depth)
-        )
+        convs = [RelationalHypergraphConv(*sizes, root_weight=False) for _ in range(method.depth)]
+        self.convs = nn.ModuleList(convs)
         self.role = nn.Parameter(_INITIAL_STD * torch.randn(num_roles, channels))
         # With offsets of 1, a product of many states starts neither tiny nor huge.
         self.offset = nn.Parameter(torch.ones(max_arity, channels))
-        for conv in self.convs:
+        for conv in convs:
             nn.init.normal_(conv.weight, std=_INITIAL_STD)
             nn.init.ones_(conv.offset)
         self.register_buffer("first_role", offsets(graph.arity), persistent=False)

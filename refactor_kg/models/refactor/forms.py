@@ -40,9 +40,10 @@ class DirectedEdges:
     """Triples, as an edge each way. Edges with the same source and type share a softmax."""
 
     def __init__(self, method: ReFactor, graph: KnowledgeGraph) -> None:
-        sizes = method.channels, 2 * len(graph.relations)
         options = method.step_size, method.n3, method.optimizer, method.factorization
-        self.conv = ReFactorConv(*sizes, *options, _samples(method))
+        self.conv = ReFactorConv(
+            method.channels, 2 * len(graph.relations), *options, _samples(method)
+        )
 
     def edges(self, facts: FactTable) -> Edges:
         return directed_edges(facts)
@@ -62,9 +63,9 @@ class Hyperedges:
     """Facts of any arity, with m-DistMult's score."""
 
     def __init__(self, method: ReFactor, graph: KnowledgeGraph) -> None:
-        sizes = method.channels, len(graph.relations)
+        arity = graph.arity.tolist()
         options = method.step_size, method.n3, method.optimizer, _samples(method)
-        self.conv = ReFactorHypergraphConv(*sizes, *options, graph.arity.tolist())
+        self.conv = ReFactorHypergraphConv(method.channels, len(arity), *options, arity)
 
     def edges(self, facts: FactTable) -> Edges:
         return hyperedge_index(facts), facts.relation

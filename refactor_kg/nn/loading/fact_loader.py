@@ -77,7 +77,7 @@ class FactLoader(DataLoader[Data]):
         seed = _new_seed(None) if seed is None else seed
         epochs = _Epochs(facts, int(batch_size), shuffle, kwargs.pop("drop_last", False), seed)
         # With its own generator, iterating leaves torch's random state alone.
-        options = {"collate_fn": _unchanged, "generator": torch.Generator()}
+        options: dict[str, Any] = {"collate_fn": _unchanged, "generator": torch.Generator()}
         super().__init__(subgraphs, batch_size=None, sampler=epochs, **options, **kwargs)
 
     def __repr__(self) -> str:
