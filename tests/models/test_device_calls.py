@@ -11,10 +11,13 @@ from torch.testing import assert_close
 from torch.utils import backend_registration
 
 import refactor_kg as rk
+from refactor_kg.models.base.protocols import Explains
 from refactor_kg.ops import Hypergraph, expand_frontier
 from tests.models.test_contract import QUICK, queries
 from tests.ops.frontier.test_frontier_torch import contents, skewed_graph
 from tests.tasks.recommend import test_recommender as shops
+
+pytestmark = pytest.mark.usefixtures("few_rule_steps")
 
 IS_MOCK = hasattr(torch, "mock")
 DEVICE = "mock" if IS_MOCK else "cuda"
@@ -150,7 +153,7 @@ def test_a_predictor_answers_as_its_file_does_on_the_cpu(name, is_wide, tmp_path
         new_graph, new_hidden = world(1, is_wide)
         calls.append(lambda m: m.transfer(new_graph, adapt=False).scores(queries(new_hidden)))
         assert model.transfer(new_graph).scores(queries(new_hidden)).isfinite().all()
-    if model.method.transfers or name == "hypermln":
+    if isinstance(model.scorer, Explains):
         calls.append(lambda m: m.explain(fact).score)
     for call in calls:
         assert_close(call(model), call(on_cpu), **CLOSE)

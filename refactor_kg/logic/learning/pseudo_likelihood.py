@@ -9,14 +9,16 @@ import torch
 from scipy import sparse
 from scipy.optimize import Bounds, minimize
 
-from refactor_kg.logic.grounding.atoms import Floats, distinct_rows
+from refactor_kg.logic.grounding.atoms import Floats, Mask, distinct_rows
 from refactor_kg.logic.grounding.building import conflict, ground
-from refactor_kg.logic.grounding.network import Network, literal_states
+from refactor_kg.logic.grounding.network import GroundNetwork
+from refactor_kg.logic.grounding.structure import edge_costs, edge_table, literal_states
 from refactor_kg.logic.grounding.world import PartialWorld
 from refactor_kg.logic.syntax.program import HARD, WeightedFormula
 from refactor_kg.ops import Hypergraph, pass_messages
 
 MAX_ITERATIONS = 2000
+DEFAULT_L2 = 1.0
 
 _RUNAWAY = 12  # Odds of 160,000 to 1 for each grounding.
 
@@ -50,26 +52,42 @@ class PseudoLikelihood:
 
 
 def learn(
-    worlds: Sequence[PartialWorld], formulas: tuple[WeightedFormula, ...], l2: float
+    worlds: Sequence[PartialWorld],
+    formulas: tuple[WeightedFormula, ...],
+    l2: float,
+    family: Sequence[int] = (),
 ) -> tuple[WeightedFormula, ...]:
-    """Minimises the loss plus `l2 / 2 · ‖w‖²`, from zero.
+    """Minimises the loss plus `l2 / 2 · ‖parameters‖²`, from zero.
 
-    A hard formula stays hard. One that no query atom affects keeps its weight, or gets 0.
+    Each formula has a parameter. Those with the same number in `family` share a further one, and
+    their weight is the sum of both. A hard formula stays hard. One that no query atom affects,
+    even through its family, keeps its weight or gets 0.
     """
-    objective = PseudoLikelihood(worlds, formulas)
-    curvature = np.asarray(objective.gain.power(2).sum(0)).ravel() / 4
+    objective, terms = PseudoLikelihood(worlds, formulas), _terms(len(formulas), family)
+    gain = objective.gain @ terms
+    curvature = np.asarray(gain.power(2).sum(0)).ravel() / 4
     weight = np.array([weighted.weight or 0.0 for weighted in formulas])
-    if (fitted := curvature > 0).any():
-        objective.gain = objective.gain[:, np.flatnonzero(fitted)]
+    if len(fitted := np.flatnonzero(curvature)):
+        objective.gain, terms = gain[:, fitted], terms[:, fitted]
         scale = np.sqrt(curvature[fitted] + l2)
-        weight[fitted], has_ended = minimise(objective.loss, l2, scale, MAX_ITERATIONS)
-        if not has_ended or (not l2 and np.abs(weight[fitted]).max() > _RUNAWAY):
+        found, has_ended = minimise(objective.loss, l2, scale, MAX_ITERATIONS)
+        weight = np.where(terms.sum(1) > 0, terms @ found, weight)
+        if not has_ended or (not l2 and np.abs(found).max() > _RUNAWAY):
             warnings.warn(
                 "Some weights didn't settle, as happens when the training data never contradict a "
                 "formula. A prior such as l2=1 keeps them moderate.",
                 stacklevel=3,
             )
     return tuple(replace(f, weight=w) for f, w in zip(formulas, weight.tolist(), strict=True))
+
+
+def _terms(num_formulas: int, family: Sequence[int]) -> sparse.csr_array:
+    """`[formulas, parameters]`: the parameters that add up to each weight."""
+    number = np.array(family, np.int64)
+    members = np.flatnonzero(np.bincount(number)[number] > 1)
+    own = np.arange(num_formulas)
+    entries = np.append(own, members), np.append(own, num_formulas + number[members])
+    return sparse.csr_array((np.ones(len(entries[0])), entries), (num_formulas, 2 * num_formulas))
 
 
 def minimise(
@@ -102,9 +120,9 @@ def _other_states(
 ) -> tuple[sparse.csr_array, np.ndarray]:
     """The gains and the block of each state that isn't observed, and that hard formulas allow."""
     network, truth = ground(world, formulas), world.observed
-    is_hard = network.weight == HARD
+    is_hard = network.formula_weight.numpy() == HARD
     if is_hard.any():
-        _check_hard_formulas(world, formulas, network)
+        _check_hard_formulas(network, truth)
     logits = logits_by_formula(network, truth.astype(float))
     is_lone = (np.diff(world.block_ptr) == 1)[world.block]
     atoms = np.flatnonzero(is_lone | ~truth)
@@ -121,9 +139,9 @@ def _other_states(
     return gain[kept] @ sparse.diags_array(1.0 - is_hard), world.block[atoms[kept]]
 
 
-def logits_by_formula(network: Network, probability: Floats) -> sparse.csr_array:
+def logits_by_formula(network: GroundNetwork, probability: Floats) -> sparse.csr_array:
     """`[atoms, formulas]`. With a node for each literal and formula, one pass keeps them apart."""
-    edges = network.edges
+    edges = edge_table(network)
     literal = edges.member.numpy()
     formula = np.repeat(edges.relation.numpy(), edges.arity.numpy())
     first, node = distinct_rows(np.stack([formula, literal], 1))
@@ -131,18 +149,15 @@ def logits_by_formula(network: Network, probability: Floats) -> sparse.csr_array
     weight_id = torch.zeros_like(edges.member)
     graph = Hypergraph.from_slots(torch.from_numpy(node), edges.ptr, weight_id, len(first), 1)
     x = literal_states(probability[:, None])[literal]
-    cost = pass_messages(graph, x, x.new_ones(1, 1), torch.from_numpy(network.count))[:, 0].numpy()
+    cost = pass_messages(graph, x, x.new_ones(1, 1), network.hyperedge_weight)[:, 0].numpy()
     signed = cost * (1 - 2 * (literal % 2))
     return sparse.csr_array(
-        (signed, (literal // 2, formula)), (len(probability), len(network.weight))
+        (signed, (literal // 2, formula)), (len(probability), len(network.formula_weight))
     )
 
 
-def _check_hard_formulas(
-    world: PartialWorld, formulas: tuple[WeightedFormula, ...], network: Network
-) -> None:
-    edges = network.with_edges(np.isinf(network.cost)).edges
-    edge, literal = edges.slot_facts()[0].numpy(), edges.member.numpy()
-    lacking = np.bincount(edge, world.observed[literal // 2] != literal % 2, len(edges))
-    if not lacking.all():
-        raise conflict(world, formulas, edges[torch.from_numpy(lacking == 0)])
+def _check_hard_formulas(network: GroundNetwork, truth: Mask) -> None:
+    literal, edge = network.hyperedge_index.numpy()
+    lacking = np.bincount(edge, truth[literal // 2] != literal % 2, network.num_edges)
+    if len(broken := np.flatnonzero((lacking == 0) & np.isinf(edge_costs(network)))):
+        raise conflict(network, broken)
