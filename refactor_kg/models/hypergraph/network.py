@@ -97,10 +97,9 @@ class HypergraphNetwork(Trainable):
             x = self._encode(embedded * is_kept.to(embedded), near.node, near.table)
             keys = x.index_select(0, near.places(negatives.entity).to(self.device))
             asked = replace(asked, member=negatives.columns(asked.member)).to(self.device)
-            share = batches.own_share(len(asked.member))
-            vectors = self._query_vectors(asked, keys)[share.rows]
+            vectors = self._query_vectors(asked, keys)
             logits = torch.addmm(-negatives.log_chance.to(keys), vectors, keys.t())
-            yield share.of_mean(cross_entropy(logits, asked.member[share.rows]))
+            yield cross_entropy(logits, asked.member)
 
     def _encode(self, x: Tensor, entity: Tensor | slice, facts: FactTable) -> Tensor:
         """From these entities' embeddings `x`, whose rows the facts name."""

@@ -86,7 +86,7 @@ class BoundedStates(States):
             for _, edges, priority in self._schedule(visible, draw):
                 queries, negatives = next(steps)
                 x = self._layer(cache, edges, priority, negatives.entity)
-                yield self._loss(x, queries, negatives, batches)
+                yield self._loss(x, queries, negatives)
 
     def observe(self, facts: FactTable) -> None:
         before, weights = self.graph_index, parameters_to_vector(self.parameters()).detach().cpu()
@@ -112,14 +112,11 @@ class BoundedStates(States):
                 queries = hidden.queries(torch.randperm(slots, generator=generator)[:most])
                 yield queries, Negatives.every(self.num_entities)
 
-    def _loss(
-        self, x: Tensor, queries: Queries, negatives: Negatives, batches: ResumableBatches
-    ) -> Tensor:
+    def _loss(self, x: Tensor, queries: Queries, negatives: Negatives) -> Tensor:
         """`x` has the negatives' states."""
-        share = batches.own_share(len(queries))
-        own = replace(queries, rows=negatives.columns(queries.rows))[share.rows].to(self.device)
+        own = replace(queries, rows=negatives.columns(queries.rows)).to(self.device)
         scores = self._scores(self._tied_to_features(x, negatives.entity), own)
-        return share.of_mean(cross_entropy(scores.sub_(negatives.log_chance.to(x)), own.answer))
+        return cross_entropy(scores.sub_(negatives.log_chance.to(x)), own.answer)
 
     def _tied_to_features(self, x: Tensor, entity: Tensor) -> Tensor:
         """The same values, with the gradient to the projection that the cache has cut."""
