@@ -173,13 +173,13 @@ def count_groundings(
                 first, end = node_groups[walks[walk, 0]], node_groups[walks[walk, 0] + 1]
                 share = walk_budget[walk] / max(1, end - first)
                 for group in range(np.uint32(first), np.uint32(end)):
-                    step, size = np.uint32(group_step[group]), ptr[group + 1] - ptr[group]
-                    if first_way[step] >= 0 and size <= share:
+                    taken, size = np.uint32(group_step[group]), ptr[group + 1] - ptr[group]
+                    if first_way[taken] >= 0 and size <= share:
                         num_ways, num_links = num_ways + 1, num_links + size
                         if max(filled, num_walks) + num_links >= room:
                             return -1, -1, sets, firings
                         ways[num_ways, 0], ways[num_ways, 1] = group, walk
-                        ways[num_ways, 2], first_way[step] = first_way[step], num_ways
+                        ways[num_ways, 2], first_way[taken] = first_way[taken], num_ways
             turn += 1
 
             for child in range(first_child, end_child):

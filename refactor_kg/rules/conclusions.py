@@ -14,7 +14,6 @@ from torch import Tensor
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.arrays import Array, Ids
 from refactor_kg.facts.fact_table import Queries
-from refactor_kg.ops.adjacency import Index
 from refactor_kg.ops.compiling.threads import compiled
 from refactor_kg.rules.table import Firings
 from refactor_kg.rules.terms import Terms, damped
@@ -23,11 +22,11 @@ from refactor_kg.rules.terms import Terms, damped
 class Conclusions(NamedTuple):
     """`Firings`, as a set of entities for each query and rule. A set may be empty."""
 
-    query: Index  # [sets]
-    use: Index  # [sets], as in `Firings`
-    size: Index  # [sets]
-    entity: Index  # [firings], one set after another
-    groundings: Index  # [firings]
+    query: Array  # [sets]
+    use: Array  # [sets], as in `Firings`
+    size: Array  # [sets]
+    entity: Array  # [firings], one set after another
+    groundings: Array  # [firings]
 
     @classmethod
     def of(cls, firings: Firings) -> Conclusions:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refactor_kg.facts.answers import RowCodes
-from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.arrays import Array, Ids
 
 # A rule is a row (kind, a, b, c, d, e), with NONE in the columns that its kind doesn't use:
 #   SAME, CHAIN_1 to CHAIN_3: the head's step, which is even, then the steps of the body
@@ -50,7 +50,7 @@ def rule_rows(kind: int | Ids, *columns: Ids) -> Ids:
     return rows
 
 
-def distinct_rows(columns: Sequence[Ids]) -> tuple[Ids, Ids, Ids]:
+def distinct_rows(columns: Sequence[Array]) -> tuple[Ids, Ids, Ids]:
     """In sorted order: each distinct row's first index; each row's rank; and each one's count."""
     codes = RowCodes([column - NONE for column in columns]).codes if len(columns[0]) else columns[0]
     return np.unique(codes, return_index=True, return_inverse=True, return_counts=True)[1:]
