@@ -39,7 +39,9 @@ def main() -> None:
     options = parser.parse_args()
 
     def rows() -> Iterator[list[object]]:
-        rk.LinkPredictor().fit(power_law_graph(100, 8), adapt=False).complete()  # Compiles.
+        rk.LinkPredictor().fit(
+            rk.datasets.generate_world(50).graph, adapt=False
+        ).complete()  # Compiles.
         for facts in options.facts:
             yield row(facts, options.relations, facts <= options.exact_up_to)
 
