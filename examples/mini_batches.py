@@ -44,7 +44,9 @@ class Net(nn.Module):
         super().__init__()
         self.embedding = nn.Embedding(1 + cities, channels)
         self.convs = nn.ModuleList(
-            RelationalHypergraphConv(channels, channels, num_relations=2, max_arity=2)
+            RelationalHypergraphConv(
+                channels, channels, num_relations=2, max_arity=2, plain_edges=True
+            )
             for _ in range(2)
         )
         self.readout = nn.Linear(channels, 1 + cities)

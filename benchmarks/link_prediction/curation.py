@@ -37,17 +37,26 @@ def changes(model: rk.LinkPredictor, valid: rk.KnowledgeGraph, test: rk.Knowledg
 
 
 def verdicts(model: rk.LinkPredictor, valid: rk.KnowledgeGraph, test: rk.KnowledgeGraph) -> Rows:
+    return _reviewed(model, valid + test, [])
+
+
+def past_mirrors(
+    model: rk.LinkPredictor, valid: rk.KnowledgeGraph, test: rk.KnowledgeGraph
+) -> Rows:
+    """The same without the reverses of the graph's facts, which fill the first lists."""
+    reverses = [rk.Fact(fact.relation, *fact.entities[::-1]) for fact in model.graph.facts()]
+    return _reviewed(model, valid + test, reverses)
+
+
+def _reviewed(model: rk.LinkPredictor, true: rk.KnowledgeGraph, excluded: list[rk.Fact]) -> Rows:
     """A suggestion is accepted if it is held out. The control only reads on in the first list."""
-    model, true = (
-        model.transfer(model.graph, adapt=False),
-        valid + test,
-    )  # `complete` skips `valid`.
-    first = list(model.complete(ROUNDS * REVIEWED)["fact"])
+    model = model.transfer(model.graph, adapt=False)  # Or `complete` would skip `valid`.
+    first = list(model.complete(ROUNDS * REVIEWED, exclude=excluded)["fact"])
     listed = first[:REVIEWED]
     for start in range(REVIEWED, len(first), REVIEWED):
         yes = [fact for fact in listed if fact in true]
         model = model.update(add=yes, reject=[fact for fact in listed if fact not in yes])
-        listed = list(model.complete(REVIEWED)["fact"])
+        listed = list(model.complete(REVIEWED, exclude=excluded)["fact"])
         right = [sum(f in true for f in some) for some in (listed, first[start:][:REVIEWED])]
         yield [
             f"Right of the next {REVIEWED}, after {start} verdicts",
@@ -65,7 +74,7 @@ def relations(model: rk.LinkPredictor, valid: rk.KnowledgeGraph, test: rk.Knowle
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (changes, verdicts, relations)}
+    parts = {part.__name__: part for part in (changes, verdicts, past_mirrors, relations)}
     parser = models_parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     options = parser.parse_args()

@@ -33,11 +33,14 @@ def audit(
 ) -> None:
     """List the facts that are most likely wrong, each with a reason."""
     report.check([*facts, *(trusted or ()), *files.tables])
-    graph = files.read(*facts)
-    true = files.read(*trusted, known=graph) if trusted else ()
-    frame = rk.audit(
-        graph, method, seed, max_minutes, device, corrections=corrections, trusted=true
-    )
+    with rk.together() as is_first:
+        graph, device = files.read(*facts), options.own_device(device)
+        true = files.read(*trusted, known=graph) if trusted else ()
+        frame = rk.audit(
+            graph, method, seed, max_minutes, device, corrections=corrections, trusted=true
+        )
+    if not is_first:
+        return
     if report.path:
         frame["verdict"] = ""  # For the user to fill in, and `update --verdicts` to read.
     report.show(frame.head(k or (_ROWS_FOR_PEOPLE if report.is_for_people else len(frame))))

@@ -1,7 +1,6 @@
 """The commands over `LinkPredictor`."""
 
 import logging
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -57,7 +56,7 @@ def fit(
     inputs = [*facts, valid, *files.tables]
     with _training(model_path, inputs, checkpoint, overwrite) as (is_first, kept):
         configured = configured_method(method, settings or [])
-        model = rk.LinkPredictor(configured, seed, _own_device(device))
+        model = rk.LinkPredictor(configured, seed, options.own_device(device))
         graph = files.read(*facts)
         withheld = valid and files.read(valid, known=graph)
         model.fit(graph, withheld, max_minutes, kept, adapt, missing, target or None)
@@ -84,7 +83,7 @@ def transfer(
         check_is_no_input(checkpoint, [source])
     with _training(model_path, [*facts, *files.tables], checkpoint, overwrite) as (is_first, kept):
         graph = files.read(*facts)
-        model = options.load_predictor(source, _own_device(device))
+        model = options.load_predictor(source, options.own_device(device))
         model = model.transfer(graph, adapt, max_minutes, kept)
         if is_first:
             _save(model, model_path, overwrite, as_json)
@@ -147,7 +146,7 @@ def complete(
     check_output(html, PAGE.kind, inputs, report.overwrite)
     report.check(inputs, or_rdf=True)
     with rk.together() as is_first:
-        model = files.read_predictor(source, _own_device(device))
+        model = files.read_predictor(source, options.own_device(device))
         excluded = [files.read(path, known=model.graph) for path in exclude or []]
         frame, explanations = model.complete(k, relation, excluded, max_minutes), None
     if not is_first:
@@ -182,7 +181,7 @@ def evaluate(
     """Measure how well a model ranks test facts."""
     with rk.together() as is_first:
         files.refuse_tables(source)
-        model = options.load_predictor(source, _own_device(device))
+        model = options.load_predictor(source, options.own_device(device))
         filters = [files.read(path, known=model.graph) for path in known or []]
         result = model.evaluate(files.read(*facts, known=model.graph), filters, negatives)
     if not is_first:
@@ -215,12 +214,6 @@ def _training(
         if is_first:
             check_output(model_path, output_kind(LINK_PREDICTOR), inputs, overwrite)
         yield is_first, kept
-
-
-def _own_device(device: str) -> str:
-    """Under torchrun, each of a machine's processes takes its own GPU."""
-    rank = os.environ.get("LOCAL_RANK")
-    return f"cuda:{rank}" if device == "cuda" and rank else device
 
 
 def _save(model: LinkPredictor, path: Path, overwrite: bool, as_json: bool) -> None:

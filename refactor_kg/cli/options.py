@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -155,3 +156,9 @@ def load_predictor(path: Path, device: str = "cpu") -> LinkPredictor:
     from refactor_kg.tasks.link_prediction.predictor import load
 
     return load(path, device)
+
+
+def own_device(device: str) -> str:
+    """Under torchrun, each of a machine's processes takes its own GPU."""
+    rank = os.environ.get("LOCAL_RANK")
+    return f"cuda:{rank}" if device == "cuda" and rank else device

@@ -47,7 +47,7 @@ class Report:
             check_output(self.path, kind, inputs, self.overwrite)
 
     def show(self, frame: pd.DataFrame) -> None:
-        records = frame.to_dict("records")
+        records = frame.astype(object).where(frame.notna(), None).to_dict("records")
         if self.path:
             _write_table(self.path, records, list(frame.columns), self.overwrite)
             logging.getLogger("refactor_kg").info("Saved %s: %s rows", self.path, f"{len(frame):,}")

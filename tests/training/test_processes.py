@@ -72,10 +72,11 @@ def test_they_share_the_ranking_and_get_the_very_same_ranks(pair):
     assert [found["is first"] for found in pair] == [True, False]
 
 
-def test_they_complete_the_graph_as_one_does(pair):
+def test_they_complete_and_audit_the_graph_as_one_does(pair):
     for found in pair:
         assert len(found["completed alone"]) == 8
         assert found["completed together"] == found["completed alone"]
+        assert found["audited together"] == found["audited alone"]
 
 
 def test_different_jobs_are_refused_by_both(pair):

@@ -39,7 +39,10 @@ class HypergraphNetwork(Trainable):
         self.entity = nn.Parameter(_INITIAL_STD * torch.randn(self.num_entities, channels))
         self.projection = None if graph.x is None else FeatureProjection(graph.x, channels, 0.5)
         sizes = channels, channels, len(graph.relations), max_arity
-        convs = [RelationalHypergraphConv(*sizes, root_weight=False) for _ in range(method.depth)]
+        convs = [
+            RelationalHypergraphConv(*sizes, root_weight=False, plain_edges=False)
+            for _ in range(method.depth)
+        ]
         self.convs = nn.ModuleList(convs)
         self.role = nn.Parameter(_INITIAL_STD * torch.randn(num_roles, channels))
         # With offsets of 1, a product of many states starts neither tiny nor huge.

@@ -65,7 +65,7 @@ class Hyperedges:
     def __init__(self, method: ReFactor, graph: KnowledgeGraph) -> None:
         arity = graph.arity.tolist()
         options = method.step_size, method.n3, method.optimizer, _samples(method)
-        self.conv = ReFactorHypergraphConv(method.channels, len(arity), *options, arity)
+        self.conv = ReFactorHypergraphConv(method.channels, len(arity), *options, arity, False)
 
     def edges(self, facts: FactTable) -> Edges:
         return hyperedge_index(facts), facts.relation

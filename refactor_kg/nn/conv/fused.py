@@ -19,6 +19,7 @@ class FusedMessagePassing(MaskableMessagePassing):
     """
 
     out_channels: int
+    plain_edges: bool | None = None  # Of a layer for hyperedges.
     is_local = False  # Whether a node's output depends only on the `edge_index` columns it is in.
 
     def __init__(self) -> None:
@@ -60,7 +61,7 @@ class FusedMessagePassing(MaskableMessagePassing):
         self, gate: Tensor | None, index: Tensor, kind: Tensor, x: Tensor, num_types: int
     ) -> tuple[Slots, Tensor | None]:
         """The checked hyperedges and their gates, from a `hyperedge_index` or an `edge_index`."""
-        hyperedge_index = as_hyperedge_index(index, kind)
+        hyperedge_index = as_hyperedge_index(index, kind, self.plain_edges)
         slots = Slots.of(hyperedge_index, kind, x.size(0), num_types)
         if hyperedge_index is not index:
             return slots, self.masked_edge_gate(gate, index, kind, x)

@@ -36,14 +36,20 @@ class Slots(NamedTuple):
         return torch.arange(self.edge.size(0), device=self.edge.device) - self.ptr[self.edge]
 
 
-def as_hyperedge_index(index: Tensor, kind: Tensor) -> Tensor:
+def as_hyperedge_index(index: Tensor, kind: Tensor, plain_edges: bool | None) -> Tensor:
     """`index` itself, unless it is a plain `edge_index` `[arity, edges]`, with a column per type.
 
     Hyperedges have that shape only if all are unary, and then their numbers count up from 0.
     """
-    if index.dim() != 2 or kind.shape != index.shape[1:]:
+    has_shape = index.dim() == 2 and kind.shape == index.shape[1:]
+    if plain_edges and not has_shape:
+        raise ValueError(f"plain_edges needs a column for each type, got {list(index.shape)}")
+    if plain_edges is False or not (has_shape and len(kind)):
         return index
     edge = torch.arange(index.size(1), dtype=index.dtype, device=index.device)
-    if index.size(0) == 2 and torch.equal(index[1], edge):
-        return index
+    if plain_edges is None and index.size(0) == 2 and torch.equal(index[1], edge):
+        raise ValueError(
+            "this could be a plain edge_index, or a hyperedge_index of unary facts: say which "
+            "with the layer's plain_edges=True or plain_edges=False"
+        )
     return torch.stack([index.t().flatten(), edge.repeat_interleave(index.size(0))])

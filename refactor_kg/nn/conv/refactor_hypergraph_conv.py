@@ -33,6 +33,8 @@ class ReFactorHypergraphConv(ReFactorConv):
         arity: The number of positions, of all relations or of each. With it, each position that is
             asked for has a vector of its own in place of `w_r`. Without it, the score ignores the
             order of a fact's members.
+        plain_edges: Whether `forward` gets a plain `edge_index` in place of a `hyperedge_index`. By
+            default the shape decides, and an index that could be either is refused.
 
     Shapes:
         x `[nodes, channels]`, hyperedge_index `[2, slots]` (node, hyperedge), hyperedge_type and
@@ -56,13 +58,14 @@ class ReFactorHypergraphConv(ReFactorConv):
         optimizer: str = "sgd",
         num_samples: int | None = None,
         arity: int | Sequence[int] | None = None,
+        plain_edges: bool | None = None,
     ) -> None:
         first_role, num_vectors = None, num_relations
         if arity is not None:
             arities = checked_arities(arity, num_relations)
             first_role, num_vectors = offsets(torch.tensor(arities).long()), sum(arities)
         super().__init__(channels, num_vectors, step_size, n3, optimizer, "distmult", num_samples)
-        self.num_relations = num_relations
+        self.num_relations, self.plain_edges = num_relations, plain_edges
         self.register_buffer("first_role", first_role, persistent=False)
 
     def forward(  # type: ignore[override]

@@ -29,6 +29,8 @@ class RelationalHypergraphConv(FusedMessagePassing):
         max_arity: The most members of a hyperedge. Narrower ones cost only their own size.
         aggr: `"sum"`, or `"mean"` to divide `m_v` by the total size of its hyperedge weights.
         root_weight: Whether to add `Linear_root(x_v)`, which has the bias.
+        plain_edges: Whether `forward` gets a plain `edge_index` in place of a `hyperedge_index`. By
+            default the shape decides, and an index that could be either is refused.
 
     Shapes:
         x `[nodes, in_channels]`, hyperedge_index `[2, slots]` (node, hyperedge), hyperedge_type
@@ -49,6 +51,7 @@ class RelationalHypergraphConv(FusedMessagePassing):
         max_arity: int,
         aggr: str = "mean",
         root_weight: bool = True,
+        plain_edges: bool | None = None,
     ) -> None:
         super().__init__()
         if aggr not in AGGREGATIONS:
@@ -57,6 +60,7 @@ class RelationalHypergraphConv(FusedMessagePassing):
             raise ValueError(f"max_arity must be positive, got {max_arity}")
         self.in_channels, self.out_channels = in_channels, out_channels
         self.num_relations, self.max_arity, self.is_mean = num_relations, max_arity, aggr == "mean"
+        self.plain_edges = plain_edges if max_arity > 1 else False
         self.lin = nn.Linear(in_channels, out_channels, bias=False)
         self.lin_root = nn.Linear(in_channels, out_channels) if root_weight else None
         self.weight = nn.Parameter(torch.empty(num_relations, max_arity, out_channels))

@@ -95,8 +95,8 @@ class StateCache(nn.Module):
             torch.Size([1, 8])
         """
         ends, hyperedge = edge_index, edge_index[:0]
-        if isinstance(conv, ReFactorHypergraphConv):
-            ends, hyperedge = as_hyperedge_index(edge_index, edge_type).split(1)
+        if isinstance(conv, ReFactorHypergraphConv) and not conv.plain_edges:
+            ends, hyperedge = as_hyperedge_index(edge_index, edge_type, conv.plain_edges).split(1)
         ids = checked_ids(torch.cat([ends.flatten(), sample, wanted]), "node", len(self.x))
         nodes, place = ids.unique(return_inverse=True)
         renumbered, sampled, asked = place.split([ends.numel(), len(sample), len(wanted)])

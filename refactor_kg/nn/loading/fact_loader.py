@@ -106,7 +106,10 @@ class _Epochs:
 def _chosen(given: Tensor | Sequence[int] | None, num_facts: int) -> Tensor:
     if given is None:
         return torch.arange(num_facts)
-    facts = torch.as_tensor(given).cpu()
+    try:
+        facts = torch.as_tensor(given).cpu()
+    except (RuntimeError, TypeError, ValueError) as error:
+        raise TypeError("input_facts takes the facts' numbers or a mask, and no names") from error
     if facts.dim() != 1 or (facts.dtype == torch.bool and len(facts) != num_facts):
         raise ValueError(
             f"input_facts must be a list of ids or a mask [{num_facts}], got {list(facts.shape)}"

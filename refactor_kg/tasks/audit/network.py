@@ -30,6 +30,7 @@ _HIDDEN_SHARE = 1 / 8
 _NETWORK = Pretrained(max_pairs=256, max_facts=1024, rules=Rules(max_examples=3000), steps=0)
 _FAR = 20.0  # A lead beyond this says nothing more, and one over no rival would be infinite.
 _LEAD_WEIGHT = 2
+_CLEAR_SHARE = 0.2  # With less, a correction is one guess among many.
 
 
 class Standing(NamedTuple):
@@ -57,9 +58,10 @@ class Standing(NamedTuple):
     def corrections(
         self, graph: KnowledgeGraph, blame: Tensor, is_wanted: Tensor
     ) -> list[Fact | None]:
-        """For each fact. Of its slots that have a better rival, the one of most `merit` gets it."""
+        """For each fact. Of its slots with a clear rival, the one of most `merit` gets it."""
         fact, slot = graph.table.slot_facts()[0], self.merit(blame).argsort(descending=True)
-        slot = slot[(is_wanted[fact] & (self.ahead > 0))[slot]]
+        is_clear = (self.ahead > 0) & (self.log_share > math.log(_CLEAR_SHARE))
+        slot = slot[(is_wanted[fact] & is_clear)[slot]]
         index, first = np.unique(fact[slot].numpy(), return_index=True)
         better = graph.table.queries(slot[first]).answered_by(self.rival[slot[first]])
         found = dict(zip(index.tolist(), graph.with_table(better).facts(), strict=True))

@@ -43,9 +43,8 @@ def explain(
     query.rows[0, position] = answer
     if not isinstance(fitted.scorer, Explains):
         raise InputError(
-            "This method keeps all that it knows in a vector per entity, so it can't point to "
-            "facts. The methods hybrid, pretrained, conditional, rules, refactor and hypermln can "
-            "explain."
+            "This method can't point to facts. The methods hybrid, pretrained, conditional, rules, "
+            "refactor and hypermln can explain."
         )
     hidden = _index_of(fitted, query)
     through = None if via is None else Via.of(fitted.graph, via, names)

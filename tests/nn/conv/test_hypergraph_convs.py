@@ -132,6 +132,22 @@ def test_with_a_vector_per_role_triples_are_edges_both_ways():
         conv(*tensors(FACTS))
 
 
+@pytest.mark.parametrize("kind_of_layer", [ReFactorHypergraphConv, RelationalHypergraphConv])
+def test_an_index_that_could_be_either_form_needs_saying_which(kind_of_layer):
+    sizes = (
+        (CHANNELS, RELATIONS)
+        if kind_of_layer is ReFactorHypergraphConv
+        else (CHANNELS, 4, RELATIONS, 2)
+    )
+    conv, plain = kind_of_layer(*sizes), kind_of_layer(*sizes, plain_edges=True)
+    plain.load_state_dict(conv.state_dict())
+    x, index, kind = tensors([(0, [3, 0]), (1, [4, 1])])
+    either = torch.tensor([[3, 4], [0, 1]])
+    with pytest.raises(ValueError, match="plain_edges"):
+        conv(x, either, kind)
+    assert_close(plain(x, either, kind), conv(x, index, kind))
+
+
 def test_a_cache_updates_the_rows_of_a_plain_edge_index():
     x, index, kind = tensors([(0, [5, 3])])  # Renumbered, it would look like a unary hyperedge.
     conv, sample = ReFactorHypergraphConv(CHANNELS, RELATIONS, num_samples=1), torch.tensor([4])
