@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 Variables = dict[str, Any]
 
-_BLUE, _ORANGE, _GREY = "#1769aa", "#c2500f", "#a9b2c0"
+BLUE, ORANGE, GREY = "#1769aa", "#c2500f", "#a9b2c0"
 # Text stays text, which keeps the files small; the salt keeps their ids the same between runs.
 _STYLE = {
     "svg.fonttype": "none",
@@ -34,7 +34,7 @@ def evidence(variables: Variables) -> str:
     )
 
 
-def _chart(draw: Callable[[Axes, Variables], None]) -> Callable[[Variables], str]:
+def chart(draw: Callable[[Axes, Variables], None]) -> Callable[[Variables], str]:
     def as_svg(variables: Variables) -> str:
         with mpl.rc_context(_STYLE):
             figure, svg = Figure(figsize=(7, 2.8), layout="constrained"), StringIO()
@@ -45,7 +45,7 @@ def _chart(draw: Callable[[Axes, Variables], None]) -> Callable[[Variables], str
     return as_svg
 
 
-@_chart
+@chart
 def mrr_by_relation(axes: Axes, variables: Variables) -> None:
     tables = {"frozen": variables["before"].by_relation, "adapted": variables["after"].by_relation}
     mrr = {
@@ -54,25 +54,25 @@ def mrr_by_relation(axes: Axes, variables: Variables) -> None:
     }
     bars = pd.concat(mrr, axis=1).xs("mrr", axis=1, level=1).sort_values("frozen")
     bars = bars.rename(index={"lives_in": "lives_in,\nresides_in"})
-    bars.plot.bar(ax=axes, color=[_GREY, _BLUE], rot=0, xlabel="", ylabel="MRR", fontsize=9)
+    bars.plot.bar(ax=axes, color=[GREY, BLUE], rot=0, xlabel="", ylabel="MRR", fontsize=9)
 
 
-@_chart
+@chart
 def falling_loss(axes: Axes, variables: Variables) -> None:
     by_steps, by_layers = zip(*variables["losses"], strict=True)
-    axes.plot(by_steps, color=_GREY, linewidth=4, label="torch.optim.SGD")
-    axes.plot(by_layers, "o", color=_BLUE, label="ReFactorConv")
+    axes.plot(by_steps, color=GREY, linewidth=4, label="torch.optim.SGD")
+    axes.plot(by_layers, "o", color=BLUE, label="ReFactorConv")
     axes.set(xlabel="Steps, or layers", ylabel="Loss", xticks=range(0, len(by_steps), 5))
     axes.legend()
 
 
-@_chart
+@chart
 def friends(axes: Axes, variables: Variables) -> None:
     place = {"A": (0, 1), "B": (0, -1), "C": (1, 0), "D": (2, 0), "E": (3, 0)}
     known = {"A": "smokes", "B": "coughs"}
     belief = {str(fact): p for fact, p, *_ in variables["beliefs"].itertuples(index=False)}
     for one, other in variables["pairs"]:
-        axes.plot(*zip(place[one], place[other], strict=True), color=_GREY, zorder=0)
+        axes.plot(*zip(place[one], place[other], strict=True), color=GREY, zorder=0)
     for person, (x, y) in place.items():
         chance = belief.get(f"Smokes({person})", 1)
         axes.scatter(x, y, s=2200, color=mpl.colormaps["Oranges"](0.6 * chance**2))
@@ -82,11 +82,11 @@ def friends(axes: Axes, variables: Variables) -> None:
     axes.set_axis_off()
 
 
-@_chart
+@chart
 def suspicions(axes: Axes, variables: Variables) -> None:
     worst = variables["report"].head(30)
     is_planted = worst["fact"].isin(variables["errors"])
-    for label, colour, rows in (("planted", _ORANGE, is_planted), ("true", _GREY, ~is_planted)):
+    for label, colour, rows in (("planted", ORANGE, is_planted), ("true", GREY, ~is_planted)):
         axes.bar(worst.index[rows], worst["suspicion"][rows], color=colour, label=label)
     axes.set(xlabel="Row of the report", ylabel="Suspicion")
     axes.legend()

@@ -1,14 +1,27 @@
-"""`python -m docs_tools.refresh [EXAMPLE...]` rewrites the tutorials' code, output and pictures."""
+"""`python -m docs_tools.refresh [EXAMPLE or PAGE...]` rewrites the docs' output and pictures."""
 
 import sys
 
 from docs_tools.pictures import PICTURES
-from docs_tools.tutorials import TUTORIALS
+from docs_tools.tutorials import ROOT, TUTORIALS, refresh_outputs
+
+GUIDES = [
+    "README.md",
+    "docs/data.md",
+    "docs/large-graphs.md",
+    "docs/link-prediction.md",
+    "docs/probabilities.md",
+    "docs/queries.md",
+    "docs/updating.md",
+]
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or TUTORIALS:
-        tutorial = TUTORIALS[name]
-        variables = tutorial.refresh()
-        if name in PICTURES:
-            tutorial.page.with_suffix(".svg").write_text(PICTURES[name](variables), "utf-8")
-        print(tutorial.page)
+    for name in sys.argv[1:] or [*TUTORIALS, *GUIDES]:
+        if name.endswith(".md"):
+            refresh_outputs(ROOT / name)
+        else:
+            variables = TUTORIALS[name].refresh()
+            if name in PICTURES:
+                picture = TUTORIALS[name].page.with_suffix(".svg")
+                picture.write_text(PICTURES[name](variables), "utf-8")
+        print(name)

@@ -43,6 +43,18 @@ class Tutorial:
         return variables
 
 
+def refresh_outputs(page: Path) -> None:
+    """For a guide, which has no example file: run the Python blocks that show an output."""
+    variables: dict[str, Any] = {}
+
+    def refreshed(block: re.Match[str]) -> str:
+        return _with_output(block[1], variables) if "```text" in block[0] else block[0]
+
+    with TemporaryDirectory() as folder, chdir(folder):
+        text = _CODE_AND_OUTPUT.sub(refreshed, page.read_text("utf-8"))
+    page.write_text(text, "utf-8")
+
+
 def _with_output(cell: str, variables: dict[str, Any]) -> str:
     with redirect_stdout(StringIO()) as printed:
         exec(cell, variables)

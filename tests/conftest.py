@@ -26,7 +26,7 @@ def ctrl_c():
 
 @pytest.fixture(scope="session")
 def real_data():
-    """The folder of public benchmark data, laid out as docs/benchmarks.md describes."""
+    """The folder of public benchmark data, laid out as docs/benchmarks/index.md describes."""
     folder = os.environ.get("REFACTOR_KG_DATA")
     if not folder:
         pytest.skip("REFACTOR_KG_DATA names no folder")

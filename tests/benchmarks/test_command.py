@@ -45,9 +45,7 @@ def test_the_docs_name_every_benchmark_and_no_other():
     text = "\n".join(page.read_text(encoding="utf-8") for page in pages)
     assert not re.findall(r"-m\s+benchmarks\.\w+", text)
     commands = re.findall(r"-m\s+benchmarks\s+([a-z]\w*)", text)
-    tables = (ROOT / "docs" / "benchmarks.md").read_text(encoding="utf-8")
-    headings = re.findall(r"^\*\*`(\w+)", tables, re.MULTILINE)
-    assert {*commands, *headings} == set(find_benchmarks())
+    assert set(commands) == set(find_benchmarks())
 
 
 @pytest.mark.parametrize("path", RUNNABLE, ids=lambda path: path.stem)

@@ -27,6 +27,24 @@ def test_refreshing_replaces_code_and_output_and_keeps_the_prose(tmp_path, monke
     assert page.read_text() == form.format("x = 2", "", "print(x + 1)", "\n```text\n3\n```\n")
 
 
+def test_refreshing_a_guide_runs_only_the_blocks_with_an_output(tmp_path):
+    form = "```python\nopen('yours.tsv')\n```\n\n```python\nprint(1 + 1)\n```\n\n```text\n{}\n```\n"
+    (page := tmp_path / "guide.md").write_text(form.format("stale"))
+    tutorials.refresh_outputs(page)
+    assert page.read_text() == form.format("2")
+
+
+def test_the_plot_beside_ultra_has_the_mrr_of_the_table_without_training():
+    pytest.importorskip("matplotlib")
+    from docs_tools import ultra_plot
+
+    page = ultra_plot.PAGE.read_text("utf-8")
+    table, points = page.split("## Beside ULTRA")[0], ultra_plot.points(page)
+    assert len(points) == 8
+    for graph, (_, (_, mrr)) in points.items():
+        assert f"| {graph} | {mrr:.3f} |" in table
+
+
 def test_the_navigation_lists_every_page_once():
     sections = tomllib.loads((ROOT / "zensical.toml").read_text("utf-8"))["project"]["nav"]
     listed = [DOCS / page for section in sections for pages in section.values() for page in pages]
