@@ -24,17 +24,16 @@ def points(page: str) -> dict[str, tuple[Point, Point]]:
 
 @chart
 def accuracy_against_time(axes: Axes, by_graph: Variables) -> None:
+    axes.figure.set(figheight=4)
     for graph, (theirs, ours) in by_graph.items():
         axes.plot(*zip(theirs, ours, strict=True), color=GREY, linewidth=1, zorder=0)
-        axes.annotate(
-            graph, ours, (-6, 0), textcoords="offset points", ha="right", va="center", size=8
-        )
+        axes.annotate(graph, ours, (0, 5), textcoords="offset points", ha="center", size=8)
     theirs, ours = zip(*by_graph.values(), strict=True)
     axes.scatter(*zip(*ours, strict=True), color=BLUE, label="refactor_kg")
     axes.scatter(*zip(*theirs, strict=True), color=ORANGE, marker="s", label="ULTRA")
     axes.set(xscale="log", xlabel="CPU seconds, on a log scale", ylabel="MRR")
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.set_xlim(left=min(ours)[0] / 2.5)  # Room for the labels.
+    axes.margins(0.08)  # Room for the labels.
     axes.legend()
 
 
