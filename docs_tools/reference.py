@@ -1,6 +1,8 @@
-"""A Griffe extension that keeps the API reference to what says something."""
+"""Griffe extensions for the API reference."""
 
-from griffe import Class, Extension
+import re
+
+from griffe import Class, Extension, Object
 
 
 class DropBareAttributes(Extension):
@@ -10,3 +12,11 @@ class DropBareAttributes(Extension):
         for name, member in list(cls.members.items()):
             if member.is_attribute and not (member.annotation or member.docstring):
                 cls.del_member(name)
+
+
+class ExamplesAsCode(Extension):
+    """Griffe reads doctests only under `Examples:`. Under `Example:`, `>>>` would be a quote."""
+
+    def on_instance(self, *, obj: Object, **_: object) -> None:
+        if obj.docstring:
+            obj.docstring.value = re.sub(r"(?m)^Example:$", "Examples:", obj.docstring.value)
