@@ -4,8 +4,8 @@ import re
 from random import Random
 
 import refactor_kg as rk
-from benchmarks.recommendation.recommendation import read_set
 from benchmarks.support.arguments import data_parser
+from benchmarks.support.shops import lastfm
 from benchmarks.support.tables import print_table
 
 USERS = 300
@@ -29,9 +29,12 @@ def falls(shop: rk.Recommender, item: str, owned: list[str], removed: str) -> bo
 
 
 def main() -> None:
-    frame, graph = read_set(data_parser(__doc__).parse_args().data, "lastfm")
+    parser, names = data_parser(__doc__), list(rk.models.RECOMMENDERS)
+    parser.add_argument("--methods", nargs="+", default=names, choices=names)
+    options = parser.parse_args()
+    frame, graph = lastfm(options.data)
     histories = [owned for owned in frame.groupby("user")["item"].agg(list) if len(owned) >= 5]
     histories = Random(0).sample(histories, USERS)
-    shops = (rk.Recommender(method).fit(frame, graph) for method in ("affinity", "kprn"))
+    shops = (rk.Recommender(method).fit(frame, graph) for method in options.methods)
     header = ["Method", "Falls without the path's item", "Without a random one", "Resembles"]
     print_table(header, (row(shop, histories) for shop in shops))

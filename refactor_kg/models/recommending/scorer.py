@@ -1,10 +1,13 @@
 """What a recommender's method gives the task and the training loop."""
 
+import math
 from abc import abstractmethod
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
+import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from refactor_kg.errors import InputError
@@ -22,11 +25,12 @@ from refactor_kg.ops.walks.paths import LinksByFact
 from refactor_kg.training import Scorer
 
 NEW_USER = -1
-RESEMBLES = -1  # The step between two items that no fact joins.
+RESEMBLES, PREDICTS, MATCHES = -1, -2, -3  # Steps between two entities that no fact joins.
 UNRANKED = -1e30  # Finite, so that two such scores can be subtracted.
 
-_WITHHELD_SHARE, _MOST_WITHHELD = 0.1, 2000
+_WITHHELD_SHARE = 0.1
 _VALIDATION_QUERIES = 256
+_MIN_STEPS = 100
 
 
 class Profile(NamedTuple):
@@ -40,16 +44,25 @@ class Path(NamedTuple):
     nodes: list[int]
     steps: list[int]
 
+    def extend(self, step: int, node: int) -> None:
+        """A step back to one of its nodes cuts off the loop."""
+        if node in self.nodes:
+            place = self.nodes.index(node)
+            del self.steps[place:], self.nodes[place + 1 :]
+        else:
+            self.steps.append(step)
+            self.nodes.append(node)
+
 
 class ItemSplit(Split):
     """Withholds interactions alone, and asks only for their items."""
 
     @classmethod
-    def of(cls, graph: InteractionGraph, seed: int) -> ItemSplit:
+    def of(cls, graph: InteractionGraph, most: int, seed: int) -> ItemSplit:
         """An item may lose its last interaction, which is how new items' scores are learned."""
         facts = graph.table
         owned = (facts.relation == HAS).nonzero()[:, 0]
-        count = min(int(_WITHHELD_SHARE * len(owned)), _MOST_WITHHELD)
+        count = min(int(_WITHHELD_SHARE * len(owned)), most)
         order = torch.randperm(len(owned), generator=torch.Generator().manual_seed(seed))
         withheld = owned[order[:count]]
         is_kept = torch.ones(len(facts), dtype=torch.bool).index_fill_(0, withheld, False)
@@ -65,14 +78,17 @@ class ItemScorer(Scorer):
     """Scores a `Profile`, so that a user whom training never saw is no special case."""
 
     graph: InteractionGraph
+    most_withheld = 2000  # Of the interactions, to validate on.
 
     @abstractmethod
     def scores(self, profile: Profile, entities: Ids) -> Tensor:
         """For items, or for other entities as if they were items without interactions."""
 
-    @abstractmethod
     def ranking_scores(self, profile: Profile, k: int) -> Tensor:
         """`[items]`: `UNRANKED` for the profile's own, and `scores` for `k` or more of the rest."""
+        scores = self.scores(profile, np.arange(self.graph.num_items))
+        scores[torch.from_numpy(profile.owned)] = UNRANKED
+        return scores
 
     @abstractmethod
     def paths(self, profile: Profile, items: Ids) -> list[Path | None]:
@@ -96,8 +112,19 @@ class ItemScorer(Scorer):
         return self._links_of(facts[facts.relation == HAS], self.num_entities)
 
     @cached_property
+    def facts(self) -> Links:
+        """All but the interactions. None is ever withheld."""
+        facts = self.graph.table
+        return self._links_of(facts[facts.relation != HAS], self.graph.first_user)
+
+    @cached_property
     def links(self) -> LinksByFact:
         return LinksByFact.of(self._links_of(self.graph_index.facts, self.num_entities))
+
+    def owned_matrix(self) -> csr_array:
+        """`[users, items]`: 1 for each observed interaction."""
+        matrix = self.interactions.matrix(np.ones(len(self.interactions.other), "f4"))
+        return matrix[self.graph.first_user :, : self.graph.num_items]
 
     def profile(self, user: int) -> Profile:
         links = self.interactions
@@ -107,6 +134,11 @@ class ItemScorer(Scorer):
         """Loops are left out, since no path takes one."""
         head, tail = triples.member.view(-1, 2).t()
         return Links.of_triples(Adjacency.of(triples[head != tail], num_entities, self.graph.arity))
+
+
+def steps_for(facts: FactTable, per_root: float) -> int:
+    """Training steps, in proportion to the root of the number of interactions."""
+    return max(_MIN_STEPS, round(per_root * math.sqrt((facts.relation == HAS).sum())))
 
 
 class ItemMethod(Method):
