@@ -8,7 +8,9 @@ from refactor_kg.default_methods import DEFAULT_METHOD
 
 def data_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="the folder that docs/benchmarks/index.md describes")
+    parser.add_argument(
+        "data", type=Path, help="the folder that docs/benchmarks/index.md describes"
+    )
     return parser
 
 
