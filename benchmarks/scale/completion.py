@@ -17,7 +17,7 @@ K = 1000
 
 def exact_list(model: rk.LinkPredictor) -> set[rk.Fact]:
     """From every query, with three times the usual number of exact probabilities."""
-    with patch.multiple(completion, _LEAST_QUERIES=sys.maxsize // 2, _SMALLEST_POOL=9 * K):
+    with patch.multiple(completion, _LEAST_QUERIES=sys.maxsize // 2, _SMALLEST_POOL=12 * K):
         return set(model.complete(K)["fact"])
 
 

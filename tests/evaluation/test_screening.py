@@ -35,7 +35,7 @@ def test_blocks_have_each_query_once(roles):
 def test_screening_finds_what_asking_every_query_does(nary, monkeypatch):
     graph = rk.datasets.generate_world(200, nary=nary).graph.split(0.1, seed=0)[0]
     model, asked = rk.LinkPredictor().fit(graph, adapt=False), []
-    monkeypatch.setattr(completion, "_SMALLEST_POOL", 30)
+    monkeypatch.setattr(completion, "_SMALLEST_POOL", 1)
     expected = set(model.complete(40)["fact"])
     monkeypatch.setattr(completion, "_LEAST_QUERIES", 0)
     monkeypatch.setattr(open_queries, "MOST_SCORES", 0)
@@ -46,4 +46,4 @@ def test_screening_finds_what_asking_every_query_does(nary, monkeypatch):
         lambda *given: asked.append(len(given[1])) or best_scoring(*given),
     )
     assert len(expected & set(model.complete(40)["fact"])) >= 38
-    assert sum(asked) == 300 < graph.num_facts / 3
+    assert sum(asked) == 320 < graph.num_facts / 3

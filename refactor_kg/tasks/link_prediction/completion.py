@@ -24,7 +24,7 @@ from refactor_kg.training import Clock
 from refactor_kg.training.progress import logger, reporting
 
 # A fact's probability costs a query for each slot, so only a pool of the most promising gets one.
-_SMALLEST_POOL, _POOL_PER_PLACE, _CANDIDATES_PER_QUERY = 1000, 3, 16
+_SMALLEST_POOL, _POOL_PER_PLACE, _CANDIDATES_PER_QUERY = 1200, 4, 16
 _TARGET_POOL = 5000  # A target's facts share their queries, so a large pool costs little.
 _LEAST_QUERIES, _QUERIES_PER_CANDIDATE = 2000, 2  # Of those that screening keeps.
 _SCREENING_SHARE, _SEARCHING_SHARE = 0.4, 0.7  # Each of the time that is left of `max_minutes`.
@@ -47,7 +47,7 @@ def complete(
     search = Search(chosen, bool(target) and chosen[0] in target, excluded, shard)
     least = _TARGET_POOL if search.is_thorough and not clock.is_limited else _SMALLEST_POOL
     least = affordable_queries(least, len(graph.entities), -shard.highest(-clock.seconds_left))
-    pool, is_hurried = _pool(fitted, least + _POOL_PER_PLACE * k, search, clock)
+    pool, is_hurried = _pool(fitted, max(least, _POOL_PER_PLACE * k), search, clock)
     pool = pool[:k] if is_hurried else pool
     odds, order = judge.log_odds(pool, shard=shard).sort(descending=True, stable=True)
     best = graph.with_table(pool[order[:k]]).facts()
