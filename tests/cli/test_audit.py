@@ -64,3 +64,11 @@ def test_the_input_is_never_overwritten(path, capsys):
     before = path.read_text()
     status, _, message = run(capsys, path, "-o", path)
     assert status == 1 and "would be lost" in message and path.read_text() == before
+
+
+def test_a_fact_without_a_correction_has_empty_cells(path, capsys):
+    (labels := path.with_name("labels.tsv")).write_text("id\tlabel\nn0\tfirst\nn1\tsecond\n")
+    saved = path.with_name("report.csv")
+    assert run(capsys, path, "--entities", labels, "--corrections", "-o", saved)[0] == 0
+    rows = list(csv.DictReader(saved.read_text("utf-8-sig").splitlines()))
+    assert {row["correction_label"] for row in rows if not row["correction"]} == {""}
