@@ -44,7 +44,19 @@ class InputWarning(Problem, UserWarning):
 
 
 class RefactorKGError(Problem):
-    """Base class of every error caused by a user's input."""
+    """Base class of every error caused by a user's input.
+
+    Args:
+        message: What is wrong, and what to do about it.
+        *remedies: The options that would settle it, which the message names.
+
+    Example:
+        >>> try:
+        ...     rk.read_facts()
+        ... except rk.RefactorKGError as error:
+        ...     print(error)
+        read_facts needs at least one file.
+    """
 
 
 class InputError(RefactorKGError, ValueError):

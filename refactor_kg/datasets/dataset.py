@@ -30,7 +30,18 @@ _OTHER_CONTENT = (tarfile.TarError, zipfile.BadZipFile, ValueError, LookupError)
 
 
 class Dataset:
-    """A benchmark in the folder `root`. Set `url` to download from a mirror of GitHub's files."""
+    """The base of the benchmarks, which download any file that their folder lacks.
+
+    Args:
+        root: The folder that has, or will get, the files.
+
+    Attributes:
+        url: Where GitHub's raw files are. Set it on the class to download from a mirror.
+
+    Example:
+        >>> rk.datasets.Dataset.url
+        'https://raw.githubusercontent.com'
+    """
 
     url = "https://raw.githubusercontent.com"
     name = ""

@@ -19,6 +19,11 @@ class GraIL(Dataset):
     Args:
         root: The folder that has, or will get, `<name>/` and `<name>_ind/`.
         name: "fb237", "WN18RR" or "nell", and then "_v1" to "_v4".
+
+    Example:
+        >>> data = rk.datasets.GraIL("data/grail", "fb237_v1")  # doctest: +SKIP
+        >>> data.train.num_facts, data.new_graph.num_facts  # doctest: +SKIP
+        (4245, 1993)
     """
 
     names = tuple(f"{source}_v{v}" for source in ("fb237", "WN18RR", "nell") for v in (1, 2, 3, 4))
@@ -38,6 +43,10 @@ class InGram(Dataset):
     Args:
         root: The folder that has, or will get, `<name>/`.
         name: "NL-0"; or "NL", "WK" or "FB", and then "-25", "-50", "-75" or "-100".
+
+    Example:
+        >>> rk.datasets.InGram("data/ingram", "NL-0").new_graph  # doctest: +SKIP
+        KnowledgeGraph(facts=2287, entities=2026, relations=112)
     """
 
     names = ("NL-0", *(f"{kg}-{new}" for kg in ("NL", "WK", "FB") for new in (25, 50, 75, 100)))
@@ -57,6 +66,10 @@ class ILPC(Dataset):
 
     Args:
         root: The folder that has, or will get, the four files.
+
+    Example:
+        >>> rk.datasets.ILPC("data/ilpc-small").new_graph  # doctest: +SKIP
+        KnowledgeGraph(facts=20960, entities=6653, relations=48)
     """
 
     def __init__(self, root: str | os.PathLike[str]) -> None:

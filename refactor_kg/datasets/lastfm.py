@@ -16,6 +16,11 @@ class LastFM(Dataset):
 
     Args:
         root: The folder that has, or will get, `interactions.tsv` and `kg.txt`.
+
+    Example:
+        >>> data = rk.datasets.LastFM("data/lastfm")  # doctest: +SKIP
+        >>> list(data.interactions.columns), data.graph.num_facts  # doctest: +SKIP
+        (['user', 'item'], 15518)
     """
 
     def __init__(self, root: str | os.PathLike[str]) -> None:

@@ -18,6 +18,10 @@ class Smokers(Dataset):
 
     Args:
         root: The folder that has, or will get, `smokers/`.
+
+    Example:
+        >>> data = rk.datasets.Smokers("data/mln")  # doctest: +SKIP
+        >>> network = rk.MarkovLogicNetwork.parse(data.program)  # doctest: +SKIP
     """
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
@@ -37,6 +41,10 @@ class ExpressGNN(Dataset):
         root: The folder that has, or will get, `<name>/<split>/`.
         name: "uw_cse", "cora" or "kinship".
         split: One of `splits[name]`.
+
+    Example:
+        >>> rk.datasets.ExpressGNN("data/mln", "uw_cse", "ai").query  # doctest: +SKIP
+        ['advisedBy']
     """
 
     splits: ClassVar = {

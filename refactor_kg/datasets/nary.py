@@ -20,6 +20,10 @@ class NAry(Dataset):
     Args:
         root: The folder that has, or will get, `<name>/`.
         name: "JF17K", "FB-AUTO", "JF-IND" or "WP-IND".
+
+    Example:
+        >>> rk.datasets.NAry("data/nary", "FB-AUTO").train.num_facts  # doctest: +SKIP
+        6778
     """
 
     names = tuple(_SOURCES)

@@ -47,6 +47,10 @@ class Transductive(Dataset):
     Args:
         root: The folder that has, or will get, `<name>/`.
         name: "UMLS", "Kinship", "WN18RR", "FB15k-237" or "CoDEx-S".
+
+    Example:
+        >>> rk.datasets.Transductive("data/transductive", "UMLS").train  # doctest: +SKIP
+        KnowledgeGraph(facts=5216, entities=135, relations=46)
     """
 
     names = (*_ARCHIVES, "CoDEx-S")
@@ -74,6 +78,11 @@ class Noise(Dataset):
         root: The folder that has, or will get, `<name>/noise_<percent>.txt`.
         clean: The `Transductive` set WN18RR or FB15k-237.
         percent: The false facts per hundred true ones: 10, or for WN18RR also 20 or 40.
+
+    Example:
+        >>> clean = rk.datasets.Transductive("data/transductive", "WN18RR")  # doctest: +SKIP
+        >>> rk.datasets.Noise("data/noise", clean, 10).false_facts.num_facts  # doctest: +SKIP
+        8683
     """
 
     def __init__(
@@ -106,6 +115,10 @@ class Descriptions(Dataset):
     Args:
         root: The folder that has, or will get, `<name>.tsv`.
         name: "FB15k-237" (from StAR, Wang et al.) or "WN18RR" (from KG-BERT, Yao et al.).
+
+    Example:
+        >>> len(rk.datasets.Descriptions("data/text", "WN18RR").texts)  # doctest: +SKIP
+        40943
     """
 
     names = tuple(_DESCRIPTIONS)

@@ -34,21 +34,45 @@ _YEARS = range(2000, 2012)
 
 @dataclass(frozen=True)
 class PlantedRule:
-    """A rule that the generator applied."""
+    """A rule that the generator applied.
+
+    Attributes:
+        text: The rule, as `Formula.parse` reads it.
+        premises: Each fact that the rule produced, with the facts that it followed from.
+        exceptions: The facts that it would have produced where the generator made an exception.
+
+    Example:
+        >>> rule = rk.datasets.generate_world(20).rules[0]
+        >>> rule.text
+        'married_to(?x, ?y) => married_to(?y, ?x)'
+        >>> len(rule.premises[rule.facts[0]])
+        1
+    """
 
     text: str
-    # Each fact that the rule produced, with the facts that it followed from.
     premises: dict[Fact, tuple[Fact, ...]] = field(default_factory=dict, repr=False)
-    # What it would have produced where the generator made an exception.
     exceptions: list[Fact] = field(default_factory=list, repr=False)
 
     @property
     def facts(self) -> list[Fact]:
+        """The facts of the world's graph that it produced."""
         return list(self.premises)
 
 
 @dataclass(frozen=True)
 class World:
+    """A generated graph with the rules behind it, as `generate_world` returns them.
+
+    Attributes:
+        graph: All the facts.
+        rules: The rules that produced some of them.
+
+    Example:
+        >>> world = rk.datasets.generate_world(20)
+        >>> world.rules[0].facts[0] in world.graph
+        True
+    """
+
     graph: KnowledgeGraph
     rules: tuple[PlantedRule, ...]
 
@@ -56,12 +80,21 @@ class World:
 def generate_world(
     num_people: int = 300, seed: int = 0, population: int = 0, nary: bool = False
 ) -> World:
-    """Families, their employers, cities and countries.
+    """Make up families, with their employers, cities and countries. It needs no network.
 
     Args:
+        num_people: From 1 to ten million.
+        seed: The same seed gives the same world.
         population: Worlds with different numbers share their relations, and no entity.
         nary: Whether to add `degree(person, school, subject, year)`, `job(person, employer,
             subject)` and the binary facts that go with them.
+
+    Returns:
+        The `graph`, and the `rules` that its facts follow.
+
+    Example:
+        >>> "married_to" in rk.datasets.generate_world(20).graph.relations
+        True
     """
     for name, value in {"num_people": num_people, "seed": seed, "population": population}.items():
         if not isinstance(value, Integral) or value < 0:

@@ -37,6 +37,13 @@ class Validation(NamedTuple):
         mrr: The model's mean reciprocal rank.
         baseline_mrr: That of ranking entities by how often they fill the role that is asked for.
         num_queries: How many questions both answered.
+
+    Example:
+        >>> facts = [f"parent_of(p{i}, c{i})" for i in range(9)]
+        >>> facts += [f"child_of(c{i}, p{i})" for i in range(1, 9)]
+        >>> model = rk.LinkPredictor().fit(facts, adapt=False)
+        >>> print(model.validation)
+        Validation MRR ..., against ... for ranking by popularity ...
     """
 
     mrr: float

@@ -129,7 +129,12 @@ class Breakdown:
         return [*self.basis, *self.notes, rank]
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values that `json.dumps` takes."""
+        """Give the explanation as plain values that `json.dumps` takes.
+
+        Returns:
+            `fact`, `probability`, `score`, `paths`, `facts`, `rules`, `constraints`, `parts`,
+            `entity_confidence`, `relation_confidence` and `notes`. Labels add `fact_label`.
+        """
         return {
             "fact": str(self.fact),
             **({"fact_label": self.labels.text(self.fact)} if self.labels else {}),

@@ -17,10 +17,15 @@ if TYPE_CHECKING:
 class Explanation(Breakdown):
     """A fact's score as a sum of rules and further parts, each with the facts behind it.
 
-    `print` shows its best paths in at most 15 lines, and `details()` every term.
+    `LinkPredictor.explain` and `MarkovLogicNetwork.explain` return one. `print` shows its best
+    paths in at most 15 lines, and `details()` every term.
 
     Args:
-        probabilities: Of facts in groundings that aren't certainly true.
+        fact: The fact that it explains.
+        probability: The chance that this fact is true.
+        rules: What each rule adds to the score.
+        parts: The score's other terms, such as a network's output.
+        probabilities: The chance of each cited fact that isn't certainly true.
         notes: Sentences to show with it.
         rank: Its place among the answers to the query that it was scored for.
         via: What the listed paths must pass through.
@@ -29,16 +34,40 @@ class Explanation(Breakdown):
     Attributes:
         rules: The weighted rules, the largest contribution first.
         constraints: The hard rules. They are no part of `score`.
+
+    Example:
+        >>> facts = [f"parent_of(p{i}, c{i})" for i in range(9)]
+        >>> facts += [f"child_of(c{i}, p{i})" for i in range(1, 9)]
+        >>> model = rk.LinkPredictor().fit(facts, adapt=False)
+        >>> why = model.explain("child_of(c0, p0)")
+        >>> why.paths[0].facts
+        (Fact('parent_of', 'p0', 'c0'),)
+        >>> print(why.details())
+        child_of(c0, p0)...
+        >>> why.to_dict()["fact"]
+        'child_of(c0, p0)'
+        >>> why.to_networkx().has_edge("p0", "c0")
+        True
+        >>> why.to_html("why.html")
     """
 
     def details(self) -> str:
-        """The full ledger: each rule and part with its facts. The figures sum to `score`."""
+        """List every term of the score.
+
+        Returns:
+            Text with each rule and part, and its facts. The figures sum to `score`.
+        """
         return describe(self)
 
     def to_networkx(self) -> nx.MultiDiGraph:
-        """The fact and its evidence. A binary fact is an edge between its entities, by name.
+        """Give the fact and its evidence as a networkx graph.
 
-        Any other is a node, the `Fact` itself, with an edge to the entity at each `position`.
+        A binary fact is an edge between its entities, by name. Any other is a node, the `Fact`
+        itself, with an edge to the entity at each `position`.
+
+        Returns:
+            A graph whose facts have the attributes `explained`, `probability` and `influence`, and
+            whose entities have `confidence`.
         """
         from refactor_kg.explain.network import evidence_graph
 
@@ -50,9 +79,13 @@ class Explanation(Breakdown):
         labels: Mapping[str, str] | None = None,
         overwrite: bool = False,
     ) -> None:
-        """Write one self-contained page. `labels` adds to the graph's own, or replaces them.
+        """Write one self-contained page.
 
-        Without `overwrite`, it replaces only an earlier page that nobody has edited.
+        Args:
+            path: The file to write.
+            labels: What to show in place of names. They add to the graph's own, or replace them.
+            overwrite: Whether it may replace any file. Otherwise it replaces only an earlier page
+                that nobody has edited.
         """
         from refactor_kg.explain.page import render
 

@@ -23,10 +23,18 @@ class Path:
         contribution: What they add to the score, through the rules and the network together.
         text: The path in words.
         rule: The rule that it is an instance of, if any.
-        hits: How often such paths ended in a known fact,
-        cases: out of how many.
+        hits: How many paths of this kind ended in a known fact.
+        cases: How many paths of this kind were counted.
         stops: The entities along it. Empty if the facts don't join the explained fact's entities.
         violations: Those of hard rules that the explained fact avoids, given these facts.
+
+    Example:
+        >>> facts = [f"parent_of(p{i}, c{i})" for i in range(9)]
+        >>> facts += [f"child_of(c{i}, p{i})" for i in range(1, 9)]
+        >>> model = rk.LinkPredictor().fit(facts, adapt=False)
+        >>> path = model.explain("child_of(c0, p0)").paths[0]
+        >>> path.facts, path.stops
+        ((Fact('parent_of', 'p0', 'c0'),), ('c0', 'p0'))
     """
 
     facts: tuple[Fact, ...]
@@ -45,6 +53,7 @@ class Path:
 
     @property
     def speaks_for(self) -> bool:
+        """Whether it makes the explained fact likelier."""
         return self.strength > (0, 0)
 
     def __str__(self) -> str:

@@ -17,45 +17,71 @@ USUAL_ANSWER = "how common such an answer is"  # What the terms that are priors 
 
 @dataclass(frozen=True)
 class Grounding:
-    """Facts that act together: an instance of a rule, or a path. The explained fact isn't one."""
+    """Facts that act together: an instance of a rule, or a path. The explained fact isn't one.
+
+    Attributes:
+        facts: The facts.
+        contribution: What they add to the score. By default, an equal share of their rule's or
+            part's.
+        formula: The rule with its constants filled in, where `facts` don't tell it all.
+    """
 
     facts: tuple[Fact, ...]
-    contribution: float | None = None  # By default, an equal share of its rule's or part's.
-    formula: Formula | None = None  # The rule with its constants, if `facts` don't tell it all.
+    contribution: float | None = None
+    formula: Formula | None = None
 
 
 @dataclass(frozen=True)
 class RuleContribution:
-    """A hard rule has an infinite weight, and contributes the violations that the fact avoids."""
+    """What one rule adds to a fact's score.
+
+    Attributes:
+        rule: The formula.
+        weight: Its weight, which is infinite for a hard rule.
+        contribution: What it adds. For a hard rule, the violations that the fact avoids.
+        groundings: Its instances, the largest contribution first.
+        hits: How many of the facts that it proposed were known.
+        cases: How many facts it proposed.
+        is_prior: Whether it says only that the answer is a common one.
+    """
 
     rule: Formula
     weight: float
     contribution: float
     groundings: Sequence[Grounding] = ()
-    hits: int | None = None  # How many of its proposals were a known fact,
-    cases: int | None = None  # out of how many.
-    is_prior: bool = False  # It says only that the answer is a common one.
+    hits: int | None = None
+    cases: int | None = None
+    is_prior: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "groundings", _shared(self.groundings, self.contribution))
 
     @property
     def name(self) -> str:
+        """The rule as text."""
         return str(self.rule)
 
     @property
     def is_hard(self) -> bool:
+        """Whether the rule must always hold."""
         return math.isinf(self.weight)
 
 
 @dataclass(frozen=True)
 class Part:
-    """A further term of the score: a prior, or a network's output with the paths that led to it."""
+    """A further term of the score: a prior, or a network's output with the paths that led to it.
+
+    Attributes:
+        name: What the term is.
+        contribution: What it adds to the score.
+        groundings: The facts behind it, the largest contribution first.
+        is_prior: Whether it says only that the answer is a common one.
+    """
 
     name: str
     contribution: float
     groundings: Sequence[Grounding] = ()
-    is_prior: bool = False  # It says only that the answer is a common one.
+    is_prior: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "groundings", _shared(self.groundings, self.contribution))

@@ -15,10 +15,14 @@ MAX_ARITY = 256
 
 @dataclass(frozen=True, slots=True, init=False, repr=False)
 class Fact:
-    """A relation and its entities, in order. `None` marks a query's open slot.
+    """A relation and its entities, in order. It is immutable and hashable.
 
-    Examples:
-        >>> print(Fact("born_in", "Ada Lovelace", None))
+    Args:
+        relation: The relation's name.
+        *entities: From 1 to 256 names. `None` marks a query's open slot.
+
+    Example:
+        >>> print(rk.Fact("born_in", "Ada Lovelace", None))
         born_in(Ada Lovelace, ?)
     """
 
@@ -44,7 +48,18 @@ class Fact:
 
     @classmethod
     def parse(cls, text: str) -> Fact:
-        """The inverse of `str`: `born_in(Ada Lovelace, ?)`, with awkward names in double quotes."""
+        """Read a fact from the text that `str` gives.
+
+        Args:
+            text: Such as `born_in(ada, ?)`. A name with a comma or a bracket goes in double quotes.
+
+        Returns:
+            The fact.
+
+        Example:
+            >>> rk.Fact.parse('born_in(Ada Lovelace, "London, UK")').entities
+            ('Ada Lovelace', 'London, UK')
+        """
         if not isinstance(text, str):
             raise InputError(f"Expected a fact's text, not {quote(text)}.")
         relation, *arguments = cast("list[Token]", syntax.parse(text, "fact").children)

@@ -42,7 +42,23 @@ class GraphData(Data):
         arity: Tensor,
         x: Tensor | None = None,
     ) -> Self:
-        """From distinct facts that are numbered already. Ranges and arities are checked."""
+        """Build a graph from facts that are numbered already. Ranges and arities are checked.
+
+        Args:
+            table: Distinct facts, as ids.
+            entities: The entities' names, by id.
+            relations: The relations' names, by id.
+            arity: `[relations]`. The number of entities in each relation's facts.
+            x: `[entities, features]`, if there are features.
+
+        Returns:
+            The graph.
+
+        Example:
+            >>> graph = rk.KnowledgeGraph.from_facts(["born_in(ada, london)"])
+            >>> rk.KnowledgeGraph.from_ids(*graph.numbered, x=torch.zeros(2, 8))
+            KnowledgeGraph(facts=1, entities=2, relations=1, features=8)
+        """
         check_ids(table, len(entities), len(relations), arity)
         if x is not None:
             check_features(x, len(entities))
@@ -60,7 +76,19 @@ class GraphData(Data):
 
     @classmethod
     def from_facts(cls, facts: Iterable[FactLike], entities: Iterable[str] = ()) -> Self:
-        """From `Fact`s, their text, or triples. `entities` adds ones that have no facts."""
+        """Build a graph from a list of facts. A repeated fact counts once.
+
+        Args:
+            facts: Each is a `Fact`, its text, or a `(head, relation, tail)` tuple.
+            entities: The names of further entities, which have no facts.
+
+        Returns:
+            The graph.
+
+        Example:
+            >>> rk.KnowledgeGraph.from_facts([("ada", "knows", "bob"), "degree(ada, ucl, maths)"])
+            KnowledgeGraph(facts=2, entities=4, relations=2)
+        """
         if hasattr(facts, "columns"):
             raise InputError("For a DataFrame, use KnowledgeGraph.from_pandas.")
         if isinstance(facts, str | Data) or not isinstance(facts, Iterable):
@@ -70,6 +98,7 @@ class GraphData(Data):
 
     @property
     def table(self) -> FactTable:
+        """The facts as ids. A mask or a slice picks some of them, for `with_table`."""
         return FactTable(self.fact_type, self.fact_ptr, self.fact_member)
 
     @property
@@ -79,6 +108,7 @@ class GraphData(Data):
 
     @property
     def num_facts(self) -> int:
+        """The number of distinct facts."""
         return len(self.fact_type)
 
     @property
@@ -97,10 +127,31 @@ class GraphData(Data):
         return MappingProxyType(self.entities.types)
 
     def facts(self) -> list[Fact]:
+        """List the facts by name.
+
+        Returns:
+            A `Fact` for each, in the graph's order.
+
+        Example:
+            >>> rk.KnowledgeGraph.from_facts([("ada", "born_in", "london")]).facts()
+            [Fact('born_in', 'ada', 'london')]
+        """
         return named_facts(self.numbered)
 
     def triples(self, purpose: str = "A table of triples") -> Tensor:
-        """`[facts, 3]`: the ids of head, relation and tail. `purpose` is for the error message."""
+        """Give the facts as ids. It is an error if some fact doesn't have two entities.
+
+        Args:
+            purpose: What needs the triples, for that error's message.
+
+        Returns:
+            `[facts, 3]`: the ids of head, relation and tail.
+
+        Example:
+            >>> rk.KnowledgeGraph.from_facts(["knows(ada, bob)", "knows(bob, cy)"]).triples()
+            tensor([[0, 0, 1],
+                    [1, 0, 2]])
+        """
         others = self.fact_type[self.table.arity != 2]
         if len(others):
             raise InputError(

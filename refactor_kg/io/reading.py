@@ -37,6 +37,7 @@ def read_facts(
     """One graph from delimited text, spreadsheets, JSON, Parquet or RDF, also compressed.
 
     Args:
+        *paths: One file or several. Each name's ending tells its format.
         layout: "triples" for rows of head, relation and tail, or "nary" for rows of a relation
             and then any number of entities.
         columns: The columns to read, in the layout's order, by name or by position from 0. Two
@@ -55,6 +56,15 @@ def read_facts(
             names settle doubts about the first row and the order of the columns.
         truth: Which rows to read where a column marks facts as true or false: the true ones,
             the false ones, or with None all of them.
+
+    Returns:
+        The distinct facts of all files, with any labels and types.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("facts.csv").write_text("head,relation,tail\\nada,born_in,london\\n")
+        >>> rk.read_facts("facts.csv").facts()
+        [Fact('born_in', 'ada', 'london')]
     """
     if not paths:
         raise InputError("read_facts needs at least one file.")

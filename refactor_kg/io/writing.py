@@ -33,11 +33,21 @@ _BREAKS_A_LINE = re.compile("[\r\n\0]")
 def write_facts(
     graph: KnowledgeGraph, path: str | os.PathLike[str], overwrite: bool = False
 ) -> None:
-    """Write the facts for `read_facts`: `.tsv`, `.csv`, `.jsonl`, `.parquet`, `.nt` or `.ttl`,
-    and then `.gz` if wanted. Labels and types go with them, but not features, nor entities
-    without facts.
+    """Write a graph's facts to a file that `read_facts` reads back.
 
-    Without `overwrite`, it replaces only a Parquet file that it wrote itself.
+    Labels and types go with them. Features don't, nor do entities without facts.
+
+    Args:
+        graph: The graph to write.
+        path: Its ending chooses the format: `.tsv`, `.csv`, `.jsonl`, `.parquet`, `.nt` or `.ttl`,
+            and then `.gz` if wanted.
+        overwrite: Whether it may replace any file. Otherwise it replaces only a Parquet file that
+            it wrote itself.
+
+    Example:
+        >>> rk.write_facts(rk.KnowledgeGraph.from_facts(["born_in(ada, london)"]), "facts.tsv")
+        >>> rk.read_facts("facts.tsv").facts()
+        [Fact('born_in', 'ada', 'london')]
     """
     import pandas as pd
 

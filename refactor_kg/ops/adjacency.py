@@ -16,21 +16,56 @@ Index = NDArray[np.int32]
 
 
 class Adjacency(NamedTuple):
-    """Arrays for kernels that walk the graph. A role is a relation and a position in it."""
+    """Arrays for kernels that walk the graph. Build one with `of`.
 
-    ptr: Index  # [facts + 1]: each fact's slots
-    member: Index  # [slots]
-    role: Index  # [slots]
-    node_groups: Index  # [entities + 1]: each entity's groups, in order of role
-    group_role: Index  # [groups]
-    group_ptr: Index  # [groups + 1]: each group's entries
-    entry_fact: Index  # [slots]: the facts, by entity and then by role
-    degree: Index  # [entities]
+    A role is a relation and a position in it. A slot is one position of one fact. A group is the
+    facts in which one entity has one role.
+
+    Attributes:
+        ptr: `[facts + 1]`. Where each fact's slots start.
+        member: `[slots]`. Each slot's entity.
+        role: `[slots]`. Each slot's role.
+        node_groups: `[entities + 1]`. Where each entity's groups start. They are in order of role.
+        group_role: `[groups]`. Each group's role.
+        group_ptr: `[groups + 1]`. Where each group starts in `entry_fact`.
+        entry_fact: `[slots]`. The facts, by entity and then by role.
+        degree: `[entities]`. How many slots each entity fills.
+        num_roles: The number of roles.
+        max_arity: The most entities that a relation takes.
+
+    Example:
+        >>> graph = rk.KnowledgeGraph.from_facts(["knows(ada, bob)", "knows(bob, cy)"])
+        >>> adjacency = rk.ops.Adjacency.of(graph.table, len(graph.entities), graph.arity)
+        >>> adjacency.facts_of(graph.entities.index("bob")).tolist()
+        [1, 0]
+        >>> import numpy as np
+        >>> adjacency.role_matrix(np.diff(adjacency.group_ptr)).toarray().tolist()
+        [[1, 0], [1, 1], [0, 1]]
+    """
+
+    ptr: Index
+    member: Index
+    role: Index
+    node_groups: Index
+    group_role: Index
+    group_ptr: Index
+    entry_fact: Index
+    degree: Index
     num_roles: int
     max_arity: int
 
     @classmethod
     def of(cls, facts: FactTable, num_entities: int, arity: Tensor) -> Adjacency:
+        """Index a graph's facts. Their ids are checked here, since the kernels check none.
+
+        Args:
+            facts: The facts as ids, such as a graph's `table`.
+            num_entities: The number of entities.
+            arity: `[relations]`. The number of entities in each relation's facts.
+
+        Returns:
+            The index, on the CPU.
+        """
         facts, arity = facts.to("cpu"), arity.cpu()
         check_ids(facts, num_entities, len(arity), arity)
         if len(facts.member) > MAX_INDEX:
@@ -48,18 +83,35 @@ class Adjacency(NamedTuple):
 
     @property
     def num_entities(self) -> int:
+        """The number of entities, with those that have no facts."""
         return len(self.node_groups) - 1
 
     @property
     def num_facts(self) -> int:
+        """The number of facts."""
         return len(self.ptr) - 1
 
     def role_matrix(self, values: Array) -> csr_array:
-        """`[entities, roles]` from a value per group. Change only copies, as it shares arrays."""
+        """Lay out one value for each group by entity and role.
+
+        Args:
+            values: `[groups]`.
+
+        Returns:
+            A sparse `[entities, roles]`. It shares this index's arrays, so change only a copy.
+        """
         shape = self.num_entities, self.num_roles
         return csr_array((values, self.group_role, self.node_groups), shape)
 
     def facts_of(self, entity: int) -> Index:
+        """Look up one entity's facts.
+
+        Args:
+            entity: Its id.
+
+        Returns:
+            The facts' ids in order of role, once for each slot that the entity fills.
+        """
         first, end = self.group_ptr[self.node_groups[entity : entity + 2]]
         return self.entry_fact[first:end]
 

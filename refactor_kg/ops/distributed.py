@@ -33,9 +33,17 @@ _group: ContextVar[Any] = ContextVar("group", default=None)
 def together() -> Iterator[bool]:
     """Within it, the processes that `torchrun` started share the long jobs.
 
-    These are `fit`, `transfer`, `evaluate`, `complete` and `audit`. Each process must make the
-    same calls, and gets the same results. It gives True in the one that should save and print.
-    In a lone process it changes nothing.
+    These are `fit`, `transfer`, `evaluate`, `complete` and `audit`. Each process must make the same
+    calls, and gets the same results. In a lone process it changes nothing.
+
+    Yields:
+        True in the one process that should save and print.
+
+    Example:
+        >>> with rk.together() as is_first:  # torchrun --nproc-per-node 2 script.py
+        ...     model = rk.LinkPredictor().fit(["knows(ada, bob)", "knows(bob, cy)"], adapt=False)
+        ...     if is_first:
+        ...         model.save("model.rkg")
     """
     if (shard := Shard.current()).count > 1 or not _has_peers():
         yield shard.is_first

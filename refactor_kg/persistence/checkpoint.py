@@ -28,12 +28,20 @@ _OUTPUT = replace(model_file.output_kind(CHECKPOINT), option="Checkpoint(path, o
 class Checkpoint:
     """Where training keeps its state. A plain path does as well, unless you need these options.
 
-    The file is removed when training ends well or, as a context, only when the block does. Save
-    the model within it, and a failure to save costs no training.
+    The file is removed when training ends well or, as a context, only when the block does. Save the
+    model within it, and a failure to save costs no training.
 
     Args:
-        every_seconds: By default at least 5, and so many that writing takes 2% of the time.
+        path: The file. If an interrupted run left it, the same call resumes from there.
+        every_seconds: The time between two writes. By default at least 5 seconds, and long enough
+            that writing takes 2% of the time.
         overwrite: Whether it may replace a file that is no checkpoint.
+
+    Example:
+        >>> facts = ["knows(ada, bob)", "knows(bob, cy)", "knows(cy, ada)"]
+        >>> model = rk.LinkPredictor(rk.models.TransE(channels=4, epochs=1))
+        >>> with rk.Checkpoint("run.checkpoint", every_seconds=60) as checkpoint:
+        ...     model.fit(facts, checkpoint=checkpoint).save("model.rkg")
     """
 
     def __init__(

@@ -7,12 +7,19 @@ from typing import NamedTuple
 
 @dataclass
 class History:
-    """What happened in training. `checks` has a (step, loss, validation MRR) per validation."""
+    """What happened in training. A model keeps it as `history`.
+
+    Attributes:
+        checks: A (step, loss, validation MRR) for each validation.
+        selected_step: The step whose weights were kept.
+        stopped_by: "steps", "patience", "max_minutes", "interrupt" or "divergence".
+        validation_mrr: That of the weights that were kept.
+    """
 
     checks: list[tuple[int, float | None, float]] = field(default_factory=list)
     selected_step: int = 0
-    stopped_by: str = "steps"  # or "patience", "max_minutes", "interrupt", "divergence"
-    validation_mrr: float | None = None  # Of the selected model.
+    stopped_by: str = "steps"
+    validation_mrr: float | None = None
 
     def cut_short_like(self, parts: Iterable[History]) -> None:
         """Say so if Ctrl-C or the clock stopped any part of the same model."""

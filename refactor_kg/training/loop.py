@@ -28,27 +28,61 @@ _PUT_BACK_SHARE = 0.25  # Of the selected model's steps, to train the withheld f
 
 
 class Trainable(Scorer):
-    """A scorer that the loop trains by gradient steps, selecting on validation MRR."""
+    """A scorer that the loop trains by gradient steps, selecting on validation MRR.
+
+    A subclass defines `forward`, `plan`, `optimizer` and `losses`. `CONTRIBUTING.md` has a whole
+    one.
+
+    Args:
+        graph: The graph whose ids it works in.
+
+    Example:
+        >>> graph = rk.KnowledgeGraph.from_facts(["born_in(ada, london)"])
+        >>> scorer = rk.models.Recipe.resolve(rk.models.TransE(epochs=3), graph, 0).build(graph)
+        >>> isinstance(scorer, rk.models.Trainable), scorer.plan(graph.table).steps
+        (True, 3)
+    """
 
     title = "model"  # For the progress bar.
 
     @abstractmethod
     def plan(self, facts: FactTable) -> Plan:
-        """How many steps to take on these facts, and how often to validate."""
+        """Set the training budget.
+
+        Args:
+            facts: The facts to train on.
+
+        Returns:
+            How many steps to take, and how often to validate.
+        """
 
     @abstractmethod
     def optimizer(self) -> torch.optim.Optimizer:
-        """A new one, for the weights that the losses reach."""
+        """Make the optimiser.
+
+        Returns:
+            A new one, for the weights that the losses reach.
+        """
 
     @abstractmethod
     def losses(self, facts: FactTable, batches: ResumableBatches) -> Iterator[Tensor]:
-        """Each training step's loss, without end. The weights change between two of them.
+        """Compute the training losses. The weights change between two of them.
 
-        Draw all randomness from `batches`, so that the seed decides it and a checkpoint resumes.
+        Args:
+            facts: The facts to train on.
+            batches: Draw all randomness from it, so that the seed decides it and a checkpoint
+                resumes.
+
+        Yields:
+            Each step's loss, without end.
         """
 
     def working_state(self) -> list[Tensor]:
-        """Tensors outside `state_dict` that training changes. A checkpoint refills them."""
+        """Name what a checkpoint must refill besides the weights.
+
+        Returns:
+            The tensors outside `state_dict` that training changes. By default there are none.
+        """
         return []
 
     def fit(self, split: Split, run: Run) -> Training:

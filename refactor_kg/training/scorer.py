@@ -18,6 +18,15 @@ class Scorer(nn.Module, ABC):
 
     A model file keeps its `state_dict`. Rows that belong to an entity, a relation or a role are
     in id order, so a graph with more names only appends rows.
+
+    Args:
+        graph: The graph whose ids it works in.
+
+    Example:
+        >>> from refactor_kg.tasks.inputs import encode_queries
+        >>> model = rk.LinkPredictor().fit(["knows(ada, bob)", "knows(bob, cy)"], adapt=False)
+        >>> model.scorer(encode_queries(model.graph, [rk.Fact("knows", "ada", None)])).shape
+        torch.Size([1, 3])
     """
 
     queries_at_once: int = 2**12  # The most that are worth scoring together.
@@ -31,18 +40,38 @@ class Scorer(nn.Module, ABC):
 
     @property
     def device(self) -> torch.device:
+        """Where its weights are."""
         return next(self.parameters()).device
 
     @abstractmethod
     def forward(self, queries: Queries) -> Tensor:
-        """A new tensor `[queries, entities]`: logits of each query's answer."""
+        """Score every entity as each query's answer.
+
+        Args:
+            queries: Facts as ids, each with one open slot.
+
+        Returns:
+            A new tensor `[queries, entities]` of logits.
+        """
 
     @abstractmethod
     def fit(self, split: Split, run: Run) -> Training:
-        """Train on `split.train`, select on `split.valid`, and end up observing the former."""
+        """Train the weights, and end up observing the training facts.
+
+        Args:
+            split: It trains on `split.train`, and selects the best weights on `split.valid`.
+            run: The seed, the clock and the checkpoint's journal.
+
+        Returns:
+            The `history`, and `put_back()`, which gives it the withheld facts too.
+        """
 
     def observe(self, facts: FactTable) -> None:
-        """Reason over these facts from now on, and do the graph-wide work for the weights."""
+        """Reason over these facts from now on, and do the graph-wide work for the weights.
+
+        Args:
+            facts: The facts, in the graph's ids.
+        """
         self.graph_index = self.graph_index.of(facts)
 
     def rebind(self, source: Scorer, run: Run) -> None:
@@ -50,6 +79,10 @@ class Scorer(nn.Module, ABC):
 
         If `run.adapting`, `fit` comes next, and otherwise `observe`. This default copies each
         tensor's first rows, so a method that transfers must override it if it has entities' rows.
+
+        Args:
+            source: The scorer whose weights to take.
+            run: The transfer's seed and clock, and whether it is adapting.
         """
         old = source.state_dict()
         for name, tensor in self.state_dict().items():

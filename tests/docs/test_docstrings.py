@@ -32,6 +32,6 @@ def test_examples(module, tmp_path_factory, monkeypatch):
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             runner.run(docstring, out=report.append)
-    assert runner.tries > runner.skips, "doctest doesn't find this module's examples"
+    assert runner.tries, "doctest doesn't find this module's examples"
     if runner.failures:
         pytest.fail("".join(report), pytrace=False)

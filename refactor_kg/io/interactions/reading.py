@@ -47,12 +47,29 @@ def read_interactions(
     skip_bad_rows: bool = False,
     lists: bool = False,
 ) -> Interactions:
-    """From a table in any format that `read_facts` takes, a DataFrame, or (user, item) pairs.
+    """Read which user has which item, for a `Recommender`.
 
-    `columns` gives the user's and the item's, by name or by position from 0. `keep` says which
-    rows count, if there are ratings or dislikes: `"rating>=4"`, `"liked=yes"`, `"2>0"` by position,
-    or `"all"`. With `lists`, a row is a user and then any number of items. The other options are
-    those of `read_facts`.
+    Args:
+        source: A table in any format that `read_facts` takes, a DataFrame, or (user, item) pairs.
+        columns: The user's column and the item's, by name or by position from 0.
+        sep: The character between cells. By default it is found from the first rows.
+        encoding: The text encoding of a file without a byte order mark.
+        quoted: False if double quotes are always part of the names; True to trust them even where a
+            quoted cell seems to swallow whole rows.
+        keep: Which rows count, if there are ratings or dislikes: `"rating>=4"`, `"liked=yes"`,
+            `"2>0"` by position, or `"all"`.
+        header: Whether the first row is a header. By default its words tell.
+        skip_bad_rows: True to leave out the rows with a missing cell, with a warning.
+        lists: True if each row is a user and then any number of items.
+
+    Returns:
+        The pairs, to give to `Recommender.fit`. `len` counts them.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("ratings.csv").write_text("user,item,rating\\nann,Alien,5\\nann,Heat,2\\n")
+        >>> len(rk.read_interactions("ratings.csv", keep="rating>=4"))
+        1
     """
     if isinstance(source, Interactions):
         if keep not in (None, ALL):

@@ -13,12 +13,14 @@ from refactor_kg.logic.syntax.terms import Term, Variable, as_term
 
 
 class Formula:
-    """The base of all formulas. `Formula.parse(str(formula)) == formula` for any names.
+    """A first-order formula, such as a rule. Make one with `parse`.
 
-    Examples:
-        >>> rule = Formula.parse("works_at(?x, ?y) & located_in(?y, ?z) => lives_in(?x, ?z)")
-        >>> rule.to_mln()
-        'works_at(x, y) ^ located_in(y, z) => lives_in(x, z)'
+    Formulas are immutable and hashable. `Formula.parse(str(formula)) == formula` for any names.
+
+    Example:
+        >>> rule = rk.Formula.parse("works_at(?x, ?y) & located_in(?y, ?z) => lives_in(?x, ?z)")
+        >>> [atom.relation for atom in rule.atoms]
+        ['works_at', 'located_in', 'lives_in']
     """
 
     __slots__ = ()
@@ -26,18 +28,50 @@ class Formula:
 
     @staticmethod
     def parse(text: str) -> Formula:
-        """From the library's spelling, where `?x` is a variable and a bare name a constant."""
+        """Read a formula in the library's spelling.
+
+        Args:
+            text: Atoms joined by `!`, `&`, `|`, `=>` and `<=>`. `?x` is a variable, and a bare name
+                is a constant.
+
+        Returns:
+            The formula.
+
+        Example:
+            >>> rk.Formula.parse("knows(?x, ada) => knows(ada, ?x)").variables
+            (Variable(name='x'),)
+        """
         return parsing.read_formula(text, CONSTRUCTORS, mln=False)
 
     @staticmethod
     def parse_mln(text: str) -> Formula:
-        """From Alchemy's spelling, where a lower-case name is a variable unless others have `?`."""
+        """Read a formula in Alchemy's spelling, as `.mln` files have it.
+
+        Args:
+            text: A lower-case argument is a variable, unless other variables are marked with `?`.
+
+        Returns:
+            The formula.
+
+        Example:
+            >>> print(rk.Formula.parse_mln("Friends(x, Anna) ^ Smokes(Anna) => Smokes(x)"))
+            Friends(?x, Anna) & Smokes(Anna) => Smokes(?x)
+        """
         return parsing.read_formula(text, CONSTRUCTORS, mln=True)
 
     def __str__(self) -> str:
         return self.spelled(Spelling())
 
     def to_mln(self) -> str:
+        """Write the formula in Alchemy's spelling.
+
+        Returns:
+            Text that `parse_mln` reads back.
+
+        Example:
+            >>> rk.Formula.parse("knows(?x, ?y) & smokes(?x) => smokes(?y)").to_mln()
+            'knows(x, y) ^ smokes(x) => smokes(y)'
+        """
         return self.spelled(MlnSpelling(needs_marks([self])))
 
     def spelled(self, spelling: Spelling) -> str:
@@ -54,16 +88,38 @@ class Formula:
         return ()
 
     def with_parts(self, *parts: Formula) -> Formula:
+        """Join other formulas in the way that this one joins its `parts`.
+
+        Args:
+            *parts: The formulas to put in their place.
+
+        Returns:
+            A new formula.
+
+        Example:
+            >>> rule = rk.Formula.parse("smokes(?x) => coughs(?x)")
+            >>> print(rule.with_parts(*reversed(rule.parts)))
+            coughs(?x) => smokes(?x)
+        """
         return type(self)(*parts)
 
     def walk(self) -> Iterator[Formula]:
-        """This formula and all those inside it, from left to right."""
+        """Visit this formula and all those inside it.
+
+        Yields:
+            Each formula before its parts, from left to right.
+
+        Example:
+            >>> [str(part) for part in rk.Formula.parse("!smokes(?x)").walk()]
+            ['!smokes(?x)', 'smokes(?x)']
+        """
         yield self
         for part in self.parts:
             yield from part.walk()
 
     @property
     def atoms(self) -> tuple[Atom, ...]:
+        """Its atoms from left to right. Each has a `relation` and `terms`."""
         return tuple(part for part in self.walk() if isinstance(part, Atom))
 
     @property
@@ -72,7 +128,20 @@ class Formula:
         return tuple(dict.fromkeys(v for part in self.parts for v in part.variables))
 
     def substitute(self, values: Mapping[Variable, Term]) -> Formula:
-        """With these free variables replaced by constants, or by variables new to the formula."""
+        """Replace free variables.
+
+        Args:
+            values: For some of `variables`, a constant's name or a variable that the formula
+                doesn't have yet.
+
+        Returns:
+            A new formula.
+
+        Example:
+            >>> rule = rk.Formula.parse("smokes(?x) => coughs(?x)")
+            >>> print(rule.substitute({rule.variables[0]: "ada"}))
+            smokes(ada) => coughs(ada)
+        """
         return self.with_parts(*(part.substitute(values) for part in self.parts))
 
 

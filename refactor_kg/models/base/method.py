@@ -19,7 +19,13 @@ Tensors = dict[str, Tensor]
 
 
 class Method:
-    """A method's hyper-parameters. Subclasses are frozen dataclasses of JSON values."""
+    """A method's hyper-parameters. Subclasses are frozen dataclasses of JSON values.
+
+    Example:
+        >>> method = rk.models.ComplEx().changed(channels=64)
+        >>> method.name, method.options()["channels"]
+        ('complex', 64)
+    """
 
     name: ClassVar[str]
     version: ClassVar[int] = 1  # Raise it when the options or the tensors change; see `upgraded`.
@@ -34,7 +40,16 @@ class Method:
         return False
 
     def check(self, graph: KnowledgeGraph) -> None:
-        """Raise an error if it can't take this graph."""
+        """Raise an error if the method can't take a graph.
+
+        Args:
+            graph: The graph that it is about to be fitted or transferred to.
+
+        Example:
+            >>> rk.models.TransE().check(rk.KnowledgeGraph.from_facts(["sold(ada, bob, car)"]))
+            Traceback (most recent call last):
+            refactor_kg.errors.InputError: The method 'transe' takes only triples, but 'sold' ...
+        """
         if self.only_triples and (wide := (graph.arity != 2).nonzero()).numel():
             relation = int(wide[0])
             raise InputError(
@@ -44,23 +59,63 @@ class Method:
             )
 
     def resolved(self, defaults: Defaults) -> Self:
-        """With the options that follow from the graph filled in. Its scorer is given this."""
+        """Fill in the options that were left open. The method's scorer is given the result.
+
+        Args:
+            defaults: The choices that follow from the graph.
+
+        Returns:
+            The method with those options set.
+
+        Example:
+            >>> from refactor_kg.models.base.defaults import Defaults
+            >>> graph = rk.KnowledgeGraph.from_facts(["born_in(ada, london)"])
+            >>> rk.models.RAM().resolved(Defaults(graph, seed=0)).sparse
+            False
+        """
         return self
 
     @classmethod
     def upgraded(cls, version: int, options: Options, tensors: Tensors) -> tuple[Options, Tensors]:
-        """What a model file of this earlier `version` holds, as the next version has it.
+        """Convert what an earlier version wrote to a model file. Override it with a new `version`.
 
-        `tensors` is empty if it is an option of another method, which made no part of it.
+        Args:
+            version: The version that `options` and `tensors` belong to.
+            options: The method's options in the file.
+            tensors: Its weights. Empty if it is an option of another method, which made no part of
+                it.
+
+        Returns:
+            The options and the tensors, as the next version has them.
+
+        Example:
+            >>> class Renamed(rk.models.Method):
+            ...     version = 2
+            ...     @classmethod
+            ...     def upgraded(cls, version, options, tensors):
+            ...         return {"channels": options["width"]}, tensors
+            >>> Renamed.upgraded(1, {"width": 8}, {})
+            ({'channels': 8}, {})
         """
         raise InputError(f"{cls.__name__} has no `upgraded` for the files of version {version}.")
 
     def options(self) -> Options:
-        """The arguments that make this method again, as JSON values."""
+        """List the method's options.
+
+        Returns:
+            The arguments that make this method again, as JSON values.
+        """
         return dataclasses.asdict(self)  # type: ignore[call-overload]
 
     def changed(self, **options: Any) -> Self:
-        """The same method with these options."""
+        """Copy the method with other options.
+
+        Args:
+            **options: The new values, by the names of the constructor's arguments.
+
+        Returns:
+            The copy.
+        """
         return dataclasses.replace(self, **options)  # type: ignore[type-var]
 
     def _filled(self, **defaults: Any) -> Self:

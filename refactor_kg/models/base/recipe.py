@@ -26,6 +26,12 @@ class Recipe:
         parts: By name, each with the options that were left open filled in.
         seed: Of the first weights, and of training.
         target: The names of the relations that the model is for. Empty if it is for all.
+
+    Example:
+        >>> graph = rk.KnowledgeGraph.from_facts(["born_in(ada, london)"])
+        >>> recipe = rk.models.Recipe.resolve(rk.models.Hybrid(), graph, seed=0)
+        >>> list(recipe.parts), list(recipe.for_graph(graph).only(["network"]).parts)
+        (['network', 'embeddings'], ['network'])
     """
 
     method: Method
@@ -42,13 +48,30 @@ class Recipe:
         adapt: bool = True,
         target: tuple[str, ...] = (),
     ) -> Recipe:
-        """The recipe for fitting this method to this graph, with or without training."""
+        """Choose a method's parts and open options for a graph.
+
+        Args:
+            method: The method, as the user gave it.
+            graph: The graph that it will be fitted to.
+            seed: Of the first weights, and of training.
+            adapt: Whether it will train. Otherwise it gets only its pretrained parts.
+            target: The names of the relations that it is for. Empty if it is for all.
+
+        Returns:
+            The recipe.
+        """
         return cls(method, {}, seed, target).for_graph(graph, adapt)
 
     def for_graph(self, graph: KnowledgeGraph, adapt: bool = True) -> Recipe:
-        """The recipe for a transfer. It keeps the options that the trained weights depend on.
+        """Choose again for a transfer, keeping the options that the trained weights depend on.
 
-        Without `adapt`, it has only the parts that are pretrained or have been trained.
+        Args:
+            graph: The new graph.
+            adapt: Whether it will train there. Otherwise it has only the parts that are pretrained
+                or have been trained.
+
+        Returns:
+            A new recipe.
         """
         method, defaults, parts = self.method, Defaults(graph, self.seed, adapt, self.target), {}
         asked = method.parts(defaults) if isinstance(method, Composite) else {method.name: method}
@@ -62,11 +85,32 @@ class Recipe:
         return replace(self, parts=parts)
 
     def only(self, parts: Iterable[str]) -> Recipe:
-        """Without the other parts."""
+        """Leave out some parts.
+
+        Args:
+            parts: The names of those to keep.
+
+        Returns:
+            A new recipe.
+        """
         return replace(self, parts={name: self.parts[name] for name in parts})
 
     def with_rules(self, part: str, rules: Callable[[Any], Method]) -> Recipe:
-        """With the options of this part's rules changed by a function, for later transfers too."""
+        """Change the options of one part's rules, for later transfers too.
+
+        Args:
+            part: The part's name.
+            rules: A function from the old `Rules` to the new.
+
+        Returns:
+            A new recipe.
+
+        Example:
+            >>> graph = rk.KnowledgeGraph.from_facts(["born_in(ada, london)"])
+            >>> recipe = rk.models.Recipe.resolve(rk.models.Rules(), graph, seed=0)
+            >>> recipe.with_rules("rules", lambda old: old.changed(max_length=1)).method.max_length
+            1
+        """
 
         def changed(method: Any) -> Method:
             return (
@@ -79,7 +123,21 @@ class Recipe:
         return replace(self, method=changed(self.method), parts=parts)
 
     def build(self, graph: KnowledgeGraph, device: torch.device | str = "cpu") -> Scorer:
-        """An untrained scorer. It consults no default, and leaves torch's random state as it is."""
+        """Make the torch module. It consults no default, and leaves torch's random state as it is.
+
+        Args:
+            graph: The graph that the recipe was resolved for.
+            device: Where to put the weights.
+
+        Returns:
+            A scorer that hasn't trained on the graph.
+
+        Example:
+            >>> graph = rk.KnowledgeGraph.from_facts(["born_in(ada, london)"])
+            >>> recipe = rk.models.Recipe.resolve(rk.models.TransE(channels=4), graph, seed=0)
+            >>> recipe.build(graph).num_entities
+            2
+        """
         scorers = {}
         for number, (name, part) in enumerate(self.parts.items()):
             with seeded(self.seed + number):

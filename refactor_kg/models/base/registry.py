@@ -29,6 +29,11 @@ def register(method: type[Method], scorer: ScorerClass | None = None) -> None:
     Args:
         method: A frozen dataclass that extends `Method`, whose fields are JSON values.
         scorer: The module that has its weights. It is built as `scorer(method, graph)`.
+
+    Example:
+        >>> rk.models.register(rk.models.RAM, rk.models.RoleAwareEmbeddings)
+        >>> rk.LinkPredictor("ram")
+        LinkPredictor('ram', not fitted)
     """
     if not (isinstance(method, type) and issubclass(method, Method) and is_dataclass(method)):
         raise InputError(f"Expected a dataclass that extends Method, not {quote(method)}.")

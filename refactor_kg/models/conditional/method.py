@@ -27,6 +27,10 @@ class Conditional(Method):
         steps: Training steps. By default they grow with the root of the number of facts.
         sampled: Whether a training step scores only a sample of the entities. By default, on a
             large graph.
+
+    Example:
+        >>> rk.LinkPredictor(rk.models.Conditional(depth=4, channels=64))
+        LinkPredictor('conditional', not fitted)
     """
 
     name: ClassVar[str] = "conditional"

@@ -47,6 +47,10 @@ class DistMult(Method):
             a large graph or if entities × facts exceed 75 million. On other facts it always is.
         sparse: Whether a step updates only the entities' vectors that it has read. By default, on
             triples if it is sampled, and on other facts past 100,000 entities.
+
+    Example:
+        >>> rk.LinkPredictor(rk.models.DistMult(channels=128, epochs=20))
+        LinkPredictor('distmult', not fitted)
     """
 
     name: ClassVar[str] = "distmult"
@@ -76,7 +80,24 @@ class DistMult(Method):
 
 @dataclass(frozen=True)
 class ComplEx(DistMult):
-    """`DistMult` over complex numbers (Trouillon et al. 2016); `channels` counts both parts."""
+    """`DistMult` over complex numbers, so a relation has a direction (Trouillon et al. 2016).
+
+    It takes only triples.
+
+    Args:
+        channels: Real numbers per vector, counting the real and the imaginary parts.
+        n3: The weight of the N3 regulariser. None chooses it from the graph, as in `DistMult`.
+        learning_rate: AdaGrad's.
+        batch_size: Distinct queries per step, each with all of its answers.
+        epochs: The most passes over the facts. The default is as in `DistMult`.
+        sampled: Whether the softmax is over a sample of the entities. By default, on a large graph.
+        sparse: Whether a step updates only the entities' vectors that it has read. By default, if
+            it is sampled.
+
+    Example:
+        >>> rk.LinkPredictor(rk.models.ComplEx(channels=128, epochs=20))
+        LinkPredictor('complex', not fitted)
+    """
 
     name: ClassVar[str] = "complex"
     only_triples: ClassVar[bool] = True

@@ -30,6 +30,10 @@ class HypE(Method):
         epochs: Passes over the facts. By default the steps grow with the root of their number.
         sparse: Whether a step updates only the entities' vectors that it has read. By default, past
             100,000 entities.
+
+    Example:
+        >>> rk.LinkPredictor(rk.models.HypE(channels=100, filters=4))
+        LinkPredictor('hype', not fitted)
     """
 
     name: ClassVar[str] = "hype"

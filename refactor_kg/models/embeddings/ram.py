@@ -37,6 +37,10 @@ class RAM(Method):
         epochs: Passes over the facts. By default the steps grow with the root of their number.
         sparse: Whether a step updates only the entities' vectors that it has read. By default, past
             100,000 entities.
+
+    Example:
+        >>> rk.LinkPredictor(rk.models.RAM(channels=32, parts=3))
+        LinkPredictor('ram', not fitted)
     """
 
     name: ClassVar[str] = "ram"

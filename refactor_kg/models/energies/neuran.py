@@ -20,14 +20,26 @@ from refactor_kg.training import ResumableBatches
 
 @dataclass(frozen=True, kw_only=True)
 class NeuRAN(TransE):
-    """`E = E_embedding + weight · Σ (1 − P_axiom)` (Li et al.), trained as `TransE` is.
+    """An embedding that also checks each fact against learned axioms (Li et al.).
+
+    A fact's energy is `E_embedding + weight · Σ (1 − P_axiom)`. It is trained as `TransE` is.
 
     Args:
+        channels: The width of the entities' and relations' vectors.
+        learning_rate: Row-wise AdaGrad's: the length of a vector's first step.
+        batch_size: Facts per step, but never more than a quarter of them.
+        epochs: Passes over the facts. By default 25,000 / √facts, and at most 400.
+        margin: By how much a fact's energy should be below its corruption's.
+        self_loops: The share of corruptions that join an entity to itself.
         embedding: `"transe"`, `"transh"`, or a `KGEModel` as `PyG` takes it.
         axioms: Those that are switched on, as a list or with commas.
         weight: The axioms' weight, λ.
         type_channels: The width of the type vectors.
         max_neighbours: The most relations in an entity's neighbourhood.
+
+    Example:
+        >>> rk.models.NeuRAN(embedding="transh", axioms="domain,range").axioms
+        ('domain', 'range')
     """
 
     name: ClassVar[str] = "neuran"

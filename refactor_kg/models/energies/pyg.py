@@ -19,14 +19,21 @@ from refactor_kg.training.seeding import seeded
 
 @dataclass(frozen=True)
 class PyG(TripleMethod):
-    """A `KGEModel`, trained by its own `loss`: `PyG(torch_geometric.nn.RotatE, channels=64)`.
+    """One of PyG's `KGEModel`s, or your own, trained by its own `loss`.
 
     Args:
         model: A subclass of `KGEModel`, or the name of one of PyG's. A model file keeps only the
             name, so define or import a class of your own before loading.
         arguments: More for its constructor, as JSON values.
+        channels: The width of the entities' and relations' vectors.
+        learning_rate: Row-wise AdaGrad's: the length of a vector's first step.
+        batch_size: Facts per step, but never more than a quarter of them.
+        epochs: Passes over the facts. By default 25,000 / √facts, and at most 400.
 
-    `channels`, `learning_rate`, `batch_size` and `epochs` are those of `TripleMethod`.
+    Example:
+        >>> from torch_geometric.nn import RotatE
+        >>> rk.LinkPredictor(rk.models.PyG(RotatE, channels=64, arguments={"margin": 2.0}))
+        LinkPredictor('pyg', not fitted)
     """
 
     name: ClassVar[str] = "pyg"

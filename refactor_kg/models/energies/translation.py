@@ -20,10 +20,16 @@ class TransE(TripleMethod):
     """A relation is a translation from head to tail (Bordes et al. 2013).
 
     Args:
+        channels: The width of the entities' and relations' vectors.
+        learning_rate: Row-wise AdaGrad's: the length of a vector's first step.
+        batch_size: Facts per step, but never more than a quarter of them.
+        epochs: Passes over the facts. By default 25,000 / √facts, and at most 400.
         margin: By how much a fact's energy should be below its corruption's.
         self_loops: The share of corruptions that join an entity to itself.
 
-    `channels`, `learning_rate`, `batch_size` and `epochs` are those of `TripleMethod`.
+    Example:
+        >>> rk.LinkPredictor(rk.models.TransE(channels=100, margin=2.0))
+        LinkPredictor('transe', not fitted)
     """
 
     name: ClassVar[str] = "transe"
@@ -39,7 +45,20 @@ class TransE(TripleMethod):
 
 @dataclass(frozen=True)
 class TransH(TransE):
-    """`TransE` within a hyperplane of each relation's own (Wang et al. 2014)."""
+    """`TransE` within a hyperplane of each relation's own (Wang et al. 2014).
+
+    Args:
+        channels: The width of the entities' and relations' vectors.
+        learning_rate: Row-wise AdaGrad's: the length of a vector's first step.
+        batch_size: Facts per step, but never more than a quarter of them.
+        epochs: Passes over the facts. By default 25,000 / √facts, and at most 400.
+        margin: By how much a fact's energy should be below its corruption's.
+        self_loops: The share of corruptions that join an entity to itself.
+
+    Example:
+        >>> rk.LinkPredictor(rk.models.TransH(channels=100, margin=2.0))
+        LinkPredictor('transh', not fitted)
+    """
 
     name: ClassVar[str] = "transh"
 

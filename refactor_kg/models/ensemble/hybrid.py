@@ -44,6 +44,10 @@ class Hybrid(Composite):
         embeddings: Used on graphs of up to 100,000 entities, and only for the entities that they
             were trained on. None leaves out all embeddings.
         ram: Takes their place if some facts aren't triples, with up to 16 entities to a fact.
+
+    Example:
+        >>> rk.LinkPredictor(rk.models.Hybrid(rules=rk.models.Rules(max_length=2), embeddings=None))
+        LinkPredictor('hybrid', not fitted)
     """
 
     name: ClassVar[str] = "hybrid"

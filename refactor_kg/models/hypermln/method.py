@@ -32,6 +32,10 @@ class HyperMLN(Composite):
         learn_weights: Whether to take M-steps. If not, a weight follows from the rule's confidence.
         min_confidence: Of a rule that is ground, and so makes hidden facts.
         missing: The chance that the graph lacks a true fact.
+
+    Example:
+        >>> rk.LinkPredictor(rk.models.HyperMLN(embeddings="hype", rounds=2))
+        LinkPredictor('hypermln', not fitted)
     """
 
     name: ClassVar[str] = "hypermln"

@@ -34,6 +34,11 @@ class Pretrained(Method):
         role_vectors: Whether each role has vectors of its own. By default, once it adapts.
         config: The network's sizes and how it counts. By default those of the weights.
         target: The relations that get most of the counting. `fit(target=)` sets it.
+
+    Example:
+        >>> model = rk.LinkPredictor(rk.models.Pretrained(depth=3))
+        >>> model.fit(["knows(ada, bob)", "knows(bob, cy)"], adapt=False)
+        LinkPredictor('pretrained', KnowledgeGraph(facts=2, entities=3, relations=1))
     """
 
     name: ClassVar[str] = "pretrained"

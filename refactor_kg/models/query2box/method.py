@@ -43,6 +43,10 @@ class Query2Box(Method):
         batch_size: Queries per step, all of one structure.
         learning_rate: Adam's, which falls to 0 over the second half of the steps.
         steps: By default enough for 100 queries per fact, from 1,000 to 50,000.
+
+    Example:
+        >>> rk.LinkPredictor(rk.models.Query2Box(channels=64, steps=2000))
+        LinkPredictor('query2box', not fitted)
     """
 
     name: ClassVar[str] = "query2box"

@@ -11,7 +11,7 @@ from torch_geometric.nn.inits import reset
 class Box(NamedTuple):
     """The points within `offset` of `center` in every channel. Both are `[..., channels]`.
 
-    Args:
+    Attributes:
         center: The boxes' middles.
         offset: Their half widths.
 

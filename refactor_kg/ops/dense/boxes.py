@@ -22,9 +22,25 @@ def paired_box_distance(center: Tensor, offset: Tensor, x: Tensor, inside: float
 
 
 def box_distances(center: Tensor, offset: Tensor, x: Tensor, inside: float = 0.02) -> Tensor:
-    """`paired_box_distance` from every box to every point, as `[boxes, points]`.
+    """Query2Box's distance from every box to every point.
 
-    On the CPU no `[boxes, points, channels]` tensor is made, and there are only first derivatives.
+    It is the L1 distance from the point to the box, plus `inside` times that from there to the
+    centre. On the CPU no `[boxes, points, channels]` tensor is made, and there are only first
+    derivatives.
+
+    Args:
+        center: `[boxes, channels]`. The boxes' middles.
+        offset: `[boxes, channels]`. Their half widths.
+        x: `[points, channels]`. The points.
+        inside: The weight of the distance within a box.
+
+    Returns:
+        `[boxes, points]`.
+
+    Example:
+        >>> center, offset, x = torch.zeros(1, 1), torch.ones(1, 1), torch.tensor([[1.0], [3.0]])
+        >>> rk.nn.box_distances(center, offset, x, inside=0.5)
+        tensor([[0.5000, 2.5000]])
     """
     if x.dim() != 2 or center.shape != offset.shape or center.shape[1:] != x.shape[1:]:
         shapes = ", ".join(str(list(tensor.shape)) for tensor in (center, offset, x))

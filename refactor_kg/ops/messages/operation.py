@@ -48,6 +48,12 @@ def pass_messages(
 
     Returns:
         `[num_nodes, channels]`, in the promoted dtype of the inputs.
+
+    Example:
+        >>> graph = rk.nn.Hypergraph.from_rows(torch.tensor([[0, 1, 2]]), torch.tensor([0]), 3, 1)
+        >>> x = torch.tensor([[2.0], [3.0], [5.0]])
+        >>> rk.nn.pass_messages(graph, x, weight=torch.ones(1, 1)).tolist()
+        [[15.0], [10.0], [6.0]]
     """
     _check_shapes(graph, x, weight, gate, offset)
     given = [tensor for tensor in (x, weight, gate, offset) if tensor is not None]

@@ -29,32 +29,60 @@ _QUERIES_AT_ONCE = 2**16
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """The ranks of the test facts' answers, with the protocol that gave them.
+    """The ranks of the test facts' answers, as `LinkPredictor.evaluate` returns them.
+
+    A query is a test fact with one of its entities hidden. The best rank is 1.
 
     Attributes:
+        ranks: One for each query, in the order of the test facts and their entities.
+        relation_ids: The id of each query's relation.
+        relations: The relations' names, by id.
+        arity: The number of entities in each relation's facts.
+        num_facts: The number of test facts.
+        num_entities: The number of entities in the graph, with the unseen ones.
+        negatives: The number of sampled competitors, or None if all entities competed.
+        unseen_entities: Those that only test facts name. They are ranked as isolated entities.
+        num_in_graph: How many test facts the model's graph already has.
+        num_mirrored: How many others it has in reverse, in a relation that is stored both ways.
         auroc: The chance that an answer scores above a random competitor, averaged over queries.
         baseline_mrr: The MRR of ranking entities by how often they fill the role that is asked for.
+        is_typed: Whether types narrowed the candidates.
+
+    Example:
+        >>> model = rk.LinkPredictor().fit(["knows(ada, bob)", "knows(bob, cy)"], adapt=False)
+        >>> result = model.evaluate(["knows(ada, cy)"])
+        >>> len(result.ranks), result.hits_at(10), result.to_dict()["facts"]
+        (2, 1.0, 1)
     """
 
-    ranks: Tensor  # One per slot of each test fact, in their order.
-    relation_ids: Tensor  # Each rank's relation.
+    ranks: Tensor
+    relation_ids: Tensor
     relations: Vocabulary
-    arity: Tensor  # Each relation's.
+    arity: Tensor
     num_facts: int
     num_entities: int
     negatives: int | None
-    unseen_entities: tuple[str, ...]  # Named only by test facts, and ranked as isolated entities.
-    num_in_graph: int  # Test facts that the model's graph already has.
-    num_mirrored: int  # Others, whose mirror it has, in a relation that is stored both ways.
+    unseen_entities: tuple[str, ...]
+    num_in_graph: int
+    num_mirrored: int
     auroc: float
     baseline_mrr: float
-    is_typed: bool = False  # Whether types narrowed the candidates.
+    is_typed: bool = False
 
     @property
     def mrr(self) -> float:
+        """The mean reciprocal rank: the average of 1 / rank. The best is 1."""
         return float(self.ranks.reciprocal().mean())
 
     def hits_at(self, k: int) -> float:
+        """How often the answer is among the first `k`.
+
+        Args:
+            k: The worst rank that counts as a hit.
+
+        Returns:
+            The share of the queries, from 0 to 1.
+        """
         return float((self.ranks <= k).double().mean())
 
     @property
@@ -72,6 +100,7 @@ class Evaluation:
 
     @property
     def protocol(self) -> str:
+        """How the ranks were measured, in sentences, with anything that may flatter them."""
         competitors = f"all {self.num_entities:,} entities"
         if self.negatives is not None:
             competitors = (
@@ -96,6 +125,12 @@ class Evaluation:
         return "\n".join(lines)
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the figures as plain values that `json.dumps` takes.
+
+        Returns:
+            `mrr`, `hits@1`, `hits@3`, `hits@10`, `auroc` and `baseline_mrr`, with the counts, the
+            protocol, and the rows of `by_relation` and `by_arity`.
+        """
         return {
             **self._metrics(),
             "auroc": self.auroc,

@@ -57,10 +57,21 @@ if TYPE_CHECKING:
 class LinkPredictor:
     """Predicts a graph's missing facts: at once, or after adapting to it.
 
+    Wherever it takes facts, they may be a `KnowledgeGraph`, a file's path, a DataFrame, or a list
+    of `Fact`s, their texts or triples. If the graph has labels, a label may stand for a name, and
+    tables of results have labels beside the names.
+
     Args:
         method: A name, or an instance from `refactor_kg.models` with its hyper-parameters.
         seed: With the same seed and thread count, training gives the same model.
         device: Where to compute; the CPU by default.
+
+    Example:
+        >>> facts = [f"parent_of(p{i}, c{i})" for i in range(9)]
+        >>> facts += [f"child_of(c{i}, p{i})" for i in range(1, 9)]
+        >>> model = rk.LinkPredictor().fit(facts, adapt=False)
+        >>> model.predict("child_of(c0, ?)")["entity"][0]
+        'p0'
     """
 
     def __init__(
@@ -123,6 +134,13 @@ class LinkPredictor:
                 probabilities, and changes no order.
             target: The relations that matter. It adapts, selects and calibrates for these, with all
                 facts as evidence, and `complete` lists them by default.
+
+        Returns:
+            This predictor.
+
+        Example:
+            >>> rk.LinkPredictor().fit(["knows(ada, bob)", "knows(bob, cy)"], adapt=False)
+            LinkPredictor('hybrid', KnowledgeGraph(facts=2, entities=3, relations=1))
         """
         missing = usable_missing(missing)
         run = Run(self.seed, Clock.of_minutes(max_minutes))
@@ -144,10 +162,22 @@ class LinkPredictor:
         max_minutes: float | None = None,
         checkpoint: CheckpointLike = None,
     ) -> LinkPredictor:
-        """A new predictor over `graph`. Relations are matched by name; entities may all be new.
+        """Move what it has learned to another graph, whose entities may all be new.
 
-        With `adapt`, it trains on the graph's own facts too. Without, no weight changes, and only
-        a pretrained method takes new relations. `checkpoint` is as in `fit`.
+        Args:
+            graph: The other graph's facts. Relations are matched by name.
+            adapt: Whether to train on them too. With False no weight changes, and only a pretrained
+                method takes new relations.
+            max_minutes: Shortens training to fit.
+            checkpoint: A path, from which the same call resumes a run that was interrupted.
+
+        Returns:
+            A new predictor. This one stays as it is.
+
+        Example:
+            >>> model = rk.LinkPredictor().fit(["knows(ada, bob)", "knows(bob, cy)"], adapt=False)
+            >>> list(model.transfer(["knows(dee, eve)"], adapt=False).graph.entities)
+            ['dee', 'eve']
         """
         run = Run(self._fitted.recipe.seed, Clock.of_minutes(max_minutes), adapting=bool(adapt))
         moved = fitting.transfer(self._fitted, as_graph(graph), run, as_checkpoint(checkpoint))
@@ -160,27 +190,69 @@ class LinkPredictor:
         reject: GraphLike = (),
         verdicts: os.PathLike[str] | str | pd.DataFrame | None = None,
     ) -> LinkPredictor:
-        """A new predictor for the changed graph, without training.
+        """Change a few of the graph's facts, without training.
 
         Args:
             add: True facts, which may bring new entities and relations.
             remove: Facts to take out. They may leave traces, so use `transfer` for private ones.
             reject: False facts. They leave the graph, and have probability 0 from now on.
             verdicts: A table of `fact` and `verdict`: yes adds the fact, and no rejects it.
+
+        Returns:
+            A new predictor. This one stays as it is.
+
+        Example:
+            >>> model = rk.LinkPredictor().fit(["knows(ada, bob)", "knows(bob, cy)"], adapt=False)
+            >>> model.update(add=["knows(cy, dee)"]).graph
+            KnowledgeGraph(facts=3, entities=4, relations=1)
         """
         return self._of(updating.update(self._fitted, add, remove, reject, verdicts))
 
     def embeddings(self) -> pd.DataFrame:
-        """A row for each entity, with its name as the index and its vector as the columns."""
+        """The entities' vectors, for clustering or plotting. Not every method has them.
+
+        Returns:
+            A row for each entity, with its name as the index and its vector as the columns.
+
+        Example:
+            >>> model = rk.LinkPredictor().fit(["knows(ada, bob)", "knows(bob, cy)"], adapt=False)
+            >>> list(model.embeddings().index)
+            ['ada', 'bob', 'cy']
+        """
         return vectors.embeddings(self._fitted)
 
     @labelled
     def similar(self, entity: str, k: int = 10) -> pd.DataFrame:
-        """The `k` entities with the nearest `embeddings`, by cosine: `entity, similarity`."""
+        """Find the entities whose `embeddings` are nearest to one entity's.
+
+        Args:
+            entity: Its name.
+            k: The most entities to list.
+
+        Returns:
+            The columns `entity` and `similarity`, which is the cosine. The nearest comes first.
+
+        Example:
+            >>> model = rk.LinkPredictor().fit(["knows(ada, bob)", "knows(bob, cy)"], adapt=False)
+            >>> list(model.similar("ada", k=2).columns)
+            ['entity', 'similarity']
+        """
         return vectors.similar(self._fitted, entity, k)
 
     def scores(self, queries: FactLike | Iterable[FactLike]) -> Tensor:
-        """`[queries, entities]`, in the order of `graph.entities`. Higher is better."""
+        """Score every entity as the answer to each query.
+
+        Args:
+            queries: One or several facts with an open slot, such as `"born_in(ada, ?)"`.
+
+        Returns:
+            `[queries, entities]`, in the order of `graph.entities`. Higher is better.
+
+        Example:
+            >>> model = rk.LinkPredictor().fit(["knows(ada, bob)", "knows(bob, cy)"], adapt=False)
+            >>> model.scores(["knows(ada, ?)", "knows(?, cy)"]).shape
+            torch.Size([2, 3])
+        """
         encoded = encode_queries(self.graph, as_facts(queries))
         scores, start = torch.empty(len(encoded), len(self.graph.entities)), 0
         for block, block_scores in score_blocks(self._fitted.scorer, encoded):
@@ -196,12 +268,26 @@ class LinkPredictor:
         include_known: bool = False,
         candidates: Iterable[str] | None = None,
     ) -> pd.DataFrame:
-        """The `k` likeliest answers: `entity, score, probability`; for several, `query` too.
+        """List the likeliest answers to a query.
 
         Args:
-            query: Such as `"born_in(ada, ?)"`. `"?(ada, london)"` lists relations instead.
+            query: Such as `"born_in(ada, ?)"`, or a list of them. `"?(ada, london)"` asks which
+                relation joins the entities.
+            k: The most answers to list for each query.
             include_known: Whether to list answers that the graph has, with probability 1.
             candidates: The only entities to list.
+
+        Returns:
+            The columns `entity`, `score` and `probability`, the likeliest first. A list of queries
+            adds `query`. A question for a relation has `relation` in place of `entity`.
+
+        Example:
+            >>> facts = [f"parent_of(p{i}, c{i})" for i in range(9)]
+            >>> facts += [f"child_of(c{i}, p{i})" for i in range(1, 9)]
+            >>> model = rk.LinkPredictor().fit(facts, adapt=False)
+            >>> model.predict("child_of(c0, ?)", k=1)
+              entity  score  probability
+            0     p0    ...          ...
         """
         return predict(self._fitted, query, k, include_known, candidates)
 
@@ -214,11 +300,26 @@ class LinkPredictor:
         max_minutes: float | None = None,
         details: bool = False,
     ) -> pd.DataFrame:
-        """The `k` likeliest missing facts of `relation`, the target or all: `fact, probability`.
+        """List the likeliest facts that the graph lacks. A symmetric fact is listed once.
 
-        It leaves out `exclude` and `fit`'s `valid`, and lists a symmetric fact once.
-        With `max_minutes`, the likeliest among the queries that there was time for.
-        `details` adds `head, relation, tail`, and `reason`: the best path in words.
+        Args:
+            k: The most facts to list.
+            relation: The only relation to list. By default those of `fit`'s `target`, or else all.
+            exclude: Facts to leave out. Those of `fit`'s `valid` are always left out.
+            max_minutes: A limit on the time. The list then comes from the queries that there was
+                time for.
+            details: Whether to add `head`, `relation`, `tail` and `reason`, which is the best path
+                in words. Facts that aren't triples get `entity_1`, `entity_2` and so on.
+
+        Returns:
+            The columns `fact` and `probability`, the likeliest first.
+
+        Example:
+            >>> facts = [f"parent_of(p{i}, c{i})" for i in range(9)]
+            >>> facts += [f"child_of(c{i}, p{i})" for i in range(1, 9)]
+            >>> model = rk.LinkPredictor().fit(facts, adapt=False)
+            >>> print(model.complete(k=1)["fact"][0])
+            child_of(c0, p0)
         """
         import pandas as pd
 
@@ -239,12 +340,24 @@ class LinkPredictor:
         beam: int | None = None,
         probabilities: bool = False,
     ) -> pd.DataFrame:
-        """The `k` best answers to a logical query, proved ones first: `entity, score, witness`.
+        """Answer a logical query, from known facts and predicted ones.
 
         Args:
             text: Such as `"works_at(ada, ?x) & located_in(?x, ?y)"`, with `&`, `|`, `!`, brackets.
-            beam: From how many entities each hop predicts facts. Known facts are all followed.
+            target: The variable whose values are the answers.
+            k: The most answers to list.
+            beam: From how many entities each hop predicts facts; 32 by default. Known facts are all
+                followed.
             probabilities: Adds `probability`, the chance that the answer is right, as in `predict`.
+
+        Returns:
+            The columns `entity`, `score` and `witness`, which has the facts behind the answer.
+            Answers that the graph proves come first, with the score 1.
+
+        Example:
+            >>> model = rk.LinkPredictor().fit(["knows(ada, bob)", "knows(bob, cy)"], adapt=False)
+            >>> model.query("knows(ada, ?x) & knows(?x, ?y)", k=1)["entity"][0]
+            'cy'
         """
         import pandas as pd
 
@@ -260,38 +373,104 @@ class LinkPredictor:
         known: GraphLike | Iterable[GraphLike] = (),
         negatives: int | None = None,
     ) -> Evaluation:
-        """Rank every slot of every test fact among all entities, or among sampled `negatives`.
+        """Measure how well it ranks true facts that the graph lacks.
 
-        Other true answers are no competitors: those of the graph, `valid`, `test` and `known`.
+        Each entity of each test fact is hidden in turn, and ranked among the candidates. Other true
+        answers don't compete: those of the graph, `fit`'s `valid`, `test` and `known`.
+
+        Args:
+            test: The facts to rank.
+            known: Further true facts.
+            negatives: Rank among this many sampled entities, which is easier. By default among all.
+
+        Returns:
+            The ranks, with their MRR and Hits@k.
+
+        Example:
+            >>> model = rk.LinkPredictor().fit(["knows(ada, bob)", "knows(bob, cy)"], adapt=False)
+            >>> print(model.evaluate(["knows(ada, cy)"]))
+            MRR ...  Hits@1 ...  Hits@3 ...  Hits@10 ...
         """
         facts, filters = as_graph(test, self.graph), as_graphs(known, self.graph)
         return evaluate(self._fitted, facts, filters, negatives)
 
     @labelled
     def classify(self, facts: GraphLike) -> pd.DataFrame:
-        """`fact, probability, is_true`, in the order given. The graph's own facts have 1.
+        """Say whether each of these facts is true.
 
         Until `calibrate`, the probability is `predict`'s, and `is_true` has the threshold that best
         separates withheld facts from plausible false ones.
+
+        Args:
+            facts: The facts to judge.
+
+        Returns:
+            The columns `fact`, `probability` and `is_true`, in the order given. The graph's own
+            facts have probability 1.
+
+        Example:
+            >>> model = rk.LinkPredictor().fit(["knows(ada, bob)", "knows(bob, cy)"], adapt=False)
+            >>> model.classify(["knows(ada, bob)"])
+                          fact  probability  is_true
+            0  knows(ada, bob)          1.0     True
         """
         self._state = fitting.with_threshold(self._fitted)
         return classification.classify(self._fitted, facts)
 
     def calibrate(self, true_facts: GraphLike, false_facts: GraphLike) -> Self:
-        """Fit `classify` to labelled facts that the graph lacks, with a threshold per relation."""
+        """Fit `classify` to facts whose truth you know, with a threshold for each relation.
+
+        Args:
+            true_facts: True facts that the graph lacks. Any that it has are skipped with a warning.
+            false_facts: False facts, likewise.
+
+        Returns:
+            This predictor.
+
+        Example:
+            >>> model = rk.LinkPredictor().fit(["knows(ada, bob)", "knows(bob, cy)"], adapt=False)
+            >>> model.calibrate(["knows(ada, cy)"], ["knows(cy, ada)"]) is model
+            True
+        """
         self._state = classification.calibrated(self._fitted, true_facts, false_facts)
         return self
 
     @labelled
     def energies(self, facts: GraphLike) -> pd.DataFrame:
-        """`fact, energy`, where lower is likelier; for `neuran`, each axiom's probability too."""
+        """The energy that `transe`, `transh`, `neuran` or `pyg` gives each fact.
+
+        Args:
+            facts: The facts to judge.
+
+        Returns:
+            The columns `fact` and `energy`, where lower is likelier. `neuran` adds each axiom's
+            probability.
+
+        Example:
+            >>> facts = ["knows(ada, bob)", "knows(bob, cy)", "knows(cy, ada)"]
+            >>> model = rk.LinkPredictor(rk.models.TransE(channels=4, epochs=1)).fit(facts)
+            >>> list(model.energies(facts).columns)
+            ['fact', 'energy']
+        """
         return classification.energies(self._fitted, facts)
 
     def explain(self, fact: FactLike, position: int = -1, via: str | None = None) -> Explanation:
-        """Why the fact has its score, as the answer for the slot at `position`.
+        """Say why a fact has its score.
 
-        A fact that the graph has is left out of its own explanation. `via`, an entity, a type
-        or a relation, keeps only the paths through it.
+        Args:
+            fact: The fact. If the graph has it, it is explained as if it were missing.
+            position: Which of its entities to explain as the answer, from 0. By default the last.
+            via: An entity, a type or a relation. Only the paths through it are kept.
+
+        Returns:
+            The explanation, with the paths and rules behind the score.
+
+        Example:
+            >>> facts = [f"parent_of(p{i}, c{i})" for i in range(9)]
+            >>> facts += [f"child_of(c{i}, p{i})" for i in range(1, 9)]
+            >>> model = rk.LinkPredictor().fit(facts, adapt=False)
+            >>> model.explain("child_of(c0, p0)").facts[0]
+            Fact('parent_of', 'p0', 'c0')
         """
         from refactor_kg.tasks.link_prediction.explaining import explain
         from refactor_kg.tasks.queries.answering import explainable
@@ -304,7 +483,22 @@ class LinkPredictor:
         return self.top_rules()
 
     def top_rules(self, k: int | None = None, relation: str | None = None) -> pd.DataFrame:
-        """The first `k` rows of `rules`, or of those that predict `relation`."""
+        """List the model's rules, the reliable and general first.
+
+        Args:
+            k: The most rules to list. By default all.
+            relation: List only the rules that predict this relation.
+
+        Returns:
+            The columns `rule`, `weight`, `support` and `confidence`.
+
+        Example:
+            >>> facts = [f"parent_of(p{i}, c{i})" for i in range(9)]
+            >>> facts += [f"child_of(c{i}, p{i})" for i in range(1, 9)]
+            >>> model = rk.LinkPredictor().fit(facts, adapt=False)
+            >>> model.top_rules(k=1, relation="child_of")["rule"][0]
+            'parent_of(?y, ?x) => child_of(?x, ?y)'
+        """
         import pandas as pd
 
         records = rule_editing.rule_records(self._fitted, k, relation)
@@ -312,11 +506,43 @@ class LinkPredictor:
         return with_label_columns(frame, self.graph).assign(rule=frame["rule"].map(str))
 
     def with_rules(self, add: RuleList = (), remove: RuleList = ()) -> LinkPredictor:
-        """A new predictor, whose rules' weights are fitted again. The change outlasts transfers."""
+        """Add rules of your own, or remove some. The change outlasts transfers.
+
+        Args:
+            add: One rule or several, each a `Formula` or its text.
+            remove: Rules of the model never to use again.
+
+        Returns:
+            A new predictor, whose rules' weights are fitted again. This one stays as it is.
+
+        Example:
+            >>> facts = [f"parent_of(p{i}, c{i})" for i in range(9)]
+            >>> facts += [f"child_of(c{i}, p{i})" for i in range(1, 9)]
+            >>> model = rk.LinkPredictor().fit(facts, adapt=False)
+            >>> rule = "parent_of(?y, ?x) => child_of(?x, ?y)"
+            >>> rule in list(model.with_rules(remove=rule).rules["rule"])
+            False
+        """
         return self._of(rule_editing.with_rules(self._fitted, add, remove))
 
     def to_mln(self, k: int | None = None, relation: str | None = None) -> MarkovLogicNetwork:
-        """`top_rules` as a Markov logic network. It counts groundings in full, so fit it again."""
+        """Export `top_rules` as a Markov logic network.
+
+        Args:
+            k: The most rules to export. By default all.
+            relation: Export only the rules that predict this relation.
+
+        Returns:
+            A network with the model's weights. It counts every grounding in full, which the model
+            doesn't, so fit it again before use.
+
+        Example:
+            >>> facts = [f"parent_of(p{i}, c{i})" for i in range(9)]
+            >>> facts += [f"child_of(c{i}, p{i})" for i in range(1, 9)]
+            >>> model = rk.LinkPredictor().fit(facts, adapt=False)
+            >>> print(model.to_mln(k=1, relation="child_of").formulas[0])
+            parent_of(?y, ?x) => child_of(?x, ?y)
+        """
         from refactor_kg.tasks.markov_logic.network import MarkovLogicNetwork
 
         records = rule_editing.rule_records(self._fitted, k, relation)
@@ -325,7 +551,13 @@ class LinkPredictor:
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write one file with the weights, the names and the graph. A failure harms no old file.
 
-        Without `overwrite`, it replaces only another link predictor's file.
+        Args:
+            path: The file, which `rk.load` opens.
+            overwrite: Whether it may replace a file that isn't a link predictor's.
+
+        Example:
+            >>> model = rk.LinkPredictor().fit(["knows(ada, bob)", "knows(bob, cy)"], adapt=False)
+            >>> model.save("model.rkg")
         """
         saving.save(self._fitted, as_path(path), overwrite)
 
