@@ -69,7 +69,7 @@ class ILPC(Dataset):
 
     Example:
         >>> rk.datasets.ILPC("data/ilpc-small").new_graph  # doctest: +SKIP
-        KnowledgeGraph(facts=20960, entities=6653, relations=48)
+        KnowledgeGraph(facts=20960, entities=6653, relations=43)
     """
 
     def __init__(self, root: str | os.PathLike[str]) -> None:

@@ -231,10 +231,10 @@ class EditableGraph(GraphData):
             table, and then give it to `rename`.
 
         Example:
-            >>> facts = ["knows(Ada, bob)", "knows(Ada, cy)", "knows(ada, dee)"]
+            >>> facts = ["binds(IL-6, a)", "binds(IL-6, b)", "binds(IL6, c)"]
             >>> rk.KnowledgeGraph.from_facts(facts).lookalikes()
               name same_as
-            0  ada     Ada
+            0  IL6    IL-6
         """
         import pandas as pd
 

@@ -187,8 +187,8 @@ class KnowledgeGraph(EditableGraph):
             The graph, without inverse triples.
 
         Example:
-            >>> from pykeen.datasets import FB15k237  # doctest: +SKIP
-            >>> graph = rk.KnowledgeGraph.from_pykeen(FB15k237().training)  # doctest: +SKIP
+            >>> from pykeen.datasets import Nations  # doctest: +SKIP
+            >>> graph = rk.KnowledgeGraph.from_pykeen(Nations().training)  # doctest: +SKIP
         """
         return cls.from_ids(*triples_factory.facts_in_factory(factory))
 

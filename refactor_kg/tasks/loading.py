@@ -24,8 +24,9 @@ def load(
         A `LinkPredictor` or a `Recommender`, whichever was saved.
 
     Example:
-        >>> rk.LinkPredictor().fit(["knows(ada, bob)", "knows(bob, cy)"], adapt=False).save("my.rkg")
-        >>> rk.load("my.rkg")
+        >>> model = rk.LinkPredictor().fit(["knows(ada, bob)", "knows(bob, cy)"], adapt=False)
+        >>> model.save("model.rkg")
+        >>> rk.load("model.rkg")
         LinkPredictor('hybrid', KnowledgeGraph(facts=2, entities=3, relations=1))
     """
     is_recommender = model_file.kind_of(as_path(path)) == RECOMMENDER

@@ -14,6 +14,7 @@ RESULTS = [Evaluation, Witness, Path]
 RECORDS = [RuleContribution, Part, Grounding]  # Only read, so they need no example.
 INTERFACES = [rk.models.Scorer, rk.models.Trainable]  # CONTRIBUTING.md has their methods' example.
 HIDDEN = {"reset_parameters", "message", "extra_repr", "open", "close", "spelled"}  # By the pages.
+GENERATED = {"propagate", "collect"}  # By PyG, when a layer is first built.
 UNDOCUMENTED = [rk.ops.Hypergraph, rk.ops.Frontier, rk.ops.expand_frontier]
 
 
@@ -26,7 +27,7 @@ def members(cls):
     owners = cls.__mro__ if cls.__name__ in rk.__all__ else [cls]
     for owner in filter(is_ours, owners):
         for name in vars(owner):
-            if not (name.startswith("_") or name in HIDDEN):
+            if not (name.startswith("_") or name in HIDDEN | GENERATED):
                 yield name, getattr(cls, name)
 
 

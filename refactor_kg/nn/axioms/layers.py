@@ -72,6 +72,11 @@ class DomainAxiom(MaskableMessagePassing):
 
         Returns:
             `[queries, nodes]`: the probabilities.
+
+        Example:
+            >>> x, relation, pairs = torch.randn(3, 4), torch.tensor([0]), torch.tensor([[1], [0]])
+            >>> rk.nn.DomainAxiom().of_all(x, torch.randn(2, 4), relation, pairs).shape
+            torch.Size([1, 3])
         """
         relation, node = edge_index
         asked, column = rel_type.unique(return_inverse=True)

@@ -157,6 +157,12 @@ class NeuRAN(nn.Module):
 
         Returns:
             `[queries, nodes]`.
+
+        Example:
+            >>> model, first = rk.nn.NeuRAN(rk.nn.TransE(3, 2, 8)), torch.tensor([0])
+            >>> model.observe(torch.tensor([[0, 1], [1, 2]]), torch.tensor([0, 1]))
+            >>> model.score_all(first, first, torch.tensor([True])).shape
+            torch.Size([1, 3])
         """
         scores = score_all(self.kge, index, rel_type, asks_tail)
         satisfied = torch.zeros_like(scores)

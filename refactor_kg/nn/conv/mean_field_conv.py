@@ -126,6 +126,12 @@ class MeanFieldConv(FusedMessagePassing):
 
         Returns:
             Each atom's logit given its blanket, shaped like `q`.
+
+        Example:
+            >>> conv = rk.nn.MeanFieldConv(num_formulas=1)
+            >>> graph = rk.nn.Hypergraph.from_rows(torch.tensor([[1, 2]]), torch.tensor([0]), 4, 1)
+            >>> conv.messages(graph, torch.full((2, 1), 0.5), gate=None).shape
+            torch.Size([2, 1])
         """
         weight = self.weight.nan_to_num(torch.nan, self.hard_weight, -self.hard_weight)
         literals = torch.stack([1 - q, q], 1).flatten(0, 1)

@@ -44,7 +44,15 @@ class StateCache(nn.Module):
         self.clear()
 
     def clear(self) -> None:
-        """Return to the features, and reset AdaGrad's sums."""
+        """Return to the features, and reset AdaGrad's sums.
+
+        Example:
+            >>> cache = rk.nn.StateCache(torch.zeros(1, 2), depth=None)
+            >>> cache.x += 1
+            >>> cache.clear()
+            >>> cache.x
+            tensor([[0., 0.]])
+        """
         self.x = self.features.clone()
         self.squares = torch.full_like(self.features, self.initial_squares)
         self.passes = 0

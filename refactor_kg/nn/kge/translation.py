@@ -73,6 +73,10 @@ class TransE(KGEModel):
 
         Returns:
             A scalar.
+
+        Example:
+            >>> head, relation, tail = torch.tensor([[0, 1], [0, 1], [1, 2]])
+            >>> rk.nn.TransE(3, 2, 8).loss(head, relation, tail).backward()
         """
         facts = head_index, rel_type, tail_index
         return (self.margin - self(*facts) + self(*self.random_sample(*facts))).relu().mean()
@@ -87,6 +91,11 @@ class TransE(KGEModel):
 
         Returns:
             `[facts]`.
+
+        Example:
+            >>> step = torch.randn(1, 8)
+            >>> rk.nn.TransE(3, 2, 8).distance(step, step, torch.tensor([0])).tolist()
+            [0.0]
         """
         return self.scale * (step - self._project(offset, rel_type)).abs().sum(-1)
 

@@ -67,7 +67,16 @@ class Witness:
         return f"{'proved' if self.proved else 'predicted'}: {' & '.join(parts)}"
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values that `json.dumps` takes."""
+        """Give the witness as plain values that `json.dumps` takes.
+
+        Returns:
+            `proved`, `bindings` and `steps`. A step has its `probability`, if the query asked.
+
+        Example:
+            >>> model = rk.LinkPredictor().fit(["knows(ada, bob)", "knows(bob, cy)"], adapt=False)
+            >>> model.query("knows(ada, ?y)", k=1)["witness"][0].to_dict()["bindings"]
+            {'?y': 'bob'}
+        """
         steps = [{**step._asdict(), "fact": str(step.fact)} for step in self.steps]
         for step, probability in zip(steps, self.probabilities, strict=False):
             step["probability"] = probability
