@@ -34,20 +34,22 @@ backend_registration._setup_privateuseone_for_python_backend("mock", _Backend())
 torch.autograd.set_multithreading_enabled(False)
 
 DEVICE, CPU = torch.device("mock", 0), torch.device("cpu")
-traffic = Counter()  # "waits" of the host, and elements "to host" and "to device".
+traffic = Counter()  # The device's "operations", and the host's "waits" for it.
 
-_COPIES = {"copy_", "_copy_from", "_to_copy"}
+_COPIES = {"copy_", "_copy_from", "_to_copy", "to"}
 _TAKE_HOST_INDICES = {"index", "index_put", "index_put_", "_index_put_impl_"}
 _FLOATS_ONLY = {"mm", "bmm", "mv", "dot", "addmm", "addmv", "baddbmm"}
 _WAITING = {"_local_scalar_dense", "nonzero", "_unique2", "unique_consecutive", "unique_dim"}
-_WAITING |= {"bincount", "masked_select", "equal"}
+_WAITING |= {"bincount", "masked_select", "equal", "item"}
+_NO_WORK = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
+_NO_WORK |= {"_unsafe_view"}
 
 
 class OnMock(torch.Tensor):
     __torch_function__ = torch._C._disabled_torch_function_impl
 
     def __new__(cls, values):
-        if values.dtype in (torch.float64, torch.complex128) and not _is_spared_on_mps():
+        if values.dtype in (torch.float64, torch.complex128):
             raise TypeError("the mock device has no float64, as MPS has none")
         # To autograd, a sparse gradient looks dense: a wrapper can't have another layout.
         place = () if values.is_sparse else (values.stride(), values.storage_offset())
@@ -82,11 +84,6 @@ class OnMock(torch.Tensor):
             if torch._C._current_graph_task_id() >= 0:  # An error in a backward pass aborts Python.
                 print(traceback.format_exc()[:2000], file=sys.__stderr__)
             raise
-
-
-def _is_spared_on_mps():
-    modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
-    return "refactor_kg.ops.frontier.any_device" in modules
 
 
 def _drawn(operator, *args, **kwargs):
@@ -130,7 +127,8 @@ def _run(operator, *args, **kwargs):
     plain = _mapped(unwrapped, args)
     options = {key: _mapped(unwrapped, value) for key, value in kwargs.items()}
     _check(name, args, on_host)
-    _count(name, args, kwargs)
+    traffic["operations"] += not (operator.is_view or name in _NO_WORK)
+    traffic["waits"] += _waits(name, args, kwargs)
     if name == "_copy_from":
         return wrapped(plain[1].copy_(plain[0]))
     if torch.Tag.nondeterministic_seeded in operator.tags:
@@ -150,19 +148,18 @@ def _check(name, args, on_host):
         raise RuntimeError(f"{name} expected all tensors on one device, but found mock and cpu")
 
 
-def _count(name, args, kwargs):
+def _waits(name, args, kwargs):
+    """The host waits for each copy in either direction, and to learn a value or a size."""
     if name in _COPIES:
         source, target = (args[1], args[0].device) if name == "copy_" else (args[0], None)
         target = args[1].device if name == "_copy_from" else kwargs.get("device", target)
-        if target is not None and source.is_cpu != (target == CPU):
-            traffic["to device" if source.is_cpu else "to host"] += source.numel()
-            traffic["waits"] += 1
-    elif name == "repeat_interleave":
-        traffic["waits"] += kwargs.get("output_size") is None
-    elif name in _TAKE_HOST_INDICES:
-        traffic["waits"] += any(getattr(index, "dtype", None) == torch.bool for index in args[1])
-    else:
-        traffic["waits"] += name in _WAITING
+        return target is not None and source.is_cpu != (target == CPU)
+    if name == "repeat_interleave":
+        return kwargs.get("output_size") is None
+    if name in _TAKE_HOST_INDICES:
+        indices = (index for index in args[1] if index is not None)
+        return sum(index.is_cpu or index.dtype == torch.bool for index in indices)
+    return name in _WAITING
 
 
 # Other factories are made of these. `torch.tensor` copies without asking the subclass.

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from refactor_kg.facts.devices import moved
+
 NO_ENTITY = -1
 
 
@@ -139,4 +141,4 @@ class Queries:
         return FactTable.from_rows(self.relation, rows)
 
     def to(self, device: torch.device | str) -> Queries:
-        return Queries(self.relation.to(device), self.rows.to(device), self.position.to(device))
+        return Queries(*moved((self.relation, self.rows, self.position), device))

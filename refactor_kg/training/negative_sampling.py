@@ -11,6 +11,7 @@ from torch_geometric.utils import softmax
 
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.devices import moved
 from refactor_kg.facts.fact_table import FactTable, Queries
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.training.optimizers import read_rows
@@ -48,7 +49,10 @@ def with_corruptions(
 
 
 class Proposals(NamedTuple):
-    """Entities that score unusually for a query, such as those near it."""
+    """Entities that score unusually for a query, such as those near it.
+
+    `Negatives` reads the ids on the CPU, so they may stay there while the scores are on a device.
+    """
 
     query: Tensor
     entity: Tensor
@@ -56,8 +60,8 @@ class Proposals(NamedTuple):
 
     def rates(self, draws: int) -> Tensor:
         """How often each is to be drawn, on average, if a query has this many draws."""
-        by_score = softmax(self.score.detach(), self.query).cpu()
-        evenly = 1 / self.query.bincount()[self.query].cpu()
+        query, score = moved((self.query, self.score.detach()), "cpu")
+        by_score, evenly = softmax(score, query), 1 / query.bincount()[query]
         return draws * by_score.lerp(evenly, _EVEN_SHARE)
 
 
@@ -116,18 +120,20 @@ class Negatives(NamedTuple):
 
     def add(self, scores: Tensor, proposals: Proposals) -> Tensor:
         """`scores` is `[queries, negatives]`, and gains the scores of the proposals among them."""
-        column = self.columns(proposals.entity)
+        query, entity = moved((proposals.query, proposals.entity), "cpu")
+        column = self.columns(entity)
         kept = (column >= 0).nonzero().flatten()
-        own = proposals.query[kept], column[kept], proposals.score.index_select(0, kept)
-        return add_scores(scores, Proposals(*own))
+        query, column, kept = moved((query[kept], column[kept], kept), scores.device)
+        return add_scores(scores, Proposals(query, column, proposals.score.index_select(0, kept)))
 
     def loss(self, scores: Tensor, queries: Queries, known: AnswerIndex) -> Tensor:
         """`filtered_loss`, from `[queries, negatives]` scores."""
-        query, answer = known.answers(queries)
+        queries = queries.to("cpu")
+        query, answer = _other_answers(queries, known)
         column = self.columns(answer)
-        logits = scores - self.log_chance.to(scores)
-        target = self.columns(queries.answer)
-        return _masked_loss(logits, target, query[column >= 0], column[column >= 0])
+        ids = self.columns(queries.answer), query[column >= 0], column[column >= 0]
+        log_chance, ids = moved((self.log_chance.to(scores.dtype), ids), scores.device)
+        return _masked_loss(scores - log_chance, *ids)
 
 
 def add_scores(scores: Tensor, proposals: Proposals) -> Tensor:
@@ -138,14 +144,21 @@ def add_scores(scores: Tensor, proposals: Proposals) -> Tensor:
 
 def filtered_loss(scores: Tensor, queries: Queries, known: AnswerIndex) -> Tensor:
     """The mean cross-entropy, without each query's other answers. It changes `scores`."""
-    return _masked_loss(scores, queries.answer, *known.answers(queries))
+    queries = queries.to("cpu")
+    ids = queries.answer, *_other_answers(queries, known)
+    return _masked_loss(scores, *moved(ids, scores.device))
 
 
 def _at_least_once(rate: Tensor) -> Tensor:
     return -(-rate).expm1()
 
 
-def _masked_loss(scores: Tensor, target: Tensor, query: Tensor, answer: Tensor) -> Tensor:
-    is_other = answer != target[query]
-    scores[query[is_other], answer[is_other]] = -math.inf
+def _other_answers(queries: Queries, known: AnswerIndex) -> tuple[Tensor, Tensor]:
+    query, answer = known.answers(queries)
+    is_other = answer != queries.answer[query]
+    return query[is_other], answer[is_other]
+
+
+def _masked_loss(scores: Tensor, target: Tensor, query: Tensor, other: Tensor) -> Tensor:
+    scores[query, other] = scores.new_full((), -math.inf)  # A float would be copied from the host.
     return cross_entropy(scores, target)

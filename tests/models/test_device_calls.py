@@ -11,10 +11,15 @@ from torch.testing import assert_close
 from torch.utils import backend_registration
 
 import refactor_kg as rk
+from refactor_kg.evaluation.ranking import score_blocks
+from refactor_kg.facts.devices import moved
 from refactor_kg.models.base.protocols import Explains
+from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.ops import Hypergraph, expand_frontier
+from refactor_kg.ops.messages import gpu, operation
+from refactor_kg.training import ResumableBatches
 from tests.models.test_contract import QUICK, queries
-from tests.ops.frontier.test_frontier_torch import contents, skewed_graph
+from tests.ops.frontier.test_frontier import ARITY, adjacency
 from tests.tasks.recommend import test_recommender as shops
 
 pytestmark = pytest.mark.usefixtures("few_rule_steps")
@@ -61,9 +66,25 @@ def test_the_mock_device_refuses_what_cuda_or_mps_does(mistake):
         mistake(here.to(DEVICE), here)
 
 
+@on_device
+def test_tensors_of_any_kind_are_moved_unchanged():
+    grid = torch.arange(12).view(3, 4)
+    strided = grid.t(), grid[:1, 1], grid[1, 1], grid[:0], grid[:1].expand(2, -1)
+    tensors = *(grid[0, :3].to(kind) for kind in (torch.bool, torch.half, torch.int)), *strided
+    there = moved((tensors, None, 3), DEVICE)
+    assert there[1:] == (None, 3)
+    assert {tensor.device.type for tensor in there[0]} == {DEVICE}
+    assert moved(there, DEVICE) is there
+    assert_close([tensor.cpu() for tensor in there[0]], tensors, atol=0, rtol=0)
+    assert_close(moved((there[0], grid), "cpu"), (tensors, grid), atol=0, rtol=0)
+
+
 def frontier_problem():
+    generator = torch.Generator().manual_seed(0)
+    rows = (300 * torch.rand(2000, max(ARITY), generator=generator) ** 4).long().tolist()
+    facts = [(i % len(ARITY), row[: ARITY[i % len(ARITY)]]) for i, row in enumerate(rows)]
     starts = torch.arange(-1, 127).view(64, 2)
-    return skewed_graph(3000, 20_000, seed=0), starts, torch.arange(64) % 5, 3, 200, 800
+    return adjacency(facts, 300), starts, torch.arange(64) % 5, 3, 50, 200
 
 
 @on_device
@@ -72,7 +93,7 @@ def test_a_frontier_is_the_cpus():
     visible = torch.arange(graph.num_facts) % 7 > 0
     found = expand_frontier(graph, starts.to(DEVICE), *others, visible)
     assert {tensor.device.type for tensor in (*found.graph[:5], *found[1:7])} == {DEVICE}
-    assert contents(found) == contents(expand_frontier(graph, starts, *others, visible))
+    assert_close(found, expand_frontier(graph, starts, *others, visible), check_device=False)
 
 
 @on_device
@@ -89,18 +110,48 @@ def test_a_hypergraph_and_its_prefixes_are_the_cpus():
 
 
 @on_mock
-def test_only_sizes_cross_to_the_host():
+@pytest.mark.parametrize(
+    ("method", "in_a_step", "in_a_block"),  # Waits; operations with Triton, and in plain torch.
+    [
+        (rk.models.Pretrained(steps=2, sampled=False), (4, 507, 694), (6, 187, 331)),
+        (rk.models.Pretrained(steps=2, sampled=True), (11, 602, 788), (7, 188, 332)),
+        (rk.models.Conditional(sampled=False), (5, 268, 406), (4, 75, 147)),
+        (rk.models.Conditional(sampled=True), (9, 273, 411), (4, 75, 147)),
+    ],
+)
+def test_a_network_keeps_to_its_waits_and_operations(method, in_a_step, in_a_block, monkeypatch):
+    """`docs/layers.md` has these counts. Operations may vary a little with torch's release."""
     from tests.mock_device import traffic
 
-    graph, starts, condition, hops, *budgets = frontier_problem()
-    arguments = graph, starts.to(DEVICE), condition.to(DEVICE), hops, *budgets
-    expand_frontier(*arguments)
-    traffic.clear()
-    frontier = expand_frontier(*arguments)
-    assert [frontier.within(hop).num_facts for hop in range(hops + 1)] == frontier.num_facts
-    assert traffic["to device"] == 0
-    assert traffic["to host"] <= 10
-    assert 0 < traffic["waits"] <= 45, traffic
+    graph = rk.datasets.generate_world(20).graph
+    scorer = Recipe.resolve(method, graph, 0).build(graph).to(DEVICE)
+    optimizer = scorer.optimizer()
+    losses = scorer.losses(graph.table, ResumableBatches(torch.Generator().manual_seed(0)))
+
+    def step():
+        optimizer.zero_grad()
+        (loss := next(losses)).backward()
+        loss.item()
+        optimizer.step()
+
+    def block():
+        next(score_blocks(scorer, graph.table.queries()[:16]))
+
+    def counted(work):
+        traffic.clear()
+        work()
+        return traffic["waits"], traffic["operations"]
+
+    step(), block()  # The first calls fill caches.
+    in_torch = [counted(work)[1] for work in (step, block)]
+    # All that the Triton back end does, with each kernel counted in place of being launched.
+    monkeypatch.setitem(operation._BACKENDS, "reference", gpu.pass_messages)
+    monkeypatch.setattr(gpu, "_check_usable", lambda *_: None)
+    monkeypatch.setattr(gpu, "_launch", lambda *_: traffic.update(["operations"]))
+    for work, plain, expected in zip((step, block), in_torch, (in_a_step, in_a_block), strict=True):
+        waits, operations = counted(work)
+        assert waits == expected[0]
+        assert (operations, plain) == pytest.approx(expected[1:], rel=0.03)
 
 
 def brief(method):

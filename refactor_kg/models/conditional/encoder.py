@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from refactor_kg.facts.devices import moved
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.models.base.features import FeatureProjection
@@ -26,7 +27,8 @@ class EntityEncoder(nn.Module):
 
     def forward(self, graph_index: GraphIndex, gate: Tensor | None = None) -> Tensor:
         """`[entities, channels]`. A fact whose gate is 0 leaves no trace, not even in a degree."""
-        degree = graph_index.degree(gate).to(self.weight).log1p()[:, None]
+        degree, gate = moved((graph_index.degree(gate), gate), self.weight.device)
+        degree = degree.to(self.weight).log1p()[:, None]
         x = self._start(degree, graph_index.x)
         for weight, update in zip(self.weight.unbind(1), self.updates, strict=True):
             x = update(x, pass_messages(graph_index.hypergraph(x.device), x.tanh(), weight, gate))

@@ -12,6 +12,7 @@ from refactor_kg.explain import Part
 from refactor_kg.explain.scored import Reasons
 from refactor_kg.explain.via import Via
 from refactor_kg.facts import FactTable
+from refactor_kg.facts.devices import moved
 from refactor_kg.facts.fact_table import Queries, offsets
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.graph_index import GraphIndex
@@ -38,6 +39,16 @@ class _Source(NamedTuple):
     graph_index: GraphIndex
     sampled: bool | None
     asked: Tensor | None = None
+
+
+class _Reach(NamedTuple):
+    """A batch's frontier, and the ids that its states start from."""
+
+    frontier: Frontier
+    roles: Tensor  # [conditions]: the distinct asked roles
+    seed: Tensor  # [given entities]: each one's pair,
+    seed_role: Tensor  # the role that its query asks for,
+    seed_position: Tensor  # and its own position
 
 
 class ConditionalNetwork(Trainable):
@@ -127,12 +138,12 @@ class ConditionalNetwork(Trainable):
             _, hidden = graph_index.hidden_together.members(graph_index.slot_fact[slots])
             visible = _visible(len(facts), hidden, self.method.dropout, generator)
             share = batches.own_share(len(slots))
-            queries = facts.queries(slots[share.rows]).to(self.device)
-            near = self._near(queries, graph_index, visible)
+            queries = facts.queries(slots[share.rows])
             if sampled:
                 own = batches.own_generator()
-                return share.of_mean(self._sampled_loss(queries, near, graph_index, hidden, own))
-            scores = self._profile_scores(queries, self._encode(graph_index, visible))
+                return share.of_mean(self._sampled_loss(queries, graph_index, visible, hidden, own))
+            near, on_device = self._near(queries, graph_index, visible), queries.to(self.device)
+            scores = self._profile_scores(on_device, self._encode(graph_index, visible))
             return share.of_mean(
                 filtered_loss(add_scores(scores, near), queries, graph_index.known)
             )
@@ -142,16 +153,19 @@ class ConditionalNetwork(Trainable):
     def _sampled_loss(
         self,
         queries: Queries,
-        near: Proposals,
         graph_index: GraphIndex,
+        visible: Tensor,
         hidden: Tensor,
         generator: torch.Generator,
     ) -> Tensor:
+        reach = self._expand(queries, graph_index, visible)
+        score = self._pair_scores(moved(reach, self.device))
+        near = Proposals(reach.frontier.query, reach.frontier.entity, score)
         negatives = Negatives.of(queries, graph_index, near, _NEAR_NEGATIVES, generator)
-        entity = torch.cat([negatives.entity, queries.given.clamp(min=0).flatten().cpu()])
+        entity = torch.cat([negatives.entity, queries.given.clamp(min=0).flatten()])
         encoded = self.encoder.estimate(graph_index, entity, hidden, _TRAINING_FACTS, generator)
         keys, given = encoded.split([len(negatives.entity), queries.rows.numel()])
-        scores = self._match(queries, given, keys)
+        scores = self._match(queries.to(self.device), given, keys)
         return negatives.loss(negatives.add(scores, near), queries, graph_index.known)
 
     def explain(self, query: Queries, hidden: int, via: Via | None = None) -> Reasons:
@@ -165,20 +179,22 @@ class ConditionalNetwork(Trainable):
         parts = [Part("network: entities' profiles", profile, is_prior=True)]
         level, width = (values.to(self.device) for values in gate_levels())
         copies = query[torch.zeros(len(level), dtype=torch.long)]
-        frontier = self._expand(copies, self.graph_index, visible)
+        reach = moved(self._expand(copies, self.graph_index, visible), self.device)
+        frontier = reach.frontier
         if (is_answer := frontier.entity == query.answer).any():
             copy = frontier.query[frontier.graph.slots[frontier.graph.ptr[:-1], 0]]
             with torch.enable_grad():
                 gate = level[copy].requires_grad_()
                 (gradient,) = torch.autograd.grad(
-                    self._pair_scores(copies, frontier, gate)[is_answer].sum(), gate
+                    self._pair_scores(reach, gate)[is_answer].sum(), gate
                 )
             paths = as_paths(self.graph, query, frontier.fact, gradient * width[copy], via)
             parts.insert(0, Part("network: paths", float(scores[query.answer]) - profile, paths))
         return Reasons(scores.cpu(), parts=parts)
 
     def _encode(self, graph_index: GraphIndex, visible: Tensor | None = None) -> Tensor:
-        return self.encoder(graph_index, None if visible is None else visible.to(self.encoded))
+        gate = None if visible is None else visible.to(self.encoded.dtype)
+        return self.encoder(graph_index, gate)
 
     def _profiles_without(self, query: Queries, hidden: int, visible: Tensor | None) -> Tensor:
         """On a large graph, only the hidden fact's own entities are encoded again."""
@@ -196,11 +212,8 @@ class ConditionalNetwork(Trainable):
 
     def _near(self, queries: Queries, graph_index: GraphIndex, visible: Tensor | None) -> Proposals:
         """The entities that each query reaches, with their states' scores."""
-        frontier = self._expand(queries, graph_index, visible)
-        return Proposals(frontier.query, frontier.entity, self._pair_scores(queries, frontier))
-
-    def _role(self, queries: Queries) -> Tensor:
-        return self.first_role[queries.relation] + queries.position
+        reach = moved(self._expand(queries, graph_index, visible), self.device)
+        return Proposals(reach.frontier.query, reach.frontier.entity, self._pair_scores(reach))
 
     def _profile_scores(self, queries: Queries, encoded: Tensor) -> Tensor:
         states = encoded.index_select(0, queries.given.clamp(min=0).flatten())
@@ -208,7 +221,7 @@ class ConditionalNetwork(Trainable):
 
     def _match(self, queries: Queries, states: Tensor, keys: Tensor) -> Tensor:
         """`[queries, keys]`, from the encoded state of each of the queries' slots."""
-        given, role = queries.given, self._role(queries)
+        given, role = queries.given, self.first_role[queries.relation] + queries.position
         context = self.context((states.view(*given.shape, -1) * (given >= 0)[:, :, None]).sum(1))
         expected, gain = (
             self.expected.index_select(0, role),
@@ -218,25 +231,24 @@ class ConditionalNetwork(Trainable):
         # The average entity scores 0, so that the sizes of a score's parts can be compared.
         return torch.addmm(-(wanted @ self.average).detach()[:, None], wanted, keys.t())
 
-    def _expand(
-        self, queries: Queries, graph_index: GraphIndex, visible: Tensor | None
-    ) -> Frontier:
-        condition = self._role(queries).unique(return_inverse=True)[1]
+    def _expand(self, queries: Queries, graph_index: GraphIndex, visible: Tensor | None) -> _Reach:
+        """On the CPU."""
+        queries = queries.to("cpu")
+        role = offsets(graph_index.arity)[queries.relation] + queries.position
+        roles, condition = role.unique(return_inverse=True)
         most_pairs, most_facts = self.method.max_pairs, self.method.max_facts
         assert most_pairs != "auto" and most_facts != "auto", "the method must suit the graph"
         limits = len(self.layers), most_pairs, most_facts
-        return expand_frontier(graph_index.adjacency, queries.given, condition, *limits, visible)
+        found = expand_frontier(graph_index.adjacency, queries.given, condition, *limits, visible)
+        query, position = (found.seeds >= 0).nonzero().unbind(1)
+        return _Reach(found, roles, found.seeds[query, position], role[query], position)
 
-    def _pair_scores(
-        self, queries: Queries, frontier: Frontier, gate: Tensor | None = None
-    ) -> Tensor:
-        role, (query, position) = self._role(queries), (frontier.seeds >= 0).nonzero().unbind(1)
-        start = self.query.index_select(0, role[query]) + self.position.index_select(0, position)
+    def _pair_scores(self, reach: _Reach, gate: Tensor | None = None) -> Tensor:
+        frontier, roles, seed, role, position = reach
+        start = self.query.index_select(0, role) + self.position.index_select(0, position)
         sizes = [*frontier.num_pairs[1:], frontier.num_pairs[-1]]
-        x = start.new_zeros(sizes[0], start.size(1)).index_add_(
-            0, frontier.seeds[query, position], start
-        )
-        conditions = self.query.index_select(0, role.unique())
+        x = start.new_zeros(sizes[0], start.size(1)).index_add_(0, seed, start)
+        conditions = self.query.index_select(0, roles)
         for hop, layer in enumerate(self.layers, 1):
             weight = layer.role_weights(conditions, frontier.weight_condition, frontier.weight_role)
             gates = None if gate is None else gate[: frontier.num_facts[hop]]

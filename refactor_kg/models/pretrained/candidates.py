@@ -25,8 +25,8 @@ class Candidates(NamedTuple):
 
     @classmethod
     def of(cls, frontier: Frontier, firings: Firings, num_entities: int) -> Candidates:
-        query = np.concatenate([frontier.query.cpu().numpy(), firings.query])
-        entity = np.concatenate([frontier.entity.cpu().numpy(), firings.entity])
+        query = np.concatenate([frontier.query.numpy(), firings.query])
+        entity = np.concatenate([frontier.entity.numpy(), firings.entity])
         order = np.argsort(query, kind="stable")
         ptr = np.append(0, np.bincount(query).cumsum())
         candidate, first = _number(entity, order, ptr, len(frontier.query), num_entities)
@@ -34,7 +34,7 @@ class Candidates(NamedTuple):
         use, index = np.flatnonzero(is_used), (is_used.cumsum() - 1)[firings.use]
         totals = _totals(index, firings.groundings, order - len(frontier.query), ptr, len(use))
         arrays = query[first], entity[first], use, candidate, index, firings.groundings, totals
-        return cls._make(torch.from_numpy(array).to(frontier.query.device) for array in arrays)
+        return cls._make(map(torch.from_numpy, arrays))
 
 
 @compiled

@@ -15,7 +15,7 @@ from refactor_kg.models.pretrained.feature_match import FeatureMatch
 from refactor_kg.models.pretrained.inputs import Inputs
 from refactor_kg.models.pretrained.network import PretrainedNetwork
 from refactor_kg.ops.distributed import ALONE, Shard
-from refactor_kg.training.negative_sampling import Negatives, filtered_loss
+from refactor_kg.training.negative_sampling import Negatives, Proposals, filtered_loss
 
 _PROPOSED_NEGATIVES = 32  # Per query, on a large graph.
 
@@ -58,9 +58,11 @@ class Episode(NamedTuple):
             scores = scores if features is None else scores + features(queries)
             return filtered_loss(scores, queries, self.known)
         inputs, graph_index = Inputs.of(self.counts, queries), self.counts.graph_index
-        proposals = network.terms(inputs, whole=False).proposals
+        terms, candidates = network.terms(inputs, whole=False), inputs.candidates
+        proposals = Proposals(candidates.query, candidates.entity, terms.proposals.score)
+        joined = inputs.joined._replace(score=terms.joined.score)
         negatives = Negatives.of(queries, graph_index, proposals, _PROPOSED_NEGATIVES, sampling)
         scores = network.profile_scores(inputs, negatives.entity)
         scores = scores if features is None else scores + features(queries, negatives.entity)
-        scores = negatives.add(negatives.add(scores, proposals), inputs.joined)
+        scores = negatives.add(negatives.add(scores, proposals), joined)
         return negatives.loss(scores, queries, self.known)

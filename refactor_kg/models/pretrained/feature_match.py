@@ -27,6 +27,7 @@ class FeatureMatch(nn.Module):
 
     def forward(self, queries: Queries, entity: Tensor | slice = slice(None)) -> Tensor:
         """`[queries, entities]`, for these entities."""
+        queries = queries.to(self.x.device)
         given, role = queries.given, self.first_role[queries.relation] + queries.position
         states = self.projection(self.x[given.clamp(min=0)]) * (given != NO_ENTITY)[..., None]
         expected, gain = self.expected.index_select(0, role), self.gain.index_select(0, role)

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.devices import moved
 from refactor_kg.facts.mirrors import Units
 from refactor_kg.ops import Adjacency
 from refactor_kg.rules.roles import held_roles
@@ -41,7 +42,7 @@ class Holdings(NamedTuple):
             (first_column[:, None] + np.arange(PER_ROLE)).ravel(),
             np.stack(of_role, 1, dtype=np.float32).ravel(),
         )
-        return cls(np.flatnonzero(is_held), *(torch.from_numpy(a).to(device) for a in arrays))
+        return moved(cls(np.flatnonzero(is_held), *map(torch.from_numpy, arrays)), device)
 
     def split(self, size: int) -> Iterator[Holdings]:
         """Those of this many entities at a time."""

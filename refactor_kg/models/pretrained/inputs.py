@@ -1,6 +1,5 @@
 """What a graph's counts say about one batch of queries. Nothing here has a weight."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +24,7 @@ class LinkPairs(NamedTuple):
     seed, for the link from that given entity to the open slot."""
 
     condition: Tensor
+    asked: Tensor  # The condition's role
     link_role: Tensor
     features: Tensor
     seed: Tensor  # [given entities]: each one's number in the frontier
@@ -36,24 +36,27 @@ class LinkPairs(NamedTuple):
         graph = counts.rules.graph
         starts = graph.steps.starts(queries, torch.full((len(queries),), -1))
         first_role = graph.first_role.numpy()[queries.relation.numpy()[starts.query]]
-        seed = frontier.seeds.cpu().numpy()[
-            starts.query, counts.links.role[starts.step] - first_role
-        ]
-        condition = np.append(frontier.weight_condition.cpu().numpy(), of_query[starts.query])
-        link_role = np.append(frontier.weight_role.cpu().numpy(), starts.step ^ 1)
-        arrays = condition, link_role, counts.link_features(overlaps, condition, link_role), seed
-        return cls._make(torch.from_numpy(array).to(frontier.seeds.device) for array in arrays)
+        seed = frontier.seeds.numpy()[starts.query, counts.links.role[starts.step] - first_role]
+        condition = np.append(frontier.weight_condition.numpy(), of_query[starts.query])
+        link_role = np.append(frontier.weight_role.numpy(), starts.step ^ 1)
+        features = counts.link_features(overlaps, condition, link_role)
+        arrays = condition, overlaps.asked[condition].astype(np.int64), link_role, features, seed
+        return cls._make(map(torch.from_numpy, arrays))
 
 
-@dataclass(frozen=True, eq=False)
-class Inputs:
-    """Its tensors are on the queries' device. A *condition* is one of the batch's asked roles."""
+class Inputs(NamedTuple):
+    """Made on the CPU, from where the network sends it to its device in one copy.
+
+    A *condition* is one of the batch's asked roles.
+    """
 
     counts: Counts
     hidden: int
     overlaps: Overlaps
     condition: Tensor  # [queries]
+    asked_features: Tensor  # Of each condition
     frontier: Frontier  # Over `counts.links`
+    log_degree: Tensor  # [the frontier's links, 2]
     link_pairs: LinkPairs
     query_features: Tensor  # [queries, NUM_QUERY_FEATURES]
     candidates: Candidates
@@ -73,40 +76,41 @@ class Inputs:
 
         To hide several instead, give a mask of the `visible` facts and the rules' `firings` there.
         """
-        device, graph, on_cpu = queries.rows.device, counts.rules.graph, queries.to("cpu")
-        asked, of_query = np.unique(graph.asked_roles(on_cpu), return_inverse=True)
-        overlaps, condition = counts.roles.overlaps(asked), torch.from_numpy(of_query).to(device)
+        graph, queries = counts.rules.graph, queries.to("cpu")
+        asked, of_query = np.unique(graph.asked_roles(queries), return_inverse=True)
+        overlaps, condition = counts.roles.overlaps(asked), torch.from_numpy(of_query)
         if hidden >= 0:
             visible = torch.arange(len(graph.facts)) != hidden
         frontier = counts.links.expand(queries.given, condition, visible)
 
         without = torch.full((len(queries),), hidden)
         if firings is None:
-            firings = counts.rules.engine.fire(on_cpu, without)
+            firings = counts.rules.engine.fire(queries, without)
         candidates = Candidates.of(frontier, firings, counts.graph_index.num_entities)
-        rule_features = counts.rules.features(candidates.use.cpu().numpy())
         return cls(
             counts,
             hidden,
             overlaps,
             condition,
+            torch.from_numpy(overlaps.asked_features),
             frontier,
-            LinkPairs.of(counts, overlaps, frontier, on_cpu, of_query),
-            _query_features(counts, on_cpu, frontier).to(device),
+            counts.links.log_degree.index_select(0, frontier.fact),
+            LinkPairs.of(counts, overlaps, frontier, queries, of_query),
+            _query_features(counts, queries, frontier),
             candidates,
-            torch.from_numpy(rule_features).to(device),
-            Proposals._make(column.to(device) for column in _joined(counts, on_cpu, without)),
+            torch.from_numpy(counts.rules.features(candidates.use.numpy())),
+            _joined(counts, queries, without),
         )
 
     @property
     def fact(self) -> Tensor:
         """For each link of the frontier, and so for each gate: the fact that it comes from."""
-        return self.counts.links.fact[self.frontier.fact.cpu()]
+        return self.counts.links.fact[self.frontier.fact]
 
 
 def _query_features(counts: Counts, queries: Queries, frontier: Frontier) -> Tensor:
     """Its known answers, whether it has any, and the entities within one hop and within reach."""
-    known, owner = counts.graph_index.known.count(queries), frontier.query.cpu()
+    known, owner = counts.graph_index.known.count(queries), frontier.query
     sizes = [owner[: frontier.num_pairs[hop]].bincount(minlength=len(queries)) for hop in (1, -1)]
     return torch.stack([known.log1p() / 2, known.sign(), *(n.log1p() / 4 for n in sizes)], 1)
 

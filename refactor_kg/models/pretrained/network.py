@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, softplus
 
+from refactor_kg.facts.devices import moved
 from refactor_kg.facts.fact_table import Queries
 from refactor_kg.models.pretrained.config import NetworkConfig
 from refactor_kg.models.pretrained.counts import Counts
@@ -22,9 +24,9 @@ from refactor_kg.training.negative_sampling import Proposals, add_scores
 class Terms:
     """A batch's scores, as the sum of `profiles`, `paths`, `rules` and `joined`."""
 
-    inputs: Inputs
+    inputs: Inputs  # On the network's device
     role_profiles: Tensor  # [conditions, entities]
-    column: Tensor  # [candidates]: each one's place in `role_profiles`
+    column: Tensor  # [candidates], on the CPU: each one's place in `role_profiles`
     paths: Proposals  # For the pairs of `inputs.frontier`, in its order
     votes: Votes
     pool_scores: Tensor  # [pools, candidates]
@@ -83,6 +85,10 @@ class PretrainedNetwork(nn.Module):
         self.lin_votes = nn.Linear(len(POWERS), width, bias=False)
         self.trust_readout = nn.Linear(width, len(POWERS))
 
+    @property
+    def device(self) -> torch.device:
+        return self.lin_state.weight.device
+
     def forward(self, counts: Counts, queries: Queries) -> Tensor:
         """`[queries, entities]` scores."""
         return self.terms(Inputs.of(counts, queries)).total()
@@ -96,11 +102,12 @@ class PretrainedNetwork(nn.Module):
             whole: If False, only the candidates' entities get profiles, so that the cost doesn't
                 grow with the graph. `profiles` and `total` are then meaningless.
         """
-        frontier, candidates = inputs.frontier, inputs.candidates
-        entity, place = None, candidates.entity
+        entity, place = None, inputs.candidates.entity
         if not whole:
-            entity, place = candidates.entity.unique(return_inverse=True)
-        scores, profile = self._profiles(inputs, entity, inputs.condition[candidates.query], place)
+            entity, place = place.unique(return_inverse=True)
+        condition, inputs = inputs.condition[inputs.candidates.query], moved(inputs, self.device)
+        frontier, candidates = inputs.frontier, inputs.candidates
+        scores, profile = self._profiles(inputs, entity, condition, place)
         num_pairs = len(frontier.query)
         state = self.lin_state(self.paths(inputs, gate))
         hidden = self.lin_profile(profile) + pad(state, (0, 0, 0, len(profile) - len(state)))
@@ -114,7 +121,8 @@ class PretrainedNetwork(nn.Module):
 
     def profile_scores(self, inputs: Inputs, entity: Tensor) -> Tensor:
         """The `profiles` term of just these entities: `[queries, len(entity)]`."""
-        return self.role_profiles(inputs, entity).index_select(0, inputs.condition)
+        condition = inputs.condition.to(self.device)
+        return self.role_profiles(inputs, entity).index_select(0, condition)
 
     def role_profiles(self, inputs: Inputs, entity: Tensor) -> Tensor:
         """The same by condition."""
@@ -123,7 +131,7 @@ class PretrainedNetwork(nn.Module):
 
     def add_role_vectors(self, arity: Tensor) -> None:
         """For a graph whose relations have these arities. They change no score until trained."""
-        num_roles, device = int(arity.sum()), self.lin_state.weight.device
+        num_roles, device = int(arity.sum()), self.device
         of_links = RoleVectors(num_roles, Steps(arity).count, self.config.pair_channels)
         of_roles = RoleVectors(num_roles, num_roles, self.config.hidden_channels)
         self.paths.role_vectors, self.profiles.role_vectors = (
@@ -134,6 +142,6 @@ class PretrainedNetwork(nn.Module):
     def _profiles(
         self, inputs: Inputs, entity: Tensor | None, condition: Tensor, place: Tensor
     ) -> tuple[Tensor, Tensor]:
-        ids = None if entity is None else entity.cpu().numpy()
-        holdings = inputs.counts.holdings(ids, inputs.hidden, place.device)
+        ids = None if entity is None else entity.numpy()
+        holdings = inputs.counts.holdings(ids, inputs.hidden, self.device)
         return self.profiles(inputs.overlaps, holdings, condition, place)

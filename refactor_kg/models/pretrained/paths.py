@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from refactor_kg.models.pretrained.config import NetworkConfig
@@ -41,20 +40,15 @@ class PathEncoder(nn.Module):
         return x
 
     def _link_vectors(self, inputs: Inputs) -> Tensor:
-        overlaps, condition = inputs.overlaps, inputs.link_pairs.condition
-        asked = self.lin_asked(torch.from_numpy(overlaps.asked_features).to(condition.device))
-        vectors = self.lin_link(inputs.link_pairs.features) + asked.index_select(0, condition)
-        vectors = self.mlp(vectors)
+        pairs, asked = inputs.link_pairs, self.lin_asked(inputs.asked_features)
+        vectors = self.mlp(self.lin_link(pairs.features) + asked.index_select(0, pairs.condition))
         if self.role_vectors is None:
             return vectors
-        role = torch.from_numpy(overlaps.asked).to(condition)[condition]
-        return vectors + self.role_vectors(role, inputs.link_pairs.link_role)
+        return vectors + self.role_vectors(pairs.asked, pairs.link_role)
 
     def _damping(self, inputs: Inputs, links: Tensor) -> Tensor:
         """Each link's factor `degree^-a · degree^-b`, with exponents that the statistics choose."""
-        frontier = inputs.frontier
         exponent = (self.damping(links)[:, 0] - 1).sigmoid()
-        log_degree = inputs.counts.links.log_degree.index_select(0, frontier.fact.cpu())
-        exponent = exponent.index_select(0, frontier.graph.slots[:, 1].long())
-        terms = exponent * log_degree.to(links).flatten()
+        exponent = exponent.index_select(0, inputs.frontier.graph.slots[:, 1].long())
+        terms = exponent * inputs.log_degree.to(links).flatten()
         return (-terms[0::2] - terms[1::2]).exp()

@@ -30,7 +30,7 @@ class ProfileCache:
 
     def _row(self, network: PretrainedNetwork, inputs: Inputs, role: int) -> Tensor:
         if (row := self._rows.pop(role, None)) is None:
-            counts, device = inputs.counts, inputs.condition.device
+            counts, device = inputs.counts, network.device
             overlaps = counts.roles.overlaps(np.array([role]))
             row = network.profiles.scores_of_role(overlaps, counts.holdings(None, -1, device))
         self._rows[role] = row

@@ -1,10 +1,13 @@
 """How well each entity suits an asked role, judged by the roles that it fills."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from refactor_kg.facts.arrays import Array, Ids
+from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.devices import moved
 from refactor_kg.models.pretrained.config import NetworkConfig
 from refactor_kg.models.pretrained.holdings import PER_ENTITY, PER_ROLE, Holdings
 from refactor_kg.models.pretrained.role_statistics import (
@@ -16,6 +19,29 @@ from refactor_kg.models.pretrained.role_vectors import RoleVectors
 
 _MOST_NUMBERS = 2**23  # In the profiles, or their weights, that are held at once.
 _ENTITIES_IN_CACHE = 2**14
+
+
+class _RolePairs(NamedTuple):
+    """What the weights for some asked roles are made from. A pair is an asked role and a held one
+    that overlap."""
+
+    asked_features: Tensor
+    held_features: Tensor
+    features: Tensor  # [pairs, features]
+    row: Tensor  # [pairs]: among these asked roles
+    asked: Tensor  # [pairs]
+    held: Tensor  # [pairs]
+    place: Tensor  # [pairs × PER_ROLE]: among the weights
+
+    @classmethod
+    def of(cls, overlaps: Overlaps, index: Ids, held: Ids) -> _RolePairs:
+        row, column = overlaps.of_answers[index][:, held].nonzero()
+        role, of_roles = held[column], overlaps.roles.features
+        features = np.hstack([overlaps.features(index[row], role), of_roles[role]])
+        place = (PER_ROLE * column[:, None] + np.arange(PER_ROLE)) * len(index) + row[:, None]
+        ids = row, overlaps.asked[index[row]], role, place.ravel().astype(np.int64)
+        arrays = overlaps.asked_features[index], of_roles[held], features, *ids
+        return cls._make(map(torch.from_numpy, arrays))
 
 
 class ProfileEncoder(nn.Module):
@@ -37,7 +63,10 @@ class ProfileEncoder(nn.Module):
     def forward(
         self, overlaps: Overlaps, holdings: Holdings, condition: Tensor, entity: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """`[asked roles, entities]` scores, and the profiles of some (condition, entity) pairs."""
+        """`[asked roles, entities]` scores, and the profiles of some (condition, entity) pairs.
+
+        The pairs' ids are on the CPU.
+        """
         num_entities = len(holdings.of_entity)
         rows = max(1, num_entities, PER_ROLE * len(holdings.role))
         at_once = max(1, _MOST_NUMBERS // (rows * self.channels))
@@ -45,18 +74,23 @@ class ProfileEncoder(nn.Module):
         picked = holdings.value.new_zeros(len(entity), self.channels)
         for start in range(0, len(overlaps.asked), at_once):
             index = np.arange(start, min(start + at_once, len(overlaps.asked)))
-            profiles = self._profiles(holdings, *self._weights(overlaps, holdings, index))
+            own, place = None, entity * len(index) + condition - start
+            if len(index) < len(overlaps.asked):
+                own = ((condition >= start) & (condition < start + len(index))).nonzero().flatten()
+                place = place[own]
+            pairs = _RolePairs.of(overlaps, index, holdings.role)
+            pairs, own, place = moved((pairs, own, place), picked.device)
+            profiles = self._profiles(holdings, *self._weights(pairs))
             scores.append(self.readout(profiles).view(-1, len(index)).t())
-            place = entity * len(index) + condition - start
-            if len(index) == len(overlaps.asked):
+            if own is None:
                 return scores[-1], profiles.index_select(0, place)
-            own = ((condition >= start) & (condition < start + len(index))).nonzero().flatten()
-            picked.index_copy_(0, own, profiles.index_select(0, place[own]))
+            picked.index_copy_(0, own, profiles.index_select(0, place))
         return torch.cat(scores), picked
 
     def scores_of_role(self, overlaps: Overlaps, holdings: Holdings) -> Tensor:
         """`[entities]`, for one asked role, with only a few profiles at a time."""
-        weights = self._weights(overlaps, holdings, np.arange(1))
+        pairs = _RolePairs.of(overlaps, np.arange(1), holdings.role)
+        weights = self._weights(moved(pairs, holdings.value.device))
         pieces = holdings.split(_ENTITIES_IN_CACHE)
         return torch.cat(
             [self._profiles(piece, *weights) @ self.readout.weight[0] for piece in pieces]
@@ -66,32 +100,19 @@ class ProfileEncoder(nn.Module):
         """`[entities × asked roles, channels]`."""
         return holdings.summed(of_entity, of_role).relu_().view(-1, self.channels)
 
-    def _weights(self, overlaps: Overlaps, holdings: Holdings, index: Ids) -> tuple[Tensor, Tensor]:
+    def _weights(self, pairs: _RolePairs) -> tuple[Tensor, Tensor]:
         """For `Holdings.summed`, with the channels of each of these asked roles side by side."""
-        asked = self.lin_asked(self._tensor(overlaps.asked_features[index]))
-        vectors = self.of_asked(asked.relu()).view(len(index), -1, self.channels).transpose(0, 1)
+        asked = self.lin_asked(pairs.asked_features)
+        vectors = self.of_asked(asked.relu()).view(len(asked), -1, self.channels).transpose(0, 1)
         of_entity, gain = vectors.split([PER_ENTITY, PER_ROLE])
-        role = self.of_role(self._tensor(overlaps.roles.features[holdings.role]))
-        of_role = role.view(-1, PER_ROLE, 1, self.channels) * gain
-        row, column = overlaps.of_answers[index][:, holdings.role].nonzero()
-        pairs = self._pair_vectors(overlaps, asked, index, row, holdings.role[column])
-        place = (PER_ROLE * column[:, None] + np.arange(PER_ROLE)) * len(index) + row[:, None]
-        of_role = of_role.flatten(0, 2).index_add(
-            0, self._tensor(place.ravel()).long(), pairs.view(-1, self.channels)
-        )
+        of_role = self.of_role(pairs.held_features).view(-1, PER_ROLE, 1, self.channels) * gain
+        of_pair = self._pair_vectors(pairs, asked).view(-1, self.channels)
+        of_role = of_role.flatten(0, 2).index_add(0, pairs.place, of_pair)
         of_entity = of_entity.flatten(1)
         return of_entity, of_role.view(-1, of_entity.size(1))
 
-    def _pair_vectors(
-        self, overlaps: Overlaps, asked: Tensor, index: Ids, row: Ids, role: Ids
-    ) -> Tensor:
-        features = np.hstack([overlaps.features(index[row], role), overlaps.roles.features[role]])
-        hidden = self.lin_pair(self._tensor(features)) + asked.index_select(0, self._tensor(row))
-        hidden = self.mlp(hidden)
+    def _pair_vectors(self, pairs: _RolePairs, asked: Tensor) -> Tensor:
+        hidden = self.mlp(self.lin_pair(pairs.features) + asked.index_select(0, pairs.row))
         if self.role_vectors is not None:
-            asked_role = self._tensor(overlaps.asked[index[row]])
-            hidden = hidden + self.role_vectors(asked_role, self._tensor(role))
+            hidden = hidden + self.role_vectors(pairs.asked, pairs.held)
         return self.of_pair(hidden)
-
-    def _tensor(self, array: Array) -> Tensor:
-        return torch.from_numpy(array).to(self.readout.weight.device)

@@ -18,10 +18,7 @@ _LOG_VOTE_RANGE = -30, 60  # Within it, float32 sums neither overflow nor turn s
 class Votes(NamedTuple):
     firing: list[Tensor]  # For each pool, `[firings]`: `vote^p`
     total: Tensor  # [pools, candidates]: their sums
-
-    @property
-    def pooled(self) -> Tensor:
-        return self.total.log1p() / self.total.new_tensor(POWERS)[:, None]
+    pooled: Tensor  # [pools, candidates]
 
     def shared_out(self, score: Tensor, candidate: Tensor) -> Tensor:
         """Each firing's part of `[pools, candidates]` scores, in proportion to its votes."""
@@ -32,18 +29,20 @@ class RuleVoter(nn.Module):
     """`log vote = a + b · log(groundings) + c · log(the rule's groundings for any candidate)`,
     where a, b and c come from the rule's kind, hits and misses."""
 
+    powers: Tensor
+
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         width = config.hidden_channels
         self.mlp = nn.Sequential(
             nn.Linear(NUM_RULE_FEATURES, width), nn.ReLU(), nn.Linear(width, 3 * len(POWERS))
         )
+        self.register_buffer("powers", torch.tensor(POWERS, dtype=torch.float32), persistent=False)
 
     def lone_votes(self, rule_features: Tensor) -> Tensor:
         """The pools' sum for a candidate that has one grounding of one rule, and no competitor."""
         base = self.mlp(rule_features).view(-1, len(POWERS), 3)[:, :, 0]
-        power = base.new_tensor(POWERS)
-        return (softplus(2 * power * base) / power).sum(1)
+        return (softplus(2 * self.powers * base) / self.powers).sum(1)
 
     def forward(self, inputs: Inputs) -> Votes:
         candidates = inputs.candidates
@@ -56,4 +55,5 @@ class RuleVoter(nn.Module):
             firing.append(a.addcmul(b, own).addcmul(c, of_all).clamp(*_LOG_VOTE_RANGE).exp())
             total = own.new_zeros(len(candidates.query))
             totals.append(total.index_add_(0, candidates.firing_candidate, firing[-1]))
-        return Votes(firing, torch.stack(totals))
+        sums = torch.stack(totals)
+        return Votes(firing, sums, sums.log1p() / self.powers[:, None])

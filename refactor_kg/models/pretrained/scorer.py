@@ -85,7 +85,7 @@ class PretrainedScorer(Trainable):
         return scores if self.features is None else scores.add_(self.features(queries))
 
     def screen(self, queries: Queries) -> ScoreSample:
-        return sample_scores(self.network, self.counts, queries.to(self.device))
+        return sample_scores(self.network, self.counts, queries)
 
     def observe(self, facts: FactTable) -> None:
         super().observe(facts)
@@ -145,7 +145,7 @@ class PretrainedScorer(Trainable):
             queries = episode.draw(self.method.batch_size, batches.generator)
             share, generator = batches.own_share(len(queries)), batches.own_generator()
             own, sampling = queries[share.rows], generator if self.method.sampled else None
-            loss = episode.loss(self.network, own.to(self.device), sampling, self.features)
+            loss = episode.loss(self.network, own, sampling, self.features)
             yield share.of_mean(loss)
 
     def explain(self, query: Queries, hidden: int, via: Via | None = None) -> Reasons:

@@ -22,10 +22,9 @@ def sample_scores(network: PretrainedNetwork, counts: Counts, queries: Queries) 
     links = replace(counts.links, limits=(_HOPS, _PAIRS, _LINKS))
     inputs = Inputs.of(replace(counts, links=links, rules=counts.rules.narrowed), queries)
     terms = network.terms(inputs, whole=False)
-    query, entity, score = (column.cpu() for column in terms.proposals)
-    reached = ScoreSample(
-        query, entity, score + terms.candidate_profiles.cpu(), torch.ones(len(query))
-    )
+    query, entity = inputs.candidates.query, inputs.candidates.entity
+    score = (terms.proposals.score + terms.candidate_profiles).cpu()
+    reached = ScoreSample(query, entity, score, torch.ones(len(query)))
     rest = _background(network, inputs)
     rest.weight.masked_fill_(is_among((rest.query, rest.entity), (query, entity)), 0)
     is_kept = rest.weight > 0
@@ -33,7 +32,7 @@ def sample_scores(network: PretrainedNetwork, counts: Counts, queries: Queries) 
         torch.cat([own, other[is_kept]]) for own, other in zip(reached, rest, strict=True)
     )
     if counts.joined:
-        joined = inputs.joined.query.cpu(), inputs.joined.entity.cpu()
+        joined = inputs.joined.query, inputs.joined.entity
         sample.score.add_(is_among((sample.query, sample.entity), joined), alpha=counts.joined)
     return sample
 
@@ -48,7 +47,7 @@ def _background(network: PretrainedNetwork, inputs: Inputs) -> ScoreSample:
     distinct, place = entity.unique(return_inverse=True)
     scores: Tensor = network.role_profiles(inputs, distinct).cpu()
     score = scores[torch.repeat_interleave(sizes), place]
-    condition = inputs.condition.cpu()
+    condition = inputs.condition
     query, item = expand_ranges(offsets(sizes)[condition], sizes[condition])
     return ScoreSample(query, entity[item], score[item], weight.float()[item])
 

@@ -29,7 +29,8 @@ def residual_update(
     suits_kernel = all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in tensors)
     if fits and suits_kernel and width in _FUSED_WIDTHS and not torch.compiler.is_compiling():
         return _FusedUpdate.apply(*tensors, padding)
-    return pad(_reference(*tensors), (0, 0, 0, padding))
+    out = _reference(*tensors)
+    return pad(out, (0, 0, 0, padding)) if padding else out
 
 
 def _reference(x: Tensor, messages: Tensor, weight: Tensor, vectors: Tensor) -> Tensor:

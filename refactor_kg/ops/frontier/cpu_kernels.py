@@ -1,31 +1,27 @@
-"""The loops of `expand_frontier` on the CPU, by the rules of `frontier_rules`.
+"""The loops of `expand_frontier` on the CPU, by the rules of `pruning`.
 
 Nothing here has the size of the graph. Each look-up in the graph has a short loop to itself, with
 no branch to mispredict, so that on a large graph its cache misses overlap.
 """
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from refactor_kg.facts.arrays import Array
 from refactor_kg.ops.adjacency import Adjacency
 from refactor_kg.ops.compiling.threads import compiled
-from refactor_kg.ops.frontier import pruning
-from refactor_kg.ops.frontier.pruning import BUCKETS, START_MASS, Limits
+from refactor_kg.ops.frontier.pruning import (
+    BUCKETS,
+    START_MASS,
+    Limits,
+    bucket_of,
+    connectedness,
+    member_share,
+)
 
 PAIRS, FACTS, SLOTS = range(3)  # The last axis of `sizes` and `starts`.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing.
-
-_bucket_of_bits = compiled(pruning.bucket_of_bits)
-_member_share = compiled(pruning.member_share)
-_connectedness = compiled(pruning.connectedness)
-
-
-@compiled
-def _bucket(score: float) -> Any:
-    return min(max(_bucket_of_bits(np.float32(score).view(np.int32)), 0), BUCKETS - 1)
 
 
 @compiled
@@ -83,7 +79,7 @@ def _best_entries(graph: Adjacency, sources: Array, mass: Array, budget: int) ->
             entry, item = stop, item + np.uint64(1)
     for group in range(count):  # Apart, so that it runs on SIMD lanes.
         share[group] = 1 + int(share[group] / (fan[group] * size[group]))
-        bucket[group] = _bucket(share[group])
+        bucket[group] = bucket_of(share[group])
         size[group] *= size[group] <= budget
     chosen = _fitting(bucket, size, budget)
     owner, entries = _ranges(start[chosen], size[chosen])
@@ -118,7 +114,7 @@ def _true_places(mask: Array) -> Array:
 def _best_entities(graph: Adjacency, candidates: Array, mass: Array, room: int) -> Array:
     degree, bucket = graph.degree[candidates], np.empty(len(candidates), np.uint16)
     for item in range(len(bucket)):
-        bucket[item] = _bucket(mass[item] * _connectedness(degree[item]))
+        bucket[item] = bucket_of(mass[item] * connectedness(degree[item]))
     return _fitting(bucket, np.ones(len(bucket), np.int32), room)
 
 
@@ -181,7 +177,7 @@ def _explore_query(
         for item in range(len(found)):
             arity[item] -= start[item]
             if arity[item] != 2:
-                gain[item] = _member_share(gain[item], arity[item])
+                gain[item] = member_share(gain[item], arity[item])
         owner, slots = _ranges(start, arity)
         room = max(0, limits.pairs[hop] + near - num_pairs)
         sources, mass, pair = _reach(graph, entities[:num_pairs], slots, owner, gain, room)

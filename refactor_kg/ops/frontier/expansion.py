@@ -2,14 +2,17 @@
 
 from typing import NamedTuple
 
+import numpy as np
+import torch
 from torch import Tensor
 
+from refactor_kg.facts.devices import moved
 from refactor_kg.ops.adjacency import Adjacency
-from refactor_kg.ops.frontier import any_device, cpu
+from refactor_kg.ops.compiling.threads import available_threads, in_parts
+from refactor_kg.ops.frontier import cpu_kernels
+from refactor_kg.ops.frontier.cpu_kernels import FACTS, PAIRS, SLOTS
 from refactor_kg.ops.frontier.pruning import Limits
-from refactor_kg.ops.messages.hypergraph import Hypergraph
-
-BY_KERNELS = "cpu", "mps"  # MPS lacks the float64 that masses are divided in.
+from refactor_kg.ops.messages.hypergraph import MAX_INDEX, Hypergraph, unchecked_prefix
 
 
 class Frontier(NamedTuple):
@@ -24,9 +27,11 @@ class Frontier(NamedTuple):
     weight_role: Tensor  # and only combinations that occur have one
     num_pairs: list[int]  # [hops + 1]: how many are reached by each hop
     num_facts: list[int]
+    num_slots: list[int]
 
     def within(self, hops: int) -> Hypergraph:
-        return self.graph.prefix(self.num_pairs[hops], self.num_facts[hops])
+        sizes = self.num_pairs[hops], self.num_facts[hops], self.num_slots[hops]
+        return unchecked_prefix(self.graph, *sizes)
 
 
 def expand_frontier(
@@ -41,8 +46,8 @@ def expand_frontier(
     """Each hop adds the facts of the entities that the last one reached, with their members.
 
     Over budget, a query keeps what a random walk from its entities most likely reaches. The result
-    depends on neither the ids nor the rest of the batch. It is built on the device of `given`,
-    which keeps a copy of `graph` from the first call on.
+    depends on neither the ids nor the rest of the batch. It is built on the CPU, and sent to the
+    device of `given` in one copy.
 
     Args:
         given: `[queries, width]`: the entities that each query starts from, or -1.
@@ -52,12 +57,11 @@ def expand_frontier(
             itself, since direct neighbours matter most. The other half is released hop by hop.
         visible: `[facts]`: which facts exist; all by default.
     """
+    device = given.device
+    given, condition, visible = moved((given, condition, visible), "cpu")
     _check(graph, given, condition, visible)
-    expand = cpu.expand if given.device.type in BY_KERNELS else any_device.expand
-    found = expand(graph, given, condition, Limits.of(hops, max_pairs, max_facts), visible)
-    sizes = len(found.query), len(found.weight_role)
-    copied = Hypergraph.from_slots(found.member, found.ptr, found.weight_id, *sizes)
-    return Frontier._make([copied, *found[3:]])
+    limits = Limits.of(hops, max_pairs, max_facts)
+    return moved(_expand(graph, given, condition, limits, visible), device)
 
 
 def _check(graph: Adjacency, given: Tensor, condition: Tensor, visible: Tensor | None) -> None:
@@ -67,3 +71,51 @@ def _check(graph: Adjacency, given: Tensor, condition: Tensor, visible: Tensor |
         raise ValueError(f"visible must be [{graph.num_facts}], got {list(visible.shape)}")
     if (given >= graph.num_entities).any() | (condition < 0).any():
         raise IndexError("a given entity or a condition is out of range")
+
+
+def _expand(
+    graph: Adjacency, given: Tensor, condition: Tensor, limits: Limits, visible: Tensor | None
+) -> Frontier:
+    sources = np.ascontiguousarray(given, np.int64)
+    conditions, kind = np.unique(np.asarray(condition, np.int64), return_inverse=True)
+    mask = np.ascontiguousarray([] if visible is None else visible, bool)
+    buffers, seeds = _buffers(graph, sources, limits), np.full_like(sources, -1)
+    sizes = np.zeros((len(sources), len(limits.pairs) + 1, 3), np.int64)
+    used = np.zeros((len(conditions), graph.num_roles), bool)
+    parts, outputs = len(buffers[0]), (buffers, sizes, seeds, used)
+    in_parts(cpu_kernels.explore, parts, graph, mask, sources, kind, limits, *outputs)
+
+    by_hop = sizes.transpose(1, 0, 2)
+    ends = by_hop.reshape(-1, 3).cumsum(0).reshape(by_hop.shape)
+    starts, totals = (ends - by_hop).transpose(1, 0, 2).copy(), by_hop.sum(1).cumsum(0)
+    pairs, facts, slots = totals[-1, [PAIRS, FACTS, SLOTS]].tolist()
+    if slots > MAX_INDEX:
+        raise ValueError("the frontier is too large: set a budget, or expand fewer queries at once")
+    weights, weight_ids = np.flatnonzero(used), np.empty(used.shape, np.int32)
+    weight_ids.reshape(-1)[weights] = np.arange(len(weights))
+    entity, query, fact = (np.empty(size, np.int64) for size in (pairs, pairs, facts))
+    ptr, member, weight_id = (np.empty(size, np.int32) for size in (facts + 1, slots, slots))
+    ptr[-1] = slots
+    merged = entity, query, fact, ptr, member, weight_id
+    in_parts(cpu_kernels.interleave, parts, kind, weight_ids, buffers, sizes, starts, *merged)
+
+    seeds = np.where(seeds < 0, -1, seeds + starts[:, :1, PAIRS])
+    weight_kind, weight_role = np.divmod(weights, max(1, graph.num_roles))
+    structure = torch.from_numpy(member), torch.from_numpy(ptr), torch.from_numpy(weight_id)
+    copied = Hypergraph.from_slots(*structure, pairs, len(weights))
+    arrays = query, entity, fact, seeds, conditions[weight_kind], weight_role
+    by_hops = totals[:, [PAIRS, FACTS, SLOTS]].T.tolist()
+    return Frontier._make([copied, *map(torch.from_numpy, arrays), *by_hops])
+
+
+def _buffers(graph: Adjacency, given: np.ndarray, limits: Limits) -> tuple[np.ndarray, ...]:
+    """Room for what each thread finds. Pages that stay unused cost nothing."""
+    parts = max(1, min(available_threads(), len(given)))
+    queries = -(-len(given) // parts)
+    max_pairs, max_facts = (int(limit[:1].sum() + limit[1:][-1:].sum()) for limit in limits)
+    pairs = min(max_pairs + given.shape[1], graph.num_entities)
+    facts = min(max_facts, graph.num_facts)
+    slots = min(facts * graph.max_arity, len(graph.member))
+    return tuple(
+        np.empty((parts, queries * room), np.int32) for room in (pairs, facts, facts, slots, slots)
+    )

@@ -1,4 +1,4 @@
-"""What both ways of expanding a frontier share: how it is ranked and limited, and their result.
+"""How a frontier is ranked and limited.
 
 A random walk picks one of an entity's roles, then one fact in which it has that role, then another
 member. Its probability, the *mass*, decides what a budget keeps. Mass is an integer, so that its
@@ -11,8 +11,8 @@ fits, best first. Equal scores thus stay or go together, and ids never break a t
 from typing import Any, NamedTuple
 
 import numpy as np
-from torch import Tensor
 
+from refactor_kg.ops.compiling.threads import compiled
 from refactor_kg.ops.messages.hypergraph import MAX_INDEX
 
 START_MASS = 2**52
@@ -35,43 +35,26 @@ class Limits(NamedTuple):
         return cls(*(_by_hop(budget, hops) for budget in budgets))
 
 
-class Expansion(NamedTuple):
-    """The fields of a `Frontier`, with its graph still a list of slots."""
-
-    member: Tensor
-    ptr: Tensor
-    weight_id: Tensor
-    query: Tensor
-    entity: Tensor
-    fact: Tensor
-    seeds: Tensor
-    weight_condition: Tensor
-    weight_role: Tensor
-    num_pairs: list[int]
-    num_facts: list[int]
-
-
 def _by_hop(budget: int, hops: int) -> np.ndarray:
     first = budget if hops == 1 else budget - budget // 2
     later = ((budget - first) * hop // hops for hop in range(2, hops + 1))
     return np.array([first, *later][:hops], np.int64)
 
 
-def bucket_of_bits(bits: Any) -> Any:
-    """From a float32 score's bits. Scores from 1 to 2**64 have a bucket below `BUCKETS`."""
-    return (bits >> (23 - _BUCKET_BITS)) - (127 << _BUCKET_BITS)
+@compiled
+def bucket_of(score: float) -> Any:
+    """From the score's bits in float32. Scores from 1 to 2**64 spread over all the buckets."""
+    bits = np.float32(score).view(np.int32)
+    return min(max((bits >> (23 - _BUCKET_BITS)) - (127 << _BUCKET_BITS), 0), BUCKETS - 1)
 
 
+@compiled
 def member_share(share: Any, arity: Any) -> Any:
     """What a new member gets of the mass that goes down a fact, unless that is a pair."""
     return 1 + share // arity
 
 
+@compiled
 def connectedness(degree: Any) -> Any:
     """A factor on the mass: between equally likely entities, the better connected is kept."""
     return np.sqrt(np.sqrt(np.float32(degree)))
-
-
-def check_size(num_slots: int) -> None:
-    if num_slots > MAX_INDEX:
-        raise ValueError("the frontier is too large: set a budget, or expand fewer queries at once")

@@ -78,11 +78,11 @@ class Hypergraph(NamedTuple):
         """The first facts, which must lie among the first nodes. Nothing is sorted again."""
         if not (0 <= num_nodes <= self.num_nodes and 0 <= num_facts <= self.num_facts):
             raise IndexError(f"there is no prefix of {num_nodes} nodes and {num_facts} facts")
-        ptr, node_ptr = self.ptr[: num_facts + 1], self.node_ptr[: num_nodes + 1]
-        slots = self.slots if num_facts == self.num_facts else self.slots[: int(ptr[-1])]
-        if num_nodes < self.num_nodes and (_values(slots)[:, 0] >= num_nodes).any():
+        num_slots = len(self.slots) if num_facts == self.num_facts else int(self.ptr[num_facts])
+        first = unchecked_prefix(self, num_nodes, num_facts, num_slots)
+        if num_nodes < self.num_nodes and (_values(first.slots)[:, 0] >= num_nodes).any():
             raise IndexError(f"the first {num_facts} facts reach past the first {num_nodes} nodes")
-        return self._replace(ptr=ptr, slots=slots, node_ptr=node_ptr)
+        return first
 
     @property
     def num_nodes(self) -> int:
@@ -91,6 +91,14 @@ class Hypergraph(NamedTuple):
     @property
     def num_facts(self) -> int:
         return self.ptr.size(0) - 1
+
+
+def unchecked_prefix(
+    graph: Hypergraph, num_nodes: int, num_facts: int, num_slots: int
+) -> Hypergraph:
+    """`Hypergraph.prefix` for sizes that are right by construction. It reads no tensor."""
+    ptr, node_ptr = graph.ptr[: num_facts + 1], graph.node_ptr[: num_nodes + 1]
+    return graph._replace(ptr=ptr, slots=graph.slots[:num_slots], node_ptr=node_ptr)
 
 
 @torch.library.custom_op("refactor_kg::prepare", mutates_args=())

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from refactor_kg.facts.devices import moved
 from refactor_kg.facts.fact_table import expand_ranges, offsets
 from refactor_kg.ops.adjacency import Adjacency
 from refactor_kg.ops.messages.hypergraph import Hypergraph
@@ -53,8 +54,6 @@ def sample_surroundings(
     node[is_sender] = len(receivers) + place
     # A fact that holds its receiver twice is drawn twice, and each copy sends both messages.
     gate = stride[owner] * ~torch.isin(fact, hidden) / copy[~is_sender].bincount()
-    nodes, starts, roles = (ids.to(device) for ids in (node, offsets(arity), role[slot]))
-    sampled = Hypergraph.from_slots(
-        nodes, starts, roles, len(receivers) + len(senders), graph.num_roles
-    )
-    return Surroundings(torch.cat([receivers, senders]), sampled, gate.float().to(device))
+    sizes = len(receivers) + len(senders), graph.num_roles
+    sampled = Hypergraph.from_slots(node, offsets(arity), role[slot], *sizes)
+    return Surroundings(torch.cat([receivers, senders]), *moved((sampled, gate.float()), device))

@@ -4,9 +4,12 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.testing import assert_close
 
 from refactor_kg.facts.fact_table import FactTable, offsets
 from refactor_kg.ops import Adjacency, expand_frontier
+from refactor_kg.ops.frontier import cpu_kernels
+from refactor_kg.ops.frontier.pruning import BUCKETS
 
 ENTITIES, ARITY = 14, [2, 2, 3, 1, 4]
 entity = st.integers(0, ENTITIES - 1)
@@ -79,7 +82,8 @@ def test_within_a_budget_it_is_a_true_copy_of_part_of_the_graph(facts, starts, p
         ]
         assert torch.equal(frontier.weight_condition[weight], frontier.query[pair] % 2)
     assert len(graph.slots[:, 1].unique()) == graph.num_weights
-    assert [frontier.within(hop).num_facts for hop in range(4)] == frontier.num_facts
+    for hop, sizes in enumerate(zip(frontier.num_pairs, frontier.num_facts, strict=True)):
+        assert_close(frontier.within(hop), frontier.graph.prefix(*sizes))
 
 
 @given(graphs, batches, st.integers(1, 12), st.integers(1, 20), st.integers(0, 99))
@@ -108,6 +112,19 @@ def test_a_hub_is_crossed_by_its_rare_roles_only():
 def test_the_likelier_entity_is_kept():
     facts = [(0, (0, 1)), (1, (0, 2)), (1, (0, 3)), (1, (0, 4))]
     assert expand(facts, [[0]], 1, max_pairs=2).entity.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("starts", [torch.zeros(0, 2), torch.zeros(2, 0), torch.full((2, 2), -1)])
+def test_a_batch_may_have_nothing_to_start_from(starts):
+    found = expand_frontier(adjacency([(0, (0, 1))]), starts.long(), torch.arange(len(starts)), 2)
+    assert found.num_pairs == found.num_facts == [0, 0, 0]
+
+
+def test_a_budget_takes_each_bucket_that_still_fits():
+    cost = torch.zeros(BUCKETS, dtype=torch.int)
+    cost[:60:2], cost[1:60:2] = 1, torch.arange(40, 10, -1)  # Each large one just fails to fit.
+    bucket = torch.arange(BUCKETS).flip(0).numpy().astype("uint16")
+    assert cpu_kernels._fitting(bucket, cost.numpy(), 40).tolist() == [*range(0, 60, 2)]
 
 
 def test_bad_input_raises():

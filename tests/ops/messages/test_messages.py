@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from refactor_kg.ops import Hypergraph, pass_messages
+from refactor_kg.ops.messages import hypergraph
 
 NODES, WEIGHTS = 6, 4
 slot = st.tuples(st.integers(0, NODES - 1), st.integers(0, WEIGHTS - 1))
@@ -169,3 +170,10 @@ def test_it_runs_in_a_forked_data_loader_worker():
         [0], num_workers=1, collate_fn=agrees_with_the_definition, multiprocessing_context="fork"
     )
     assert list(loader) == [True]
+
+
+@given(fact_lists)
+def test_torch_sorts_a_hypergraph_as_the_kernel_does(facts):
+    graph = prepare(facts)
+    found = hypergraph._sort_on_device(graph.ptr, graph.slots, graph.num_nodes, len(graph.further))
+    assert_close(found, (graph.node_ptr, graph.incidence, graph.further))
