@@ -24,7 +24,7 @@ class Recipe:
     Attributes:
         method: As the user gave it.
         parts: By name, each with the options that were left open filled in.
-        seed: Of the first weights, and of training.
+        seed: The seed of the first weights, and of training.
         target: The names of the relations that the model is for. Empty if it is for all.
 
     Example:
@@ -53,7 +53,7 @@ class Recipe:
         Args:
             method: The method, as the user gave it.
             graph: The graph that it will be fitted to.
-            seed: Of the first weights, and of training.
+            seed: The seed of the first weights, and of training.
             adapt: Whether it will train. Otherwise it gets only its pretrained parts.
             target: The names of the relations that it is for. Empty if it is for all.
 

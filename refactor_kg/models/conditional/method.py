@@ -22,8 +22,8 @@ class Conditional(Method):
             8,192, likewise.
         dropout: The share of facts hidden in each training step, besides the batch's own.
         batch_size: Queries per step, but never more than a tenth of the facts.
-        learning_rate: AdamW's, at its peak.
-        weight_decay: AdamW's.
+        learning_rate: The peak learning rate of AdamW.
+        weight_decay: The weight decay of AdamW.
         steps: Training steps. By default they grow with the root of the number of facts.
         sampled: Whether a training step scores only a sample of the entities. By default, on a
             large graph.

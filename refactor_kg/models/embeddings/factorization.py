@@ -38,7 +38,7 @@ class DistMult(Method):
         channels: Real numbers per vector.
         n3: The weight of the N3 regulariser. None means 0.02; with a sampled softmax on triples,
             up to 0.1, the more the fewer facts an entity has.
-        learning_rate: AdaGrad's.
+        learning_rate: The learning rate of AdaGrad.
         batch_size: Distinct queries per step, each with all of its answers. On a graph with other
             facts than triples: facts per step.
         epochs: The most passes over the facts. By default 60, or 400 steps if that is more.
@@ -87,7 +87,7 @@ class ComplEx(DistMult):
     Args:
         channels: Real numbers per vector, counting the real and the imaginary parts.
         n3: The weight of the N3 regulariser. None chooses it from the graph, as in `DistMult`.
-        learning_rate: AdaGrad's.
+        learning_rate: The learning rate of AdaGrad.
         batch_size: Distinct queries per step, each with all of its answers.
         epochs: The most passes over the facts. The default is as in `DistMult`.
         sampled: Whether the softmax is over a sample of the entities. By default, on a large graph.

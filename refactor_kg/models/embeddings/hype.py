@@ -22,10 +22,10 @@ class HypE(Method):
 
     Args:
         channels: Real numbers per vector.
-        filters: Of each position's convolution.
+        filters: The number of filters in each position's convolution.
         stride: The convolutions' stride, which is also their filters' length.
         dropout: The share of the given entities' numbers that a training step zeroes.
-        learning_rate: Adam's, at its peak.
+        learning_rate: The peak learning rate of Adam.
         batch_size: Facts per step, each asked for every slot.
         epochs: Passes over the facts. By default the steps grow with the root of their number.
         sparse: Whether a step updates only the entities' vectors that it has read. By default, past

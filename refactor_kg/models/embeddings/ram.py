@@ -32,7 +32,7 @@ class RAM(Method):
         bases: How many vectors and patterns the roles mix.
         entity_dropout: The share of the given entities' numbers that a training step zeroes.
         role_dropout: The same for the roles' vectors.
-        learning_rate: Adam's, at its peak.
+        learning_rate: The peak learning rate of Adam.
         batch_size: Facts per step, each asked for every slot.
         epochs: Passes over the facts. By default the steps grow with the root of their number.
         sparse: Whether a step updates only the entities' vectors that it has read. By default, past

@@ -26,13 +26,13 @@ class NeuRAN(TransE):
 
     Args:
         channels: The width of the entities' and relations' vectors.
-        learning_rate: Row-wise AdaGrad's: the length of a vector's first step.
+        learning_rate: The length of a vector's first step. The optimiser is row-wise AdaGrad.
         batch_size: Facts per step, but never more than a quarter of them.
         epochs: Passes over the facts. By default 25,000 / √facts, and at most 400.
         margin: By how much a fact's energy should be below its corruption's.
         self_loops: The share of corruptions that join an entity to itself.
         embedding: `"transe"`, `"transh"`, or a `KGEModel` as `PyG` takes it.
-        axioms: Those that are switched on, as a list or with commas.
+        axioms: The names of the axioms that are switched on, as a list or with commas.
         weight: The axioms' weight, λ.
         type_channels: The width of the type vectors.
         max_neighbours: The most relations in an entity's neighbourhood.

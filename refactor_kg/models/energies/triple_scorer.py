@@ -26,7 +26,7 @@ class TripleMethod(Method):
 
     Args:
         channels: The width of the entities' and relations' vectors.
-        learning_rate: Row-wise AdaGrad's: the length of a vector's first step.
+        learning_rate: The length of a vector's first step. The optimiser is row-wise AdaGrad.
         batch_size: Facts per step, but never more than a quarter of them.
         epochs: Passes over the facts. By default 25,000 / √facts, and at most 400.
     """

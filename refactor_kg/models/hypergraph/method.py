@@ -20,7 +20,7 @@ class HypergraphGNN(Method):
         num_neighbors: The most facts that a training step draws for an entity of its batch. Each
             further hop draws half as many. Predictions use all facts.
         dropout: The share of entities that lose their embedding in a training step.
-        learning_rate: Adam's, at its peak.
+        learning_rate: The peak learning rate of Adam.
         batch_size: Facts per step, each asked for every slot; at most a tenth of the graph.
         steps: Training steps. By default they grow with the root of the number of facts.
         sparse: Whether a step updates only the embeddings that it has read. By default, past

@@ -28,9 +28,9 @@ class HyperMLN(Composite):
     Args:
         embeddings: Any method that learns a vector per entity, or its name.
         rules: How to mine. Rules that aren't ground only score candidates.
-        rounds: Of EM, after the embeddings' own training.
+        rounds: How many rounds of EM follow the embeddings' own training.
         learn_weights: Whether to take M-steps. If not, a weight follows from the rule's confidence.
-        min_confidence: Of a rule that is ground, and so makes hidden facts.
+        min_confidence: The confidence that a rule needs to be ground, and so to make hidden facts.
         missing: The chance that the graph lacks a true fact.
 
     Example:

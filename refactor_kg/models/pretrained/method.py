@@ -28,7 +28,7 @@ class Pretrained(Method):
         steps: The most steps of adapting. By default they grow with the root of the number of
             facts.
         batch_size: Queries per step.
-        learning_rate: AdamW's for the pretrained weights, at its peak.
+        learning_rate: The peak learning rate of AdamW, for the pretrained weights.
         sampled: Whether a step scores only a sample of the entities. By default, on a large graph.
         weights: A file from `refactor-kg pretrain`, in place of the weights in the package.
         role_vectors: Whether each role has vectors of its own. By default, once it adapts.

@@ -35,13 +35,13 @@ class Query2Box(Method):
 
     Args:
         channels: Real numbers per point.
-        hidden_channels: Of the intersection's two small networks.
+        hidden_channels: The width of the intersection's two small networks.
         loss: "softmax" over the answer and the negatives, or the paper's "margin".
         margin: A score is this less the distance. It also sets the initial distances.
         inside: The weight of the distance within a box.
         negatives: Entities drawn for each step. Each query takes those that don't answer it.
         batch_size: Queries per step, all of one structure.
-        learning_rate: Adam's, which falls to 0 over the second half of the steps.
+        learning_rate: The learning rate of Adam. It falls to 0 over the second half of the steps.
         steps: By default enough for 100 queries per fact, from 1,000 to 50,000.
 
     Example:

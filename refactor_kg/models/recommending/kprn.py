@@ -54,8 +54,8 @@ class KPRN(ItemMethod):
         candidates: `recommend` scores this many items: those that the walk most often reaches.
         dropout: The share of entities that a path shows by their type alone in training.
         batch_size: Interactions per step.
-        learning_rate: AdamW's, at its peak.
-        weight_decay: AdamW's.
+        learning_rate: The peak learning rate of AdamW.
+        weight_decay: The weight decay of AdamW.
         steps: Training steps. By default they grow with the root of the number of interactions.
 
     Example:

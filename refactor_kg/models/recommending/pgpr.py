@@ -40,7 +40,7 @@ class PGPR(ItemMethod):
         discount: The paper's γ, by which a reward counts less for each earlier turn.
         hub_penalty: In training, a reward is divided by the degree of the walk's middle node to
             this power. With 0, as in the paper, most reasons are the largest categories.
-        entropy_weight: Of the term that keeps the agent exploring.
+        entropy_weight: The weight of the term that keeps the agent exploring.
         action_dropout: The share of actions that are hidden in training.
         batch_size: Users per step of the agent. Each walks four times.
         learning_rate: The agent's, for Adam, at its peak.

@@ -40,10 +40,10 @@ class RippleNet(ItemMethod):
         hops: How many facts away from the user's items the samples reach.
         facts: How many are drawn for each hop in training. Scoring draws twice as many.
         negatives: Random items for each interaction in training.
-        fact_weight: Of the loss that tells the sampled facts from corrupted ones.
+        fact_weight: The weight of the loss that tells the sampled facts from corrupted ones.
         batch_size: Interactions per step.
-        learning_rate: AdamW's, at its peak.
-        weight_decay: AdamW's.
+        learning_rate: The peak learning rate of AdamW.
+        weight_decay: The weight decay of AdamW.
         steps: Training steps. By default they grow with the root of the number of interactions.
 
     Example:

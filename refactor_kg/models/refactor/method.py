@@ -48,7 +48,7 @@ class ReFactor(Method):
         steps: Training steps, by default derived from the graph. 0 keeps random relation vectors.
         sparse: Whether a step reads and writes only some entities' states. By default, on a large
             graph. The exact global term needs them all.
-        seed: Of the random features. By default the predictor's.
+        seed: The seed of the random features. By default the predictor's.
 
     Example:
         >>> method = rk.models.ReFactor(depth=2, channels=8, steps=2)

@@ -18,7 +18,7 @@ class Rules(Method):
     Args:
         max_length: Atoms in a chain's body, up to 3. By default 3, or 2 on dense graphs.
         min_support: The fewest facts that a chain must predict. A rule with constants needs 2.
-        max_rules: Of each family, per head. A head with more asks for more support.
+        max_rules: The most rules of each kind for a relation. Those with most support are kept.
         walk_budget: The most walks per hop from one entity.
         max_examples: Facts to mine and count on. A rare relation has more than its share.
         epochs: Passes over those facts to fit the weights.

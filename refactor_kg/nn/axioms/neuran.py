@@ -26,8 +26,8 @@ class NeuRAN(nn.Module):
     Args:
         kge: Any module with `KGEModel`'s `forward`, `node_emb` and `rel_emb`.
         type_channels: The width of the type vectors.
-        weight: Of the axioms in the energy.
-        axioms: Those that are switched on.
+        weight: The weight of the axioms in the energy.
+        axioms: The names of the axioms that are switched on.
         max_neighbours: An entity's neighbourhood has its most frequent relations, up to this many.
 
     Shapes:

@@ -90,7 +90,7 @@ class BoxIntersection(nn.Module):
 
     Args:
         channels: The width of a box.
-        hidden_channels: Of both small networks; by default `channels`, as in the paper.
+        hidden_channels: The width of both small networks; by default `channels`, as in the paper.
 
     Shapes: boxes `[branches, ..., channels]` give boxes `[..., channels]`.
 

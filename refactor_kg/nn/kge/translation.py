@@ -21,7 +21,7 @@ class TransE(KGEModel):
         num_nodes: The number of entities.
         num_relations: The number of relations.
         hidden_channels: The width of their vectors.
-        margin: Of `loss`.
+        margin: By how much `loss` wants a fact to outscore its corruption.
         sparse: Whether the tables get sparse gradients.
 
     Shapes:
@@ -137,7 +137,7 @@ class TransH(TransE):
         num_nodes: The number of entities.
         num_relations: The number of relations.
         hidden_channels: The width of their vectors.
-        margin: Of `loss`.
+        margin: By how much `loss` wants a fact to outscore its corruption.
         sparse: Whether the tables get sparse gradients.
 
     Example:

@@ -53,7 +53,7 @@ class MarkovLogicNetwork:
 
     Args:
         program: The parsed declarations and formulas.
-        encoding: Of the `.db` files that it will read.
+        encoding: The text encoding of the `.db` files that it will read.
 
     Example:
         >>> rk.MarkovLogicNetwork.parse("Rain(day)\nWet(day)\n2 Rain(d) => Wet(d)")
@@ -70,7 +70,7 @@ class MarkovLogicNetwork:
 
         Args:
             path: The file.
-            encoding: Of the file, and of the `.db` files that the network will read.
+            encoding: The text encoding of the file, and of the `.db` files that it will read.
 
         Returns:
             The network.
