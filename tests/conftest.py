@@ -19,6 +19,7 @@ settings.load_profile("seeded")
 
 TESTS = Path(__file__).parent
 # These reach every kernel that runs in parts. The rest get one thread: the workers fill the cores.
+FEW_RULE_STEPS = "refactor_kg.models.rules.scorer.MIN_STEPS", 4
 ON_TWO_THREADS = (
     "ops",
     "rules",
@@ -65,7 +66,15 @@ def real_data():
 @pytest.fixture
 def few_rule_steps(monkeypatch):
     """For tests that don't ask how good the rules' weights are."""
-    monkeypatch.setattr("refactor_kg.models.rules.scorer.MIN_STEPS", 4)
+    monkeypatch.setattr(*FEW_RULE_STEPS)
+
+
+@pytest.fixture(scope="module")
+def few_rule_steps_throughout():
+    """The same for a whole file, and so for its shared models too."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(*FEW_RULE_STEPS)
+        yield
 
 
 @pytest.fixture

@@ -5,6 +5,8 @@ import pytest
 import refactor_kg as rk
 from refactor_kg.cli import main
 
+pytestmark = pytest.mark.usefixtures("few_rule_steps_throughout")
+
 GRAPH, HIDDEN = rk.datasets.generate_world(40, nary=True).graph.split(0.15, seed=0)
 DEGREE = next(fact for fact in HIDDEN.facts() if fact.relation == "degree")
 

@@ -9,6 +9,8 @@ from torch.testing import assert_close
 import refactor_kg as rk
 from refactor_kg import models
 
+pytestmark = pytest.mark.usefixtures("few_rule_steps_throughout")
+
 FEW_RULES = models.Rules(max_length=2, max_rules=100)
 QUICK = {
     "hybrid": models.Hybrid(models.Pretrained(steps=8), embeddings=models.ComplEx(32, epochs=3)),

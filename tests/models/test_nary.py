@@ -8,6 +8,8 @@ import refactor_kg as rk
 from refactor_kg import models
 from refactor_kg.cli import main
 
+pytestmark = pytest.mark.usefixtures("few_rule_steps_throughout")
+
 SMALL_RAM = models.RAM(channels=32, batch_size=64, epochs=15)
 FEW_RULES = models.Rules(max_length=2, max_rules=100)
 QUICK = {
