@@ -18,8 +18,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 TESTS = Path(__file__).parent
-# These reach every kernel that runs in parts. The rest get one thread: the workers fill the cores.
 FEW_RULE_STEPS = "refactor_kg.models.rules.scorer.MIN_STEPS", 4
+# These reach every kernel that runs in parts. The rest get one thread: the workers fill the cores.
 ON_TWO_THREADS = (
     "ops",
     "rules",

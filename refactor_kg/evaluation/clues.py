@@ -117,7 +117,7 @@ def count_clues(gaps: Gaps, slots: Queries, is_pretrained: bool, hidden: int = 0
         gaps.expected_gaps(slots, known).log() * (known > 0),
         ((gaps.queries_with(role, 1) - several + 1) / (several + 1)).log(),
         *gaps.expectation(slots, by_other_roles=True).logit(eps=0.02).unbind(1),
-        degree.log1p(),
+        degree.clamp(min=1).log1p(),  # Pretraining sees no entity without facts.
         gaps.relation_sizes[slots.relation].log1p(),
         (first[role + 1] - first[role]).log1p(),
         (slots.rows != NO_ENTITY).sum(1),

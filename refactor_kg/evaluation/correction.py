@@ -7,7 +7,7 @@ from torch import Generator, Tensor
 from torch.nn.functional import logsigmoid
 
 from refactor_kg.evaluation.calibration import MISSING_PER_FACT, Calibration, Weights, log_odds
-from refactor_kg.evaluation.examples import Examples, below, corrupted
+from refactor_kg.evaluation.examples import Examples, corrupted
 from refactor_kg.evaluation.probabilities import Probabilities
 from refactor_kg.evaluation.ranking import score_blocks
 from refactor_kg.evaluation.shortlist import Shortlist, minimise
@@ -53,11 +53,11 @@ def with_fitted_scale(judge: Probabilities, split: Split, generator: Generator) 
 
 
 def best_threshold(judge: Probabilities, split: Split, generator: Generator) -> float:
-    """The log odds that best separate withheld facts from the same with one entity replaced by
-    another that fills its role."""
+    """The log odds that best separate withheld facts from the same with another filler in the
+    slot that has the fewest answers."""
     count = _affordable(_THRESHOLD_FACTS, judge, split)
     true = split.valid[torch.randperm(len(split.valid), generator=generator)[:count]]
-    false = corrupted(split.train, true, below(true.arity, generator), generator)
+    false = corrupted(split.train, true, judge.gaps.surest_slots[true.relation], generator)
     false = false[~AnswerIndex(split.valid).contains(false)]
     odds = judge.log_odds(FactTable.cat([true, false]))
     above, under = odds[: len(true)], odds[len(true) :]

@@ -122,9 +122,10 @@ class Probabilities:
         weights = {name: tensor.double() for name, tensor in self.calibration.weights.items()}
         for start in range(0, len(facts), _FACTS_AT_ONCE):
             some = facts[start : start + _FACTS_AT_ONCE]
-            clues = self.clues(some, standing[facts.ptr[start] :][: len(some.member)], hidden)
+            own = standing[facts.ptr[start] :][: len(some.member)]
             # Rounded from double precision, they don't depend on the batch.
-            found.append(self._regular(some, log_odds(weights, clues).float(), hidden))
+            odds = log_odds(weights, self.clues(some, own, hidden)).float()
+            found.append(self._regular(some, odds.minimum(self._exclusive(some, own)), hidden))
         return self.taught(facts, torch.cat(found))
 
     def taught(self, facts: FactTable, odds: Tensor) -> Tensor:
@@ -134,9 +135,7 @@ class Probabilities:
     def second_answers(self, facts: FactTable, hidden: int = 0) -> Tensor:
         """If the fact would be a query's second answer where none has two: how many have one."""
         slots = facts.queries()
-        role = self.gaps.role(slots)
-        cases = self.gaps.queries_with(role, 1) * (self.gaps.queries_with(role, 2) == 0)
-        cases *= (self.graph_index.known.count(slots) > hidden) & (cases >= _LEAST_CASES)
+        cases = self._single_answers(slots) * (self.graph_index.known.count(slots) > hidden)
         return torch.zeros(len(facts)).scatter_reduce(0, facts.slot_facts()[0], cases, "amax")
 
     def first_cycles(self, facts: FactTable) -> Tensor:
@@ -166,6 +165,19 @@ class Probabilities:
     @cached_property
     def _cycles(self) -> Cycles:
         return Cycles(self.graph_index)
+
+    def _single_answers(self, slots: Queries) -> Tensor:
+        """If no query of the slot's role has two answers, and enough have one: how many."""
+        role = self.gaps.role(slots)
+        cases = self.gaps.queries_with(role, 1) * (self.gaps.queries_with(role, 2) == 0)
+        return cases * (cases >= _LEAST_CASES)
+
+    def _exclusive(self, facts: FactTable, standing: Tensor) -> Tensor:
+        """The highest log odds at which answers that exclude each other sum to no more than 1."""
+        is_single = self._single_answers(facts.queries()) > 0
+        log_share = standing[:, STANDING.index("log_share")] * is_single
+        least = torch.zeros(len(facts)).scatter_reduce(0, facts.slot_facts()[0], log_share, "amin")
+        return least - (-least.expm1()).abs().log()
 
     def _regular(self, facts: FactTable, odds: Tensor, hidden: int) -> Tensor:
         """With what the graph holds to. After n cases without an exception, the next has the odds

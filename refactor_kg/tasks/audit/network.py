@@ -30,7 +30,7 @@ _HIDDEN_SHARE = 1 / 8
 _NETWORK = Pretrained(max_pairs=256, max_facts=1024, rules=Rules(max_examples=3000), steps=0)
 _FAR = 20.0  # A lead beyond this says nothing more, and one over no rival would be infinite.
 _LEAD_WEIGHT = 2
-_CLEAR_SHARE = 0.2  # With less, a correction is one guess among many.
+_CLEAR_SHARE = 0.05  # With less, a correction is one guess among many.
 
 
 class Standing(NamedTuple):

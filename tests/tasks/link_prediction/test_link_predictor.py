@@ -133,7 +133,7 @@ def test_a_transferred_file_has_no_names_from_the_old_graph(model, tmp_path):
         (lambda: rk.LinkPredictor().fit([]), "at least 2 facts"),
         (lambda: rk.LinkPredictor().fit(GRAPH, max_minutes=0), "max_minutes"),
         (lambda: rk.LinkPredictor().fit(GRAPH, valid=GRAPH), "No validation fact"),
-        (lambda: rk.LinkPredictor(METHOD).fit(["r(a, b, c)", "r(b, c, d)"]), "only triples"),
+        (lambda: rk.LinkPredictor("complex").fit(["r(a, b, c)", "r(b, c, d)"]), "only triples"),
     ],
 )
 def test_bad_arguments_are_explained(call, message):

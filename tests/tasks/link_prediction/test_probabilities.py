@@ -164,6 +164,13 @@ def test_a_tree_and_a_chain_get_no_cycle_and_no_second_parent(method):
         assert fit(method, facts).complete(1)["probability"][0] < 0.02
 
 
+def test_answers_that_exclude_each_other_sum_to_one_at_most():
+    graph = rk.datasets.generate_world(100).graph
+    city = next(fact.entities[1] for fact in graph.facts() if fact.relation == "born_in")
+    model = rk.LinkPredictor().fit(graph + [("new", "born_in", city)], adapt=False)
+    assert 0.5 < model.predict("citizen_of(new, ?)", k=50)["probability"].sum() <= 1 + 1e-6
+
+
 def test_an_explanation_names_the_regularity_that_speaks_against_a_fact():
     model = fit("at once", [(f"p{i}", "reports_to", f"p{(i - 1) // 3}") for i in range(1, 60)])
     assert "closes a cycle" in str(model.explain("reports_to(p0, p7)"))
