@@ -18,7 +18,6 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 TESTS = Path(__file__).parent
-FEW_RULE_STEPS = "refactor_kg.models.rules.scorer.MIN_STEPS", 4
 # These reach every kernel that runs in parts. The rest get one thread: the workers fill the cores.
 ON_TWO_THREADS = (
     "ops",
@@ -63,17 +62,22 @@ def real_data():
     return Path(folder)
 
 
+def shorten_rule_training(patch):
+    patch.setattr("refactor_kg.models.rules.scorer.MIN_STEPS", 4)
+    patch.setattr("refactor_kg.models.rules.scorer._MOST_TRAINING_SCORES", 0)
+
+
 @pytest.fixture
 def few_rule_steps(monkeypatch):
     """For tests that don't ask how good the rules' weights are."""
-    monkeypatch.setattr(*FEW_RULE_STEPS)
+    shorten_rule_training(monkeypatch)
 
 
 @pytest.fixture(scope="module")
 def few_rule_steps_throughout():
     """The same for a whole file, and so for its shared models too."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(*FEW_RULE_STEPS)
+        shorten_rule_training(patch)
         yield
 
 

@@ -16,7 +16,7 @@ from refactor_kg.tasks.link_prediction import completion
 from refactor_kg.training import loop
 
 RANK, FOLDER = int(os.environ["RANK"]), Path(sys.argv[1])
-scorer.MIN_STEPS = 4  # Two passes are enough to compare, and quicker.
+scorer.MIN_STEPS, scorer._MOST_TRAINING_SCORES = 4, 0  # A few steps are enough to compare.
 GRAPH, TEST = rk.datasets.generate_world(30).graph.split(0.15, seed=0)
 TRIPS = rk.KnowledgeGraph.from_facts(
     [rk.Fact(name, f"p{i}", f"c{i % 5}", f"y{i % 3}") for i in range(24) for name in ("to", "in")]

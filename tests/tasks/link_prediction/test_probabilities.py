@@ -167,7 +167,7 @@ def test_a_tree_and_a_chain_get_no_cycle_and_no_second_parent(method):
 def test_answers_that_exclude_each_other_sum_to_one_at_most():
     graph = rk.datasets.generate_world(100).graph
     city = next(fact.entities[1] for fact in graph.facts() if fact.relation == "born_in")
-    model = rk.LinkPredictor().fit(graph + [("new", "born_in", city)], adapt=False)
+    model = rk.LinkPredictor().fit([*graph.facts(), ("new", "born_in", city)], adapt=False)
     assert 0.5 < model.predict("citizen_of(new, ?)", k=50)["probability"].sum() <= 1 + 1e-6
 
 
