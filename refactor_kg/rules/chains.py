@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from refactor_kg.facts import FactTable
-from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.arrays import Array, Ids
 from refactor_kg.logic.grounding.atoms import Floats
 from refactor_kg.ops.compiling.threads import available_threads, in_parts
 from refactor_kg.ops.walks.links import Links, Starts, Steps
@@ -67,8 +67,8 @@ class ChainRules:
         keys = np.zeros(len(rows), np.int64)
         for digit in rows[:, 1:].T + 1:
             keys = np.where(digit, keys * (links.num_steps + 1) + digit, keys)
-        uses = (2 * chains[:, None] + [0, 1]).ravel()
-        self.trie, self._room = _trie(keys.astype(np.int64), uses, links.num_steps + 1), _FIRST_ROOM
+        uses: Array = (2 * chains[:, None] + [0, 1]).ravel()
+        self.trie, self._room = _trie(keys, uses, links.num_steps + 1), _FIRST_ROOM
 
     def conclude(self, starts: Starts) -> list[Conclusions]:
         parts = min(available_threads(), max(1, len(starts.query)))
