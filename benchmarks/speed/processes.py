@@ -40,7 +40,6 @@ def main() -> None:
         "`complete`": model.complete,
         "`evaluate`": lambda: model.evaluate(data.test),
         "`audit`": lambda: rk.audit(data.train),
-        "`fit`": lambda: rk.LinkPredictor(rk.models.Pretrained(steps=50)).fit(data.train),
     }
     rows = [[name, *compare(job, is_first, options.repeats)] for name, job in jobs.items()]
     if is_first:
