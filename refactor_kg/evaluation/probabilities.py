@@ -174,7 +174,8 @@ class Probabilities:
 
     def _exclusive(self, facts: FactTable, standing: Tensor) -> Tensor:
         """The highest log odds at which answers that exclude each other sum to no more than 1."""
-        is_single = self._single_answers(facts.queries()) > 0
+        # Other methods' shares can be far too flat on a small graph.
+        is_single = (self._single_answers(facts.queries()) > 0) & self.is_pretrained
         log_share = standing[:, STANDING.index("log_share")] * is_single
         least = torch.zeros(len(facts)).scatter_reduce(0, facts.slot_facts()[0], log_share, "amin")
         return least - (-least.expm1()).abs().log()

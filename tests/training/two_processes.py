@@ -87,10 +87,10 @@ found["ranks alone"] = [lone.evaluate(GRAPH, negatives=n).ranks for n in (None, 
 completion._SMALLEST_POOL = completion._LEAST_QUERIES = 10  # So that it screens.
 quick = rk.LinkPredictor().fit(GRAPH, adapt=False)
 quick.scorer.queries_at_once = 8
-found["audited alone"] = rk.audit(GRAPH, corrections=True).astype(str).values.tolist()
+found["audited alone"] = rk.audit(GRAPH, corrections=True).to_csv()
 found["completed alone"] = quick.complete(8).astype(str).values.tolist()
 with rk.together() as found["is first"]:
-    found["audited together"] = rk.audit(GRAPH, corrections=True).astype(str).values.tolist()
+    found["audited together"] = rk.audit(GRAPH, corrections=True).to_csv()
     found["completed together"] = quick.complete(8).astype(str).values.tolist()
     found["together"] = {name: outcome(*job) for name, job in JOBS.items()}
     work["ranked"] = 0

@@ -9,7 +9,6 @@ from numbers import Real
 from typing import TYPE_CHECKING, Self
 
 import torch
-from torch_geometric.data import Data
 
 from refactor_kg.errors import InputError
 from refactor_kg.explain import Explanation
@@ -314,6 +313,4 @@ class MarkovLogicNetwork:
     def _network(self, evidence: Database | GroundNetwork, query: Query | None) -> GroundNetwork:
         if isinstance(evidence, GroundNetwork):
             return checked_network(evidence, self.program, query)
-        if isinstance(evidence, Data):
-            raise InputError("This PyG graph is no ground network. Pass the result of ground().")
         return weighted_network(self._world(evidence, query))

@@ -52,6 +52,7 @@ def conv(request):
 def test_the_convolution_follows_its_formula(facts, aggr):
     x, index, kind = tensors(facts)
     conv, weight = LAYERS[aggr](), torch.rand(len(facts)) + 0.1
+    conv.plain_edges = False  # The facts may all be unary.
     h, messages, total = conv.lin(x).tanh(), torch.zeros(NODES, 5), torch.zeros(NODES, 1)
     for (relation, members), gate in zip(facts, weight, strict=True):
         factors = h[members] + conv.offset[: len(members)]
@@ -81,6 +82,7 @@ def m_distmult_loss(conv, x, facts, weight, sample=None):
 def test_refactor_is_a_gradient_step_of_m_distmult(facts, samples):
     x, index, kind = tensors(facts)
     conv = ReFactorHypergraphConv(CHANNELS, RELATIONS, 0.3, 0.05, num_samples=samples).double()
+    conv.plain_edges = False
     x, weight, priority = (
         x.double().requires_grad_(),
         torch.rand(len(facts)).double(),
