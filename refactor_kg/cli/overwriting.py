@@ -1,6 +1,5 @@
 """Refusing a command's outputs before any work."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,9 +20,8 @@ def check_output(
 
 def check_is_no_input(path: Path, inputs: Iterable[Path | None]) -> None:
     """Even `--overwrite` doesn't allow that."""
-    # os.path.exists, unlike Path's, is silent about a name that is too long.
-    existing = (other for other in inputs if other and os.path.exists(other))  # noqa: PTH110
-    if os.path.exists(path) and any(map(path.samefile, existing)):  # noqa: PTH110
+    existing = (other for other in inputs if other and other.exists())
+    if path.exists() and any(map(path.samefile, existing)):
         raise InputError(f"{path} is an input too, and would be lost. Choose another output.")
 
 

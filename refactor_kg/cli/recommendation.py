@@ -1,7 +1,6 @@
 """The command over `Recommender`."""
 
 import logging
-import os
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
@@ -157,7 +156,7 @@ def recommend(
 def _check_users(users: list[str], has: list[str] | None) -> None:
     if has and len(users) > 1:
         raise InputError(f"--has describes one user, but several are named. {_REPEAT_HAS}")
-    if users and users[0].lower().endswith(_TABLES) and os.path.isfile(users[0]):  # noqa: PTH113
+    if users and users[0].lower().endswith(_TABLES) and Path(users[0]).is_file():
         raise InputError(f"{users[0]} stands where a user is expected. A graph goes after --graph.")
 
 

@@ -17,7 +17,7 @@ from refactor_kg.datasets.published import published_graph
 from refactor_kg.errors import InputError, UnknownNameError
 from refactor_kg.facts.names import quote
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
-from refactor_kg.io.files import as_path, read_content, read_lines
+from refactor_kg.io.files import as_path, read_content, read_text
 from refactor_kg.io.saving import write_atomically
 
 SPLITS = ("train.txt", "valid.txt", "test.txt")
@@ -65,7 +65,7 @@ class Dataset:
         self, file: str, address: str, convert: Convert | None = None, layout: str = "triples"
     ) -> KnowledgeGraph:
         path = self._file(file, address, convert, layout)
-        return published_graph(read_lines(path, "utf-8"), path, layout)
+        return published_graph(read_text(path), path, layout)
 
     def _file(
         self, file: str, address: str, convert: Convert | None = None, layout: str | None = None
@@ -99,7 +99,7 @@ class Dataset:
             if expected and checksum(content) != expected:
                 raise ValueError("what arrived doesn't have the expected checksum")
             if layout and not expected:  # A mirror's own copy may end in the middle of a fact.
-                published_graph(content.decode().split("\n"), path, layout)
+                published_graph(content.decode(), path, layout)
         except (*_BROKEN_TRANSFER, *_OTHER_CONTENT) as error:
             raise InputError(
                 f"{path} is missing, and downloading {self._url(address)} failed ({error}). "

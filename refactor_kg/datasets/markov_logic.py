@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from refactor_kg.datasets.dataset import Dataset
 from refactor_kg.facts.fact import Fact
-from refactor_kg.io.files import read_lines
+from refactor_kg.io.files import read_text
 
 _PRACMLN = "danielnyga/pracmln/master/examples/smokers/smokers.pracmln"
 _EXPRESS_GNN = "expressGNN/ExpressGNN/797897343bcfee8cb703ad22c53e14c38a1e08ea/data"
@@ -28,7 +28,7 @@ class Smokers(Dataset):
         super().__init__(root)
         files = ("smoking.mln", "smoking-train.db", "smoking-test.db")
         program, self.train, self.test = (self._file(f"smokers/{file}", _PRACMLN) for file in files)
-        self.program = _text(program)
+        self.program = read_text(program)
 
 
 class ExpressGNN(Dataset):
@@ -58,16 +58,12 @@ class ExpressGNN(Dataset):
         super().__init__(root)
         self.name = self._choose(name, self.names)
         self.split = self._choose(split, self.splits[self.name], "split")
-        self.program = "\n".join(_text(self._part(part)) for part in ("predicates", "rules"))
+        self.program = "\n".join(read_text(self._part(part)) for part in ("predicates", "rules"))
         self.evidence = self._part("facts")
-        lines = filter(None, map(str.strip, read_lines(self._part("queries"), "utf-8")))
+        lines = filter(None, map(str.strip, read_text(self._part("queries")).split("\n")))
         self.labels = {Fact.parse(line.lstrip("!")): not line.startswith("!") for line in lines}
         self.query = sorted({fact.relation for fact in self.labels})
 
     def _part(self, part: str) -> Path:
         file = f"{self.name}/{self.split}/{part}"
         return self._file(file, f"{_EXPRESS_GNN}/{file}")
-
-
-def _text(path: Path) -> str:
-    return "".join(read_lines(path, "utf-8"))

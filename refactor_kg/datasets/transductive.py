@@ -6,7 +6,7 @@ from refactor_kg.datasets.dataset import SPLITS, Dataset
 from refactor_kg.errors import InputError
 from refactor_kg.facts.names import quote
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
-from refactor_kg.io.files import read_lines
+from refactor_kg.io.files import read_text
 
 _CONVE = "TimDettmers/ConvE"
 _ARCHIVES = {
@@ -126,6 +126,6 @@ class Descriptions(Dataset):
     def __init__(self, root: str | os.PathLike[str], name: str) -> None:
         super().__init__(root)
         self.name = self._choose(name, self.names)
-        lines = read_lines(self._file(f"{self.name}.tsv", _DESCRIPTIONS[self.name]), "utf-8")
+        lines = read_text(self._file(f"{self.name}.tsv", _DESCRIPTIONS[self.name])).split("\n")
         rows = (line.strip().partition("\t") for line in lines)
         self.texts = {entity: text for entity, _, text in rows if entity}

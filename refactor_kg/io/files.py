@@ -6,7 +6,6 @@ import lzma
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 
@@ -62,10 +61,8 @@ def unpacked(path: Path) -> tuple[str, bytes]:
         raise InputError(f"{path}: can't read the file: {cause}.") from None
 
 
-def read_lines(path: Path, encoding: str) -> Iterator[str]:
-    content = plain_text(read_content(path), path, encoding).encode()
-    # Lines are read from UTF-8 bytes, because StringIO would hold four bytes per character.
-    return io.TextIOWrapper(io.BytesIO(content), "utf-8")
+def read_text(path: Path, encoding: str = "utf-8") -> str:
+    return plain_text(read_content(path), path, encoding)
 
 
 def plain_text(content: bytes, path: Path, encoding: str) -> str:
@@ -74,17 +71,14 @@ def plain_text(content: bytes, path: Path, encoding: str) -> str:
     if "\0" in text:
         cause = f"a NUL character, so the file is damaged or isn't {encoding.upper()} text"
         raise _not_text(path, text[: text.index("\0")], cause)
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def decoded(content: bytes, path: Path, encoding: str) -> str:
     """A byte order mark overrules the encoding."""
     try:
-        codec = codecs.lookup(encoding)
-        if codec.name.startswith("utf-32"):  # Its mark starts like UTF-16's.
-            return content.decode(encoding)
-        b"  ".decode(encoding)  # Refuses codecs such as "hex".
-        return webencodings.decode(content, webencodings.Encoding(encoding, codec), "strict")[0]
+        codec = webencodings.Encoding(encoding, codecs.lookup(encoding))
+        return webencodings.decode(content, codec, "strict")[0]
     except UnicodeDecodeError as error:
         before = error.object[: error.start].decode(error.encoding, "replace")
         raise _not_text(path, before, f"these bytes aren't {encoding.upper()} text") from None

@@ -4,13 +4,12 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from numbers import Integral
-from pathlib import Path
 
 from refactor_kg.errors import InputError
 from refactor_kg.facts import FactLike
 from refactor_kg.facts.names import as_names, quote
 from refactor_kg.graph import KnowledgeGraph
-from refactor_kg.io.files import as_path, read_lines
+from refactor_kg.io.files import as_path, read_text
 from refactor_kg.logic.grounding.network import GroundNetwork
 from refactor_kg.logic.syntax.db_text import parse_evidence
 from refactor_kg.logic.syntax.evidence import Evidence, graph_evidence
@@ -22,10 +21,6 @@ type Query = str | Iterable[str]
 
 _TABLES = (".tsv", ".csv", ".jsonl", ".ndjson", ".parquet", ".nt", ".ttl")
 _MARKED = re.compile(r"\s*(?:[!?]|(?:0?\.\d+|[01](?:\.0*)?)\s)")
-
-
-def read_text(path: Path, encoding: str) -> str:
-    return "".join(read_lines(path, encoding))
 
 
 def as_evidence(database: Database, program: Program, encoding: str) -> Evidence:

@@ -14,7 +14,7 @@ from refactor_kg.errors import InputError
 from refactor_kg.explain import Explanation
 from refactor_kg.facts import FactLike
 from refactor_kg.facts.names import quote
-from refactor_kg.io.files import as_path
+from refactor_kg.io.files import as_path, read_text
 from refactor_kg.io.outputs import NETWORK
 from refactor_kg.logic import Formula
 from refactor_kg.logic.grounding.atoms import Numbering
@@ -34,7 +34,6 @@ from refactor_kg.tasks.markov_logic.inputs import (
     as_evidence,
     as_open_query,
     as_query,
-    read_text,
 )
 from refactor_kg.tasks.markov_logic.results import as_explanation, as_frame
 from refactor_kg.tasks.markov_logic.solving import solve, weighted_network
