@@ -12,10 +12,11 @@ from refactor_kg.graph.editing import EditableGraph
 from refactor_kg.graph.interchange import hetero, pyg
 from refactor_kg.graph.interchange import pykeen as triples_factory
 from refactor_kg.graph.interchange.to_hetero import to_hetero
+from refactor_kg.graph.labels import labelled
 from refactor_kg.graph.named_facts import label_columns, named_columns
-from refactor_kg.tables.descriptions import Descriptions
 from refactor_kg.tables.fact_schema import FactSchema
 from refactor_kg.tables.facts import facts_in
+from refactor_kg.tables.labels_and_types import LabelsAndTypes
 from refactor_kg.tables.schema import Options
 
 if TYPE_CHECKING:
@@ -78,12 +79,12 @@ class KnowledgeGraph(EditableGraph):
         """
         from refactor_kg.tables.frames import frame_table
 
-        options, described = Options(skip_bad_rows=skip_bad_rows, truth=truth), Descriptions()
+        options, described = Options(skip_bad_rows=skip_bad_rows, truth=truth), LabelsAndTypes()
         parts = [facts_in(frame_table(frame, FactSchema.of(layout, columns), options))]
-        graph = cls.from_ids(*number_facts(described.add_facts(parts, options.known)))
-        graph = graph.with_entities(entities)
-        described.add_listed_nodes(parts, graph.entities)
-        return described.given_to(graph)
+        facts = number_facts(described.add_facts(parts, options.known))
+        facts = facts._replace(entities=facts.entities.extended(entities))
+        described.add_listed_nodes(parts, facts.entities)
+        return cls.from_ids(*labelled(facts, described))
 
     @classmethod
     def from_table(

@@ -1,4 +1,4 @@
-"""Labels and types from a user's mappings."""
+"""Labels and types from a user's mappings and tables."""
 
 import sys
 from collections.abc import Mapping
@@ -7,7 +7,14 @@ from typing import Any
 
 from refactor_kg.errors import InputError
 from refactor_kg.facts.names import as_name, clean, quote
+from refactor_kg.facts.numbering import NumberedFacts
 from refactor_kg.facts.vocabulary import Vocabulary
+from refactor_kg.tables.labels_and_types import LabelsAndTypes
+
+
+def labelled(facts: NumberedFacts, found: LabelsAndTypes) -> NumberedFacts:
+    names = with_labels(facts.entities, facts.relations, found.labels, found.relation_labels)
+    return facts._replace(entities=with_types(names[0], found.types), relations=names[1])
 
 
 def with_labels(

@@ -27,7 +27,7 @@ from refactor_kg.facts.rows import NumberedRow, Rows
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
 from refactor_kg.io.files import decoded
 from refactor_kg.io.sources import InputFile
-from refactor_kg.tables.descriptions import Descriptions
+from refactor_kg.tables.labels_and_types import LabelsAndTypes
 
 with needs_extra("rdf", "pyoxigraph", "RDF"):
     import pyoxigraph as ox
@@ -46,7 +46,7 @@ _HEX_LABEL = re.compile(r"_:[0-9a-f]+")  # What the parser draws at random for `
 
 
 def read_rdf(
-    file: InputFile, encoding: str, literals: bool, shared_blanks: bool, described: Descriptions
+    file: InputFile, encoding: str, literals: bool, shared_blanks: bool, described: LabelsAndTypes
 ) -> Rows:
     """The facts. What `rdfs:label` and `rdf:type` say goes into `described` too."""
     text, source = decoded(file.content, file.path, encoding), str(file.path)

@@ -9,12 +9,13 @@ from refactor_kg.errors import InputError
 from refactor_kg.facts.numbering import number_facts
 from refactor_kg.facts.rows import Rows
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
+from refactor_kg.graph.labels import labelled
 from refactor_kg.io.files import PARQUET, RDF
 from refactor_kg.io.sources import InputFile, read_tables
 from refactor_kg.io.writing import without_apostrophe
-from refactor_kg.tables.descriptions import NODES, Descriptions
 from refactor_kg.tables.fact_schema import FactSchema
 from refactor_kg.tables.facts import FactColumns, facts_in
+from refactor_kg.tables.labels_and_types import NODES, LabelsAndTypes
 from refactor_kg.tables.schema import Known, Options
 
 
@@ -74,7 +75,7 @@ def read_facts(
     schema = FactSchema.of(layout, columns)
     options = Options(header, sep, encoding, quoted, skip_bad_rows, names, truth)
     parts: list[FactColumns] = []
-    described = Descriptions()
+    described = LabelsAndTypes()
     for path in paths:
         file = InputFile.at(path)
         if file.suffix in RDF:
@@ -91,30 +92,29 @@ def read_facts(
         if known is None and not parts and len(paths) > 1:
             options = replace(options, known=_names_in(found[0].rows))
         parts += found if known is None else [_as_written(part, names) for part in found]
-    graph = KnowledgeGraph.from_ids(*number_facts(described.add_facts(parts, names)))
-    described.add_listed_nodes(parts, graph.entities)
-    for source, wanted in ((entities, graph.entities), (relations, graph.relations)):
-        if source is not None:
-            of_relations = wanted is graph.relations
-            _describe(
-                source,
-                Known(wanted),
-                Options(None, None, encoding, quoted),
-                described,
-                of_relations,
-            )
-    return described.given_to(graph)
+    facts = number_facts(described.add_facts(parts, names))
+    described.add_listed_nodes(parts, facts.entities)
+    of_tables = Options(encoding=encoding, quoted=quoted)
+    if entities is not None:
+        _describe(entities, Known(facts.entities), of_tables, described)
+    if relations is not None:
+        _describe(relations, Known(facts.relations), of_tables, described, of_relations=True)
+    return KnowledgeGraph.from_ids(*labelled(facts, described))
 
 
 def read_labels(path: os.PathLike[str], graph: KnowledgeGraph, encoding: str) -> dict[str, str]:
     """From one table for both entities and relations."""
-    described = Descriptions()
+    described = LabelsAndTypes()
     _describe(path, Known(graph.entities, graph.relations), Options(encoding=encoding), described)
     return described.labels
 
 
 def _describe(
-    source: Any, names: Known, options: Options, described: Descriptions, of_relations: bool = False
+    source: Any,
+    names: Known,
+    options: Options,
+    described: LabelsAndTypes,
+    of_relations: bool = False,
 ) -> None:
     tables = read_tables(source, NODES, replace(options, known=names))
     if not sum(described.add_nodes(table, names, of_relations) for table in tables):

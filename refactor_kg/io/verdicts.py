@@ -29,7 +29,7 @@ def read_verdicts(
     The column `fact` is read if it is there, since a spreadsheet changes nothing in it.
     """
     options = options or Options(known=Known(graph.entities, graph.relations))
-    entities, relations = _Names(graph.entities), _Names(graph.relations)
+    entities, relations = _SavedNames(graph.entities), _SavedNames(graph.relations)
     found: dict[Fact, bool] = {}
     for table in read_tables(source, _SCHEMA, options):
         if not table.form:
@@ -56,7 +56,7 @@ def read_verdicts(
     return [f for f in found if found[f]], [f for f in found if not found[f]]
 
 
-class _Names:
+class _SavedNames:
     """Finds the name that a cell held before a spreadsheet saved it."""
 
     def __init__(self, names: Vocabulary) -> None:

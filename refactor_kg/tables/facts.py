@@ -12,7 +12,7 @@ from refactor_kg.facts.interning import EMPTY
 from refactor_kg.facts.names import quote
 from refactor_kg.facts.numbering import PLAIN_RELATION
 from refactor_kg.facts.rows import NumberedRow, Rows
-from refactor_kg.tables.doubt import NUMBER, TOTALS, WIDE_TABLE, are_totals, check_column_order
+from refactor_kg.tables.ambiguity import NUMBER, TOTALS, WIDE_TABLE, are_totals, check_column_order
 from refactor_kg.tables.fact_schema import EDGE, NUMBERED, RELATION_FIRST, TEXT, TRIPLE
 from refactor_kg.tables.table import NO_COLUMN, QUOTE_IT, Table
 from refactor_kg.tables.words import columns_of, key_of, meanings

@@ -11,7 +11,7 @@ from torch import Tensor
 from refactor_kg.errors import InputError, Remedy
 from refactor_kg.facts.names import quote
 from refactor_kg.facts.rows import Rows
-from refactor_kg.tables.doubt import check_first_row, doubtful_header
+from refactor_kg.tables.ambiguity import check_first_row, doubtful_header
 from refactor_kg.tables.schema import Options, Schema, tier_of
 from refactor_kg.tables.table import QUOTE_IT, Table
 from refactor_kg.tables.words import key_of, meanings

@@ -11,7 +11,7 @@ import pandas as pd
 from refactor_kg.errors import InputError
 from refactor_kg.facts.names import as_name, clean, quote
 from refactor_kg.facts.rows import NumberedRow, Rows
-from refactor_kg.tables.doubt import TOTALS, are_totals
+from refactor_kg.tables.ambiguity import TOTALS, are_totals
 from refactor_kg.tables.frames import COLLECTIONS, FRAME_ROW, check_frame, column_texts
 
 _IDENTIFIER_LABEL = re.compile(r"(?i:(^|[\W_])(id|key|ref|code|zip|postcode|sku)s?)$|[a-z]I[dD]$")

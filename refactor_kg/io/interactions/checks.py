@@ -9,7 +9,7 @@ from refactor_kg.errors import InputError, Remedy, UnknownNameError
 from refactor_kg.facts.names import quote_some
 from refactor_kg.facts.vocabulary import Vocabulary
 from refactor_kg.io.interactions.reading import PAIRS, Interactions
-from refactor_kg.tables.doubt import doubtful_header, stand_alone
+from refactor_kg.tables.ambiguity import doubtful_header, stand_alone
 
 _SWAPPED_RATIO, _FEWEST_MATCHES = 3, 3  # Ids of users may equal entities' by chance.
 
@@ -52,15 +52,15 @@ def check_header(pairs: Interactions, is_in_graph: Tensor) -> None:
         raise doubtful_header(rows, PAIRS.row, hint=hint)
 
 
-def warn_of_strangers(items: Vocabulary, taken: Vocabulary, entities: Vocabulary) -> None:
+def warn_of_unknown_items(items: Vocabulary, taken: Vocabulary, entities: Vocabulary) -> None:
     """A listed item that nothing is known about is allowed, but is more likely a typing error."""
-    strangers = items.names(((taken.ids(items) < 0) & (entities.ids(items) < 0)).nonzero()[:, 0])
+    unknown = items.names(((taken.ids(items) < 0) & (entities.ids(items) < 0)).nonzero()[:, 0])
     try:
-        if strangers:
-            taken.extended(entities).index(strangers[0])
+        if unknown:
+            taken.extended(entities).index(unknown[0])
     except UnknownNameError as error:
         warnings.warn(
             f"{error} Listed items that are in neither the graph nor the interactions are kept, "
-            f"but no path leads to them: {quote_some(strangers)}.",
+            f"but no path leads to them: {quote_some(unknown)}.",
             stacklevel=4,
         )

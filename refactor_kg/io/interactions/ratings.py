@@ -59,7 +59,7 @@ def counted_rows(pairs: Rows, columns: Sequence[FurtherColumn], keep: str | None
         refuse_verdicts(pairs, columns)
     if keep is None or keep == ALL or not len(pairs):
         return pairs
-    condition = _Condition.parse(keep)
+    condition = _RowFilter.parse(keep)
     column = condition.column_among(columns)
     cells = column.cells(1)
     outcomes = list(map(cache(condition.holds), cells))
@@ -134,13 +134,13 @@ def _value(cell: str) -> float | str | None:
 
 
 @dataclass(frozen=True)
-class _Condition:
+class _RowFilter:
     column: str
     sign: str
     values: tuple[float | str | None, ...]
 
     @classmethod
-    def parse(cls, text: object) -> _Condition:
+    def parse(cls, text: object) -> _RowFilter:
         if isinstance(text, str) and (match := _CONDITION.fullmatch(text)):
             column, sign, right = match.groups()
             values = tuple(map(_value, [right] if sign in _ORDERS else right.split(",")))

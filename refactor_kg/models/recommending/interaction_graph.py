@@ -12,7 +12,7 @@ from refactor_kg.facts.numbering import renumber, without_duplicates
 from refactor_kg.facts.vocabulary import Vocabulary
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
 from refactor_kg.graph.renaming import names_for_labels, renamed_vocabulary
-from refactor_kg.io.interactions.checks import check_header, check_sides, warn_of_strangers
+from refactor_kg.io.interactions.checks import check_header, check_sides, warn_of_unknown_items
 from refactor_kg.io.interactions.reading import Interactions
 
 HAS = 0  # The relation from a user to an item.
@@ -52,7 +52,7 @@ class InteractionGraph(KnowledgeGraph):
         catalogue = taken.extended(_like_items(graph, taken) if items is None else items)
         things = catalogue.extended(graph.entities)
         if graph.num_facts and items is not None:
-            warn_of_strangers(catalogue, taken, graph.entities)
+            warn_of_unknown_items(catalogue, taken, graph.entities)
         warn_of_lookalikes(users, "user")
         has_facts = things.ids(graph.entities)
         warn_of_lookalikes(things if len(things) > len(has_facts) else (), "item")

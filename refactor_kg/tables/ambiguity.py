@@ -1,4 +1,4 @@
-"""The rule for doubt: a first row or a column order that may be wrong is refused."""
+"""Refusing a first row, a last row or an order of columns that may have been misread."""
 
 import re
 from collections.abc import Sequence

@@ -5,7 +5,6 @@ import warnings
 from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import torch
 
@@ -25,24 +24,17 @@ _TAGGED_TEXT = re.compile(r"'((?:[^'\\]|\\.)+)'@[a-z]{2,3}(-\w+)*(\|.*)?")  # KG
 
 
 @dataclass
-class Descriptions:
+class LabelsAndTypes:
     labels: dict[str, str] = field(default_factory=dict)
     types: dict[str, str] = field(default_factory=dict)
     relation_labels: dict[str, str] = field(default_factory=dict)
 
-    def given_to[Graph](self, graph: Graph) -> Graph:
-        described: Any = graph
-        if self.labels or self.relation_labels:
-            labels, relations = map(_without_language, (self.labels, self.relation_labels))
-            described = described.with_labels(labels, relations=relations)
-        return described.with_types(self.types) if self.types else described
-
     def add_facts(self, parts: Sequence[FactColumns], known: Known) -> list[Rows]:
         """Each part's facts. If ids restart in each type, they become names such as "drug:7"."""
-        mentions = [_Mentions.of(part) for part in parts]
+        described = [_DescribedEntities.of(part) for part in parts]
         types: dict[str, str] = {}
         restart, mixed = False, dict[str, None]()
-        for found in filter(None, mentions):
+        for found in filter(None, described):
             for name, kind, qualified in found.entities:
                 differs = bool(name and kind) and types.setdefault(name, kind) != kind
                 if qualified != name:
@@ -55,8 +47,8 @@ class Descriptions:
             )
             warnings.warn(InputWarning(message), stacklevel=3)
         return [
-            (self._add_mentions(part.rows, found, restart) if found else part.rows).trimmed()
-            for part, found in zip(parts, mentions, strict=True)
+            (self._add_entities(part.rows, found, restart) if found else part.rows).trimmed()
+            for part, found in zip(parts, described, strict=True)
         ]
 
     def add_listed_nodes(self, parts: Sequence[FactColumns], entities: Container[str]) -> None:
@@ -86,12 +78,14 @@ class Descriptions:
                 )
             text, kind_name, _ = alike[0]
             if text:
-                (self.relation_labels if of_relations else self.labels)[name] = text
+                (self.relation_labels if of_relations else self.labels)[name] = _without_language(
+                    text
+                )
             if kind_name and not of_relations:
                 self.types[name] = kind_name
         return sum(any(found_rows[0][:2]) for found_rows in rows.values())
 
-    def _add_mentions(self, rows: Rows, found: _Mentions, restart: bool) -> Rows:
+    def _add_entities(self, rows: Rows, found: _DescribedEntities, restart: bool) -> Rows:
         names = [qualified if restart else name for name, _, qualified in found.entities]
         for name, (_, kind, _), label in zip(names, found.entities, found.labels, strict=True):
             if name and kind:
@@ -106,7 +100,7 @@ class Descriptions:
 
 
 @dataclass(frozen=True)
-class _Mentions:
+class _DescribedEntities:
     """The distinct entities of a table's facts, with what the columns beside them say."""
 
     entities: list[tuple[str, str, str]]  # The id, its type, and its name if ids restart.
@@ -115,7 +109,7 @@ class _Mentions:
     relation_labels: dict[str, str]
 
     @classmethod
-    def of(cls, part: FactColumns) -> _Mentions | None:
+    def of(cls, part: FactColumns) -> _DescribedEntities | None:
         if not part.table:
             return None
         table, rows, header = part.table.lenient(), part.rows, part.table.header
@@ -146,27 +140,27 @@ class _Mentions:
                 may_restart = name and (space or (scope and name.isdecimal()))
                 scope = space or scope
                 entities.append((name, scope, f"{scope}:{name}" if may_restart else name))
-            labels += _first_texts(inverse, label, said.texts, len(pairs))
+            labels += _first_labels(inverse, label, said.texts, len(pairs))
         said = table.pick([relation_label])
-        texts = _first_texts(rows.column(0), said.code, said.texts, len(rows.texts))
+        texts = _first_labels(rows.column(0), said.code, said.texts, len(rows.texts))
         named = {name: text for name, text in zip(rows.texts, texts, strict=True) if text}
         return cls(entities, labels, torch.stack(index, 1), named)
 
 
-def _without_language(labels: dict[str, str]) -> dict[str, str]:
-    return {
-        name: re.sub(r"\\(.)", r"\1", found[1]) if (found := _TAGGED_TEXT.fullmatch(text)) else text
-        for name, text in labels.items()
-    }
+def _without_language(label: str) -> str:
+    found = _TAGGED_TEXT.fullmatch(label)
+    return re.sub(r"\\(.)", r"\1", found[1]) if found else label
 
 
-def _first_texts(group: torch.Tensor, code: torch.Tensor, texts: list[str], size: int) -> list[str]:
-    """One text for each group, which is empty only if all of the group's are."""
+def _first_labels(
+    group: torch.Tensor, code: torch.Tensor, texts: list[str], size: int
+) -> list[str]:
+    """One label for each group, which is empty only if all of the group's are."""
     filled = code != EMPTY
     first = code.new_zeros(size).scatter_reduce(
         0, group[filled], code[filled], "amin", include_self=False
     )
-    return [texts[index] for index in first.tolist()]
+    return [_without_language(texts[index]) for index in first.tolist()]
 
 
 def _node_columns(table: Table, names: Container[str]) -> tuple[int, int, int]:
