@@ -13,6 +13,7 @@ class Remedy(Enum):
     HEADER = "header=True"
     NO_HEADER = "header=False"
     SKIP_BAD_ROWS = "skip_bad_rows=True"
+    NA_VALUES = "na_values="
     LISTS = "lists=True"
     SEP = "sep="
     ENCODING = "encoding="

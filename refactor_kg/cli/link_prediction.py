@@ -10,7 +10,12 @@ from typer import Argument, Option
 
 import refactor_kg as rk
 from refactor_kg.cli import options, output
-from refactor_kg.cli.overwriting import check_distinct, check_is_no_input, check_output
+from refactor_kg.cli.overwriting import (
+    check_distinct,
+    check_is_no_input,
+    check_keeps_source,
+    check_output,
+)
 from refactor_kg.cli.settings import configured_method
 from refactor_kg.default_methods import DEFAULT_METHOD, DEFAULT_MISSING
 from refactor_kg.errors import InputError
@@ -79,6 +84,7 @@ def transfer(
     files: options.FileFormat,
 ) -> None:
     """Move a model to another graph, whose entities may all be new."""
+    check_keeps_source(model_path, source, overwrite)
     if checkpoint:
         check_is_no_input(checkpoint, [source])
     with _training(model_path, [*facts, *files.tables], checkpoint, overwrite) as (is_first, kept):

@@ -30,7 +30,7 @@ ModelOutput = Annotated[Path, Option("--output", "-o", help="The model file to w
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Details = Annotated[bool, Option("--details", help="List every term of the score.")]
 Overwrite = Annotated[
-    bool, Option("--overwrite", help="Let an output replace any file that is no input.")
+    bool, Option("--overwrite", help="Let an output replace any file but the data that is read.")
 ]
 MaxMinutes = Annotated[float | None, Option(help="Stop training by then.")]
 Device = Annotated[str, Option(help="Where to compute.")]
@@ -54,6 +54,9 @@ Header = Annotated[
 SkipBadRows = Annotated[
     bool, Option("--skip-bad-rows", help="Leave out rows with a missing cell, and say which.")
 ]
+NaValues = Annotated[
+    str | None, Option(help='The cells that mark a missing value, such as NA,NULL; "" for none.')
+]
 Entities = Annotated[Path | None, Option(help="A table of the entities' ids, labels and types.")]
 Relations = Annotated[Path | None, Option(help="A table of the relations' ids and labels.")]
 Literals = Annotated[bool, Option(help="Whether RDF's literals become entities.")]
@@ -70,6 +73,7 @@ class FileFormat:
     quoted: Quoted = None
     header: Header = None
     skip_bad_rows: SkipBadRows = False
+    na_values: NaValues = None
     entities: Entities = None
     relations: Relations = None
     literals: Literals = True
@@ -130,25 +134,27 @@ class FileFormat:
     def table_options(self) -> Options:
         from refactor_kg.tables.schema import Options
 
-        return Options(self.header, self.separator, self.encoding, self.quoted, self.skip_bad_rows)
-
-    @property
-    def separator(self) -> str | None:
-        """A tab is hard to type, so `\\t` stands for it."""
-        return "\t" if self.sep == "\\t" else self.sep
+        return Options(**self._cell_options())
 
     def _options(self) -> dict[str, Any]:
-        columns: Any = self.columns and [name.strip() for name in self.columns.split(",")]
+        columns: Any = _listed(self.columns)
         if columns and all(name.isdecimal() for name in columns):
             columns = [int(name) for name in columns]
+        return {"columns": columns, **self._cell_options()}
+
+    def _cell_options(self) -> dict[str, Any]:
         return {
-            "columns": columns,
-            "sep": self.separator,
+            "sep": "\t" if self.sep == "\\t" else self.sep,  # A tab is hard to type.
             "encoding": self.encoding,
             "quoted": self.quoted,
             "header": self.header,
             "skip_bad_rows": self.skip_bad_rows,
+            "na_values": _listed(self.na_values),
         }
+
+
+def _listed(text: str | None) -> list[str] | None:
+    return None if text is None else [item.strip() for item in text.split(",") if text]
 
 
 def load_predictor(path: Path, device: str = "cpu") -> LinkPredictor:

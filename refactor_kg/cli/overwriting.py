@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, Remedy
 
 if TYPE_CHECKING:
     from refactor_kg.io.outputs import OutputKind
@@ -23,6 +23,16 @@ def check_is_no_input(path: Path, inputs: Iterable[Path | None]) -> None:
     existing = (other for other in inputs if other and other.exists())
     if path.exists() and any(map(path.samefile, existing)):
         raise InputError(f"{path} is an input too, and would be lost. Choose another output.")
+
+
+def check_keeps_source(path: Path | None, source: Path, overwrite: bool) -> None:
+    """A model is changed in place only on request."""
+    if path and not overwrite and path.exists() and source.exists() and path.samefile(source):
+        raise InputError(
+            f"{path} is an input too, and would be lost. Choose another output, or pass "
+            "overwrite=True.",
+            Remedy.OVERWRITE,
+        )
 
 
 def check_distinct(*outputs: Path | None) -> None:

@@ -20,6 +20,7 @@ _FLAGS = {
     Remedy.HEADER: ("header", "--header"),
     Remedy.NO_HEADER: ("header", "--no-header"),
     Remedy.SKIP_BAD_ROWS: ("skip_bad_rows", "--skip-bad-rows"),
+    Remedy.NA_VALUES: ("na_values", '--na-values "A,B,..."'),
     Remedy.LISTS: ("lists", "--lists"),
     Remedy.SEP: ("sep", "--sep CHARACTER"),
     Remedy.ENCODING: ("encoding", "--encoding NAME"),

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from refactor_kg.cli import options, output
-from refactor_kg.cli.overwriting import check_distinct, check_output
+from refactor_kg.cli.overwriting import check_distinct, check_keeps_source, check_output
 from refactor_kg.errors import InputError
 
 logger = logging.getLogger("refactor_kg")
@@ -66,6 +66,7 @@ def rules(
     if bool(add or remove) != bool(save):
         raise InputError("--add and --remove go with --save, which names the changed model's file.")
     check_distinct(save, mln, report.path)
+    check_keeps_source(save, source, report.overwrite)
     check_output(save, output_kind(LINK_PREDICTOR), [], report.overwrite)
     check_output(mln, NETWORK.kind, [source], report.overwrite)
     report.check([source])

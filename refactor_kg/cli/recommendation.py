@@ -24,7 +24,7 @@ logger = logging.getLogger("refactor_kg")
 _TABLES = ".tsv", ".csv", ".txt", ".jsonl", ".gz"
 _REPEAT_HAS = "Each item needs its own --has."
 _CATALOGUE = "For a catalogue with a row per item, name the items' column with --graph-key."
-_CATALOGUE_FLAGS = flags_for("encoding", "quoted", "skip_bad_rows")
+_CATALOGUE_FLAGS = flags_for("encoding", "quoted", "skip_bad_rows", "na_values")
 _CATALOGUE_FLAGS |= {Remedy.SEP: "--graph-sep CHARACTER"}
 _GRAPH_FLAGS = _CATALOGUE_FLAGS | {
     Remedy.HEADER: "--graph-header",
@@ -86,6 +86,7 @@ def recommend(
     relations: options.Relations = None,
     literals: options.Literals = True,
     skip_bad_rows: options.SkipBadRows = False,
+    na_values: options.NaValues = None,
     encoding: options.Encoding = "utf-8",
     quoted: options.Quoted = None,
     *,
@@ -109,16 +110,16 @@ def recommend(
     check_output(save, model_file.output_kind(model_file.RECOMMENDER), inputs, report.overwrite)
     report.check(inputs)
     shared = options.FileFormat(
-        "triples",
-        columns,
-        sep,
-        encoding,
-        quoted,
-        header,
-        skip_bad_rows,
-        entities,
-        relations,
-        literals,
+        columns=columns,
+        sep=sep,
+        encoding=encoding,
+        quoted=quoted,
+        header=header,
+        skip_bad_rows=skip_bad_rows,
+        na_values=na_values,
+        entities=entities,
+        relations=relations,
+        literals=literals,
     )
     if any(shared.tables) and (graph_key or not graph):
         raise InputError("--entities and --relations go with --graph, and without --graph-key.")

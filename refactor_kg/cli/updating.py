@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from refactor_kg.cli import options, output
-from refactor_kg.cli.overwriting import check_output
+from refactor_kg.cli.overwriting import check_keeps_source, check_output
 from refactor_kg.errors import InputError
 
 Paths = list[Path] | None
@@ -42,6 +42,7 @@ def update(
         )
     if not add:
         files.refuse_tables(source)
+    check_keeps_source(model_path, source, overwrite)
     check_output(model_path, output_kind(LINK_PREDICTOR), [*inputs, *files.tables], overwrite)
     model = options.load_predictor(source, device)
     nothing = KnowledgeGraph.from_facts([])

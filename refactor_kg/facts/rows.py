@@ -2,11 +2,10 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count, islice
-from typing import NamedTuple
+from itertools import count
 
 import numpy as np
 import torch
@@ -15,33 +14,11 @@ from torch import Tensor
 
 from refactor_kg.errors import InputError, Remedy
 from refactor_kg.facts.fact_table import common_arity, expand_ranges, offsets
-from refactor_kg.facts.interning import EMPTY, Interner
 from refactor_kg.facts.names import clean, quote
 
-BATCH_ROWS = 1024  # Few enough to stay in the processor's cache.
+EMPTY = 0  # The code of an empty cell.
 
-NumberedRow = tuple[int, Sequence[str]]
-
-
-class Batch(NamedTuple):
-    """Some rows' numbers and widths, and all their cells in one list."""
-
-    numbers: list[int]
-    widths: list[int]
-    cells: list[str]
-
-    @classmethod
-    def of(cls, numbered_rows: Iterable[NumberedRow]) -> Iterator[Batch]:
-        remaining = iter(numbered_rows)
-        while True:
-            batch = cls([], [], [])
-            for number, row in islice(remaining, BATCH_ROWS):
-                batch.numbers.append(number)
-                batch.widths.append(len(row))
-                batch.cells.extend(row)
-            if not batch.numbers:
-                return
-            yield batch
+type NumberedRow = tuple[int, Sequence[str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,17 +33,13 @@ class Rows:
 
     @classmethod
     def collect(cls, numbered_rows: Iterable[NumberedRow], place: str) -> Rows:
-        return cls.from_batches(Batch.of(numbered_rows), place)
-
-    @classmethod
-    def from_batches(cls, batches: Iterable[Batch], place: str) -> Rows:
-        interner = Interner()
-        codes, widths, numbers = array("q"), array("q"), array("q")
-        for batch in batches:
-            codes.frombytes(interner.encode(batch.cells).tobytes())
-            widths.fromlist(batch.widths)
-            numbers.fromlist(batch.numbers)
-        raw = cls(interner.texts, _tensor(codes), offsets(_tensor(widths)), _tensor(numbers), place)
+        code_of: dict[str, int] = defaultdict(count(EMPTY + 1).__next__, {"": EMPTY})
+        codes, ptr, numbers = array("q"), array("q", [0]), array("q")
+        for number, cells in numbered_rows:
+            codes.extend(map(code_of.__getitem__, cells))
+            ptr.append(len(codes))
+            numbers.append(number)
+        raw = cls(list(code_of), _tensor(codes), _tensor(ptr), _tensor(numbers), place)
         cleaned = [clean(text) for text in raw.texts]
         return raw if cleaned == raw.texts else raw.with_texts(cleaned)
 
@@ -130,14 +103,27 @@ class Rows:
         return self.keep(torch.zeros_like(self.number).scatter_reduce(0, row, filled_width, "amax"))
 
     def has_empty_cell(self) -> Tensor:
-        empty_cells = _tensor(np.flatnonzero(self.code.numpy() == EMPTY))
-        rows = torch.searchsorted(self.ptr, empty_cells, right=True) - 1
-        return torch.zeros(len(self), dtype=torch.bool).index_fill(0, rows, True)
+        return self._has(EMPTY)
+
+    def rows_with(self, text: str) -> list[int]:
+        """For one of `texts`."""
+        return self._has(self.texts.index(text)).nonzero().flatten().tolist()
+
+    def blanked(self, texts: frozenset[str]) -> Rows:
+        """With empty cells in place of these."""
+        if texts.isdisjoint(self.texts):
+            return self
+        return self.with_texts(["" if text in texts else text for text in self.texts])
 
     def with_texts(self, texts: list[str]) -> Rows:
         """With each text replaced by its counterpart here. Equal ones get one code."""
         distinct, code = factorize(texts)
         return replace(self, texts=distinct, code=code[self.code])
+
+    def _has(self, code: int) -> Tensor:
+        cells = _tensor(np.flatnonzero(self.code.numpy() == code))
+        rows = torch.searchsorted(self.ptr, cells, right=True) - 1
+        return torch.zeros(len(self), dtype=torch.bool).index_fill(0, rows, True)
 
 
 def factorize(texts: Iterable[str]) -> tuple[list[str], Tensor]:

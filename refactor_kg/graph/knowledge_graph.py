@@ -55,6 +55,7 @@ class KnowledgeGraph(EditableGraph):
         entities: Iterable[str] = (),
         skip_bad_rows: bool = False,
         truth: bool | None = True,
+        na_values: Sequence[str] | None = None,
     ) -> KnowledgeGraph:
         """Build a graph from a DataFrame with a fact in each row.
 
@@ -67,6 +68,7 @@ class KnowledgeGraph(EditableGraph):
             skip_bad_rows: True to leave out the rows with a missing cell, with a warning.
             truth: Which rows to read where a column marks facts as true or false: the true ones,
                 the false ones, or with None all of them.
+            na_values: The cells that mark a missing value, as in `read_facts`.
 
         Returns:
             The graph.
@@ -79,7 +81,8 @@ class KnowledgeGraph(EditableGraph):
         """
         from refactor_kg.tables.frames import frame_table
 
-        options, described = Options(skip_bad_rows=skip_bad_rows, truth=truth), LabelsAndTypes()
+        options = Options(skip_bad_rows=skip_bad_rows, truth=truth, na_values=na_values)
+        described = LabelsAndTypes()
         parts = [facts_in(frame_table(frame, FactSchema.of(layout, columns), options))]
         facts = number_facts(described.add_facts(parts, options.known))
         facts = facts._replace(entities=facts.entities.extended(entities))

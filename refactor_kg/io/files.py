@@ -16,7 +16,7 @@ from refactor_kg.facts.names import quote
 
 PARQUET = (".parquet", ".pq")
 RDF = (".nt", ".ttl", ".nq", ".trig")
-JSON = (".jsonl", ".ndjson", ".json")
+JSON = (".jsonl", ".ndjson", ".json", ".cyjs")
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 _DECOMPRESSORS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".xz": "lzma"}

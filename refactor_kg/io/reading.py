@@ -34,6 +34,7 @@ def read_facts(
     shared_blank_nodes: bool = False,
     known: KnowledgeGraph | None = None,
     truth: bool | None = True,
+    na_values: Sequence[str] | None = None,
 ) -> KnowledgeGraph:
     """One graph from delimited text, spreadsheets, JSON, Parquet or RDF, also compressed.
 
@@ -57,6 +58,8 @@ def read_facts(
             names settle doubts about the first row and the order of the columns.
         truth: Which rows to read where a column marks facts as true or false: the true ones,
             the false ones, or with None all of them.
+        na_values: The cells that mark a missing value, such as `["NA"]`, besides a spreadsheet's
+            errors such as `#N/A`. With `[]`, every filled cell is a name.
 
     Returns:
         The distinct facts of all files, with any labels and types.
@@ -73,7 +76,7 @@ def read_facts(
         raise InputError("known must be a KnowledgeGraph.")
     names = Known() if known is None else Known(known.entities, known.relations)
     schema = FactSchema.of(layout, columns)
-    options = Options(header, sep, encoding, quoted, skip_bad_rows, names, truth)
+    options = Options(header, sep, encoding, quoted, skip_bad_rows, names, truth, na_values)
     parts: list[FactColumns] = []
     described = LabelsAndTypes()
     for path in paths:
@@ -94,7 +97,7 @@ def read_facts(
         parts += found if known is None else [_as_written(part, names) for part in found]
     facts = number_facts(described.add_facts(parts, names))
     described.add_listed_nodes(parts, facts.entities)
-    of_tables = Options(encoding=encoding, quoted=quoted)
+    of_tables = Options(encoding=encoding, quoted=quoted, na_values=options.na_values)
     if entities is not None:
         _describe(entities, Known(facts.entities), of_tables, described)
     if relations is not None:

@@ -1,7 +1,7 @@
 """The one reader of tables: from a file in any format, or a DataFrame, to `Table`s."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,8 @@ from refactor_kg.errors import InputError
 from refactor_kg.facts.names import quote_some
 from refactor_kg.facts.rows import Rows
 from refactor_kg.io.files import JSON, PARQUET, RDF, SPREADSHEETS, as_path, plain_text, unpacked
+from refactor_kg.tables.cytoscape import EXPORT_AS_SIF, sif_edges
+from refactor_kg.tables.fact_schema import TRIPLE
 from refactor_kg.tables.grid import find_header, tables_in_grid, top_rows
 from refactor_kg.tables.markdown import inside_fences
 from refactor_kg.tables.schema import Options, Schema
@@ -22,6 +24,7 @@ _UNSUPPORTED = {
     "this form of RDF. Convert it to Turtle": (".n3", ".rdf", ".owl", ".jsonld"),
     "this kind of archive. Unpack it first": (".tar", ".tgz", ".zst", ".7z", ".zip", ".gz"),
     "this graph format. Use networkx and from_networkx": (".graphml", ".gexf", ".gml"),
+    f"this format. {EXPORT_AS_SIF}": (".cys", ".cx", ".cx2", ".xgmml"),
     "a model as data. Check the order of the arguments": (".rkg",),
     "RDF here. Pass a table": RDF,
 }
@@ -53,11 +56,17 @@ class InputFile:
             from refactor_kg.tables.records import tables_in_json
 
             tables = tables_in_json(self._text(options), str(self.path), schema, options)
+        elif self.suffix == ".sif" and TRIPLE in schema.forms:
+            sep = options.sep or ("\t" if b"\t" in self.content else " ")  # As the format says.
+            tables = list(map(sif_edges, self._delimited(schema, replace(options, sep=sep))))
         else:
-            from refactor_kg.tables.delimited import tables_in_text
-
-            tables = tables_in_text(self._text(options), f"{self.path}, line", schema, options)
+            tables = self._delimited(schema, options)
         return list(filter(len, tables))
+
+    def _delimited(self, schema: Schema, options: Options) -> list[Table]:
+        from refactor_kg.tables.delimited import tables_in_text
+
+        return tables_in_text(self._text(options), f"{self.path}, line", schema, options)
 
     def _text(self, options: Options) -> str:
         text = plain_text(self.content, self.path, options.encoding)

@@ -1,6 +1,7 @@
 """Reading a table of suggestions that someone has reviewed in a spreadsheet."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 from refactor_kg.errors import InputError, UnknownNameError
@@ -10,6 +11,7 @@ from refactor_kg.facts.names import quote, quote_some
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
 from refactor_kg.io.sources import read_tables
 from refactor_kg.io.writing import without_apostrophe
+from refactor_kg.tables.cell_words import FALSE, TRUE
 from refactor_kg.tables.schema import Known, Options, Schema
 from refactor_kg.tables.table import located
 
@@ -18,7 +20,7 @@ _SCHEMA = Schema(
     (("fact", "verdict"), ("head", "relation", "tail", "verdict")),
     doubts_first_row=False,
 )
-_ANSWERS = {"yes": True, "no": False}
+_ANSWERS = dict.fromkeys(TRUE, True) | dict.fromkeys(FALSE, False)
 
 
 def read_verdicts(
@@ -28,7 +30,7 @@ def read_verdicts(
 
     The column `fact` is read if it is there, since a spreadsheet changes nothing in it.
     """
-    options = options or Options(known=Known(graph.entities, graph.relations))
+    options = replace(options or Options(), known=Known(graph.entities, graph.relations))
     entities, relations = _SavedNames(graph.entities), _SavedNames(graph.relations)
     found: dict[Fact, bool] = {}
     for table in read_tables(source, _SCHEMA, options):
@@ -37,7 +39,7 @@ def read_verdicts(
                 f"{table.where}: verdicts need a header with the columns fact and verdict, or "
                 "head, relation, tail and verdict."
             )
-        rows = table.pick(table.positions())
+        rows = table.cells.pick(table.positions())
         for row in range(len(rows)):
             *cells, word = rows.cells(row)
             if not word:

@@ -8,15 +8,14 @@ from torch import Tensor
 
 from refactor_kg.errors import InputError, Remedy
 from refactor_kg.facts.fact_table import offsets
-from refactor_kg.facts.interning import EMPTY
 from refactor_kg.facts.names import quote
-from refactor_kg.facts.rows import Rows
+from refactor_kg.facts.rows import EMPTY, Rows
+from refactor_kg.tables.cell_words import NUMBER
 from refactor_kg.tables.schema import Known, Schema
 from refactor_kg.tables.words import companions, key_of, meanings
 
 TOTALS = "looks like a row of totals. Remove it; or, if it isn't one, move it up."
 WIDE_TABLE = "A table with a column for each property goes through KnowledgeGraph.from_table."
-NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 
 _ROWS_TO_TELL, _RARE = 20, 0.01
 _VAGUE_LABEL = re.compile(

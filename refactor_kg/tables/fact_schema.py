@@ -11,6 +11,7 @@ from refactor_kg.errors import InputError
 from refactor_kg.facts.fact import MAX_ARITY
 from refactor_kg.facts.names import quote
 from refactor_kg.facts.rows import Rows
+from refactor_kg.tables.cytoscape import is_edge_table, named_edges
 from refactor_kg.tables.markdown import IN_BRACKETS, is_usual
 from refactor_kg.tables.schema import Form, Schema, tier_of
 from refactor_kg.tables.words import columns_of, folded, meanings
@@ -71,6 +72,13 @@ class FactSchema(Schema):
             body = rows.keep(rows.width.index_fill(0, torch.tensor(0), 0))
             if (body.width == 3).all() and all(map(str.isdecimal, rows.texts[1:])):
                 return body, ("head", "tail", "relation")
+        is_chosen = self.names or self.positions
+        if (
+            len(rows)
+            and is_edge_table(rows.cells(0))
+            and not (is_chosen or self.form_of(rows.cells(0)))
+        ):
+            return named_edges(rows), TRIPLE
         is_list = len(rows) and (rows.width == 1).all() and not self.form_of(rows.cells(0))
         if is_list and is_usual(list(map(WRITTEN_FACT.fullmatch, rows.texts[1:]))):
             return rows.with_texts([text.removesuffix(".") for text in rows.texts]), TEXT

@@ -8,22 +8,16 @@ from torch import Tensor
 
 from refactor_kg.errors import InputError, Remedy
 from refactor_kg.facts.fact import FactLike, fact_names
-from refactor_kg.facts.interning import EMPTY
 from refactor_kg.facts.names import quote
 from refactor_kg.facts.numbering import PLAIN_RELATION
-from refactor_kg.facts.rows import NumberedRow, Rows
-from refactor_kg.tables.ambiguity import NUMBER, TOTALS, WIDE_TABLE, are_totals, check_column_order
+from refactor_kg.facts.rows import EMPTY, NumberedRow, Rows
+from refactor_kg.tables.ambiguity import TOTALS, WIDE_TABLE, are_totals, check_column_order
+from refactor_kg.tables.cell_words import FALSE, NUMBER, TRUE
 from refactor_kg.tables.fact_schema import EDGE, NUMBERED, RELATION_FIRST, TEXT, TRIPLE
 from refactor_kg.tables.table import NO_COLUMN, QUOTE_IT, Table
+from refactor_kg.tables.truth import with_wanted_truth
 from refactor_kg.tables.words import columns_of, key_of, meanings
 
-_YES = {"1", "+1", "1.0", "true", "t", "yes", "y"}
-_NO = {"0", "-1", "−1", "0.0", "-1.0", "false", "f", "no", "n"}
-# Excel saves its truth values in the user's language.
-_YES |= {"wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"}
-_NO |= {"falsch", "faux", "falso", "onwaar"}
-_TRUE, _FALSE = _YES | {"positive", "correct"}, _NO | {"negative", "incorrect"}
-_BLANK = {"", "na", "nan", "none", "null"}
 # What Gephi's and Neo4j's `type` says of a row, which is no relation.
 _KINDS_OF_ROW = {"directed", "undirected", "mutual", "node", "relationship"}
 _OTHER_LAYOUT = 'For a table that is laid out in another way, pass sep=, columns= or layout="nary".'
@@ -36,7 +30,7 @@ class FactColumns:
     rows: Rows  # Shorter facts end in empty cells.
     table: Table | None = None  # Only the rows that are facts.
     positions: Sequence[int] = ()  # The relation's and then the entities'.
-    nodes: Table | None = None  # Some exports list the nodes and the edges in one table.
+    nodes: Table | None = None  # Some exports list the nodes with the edges.
 
 
 def facts_in(table: Table) -> FactColumns:
@@ -45,14 +39,7 @@ def facts_in(table: Table) -> FactColumns:
         table = _with_implied_header(table)
     positions, is_ragged = _positions(table, is_nary)
     table, nodes = _apart_from_nodes(table, positions)
-    if table.header and table.options.truth is not None:
-        table = table.without(_undecided(table, positions), "without a verdict")
-    if table.header and table.options.truth:
-        table = table.without(_marked(table, positions, False), "marked as false")
-    elif table.header and table.options.truth is not None:
-        is_false = _marked(table, positions, False)
-        is_other = ~is_false if is_false.any() else _marked(table, positions, True)
-        table = table.without(is_other, "not marked as false")
+    table = with_wanted_truth(table, positions)
     rows = _picked(table, positions)
     is_bad = _lacks_a_cell(rows, is_ragged)
     if is_bad.any():
@@ -71,7 +58,8 @@ def facts_in(table: Table) -> FactColumns:
             raise InputError(f"{rows.where(last)}: {quote([head, relation, *others])} {TOTALS}")
     if len(rows) and not (table.stated or table.form or is_nary) and positions[0] != NO_COLUMN:
         check_column_order(rows, table.options.known)
-    return FactColumns(rows, table, positions, nodes)
+    table.warn_of_missing_values(rows)
+    return FactColumns(rows, table, positions, nodes or table.nodes)
 
 
 def _with_implied_header(table: Table) -> Table:
@@ -177,7 +165,9 @@ def _unexplained_columns(table: Table, ends: Sequence[int], seen: Container[int]
 def _may_be_relations(values: Sequence[str], stem: str) -> bool:
     words = {value.casefold() for value in values}
     are_weights = all(map(NUMBER.fullmatch, words)) and not all(map(str.isdecimal, words))
-    return not (words <= _KINDS_OF_ROW or are_weights or (stem == "label" and words <= _YES | _NO))
+    return not (
+        words <= _KINDS_OF_ROW or are_weights or (stem == "label" and words <= TRUE | FALSE)
+    )
 
 
 def _apart_from_nodes(table: Table, positions: Sequence[int]) -> tuple[Table, Table | None]:
@@ -186,43 +176,6 @@ def _apart_from_nodes(table: Table, positions: Sequence[int]) -> tuple[Table, Ta
         return table, None
     is_node = (table.pick(positions).code.view(-1, len(positions)) == EMPTY).all(1)
     return table.only(~is_node), table.only(is_node)
-
-
-def _marked(table: Table, positions: Sequence[int], truth: bool) -> Tensor:
-    """The rows that a column calls true, or false."""
-    found = torch.zeros(len(table), dtype=torch.bool)
-    for field, marks, opposites in (
-        [("truth", _TRUE, _FALSE)]
-        if truth
-        else [("negated", _YES | {"not"}, _NO), ("truth", _FALSE | {"not"}, _TRUE)]
-    ):
-        flags = {*marks, *opposites, *_BLANK, "not"}
-        for word, at in columns_of(field, table.header):
-            if at in positions or word.ending:
-                continue
-            column = table.lenient().pick([at])
-            words = [text.casefold() for text in column.texts]
-            is_marked = torch.tensor([word in marks for word in words])[column.code]
-            is_flag = torch.tensor([word in flags for word in words])[column.code]
-            is_number = torch.tensor([bool(NUMBER.fullmatch(text)) for text in words])[column.code]
-            if not word.tier and word.stem != "label":
-                table.cells.refuse(
-                    ~(is_flag | (is_number & (field == "truth"))),  # Truth may come in degrees.
-                    f"is neither true nor false in {quote(table.header[at])}. Correct it, or "
-                    "rename the column if it means something else.",
-                )
-            are_verdicts = is_flag.float().mean() > 0.5 and not (is_number & ~is_flag).any()
-            if word.stem != "label" or are_verdicts:  # Else the labels are captions or classes.
-                found |= is_marked
-    return found
-
-
-def _undecided(table: Table, positions: Sequence[int]) -> Tensor:
-    """The suggestions that a review passed over. If no row has a verdict, there was no review."""
-    for at, label in enumerate(table.header):
-        if key_of(label) == "verdict" and at not in positions and table.lenient().distinct(at):
-            return table.lenient().pick([at]).code == EMPTY
-    return torch.zeros(len(table), dtype=torch.bool)
 
 
 def _check_shifted_relations(rows: Rows, at: int) -> None:

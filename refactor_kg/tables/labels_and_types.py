@@ -9,9 +9,8 @@ from dataclasses import dataclass, field, replace
 import torch
 
 from refactor_kg.errors import InputError, InputWarning
-from refactor_kg.facts.interning import EMPTY
 from refactor_kg.facts.names import quote, quote_some
-from refactor_kg.facts.rows import Rows
+from refactor_kg.facts.rows import EMPTY, Rows
 from refactor_kg.tables.facts import FactColumns
 from refactor_kg.tables.schema import Known, Schema
 from refactor_kg.tables.table import NO_COLUMN, Table
@@ -61,6 +60,7 @@ class LabelsAndTypes:
         table = table.lenient()
         key, label, kind = _node_columns(table, names)
         space = id_space(table.header[key]) if table.header else ""
+        table.warn_of_missing_values(table.pick([label, kind]))
         kinds = table.texts(kind)
         if kind != NO_COLUMN and key_of(table.header[kind]) == "labels":
             kinds = [found[0] if (found := _FIRST_LABEL.search(text)) else "" for text in kinds]

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import groupby
 from typing import Any
@@ -14,6 +15,7 @@ from refactor_kg.facts.names import clean, quote
 from refactor_kg.facts.rows import Rows
 from refactor_kg.tables.frames import cell_text, frame_table
 from refactor_kg.tables.grid import tables_in_grid
+from refactor_kg.tables.labels_and_types import NODES
 from refactor_kg.tables.schema import Options, Schema
 from refactor_kg.tables.table import Table, located
 from refactor_kg.tables.words import columns_of, folded
@@ -26,7 +28,9 @@ _SPACE = re.compile(r"\s*")
 def tables_in_json(text: str, source: str, schema: Schema, options: Options) -> list[Table]:
     """A table for each run of arrays, or of objects whose keys make the same form."""
     records, place = list(_values(text, source)), f"{source}, line"
+    nodes = None
     if len(records) == 1 and (listed := _records_in(records[0][1], schema)) is not None:
+        nodes = _nodes_in(records[0][1], source, options)
         records, place = list(enumerate(listed, 1)), f"{source}, record"
     tables, shapes = [], _shapes(records, place, schema)
     for shape, group in groupby(zip(shapes, records, strict=True), lambda pair: pair[0]):
@@ -36,7 +40,17 @@ def tables_in_json(text: str, source: str, schema: Schema, options: Options) -> 
             tables += tables_in_grid(rows, schema, options)
         else:
             tables.append(frame_table(_frame(run), schema, options, place))
-    return tables
+    return [replace(table, nodes=nodes) for table in tables]
+
+
+def _nodes_in(document: Any, source: str, options: Options) -> Table | None:
+    """Cytoscape's edges have only their nodes' numbers. The names are in a list beside them."""
+    graph = document.get("elements", document) if isinstance(document, dict) else None
+    nodes = graph.get("nodes") if isinstance(graph, dict) else None
+    if not isinstance(nodes, list) or not all(isinstance(node, dict) for node in nodes):
+        return None
+    table = frame_table(_frame(list(enumerate(nodes, 1))), NODES, options, f"{source}, node")
+    return table if table.form and "id" in table.header else None
 
 
 def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

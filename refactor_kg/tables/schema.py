@@ -6,8 +6,9 @@ from numbers import Integral
 from typing import Any, Self
 
 from refactor_kg.errors import InputError
-from refactor_kg.facts.names import as_name, quote
+from refactor_kg.facts.names import as_name, as_names, quote
 from refactor_kg.facts.rows import Rows
+from refactor_kg.tables.cell_words import SURELY_MISSING
 from refactor_kg.tables.words import columns_of, folded
 
 type Form = tuple[str, ...]
@@ -35,6 +36,7 @@ class Options:
     skip_bad_rows: bool = False
     known: Known = field(default_factory=Known)
     truth: bool | None = True
+    na_values: Iterable[str] | None = None
 
     def __post_init__(self) -> None:
         sep = self.sep
@@ -42,6 +44,13 @@ class Options:
             raise InputError(f"sep must be one character, such as '\\t' or ',', not {quote(sep)}.")
         if not isinstance(self.header, bool | None):  # pandas' header=0 means the opposite.
             raise InputError(f"header must be True or False, not {quote(self.header)}.")
+        if self.na_values is not None:
+            object.__setattr__(self, "na_values", as_names(self.na_values))
+
+    @property
+    def missing(self) -> frozenset[str]:
+        """The cells that count as empty."""
+        return frozenset() if self.na_values == [] else SURELY_MISSING.union(self.na_values or ())
 
 
 @dataclass(frozen=True)

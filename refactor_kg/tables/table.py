@@ -12,6 +12,7 @@ from torch import Tensor
 from refactor_kg.errors import InputError, InputWarning, Remedy
 from refactor_kg.facts.names import quote, quote_some
 from refactor_kg.facts.rows import Rows
+from refactor_kg.tables.cell_words import MAYBE_MISSING
 from refactor_kg.tables.schema import Form, Options, Schema
 from refactor_kg.tables.words import columns_of, companions, folded, meanings
 
@@ -40,6 +41,7 @@ class Table:
     where: str  # The header's place, or the first row's.
     schema: Schema
     options: Options
+    nodes: Table | None = None  # Those that a JSON document lists beside these edges.
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -97,7 +99,23 @@ class Table:
         return positions[0]
 
     def pick(self, positions: Sequence[int]) -> Rows:
-        return self.cells.pick(positions)
+        """These columns, with an empty cell for each missing value."""
+        return self.cells.pick(positions).blanked(self.options.missing)
+
+    def warn_of_missing_values(self, names: Rows) -> None:
+        """A name such as NA would join all the rows that have it. In one row it joins nothing."""
+        if self.options.na_values is not None:
+            return
+        for word in sorted(MAYBE_MISSING.intersection(names.texts)):
+            rows = names.rows_with(word)
+            joins = any(names.cells(row) != names.cells(rows[0]) for row in rows)
+            if joins and word not in self.options.known:
+                message = (
+                    f"{names.where(rows[0])} (and {len(rows) - 1:,} more): {quote(word)} is read "
+                    f"as a name. If it marks a missing value, pass na_values={[word]}; if not, "
+                    "na_values=[]."
+                )
+                warnings.warn(InputWarning(message, Remedy.NA_VALUES), stacklevel=2)
 
     def texts(self, position: int, step: int = 1) -> list[str]:
         """A column's cells, or every `step`-th of them."""
@@ -124,7 +142,10 @@ class Table:
         if not is_bad.any():
             return self
         if not self.options.skip_bad_rows:
-            cause = "is too short or has an empty cell. Fill it in, or pass skip_bad_rows=True."
+            cause = (
+                "is too short, or has an empty cell or a missing value. Fill it in, or pass "
+                "skip_bad_rows=True."
+            )
             self.cells.refuse(is_bad, f"{cause} {hint}".strip(), Remedy.SKIP_BAD_ROWS, *remedies)
         return self.without(is_bad, "with a missing cell")
 
@@ -143,7 +164,8 @@ class Table:
         import pandas as pd
 
         if isinstance(frame := getattr(self.cells, "frame", None), pd.DataFrame):
-            return frame
+            missing = self.options.missing
+            return frame.mask(frame.map(lambda cell: isinstance(cell, str) and cell in missing))
         named = [at for at, label in enumerate(self.header) if label]
         columns = zip(*map(self.texts, named), strict=True)
         return pd.DataFrame(columns, columns=[self.header[at] for at in named])

@@ -12,6 +12,7 @@ from refactor_kg.errors import InputError
 from refactor_kg.facts.names import as_name, clean, quote
 from refactor_kg.facts.rows import NumberedRow, Rows
 from refactor_kg.tables.ambiguity import TOTALS, are_totals
+from refactor_kg.tables.cell_words import SURELY_MISSING
 from refactor_kg.tables.frames import COLLECTIONS, FRAME_ROW, check_frame, column_texts
 
 _IDENTIFIER_LABEL = re.compile(r"(?i:(^|[\W_])(id|key|ref|code|zip|postcode|sku)s?)$|[a-z]I[dD]$")
@@ -71,7 +72,7 @@ def _cell_texts(column: pd.Series) -> pd.Series:
         column = column.explode()
     texts = [clean(text) for text in column_texts(column)]
     cells = pd.Series(texts, index=column.index, name=column.name, dtype=object)
-    return cells[cells != ""]
+    return cells[~cells.isin(["", *SURELY_MISSING])]
 
 
 def _likely_measurements(cells: pd.Series, keys: set[str]) -> pd.Series | None:

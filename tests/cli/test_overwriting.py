@@ -124,3 +124,17 @@ def test_the_option_gives_up_no_input_and_no_other_output(line):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert run(line, "--overwrite") == 1
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "transfer rules.rkg facts.tsv -o rules.rkg",
+        "update rules.rkg --add facts.tsv -o ./rules.rkg",
+        "rules rules.rkg --remove x --save rules.rkg",
+    ],
+)
+def test_a_model_is_changed_in_place_only_on_request(line, capsys):
+    assert run(line) == 1
+    assert capsys.readouterr().err.endswith(": --overwrite\n")
+    assert Path("rules.rkg").read_bytes() == (RELEASED / "rules.rkg").read_bytes()

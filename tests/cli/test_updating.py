@@ -115,3 +115,9 @@ def test_similar_prints_what_python_gives(model, capsys):
     names = [row["entity"] for row in json.loads(capsys.readouterr().out)]
     assert names == list(model.similar("007", 3)["entity"]) and len(names) == 3
     assert run("similar", "model.rkg", "nobody") == 1
+
+
+def test_verdicts_are_the_words_that_any_table_takes():
+    Path("r.csv").write_text('fact,verdict\n"s(c1, c0)",TRUE\n"s(c0, c1)",n\n')
+    assert run("update", "model.rkg", "--verdicts", "r.csv", "-o", "model.rkg", "--overwrite") == 0
+    assert list(rk.load("model.rkg").classify(["s(c1, c0)", "s(c0, c1)"])["probability"]) == [1, 0]

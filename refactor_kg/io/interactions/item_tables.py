@@ -19,7 +19,9 @@ def read_catalogue(
     schema = Schema("an item", (("item",),), names=(folded(key),))
     graphs = []
     for table in read_tables(path, schema, options or Options()):
-        frame = _complete(table, table.stated[0]).frame()
+        table = _complete(table, table.stated[0])
+        table.warn_of_missing_values(table.lenient().pick(range(len(table.header))))
+        frame = table.frame()
         with located(str(path)):
             graphs.append(KnowledgeGraph.from_table(frame, table.header[table.stated[0]]))
     if not graphs:

@@ -12,6 +12,7 @@ import torch
 from refactor_kg.errors import InputError, Remedy
 from refactor_kg.facts.names import quote, quote_some
 from refactor_kg.facts.rows import Rows
+from refactor_kg.tables.cell_words import MISSING
 from refactor_kg.tables.words import folded
 
 ALL = "all"
@@ -31,7 +32,6 @@ _FOR = re.compile(
 _AGAINST = re.compile(
     r"(?:dislike|unlike|hate|downvote)[ds]?|(?:thumbs?[ _-]?)?down|neg(?:ative)?|bad|no|n|false|👎"
 )
-_MISSING = ("", "na", "n/a", "nan", "null", "none")
 _CONDITION = re.compile(r"(.+?)(>=|<=|!=|==?|>|<)([^=<>].*)", re.DOTALL)
 _ORDERS: dict[str, Callable[..., bool]] = {
     ">=": operator.ge,
@@ -124,7 +124,7 @@ def _numbers(cells: Iterable[str]) -> list[float]:
 
 def _value(cell: str) -> float | str | None:
     """A cell as it is compared: 4, 4.0 and 4,0 are one number, and case doesn't matter."""
-    if (word := folded(cell)) in _MISSING:
+    if (word := folded(cell)) in MISSING:
         return None
     try:
         number = float(word.replace(",", "."))

@@ -46,6 +46,7 @@ def read_interactions(
     header: bool | None = None,
     skip_bad_rows: bool = False,
     lists: bool = False,
+    na_values: Sequence[str] | None = None,
 ) -> Interactions:
     """Read which user has which item, for a `Recommender`.
 
@@ -61,6 +62,7 @@ def read_interactions(
         header: Whether the first row is a header. By default its words tell.
         skip_bad_rows: True to leave out the rows with a missing cell, with a warning.
         lists: True if each row is a user and then any number of items.
+        na_values: The cells that mark a missing value, as in `read_facts`.
 
     Returns:
         The pairs, to give to `Recommender.fit`. `len` counts them.
@@ -82,7 +84,8 @@ def read_interactions(
         raise InputError("lists=True takes no choice of columns or of rows.", Remedy.LISTS)
     if hasattr(source, "columns") or isinstance(source, str | os.PathLike):
         schema = replace(schema, is_ragged=lists, has_lists=lists)
-        tables = read_tables(source, schema, Options(header, sep, encoding, quoted, skip_bad_rows))
+        options = Options(header, sep, encoding, quoted, skip_bad_rows, na_values=na_values)
+        tables = read_tables(source, schema, options)
         if not tables:
             raise InputError(f"{source}, line 1: the file is empty, or has no interactions.")
         parts = [_in_lists(table) if lists else _in_table(table, keep) for table in tables]
@@ -131,6 +134,7 @@ def _in_table(table: Table, keep: str | None) -> Interactions:
         _check_further_cells(table, rows, further, keep)
     may_have_header = is_assumed and is_text and not table.header and table.options.header is None
     counted = counted_rows(rows, further, keep)
+    table.warn_of_missing_values(counted)
     is_first = bool(len(counted) and counted.number[0] == rows.number[0])
     return Interactions(counted, is_assumed, may_have_header and is_first)
 
@@ -162,7 +166,9 @@ def _check_further_cells(
 def _in_lists(table: Table) -> Interactions:
     rows = table.cells
     if not isinstance(rows, Rows):
-        rows = table.pick(range(max([1, *rows.width[:1].tolist()]))).trimmed()
+        rows = table.pick(range(max([1, *rows.width[:1].tolist()])))
+    rows = rows.blanked(table.options.missing).trimmed()
+    table.warn_of_missing_values(rows)
     rows.refuse(rows.has_empty_cell(), "has an empty cell. Fill it in or remove it.")
     row, cell = expand_ranges(rows.ptr[:-1] + 1, rows.width - 1)
     code = torch.stack([rows.column(0)[row], rows.code[cell]], 1).flatten()
