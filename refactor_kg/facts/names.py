@@ -11,7 +11,10 @@ from numbers import Integral
 from refactor_kg.errors import InputError
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_ZERO_WIDTH = re.compile("[\u00ad\u200b\u2060\ufeff]")
+# Curly quotes and dashes become plain ones, and characters without width go.
+_AS_TYPED = str.maketrans(
+    "\u2018\u2019\u201c\u201d\u2010\u2013\u2014", "''\"\"---", "\u00ad\u200b\u2060\ufeff"
+)
 _LONGEST_QUOTE = 120
 
 
@@ -51,8 +54,11 @@ def quote_some(values: Collection[object], most: int = 5) -> str:
 
 
 def warn_of_lookalikes(names: Collection[str], kind: str) -> None:
-    """Show the names that differ only in case or spacing, which are often meant as one."""
-    keys = [_without_case_or_spacing(name) for name in names]
+    """Show the names that are probably meant as one.
+
+    Of punctuation, only a last full stop is ignored: ids such as /m/0_fj and /m/0fj are two.
+    """
+    keys = ["".join(without_styling(name).split()).removesuffix(".") for name in names]
     if len(set(keys)) == len(keys):
         return
     by_key = defaultdict(list)
@@ -60,12 +66,13 @@ def warn_of_lookalikes(names: Collection[str], kind: str) -> None:
         by_key[key].append(name)
     groups = [group for group in by_key.values() if len(group) > 1]
     warnings.warn(
-        f"These {kind} names differ only in case or spacing, and stay distinct: "
+        f"These {kind} names differ only in case, spacing or punctuation, and stay distinct: "
         f"{quote_some(groups, most=10)}.",
         stacklevel=4,
     )
 
 
-def _without_case_or_spacing(name: str) -> str:
-    visible = name if name.isascii() else _ZERO_WIDTH.sub("", name)
-    return "".join(visible.casefold().split())
+def without_styling(name: str) -> str:
+    """In lower case, and without what a word processor or an input method makes of a text."""
+    plain = name if name.isascii() else unicodedata.normalize("NFKC", name).translate(_AS_TYPED)
+    return plain.casefold()

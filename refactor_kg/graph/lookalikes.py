@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 from torch import Tensor
 
+from refactor_kg.facts.names import without_styling
 from refactor_kg.facts.numbering import NumberedFacts
 from refactor_kg.facts.vocabulary import Vocabulary
 
 # Signs such as + and # aren't here: C, C++ and C# are three things.
-_SEPARATOR = r"""[\s_.,;:!?'"`()\[\]{}/\\\-«»\u2010-\u2027\u00ad\u200b\u2060\ufeff]"""
+_SEPARATOR = r"""[\s_.,;:!?'"`()\[\]{}/\\\-«»\u2010-\u2027]"""
 # The group keeps what makes another number: 1.5 isn't 15, and -5 isn't 5.
-_IGNORED = re.compile(rf"((?<=\d){_SEPARATOR}+(?=\d)|(?<!\w)[-.\u2013](?=\d))|{_SEPARATOR}")
+_IGNORED = re.compile(rf"((?<=\d){_SEPARATOR}+(?=\d)|(?<!\w)[-.](?=\d))|{_SEPARATOR}")
 
 
 def lookalikes(facts: NumberedFacts) -> list[tuple[str, str]]:
@@ -35,5 +36,5 @@ def _groups(names: Vocabulary, used: Tensor) -> Iterator[tuple[str, list[str]]]:
     by_key = defaultdict(list)
     uses = used.cpu().bincount(minlength=len(names))
     for name in names.names(uses.argsort(descending=True, stable=True)):
-        by_key[_IGNORED.sub(r"\1", name.casefold()) or name].append(name)
+        by_key[_IGNORED.sub(r"\1", without_styling(name)) or name].append(name)
     return ((key, group) for key, group in by_key.items() if len(group) > 1)

@@ -39,7 +39,7 @@ _TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
 _VAGUE_TYPE = re.compile(r"http://www\.w3\.org/.*#(NamedIndividual|Thing|Resource)")
 # It ends the lines that hold a graph's labels and types, so that they don't come back as facts.
 _NO_FACT = " # A label or type, and no fact."
-_NO_FACT_LINE = re.compile(rf"^[<_].*{_NO_FACT}(?=\r?$)", re.MULTILINE)
+_NO_FACT_LINE = re.compile(rf"(?<![^\r\n])[<_][^\r\n]*{_NO_FACT}[ \t]*(?![^\r\n])")
 _SCOPED_BLANK_NODE = re.compile(r"_:.+[.-][0-9a-f]{16}")
 _OPEN_IRI = re.compile(r"<[^<\n]*(\n|\s<)")
 _HEX_LABEL = re.compile(r"_:[0-9a-f]+")  # What the parser draws at random for `[]` and lists.

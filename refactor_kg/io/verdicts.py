@@ -33,7 +33,9 @@ def read_verdicts(
     options = replace(options or Options(), known=Known(graph.entities, graph.relations))
     entities, relations = _SavedNames(graph.entities), _SavedNames(graph.relations)
     found: dict[Fact, bool] = {}
-    for table in read_tables(source, _SCHEMA, options):
+    if not (tables := read_tables(source, _SCHEMA, options)):
+        raise InputError(f"{source}, line 1: the file is empty, or has no rows below its header.")
+    for table in tables:
         if not table.form:
             raise InputError(
                 f"{table.where}: verdicts need a header with the columns fact and verdict, or "

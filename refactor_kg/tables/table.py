@@ -160,7 +160,7 @@ class Table:
         return self.only(~mask)
 
     def frame(self) -> pd.DataFrame:
-        """The columns that have a label, with the cells as they were typed."""
+        """The columns that have a label, with the cells as typed. Its index numbers the rows."""
         import pandas as pd
 
         if isinstance(frame := getattr(self.cells, "frame", None), pd.DataFrame):
@@ -168,7 +168,8 @@ class Table:
             return frame.mask(frame.map(lambda cell: isinstance(cell, str) and cell in missing))
         named = [at for at, label in enumerate(self.header) if label]
         columns = zip(*map(self.texts, named), strict=True)
-        return pd.DataFrame(columns, columns=[self.header[at] for at in named])
+        numbers = self.pick([NO_COLUMN]).number.tolist()
+        return pd.DataFrame(columns, numbers, [self.header[at] for at in named])
 
     def _is_in_order(self) -> bool:
         """Whether there is a column for each field, and none is labelled as something else."""

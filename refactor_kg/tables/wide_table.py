@@ -12,7 +12,7 @@ from refactor_kg.errors import InputError
 from refactor_kg.facts.names import as_name, clean, quote
 from refactor_kg.facts.rows import NumberedRow, Rows
 from refactor_kg.tables.ambiguity import TOTALS, are_totals
-from refactor_kg.tables.cell_words import SURELY_MISSING
+from refactor_kg.tables.cell_words import MAYBE_MISSING, SURELY_MISSING
 from refactor_kg.tables.frames import COLLECTIONS, FRAME_ROW, check_frame, column_texts
 
 _IDENTIFIER_LABEL = re.compile(r"(?i:(^|[\W_])(id|key|ref|code|zip|postcode|sku)s?)$|[a-z]I[dD]$")
@@ -24,26 +24,38 @@ _SMALLEST_SERIAL_KEY = 1000
 
 
 def facts_in_wide_table(
-    frame: pd.DataFrame, key: Hashable, measurements: Collection[Hashable] | None, bins: int
+    frame: pd.DataFrame,
+    key: Hashable,
+    measurements: Collection[Hashable] | None = None,
+    bins: int = 5,
+    place: str | None = None,
 ) -> tuple[Rows, list[str]]:
-    """The facts `column(key, cell)`, and every key."""
+    """The facts `column(key, cell)`, and every key.
+
+    With a `place`, the frame's index must hold the rows' numbers.
+    """
     frame = _checked(frame, key, measurements, bins)
-    keys = [clean(text) for text in column_texts(frame[key])]
-    key_set = set(keys) - {""}
+    frame, place = (frame, place) if place else (frame.reset_index(drop=True), FRAME_ROW)
+    keys = dict(zip(frame.index, map(clean, column_texts(frame[key])), strict=True))
+    key_set = set(keys.values()) - {""}
     texts = {label: _cell_texts(frame[label]) for label in frame.columns.drop([key])}
-    last = len(keys) - 1
-    if last > 0 and are_totals(keys[last], [c for t in texts.values() for c in t[t.index == last]]):
-        raise InputError(f"{FRAME_ROW} {last}: {quote(keys[last])} {TOTALS}")
+    last = max(keys, default=0)
+    if len(keys) > 1 and are_totals(
+        keys[last], [c for t in texts.values() for c in t[t.index == last]]
+    ):
+        raise InputError(f"{place} {last}: {quote(keys[last])} {TOTALS}")
     columns: dict[Hashable, pd.Series] = {}
     for label, cells in texts.items():
-        if measurements is None:
-            values = _likely_measurements(cells, key_set)
-        else:
-            values = _measurements(cells) if label in measurements else None
-        columns[label] = cells if values is None else _binned(cells, values, bins)
-    rows = Rows.collect(_facts(keys, columns), FRAME_ROW)
+        stated = cells[~cells.isin(MAYBE_MISSING)]  # Among numbers, NA is no name.
+        is_measured = (
+            _is_measured(stated, key_set) if measurements is None else label in measurements
+        )
+        columns[label] = (
+            _binned(stated, _measurements(stated, place), bins) if is_measured else cells
+        )
+    rows = Rows.collect(_facts(keys, columns), place)
     rows.refuse(rows.has_empty_cell(), f"has no {quote(key)}. Fill it in or remove the row.")
-    return rows, [name for name in keys if name]
+    return rows, [name for name in keys.values() if name]
 
 
 def _checked(
@@ -62,7 +74,7 @@ def _checked(
     for label in (key, *(() if measurements is None else measurements)):
         if label not in labels:
             raise InputError(f"There is no column {quote(label)} among {quote(labels)}.")
-    return frame.reset_index(drop=True)
+    return frame
 
 
 def _cell_texts(column: pd.Series) -> pd.Series:
@@ -75,25 +87,25 @@ def _cell_texts(column: pd.Series) -> pd.Series:
     return cells[~cells.isin(["", *SURELY_MISSING])]
 
 
-def _likely_measurements(cells: pd.Series, keys: set[str]) -> pd.Series | None:
-    """The cells as numbers or dates, or None if they are names."""
+def _is_measured(cells: pd.Series, keys: set[str]) -> bool:
+    """Whether the cells are numbers or dates, rather than names."""
     if cells.empty or _IDENTIFIER_LABEL.search(str(cells.name)):
-        return None
+        return False
     if cells.str.fullmatch(_LEADING_ZERO).any():
-        return None
+        return False
     values = _parsed(cells)
     if values.notna().mean() < _MEASURED_SHARE and not _are_typed_measurements(cells):
-        return None
+        return False
     if cells.isin(keys).all():
         # An age is among the keys 1, 2, 3, … by chance, but hardly among serial numbers.
         if values.dtype.kind != "f" or not values.min() < _SMALLEST_SERIAL_KEY:
-            return None
+            return False
         warnings.warn(
             f"The column {quote(cells.name)} is read as a measurement, though all its values are "
             "keys too. List the measured columns in measurements= to settle it.",
             stacklevel=4,
         )
-    return _measurements(cells)
+    return True
 
 
 def _are_typed_measurements(cells: pd.Series) -> bool:
@@ -113,14 +125,15 @@ def _parsed(cells: pd.Series) -> pd.Series:
     return max(numbers, dates, durations, key=lambda values: values.count())
 
 
-def _measurements(cells: pd.Series) -> pd.Series:
+def _measurements(cells: pd.Series, place: str) -> pd.Series:
     values = _parsed(cells)
     unread = cells[values.isna().to_numpy()]
     if len(unread):
         raise InputError(
-            f"{FRAME_ROW} {unread.index[0]}: the column {quote(cells.name)} holds measurements, "
-            f"but {quote(unread.iloc[0])} is neither a plain number nor an ISO date. Convert the "
-            "column with pandas, or leave it out of measurements= to keep its cells as names."
+            f"{place} {unread.index[0]}: the column {quote(cells.name)} holds measurements, "
+            f"but {quote(unread.iloc[0])} is neither a plain number nor an ISO date. Write it "
+            "like 1234.5 or 2024-01-31. To keep the cells as names, leave the column out of "
+            "from_table's measurements=."
         )
     return values
 
@@ -138,7 +151,7 @@ def _binned(cells: pd.Series, values: pd.Series, bins: int) -> pd.Series:
     return pd.Series([names[number] for number in group], index=cells.index, dtype=object)
 
 
-def _facts(keys: list[str], columns: dict[Hashable, pd.Series]) -> Iterator[NumberedRow]:
+def _facts(keys: dict[int, str], columns: dict[Hashable, pd.Series]) -> Iterator[NumberedRow]:
     for label, cells in columns.items():
         relation = as_name(str(label))
         for row, cell in zip(cells.index, cells, strict=True):

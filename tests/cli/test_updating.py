@@ -121,3 +121,8 @@ def test_verdicts_are_the_words_that_any_table_takes():
     Path("r.csv").write_text('fact,verdict\n"s(c1, c0)",TRUE\n"s(c0, c1)",n\n')
     assert run("update", "model.rkg", "--verdicts", "r.csv", "-o", "model.rkg", "--overwrite") == 0
     assert list(rk.load("model.rkg").classify(["s(c1, c0)", "s(c0, c1)"])["probability"]) == [1, 0]
+
+
+def test_an_empty_file_is_no_review():
+    Path("r.csv").touch()
+    assert update("--verdicts", "r.csv") == 1

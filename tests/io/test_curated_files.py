@@ -130,3 +130,18 @@ def test_cytoscape_keeps_its_edges_under_data(write):
     edges = [{"data": {"source": h, "interaction": r, "target": t}} for h, r, t in TRIPLES]
     document = {"elements": {"nodes": [{"data": {"id": "Ada"}}], "edges": edges}}
     assert rk.read_facts(write(json.dumps(document), "network.json")).facts() == FACTS
+
+
+@pytest.mark.parametrize("spelling", ["O\u2019Hara", "O'Hara.", "\uff2f'Hara"])
+def test_a_restyled_name_is_reported_and_can_be_merged(spelling, write):
+    with pytest.warns(UserWarning, match="names differ only"):
+        graph = rk.read_facts(write(f"a,r,O'Hara\nb,r,O'Hara\nc,r,{spelling}\n"))
+    assert graph.rename(graph.lookalikes()).entities == ["a", "O'Hara", "b", "c"]
+
+
+@pytest.mark.parametrize("ending", [b"\r", b"  \n"])
+def test_an_editor_turns_no_label_into_a_fact(ending, tmp_path):
+    graph, path = rk.KnowledgeGraph.from_facts(TRIPLES), tmp_path / "facts.nt"
+    rk.write_facts(graph.with_labels({"Cy": "Cyrus"}), path)
+    path.write_bytes(path.read_bytes().replace(b"\n", ending))
+    assert (rk.read_facts(path).facts(), rk.read_facts(path).labels) == (FACTS, {"Cy": "Cyrus"})

@@ -87,3 +87,10 @@ def test_a_command_takes_the_option(write, capsys):
             main([*command, cells])
         assert stop.value.code == status
     assert "--skip-bad-rows" in capsys.readouterr().err
+
+
+def test_among_numbers_na_is_a_missing_value(write):
+    text = "Prices\nitem,price\nUp,1\nIt,NA\nUs,NA\n"
+    assert read_catalogue(write(text), "item").facts() == [rk.Fact("price", "Up", "price: 1")]
+    with pytest.raises(InputError, match=r"facts\.csv, line 9: .*'cheap'"):
+        read_catalogue(write(f"{text}a,2\nb,3\nc,4\nd,cheap\n"), "item")

@@ -5,10 +5,11 @@ from functools import reduce
 from operator import add
 
 from refactor_kg.errors import InputError
+from refactor_kg.facts.numbering import number_facts
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
 from refactor_kg.io.sources import read_tables
 from refactor_kg.tables.schema import Options, Schema
-from refactor_kg.tables.table import Table, located
+from refactor_kg.tables.table import Table
 from refactor_kg.tables.words import columns_of, folded, key_of
 
 
@@ -16,14 +17,16 @@ def read_catalogue(
     path: str | os.PathLike[str], key: str, options: Options | None = None
 ) -> KnowledgeGraph:
     """`KnowledgeGraph.from_table` for a file."""
+    from refactor_kg.tables.wide_table import facts_in_wide_table
+
     schema = Schema("an item", (("item",),), names=(folded(key),))
     graphs = []
     for table in read_tables(path, schema, options or Options()):
         table = _complete(table, table.stated[0])
-        table.warn_of_missing_values(table.lenient().pick(range(len(table.header))))
-        frame = table.frame()
-        with located(str(path)):
-            graphs.append(KnowledgeGraph.from_table(frame, table.header[table.stated[0]]))
+        place = table.pick(table.stated).place
+        rows, items = facts_in_wide_table(table.frame(), table.header[table.stated[0]], place=place)
+        table.warn_of_missing_values(rows)
+        graphs.append(KnowledgeGraph.from_ids(*number_facts([rows])).with_entities(items))
     if not graphs:
         raise InputError(f"{path}: the file has no items below its header.")
     return reduce(add, graphs)
