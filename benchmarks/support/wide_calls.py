@@ -17,7 +17,7 @@ Call = Callable[[], object]
 
 EXAMPLES = 1000  # To mine rules on.
 
-_NETWORK, _RULES = rk.models.Conditional(steps=STEPS), rk.models.Rules(max_examples=EXAMPLES)
+_NETWORK, _RULES = rk.models.Pretrained(steps=STEPS), rk.models.Rules(max_examples=EXAMPLES)
 PREDICTORS = {
     # The default model's embeddings take no number of steps, so they are left out.
     "hybrid": rk.models.Hybrid(_NETWORK, _RULES, embeddings=None, ram=None),
@@ -27,7 +27,6 @@ PREDICTORS = {
 }
 RECOMMENDERS = {"affinity": rk.models.Affinity(), "kprn": rk.models.KPRN(steps=STEPS)}
 SETTINGS = [
-    "--set=network=conditional",
     *(f"--set=network.steps={STEPS}", f"--set=rules.max_examples={EXAMPLES}"),
     *("--set=embeddings=none", "--set=ram=none"),
 ]

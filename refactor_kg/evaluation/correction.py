@@ -23,22 +23,24 @@ _MOST_MISSING_PER_FACT = 0.25
 USUAL_THRESHOLD = -5.5
 
 
-def corrected(judge: Probabilities, split: Split, seed: int) -> Calibration:
-    """`judge` has the pretrained weights, and its scorer observes `split.train`."""
+def corrected(probabilities: Probabilities, split: Split, seed: int) -> Calibration:
+    """`probabilities` has the pretrained weights, and its scorer observes `split.train`."""
     generator = Generator().manual_seed(seed)
-    judge = with_fitted_scale(judge, split, generator)
+    probabilities = with_fitted_scale(probabilities, split, generator)
     wanted = min(_EXAMPLES, max(_FEWEST_EXAMPLES, 2 * len(split.valid)))
-    examples = Examples.draw(judge, split.valid, _affordable(wanted, judge, split), generator)
-    weights = _fitted_weights(judge, examples, split)
-    judge = replace(judge, calibration=replace(judge.calibration, weights=weights))
-    return replace(judge.calibration, threshold=best_threshold(judge, split, generator))
+    size = _affordable(wanted, probabilities, split)
+    examples = Examples.draw(probabilities, split.valid, size, generator)
+    fitted = probabilities.recalibrated(weights=_fitted_weights(probabilities, examples, split))
+    return replace(fitted.calibration, threshold=best_threshold(fitted, split, generator))
 
 
-def with_fitted_scale(judge: Probabilities, split: Split, generator: Generator) -> Probabilities:
+def with_fitted_scale(
+    probabilities: Probabilities, split: Split, generator: Generator
+) -> Probabilities:
     """The scale at which a softmax of the scores best predicts the withheld facts."""
     queries, known = split.validation(generator)
     lists, answers = [], []
-    for block, scores in score_blocks(judge.scorer, queries[:_SCALE_QUERIES]):
+    for block, scores in score_blocks(probabilities.scorer, queries[:_SCALE_QUERIES]):
         lists.append(Shortlist.of([scores], known.answers(block), generator))
         answers.append(scores.gather(1, block.answer[:, None]).cpu())
     others = Shortlist.cat(lists)
@@ -48,18 +50,17 @@ def with_fitted_scale(judge: Probabilities, split: Split, generator: Generator) 
         logits = torch.nn.functional.pad(margins * log_scale.exp() + others.log_count, (0, 1))
         return (logits.logsumexp(1).sum() + (log_scale / _SCALE_STRAY).square() / 2) / len(margins)
 
-    log_scale = float(minimise(loss, margins.new_zeros(())))
-    return replace(judge, calibration=replace(judge.calibration, log_scale=log_scale))
+    return probabilities.recalibrated(log_scale=float(minimise(loss, margins.new_zeros(()))))
 
 
-def best_threshold(judge: Probabilities, split: Split, generator: Generator) -> float:
+def best_threshold(probabilities: Probabilities, split: Split, generator: Generator) -> float:
     """The log odds that best separate withheld facts from the same with another filler in the
     slot that has the fewest answers."""
-    count = _affordable(_THRESHOLD_FACTS, judge, split)
+    count = _affordable(_THRESHOLD_FACTS, probabilities, split)
     true = split.valid[torch.randperm(len(split.valid), generator=generator)[:count]]
-    false = corrupted(split.train, true, judge.gaps.surest_slots[true.relation], generator)
+    false = corrupted(split.train, true, probabilities.gaps.surest_slots[true.relation], generator)
     false = false[~AnswerIndex(split.valid).contains(false)]
-    odds = judge.log_odds(FactTable.cat([true, false]))
+    odds = probabilities.log_odds(FactTable.cat([true, false]))
     above, under = odds[: len(true)], odds[len(true) :]
     under = under[under.isfinite()]
     if not len(under):
@@ -70,22 +71,22 @@ def best_threshold(judge: Probabilities, split: Split, generator: Generator) -> 
     return float(tried[(len(under) * errors + penalty).argmin()])
 
 
-def _affordable(usual: int, judge: Probabilities, split: Split) -> int:
-    return max(1, affordable_queries(usual, judge.scorer.num_entities, split.seconds))
+def _affordable(usual: int, probabilities: Probabilities, split: Split) -> int:
+    return max(1, affordable_queries(usual, probabilities.scorer.num_entities, split.seconds))
 
 
-def _fitted_weights(judge: Probabilities, examples: Examples, split: Split) -> Weights:
+def _fitted_weights(probabilities: Probabilities, examples: Examples, split: Split) -> Weights:
     """A withheld fact counts as true, and every other missing one as false although it is true.
 
     So the likelihood has the share of each relation's missing facts that were withheld. That makes
     the result independent of how many were. How many are missing in all is fitted too: the surest
     predictions reveal it.
     """
-    sizes, clues = judge.gaps.relation_sizes, examples.clues
+    sizes, clues = probabilities.gaps.relation_sizes, examples.clues
     counts = split.valid.relation.bincount(minlength=len(sizes))
     withheld = (counts / sizes.clamp(min=1))[clues.relation]
     were_in_graph = len(split.final) > len(split.train)
-    start = judge.calibration.weights | {"relation": torch.zeros(len(sizes), 2)}
+    start = probabilities.calibration.weights | {"relation": torch.zeros(len(sizes), 2)}
     lengths = [start[name].numel() for name in _STRAY]
 
     def moved(values: Tensor) -> Weights:

@@ -8,11 +8,13 @@ import torch
 from torch import Generator, Tensor
 
 from refactor_kg.evaluation.clues import Clues
-from refactor_kg.evaluation.gaps import EXPECTED_SHARE, Gaps, triple_queries
+from refactor_kg.evaluation.gaps import EXPECTED_SHARE, Gaps
 from refactor_kg.evaluation.probabilities import Probabilities
 from refactor_kg.evaluation.ranking import score_blocks
 from refactor_kg.facts.answers import AnswerIndex
-from refactor_kg.facts.fact_table import FactTable, Queries, offsets
+from refactor_kg.facts.fact_table import FactTable, Queries
+from refactor_kg.facts.queries import triple_queries
+from refactor_kg.facts.sampling import below, draw_from_groups
 
 _CANDIDATES = 8  # Drawn from each query, before the likelier of them are chosen.
 _FALSE_PER_TRUE = 2
@@ -25,19 +27,19 @@ class Examples(NamedTuple):
 
     @classmethod
     def draw(
-        cls, judge: Probabilities, withheld: FactTable, size: int, generator: Generator
+        cls, probabilities: Probabilities, withheld: FactTable, size: int, generator: Generator
     ) -> Examples:
         """Up to `size` true ones, and false ones from about as many queries.
 
         A relation without withheld facts gives no example: nothing shows what it lacks.
         """
         true = withheld[torch.randperm(len(withheld), generator=generator)[:size]]
-        false, weight, rough = _candidates(judge, withheld, size, generator)
+        false, weight, rough = _candidates(probabilities, withheld, size, generator)
         chance = _inclusion(weight * rough.sigmoid().pow(0.75), _FALSE_PER_TRUE * size)
         is_drawn = torch.rand(len(false), generator=generator) < chance
         facts = FactTable.cat([true, false[is_drawn]])
         weights = torch.full((len(true),), len(withheld) / len(true)), (weight / chance)[is_drawn]
-        clues = judge.clues(facts, judge.standing(facts))
+        clues = probabilities.clues(facts, probabilities.standing(facts))
         return cls(clues, torch.arange(len(facts)) < len(true), torch.cat(weights).float())
 
 
@@ -45,28 +47,28 @@ def corrupted(
     graph: FactTable, facts: FactTable, position: Tensor, generator: Generator
 ) -> FactTable:
     """With this slot of each fact refilled from a random fact of the graph in the same relation."""
-    size = graph.relation.bincount(minlength=int(facts.relation.max()) + 1)
-    facts, position = facts[size[facts.relation] > 0], position[size[facts.relation] > 0]
-    place = offsets(size)[facts.relation] + below(size[facts.relation], generator)
-    donor, member = graph.relation.argsort(stable=True)[place], facts.member.clone()
-    member[facts.ptr[:-1] + position] = graph.member[graph.ptr[donor] + position]
+    has_donor = torch.isin(facts.relation, graph.relation)
+    facts, position = facts[has_donor], position[has_donor]
+    donor = draw_from_groups(graph.ptr[:-1], graph.relation, facts.relation, generator)
+    member = facts.member.index_put((facts.ptr[:-1] + position,), graph.member[donor + position])
     return FactTable(facts.relation, facts.ptr, member)
 
 
-def below(limits: Tensor, generator: Generator) -> Tensor:
-    """A random whole number under each limit."""
-    return torch.randint(2**62, limits.shape, generator=generator) % limits
-
-
 def _candidates(
-    judge: Probabilities, withheld: FactTable, size: int, generator: Generator
+    probabilities: Probabilities, withheld: FactTable, size: int, generator: Generator
 ) -> tuple[FactTable, Tensor, Tensor]:
     """False facts, drawn by their scores, with their weights and their rough log odds."""
     tables, weights, rough = [withheld[:0]], [torch.zeros(0)], [torch.zeros(0).double()]
-    for queries, stands_for in _population(judge.gaps, withheld.relation.unique(), size, generator):
-        for block, scores in score_blocks(judge.scorer, queries):
-            tempered = scores * (judge.calibration.scale / 2)
-            share = tempered.masked_fill_(judge.taken(block), -math.inf).softmax(1).nan_to_num_()
+    for queries, stands_for in _population(
+        probabilities.gaps, withheld.relation.unique(), size, generator
+    ):
+        for block, scores in score_blocks(probabilities.scorer, queries):
+            tempered = scores * (probabilities.calibration.scale / 2)
+            share = (
+                tempered.masked_fill_(probabilities.taken(block), -math.inf)
+                .softmax(1)
+                .nan_to_num_()
+            )
             # Evenly spaced draws: an entity is taken once at most, with the chance `share`, capped.
             reach = share.mul_(_CANDIDATES).clamp_(max=1).cumsum(1)
             points = torch.rand(len(block), 1, generator=generator) + torch.arange(_CANDIDATES)
@@ -75,7 +77,7 @@ def _candidates(
             entity = drawn[query, place]
             tables.append(block[query].answered_by(entity).to("cpu"))
             weights.append(stands_for / share[query, entity].cpu())
-            rough.append(judge.rough_log_odds(block, scores, query, entity))
+            rough.append(probabilities.rough_log_odds(block, scores, query, entity))
     facts = FactTable.cat(tables)
     is_false = ~AnswerIndex(withheld).contains(facts)
     return facts[is_false], torch.cat(weights)[is_false], torch.cat(rough)[is_false]

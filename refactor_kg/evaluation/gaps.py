@@ -1,16 +1,14 @@
 """What a graph's own counts say about where it lacks facts."""
 
 import math
-from collections.abc import Sequence
 from functools import cached_property
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from refactor_kg.evaluation.role_statistics import AnswerCounts, FillShares
-from refactor_kg.facts.answers import RowCodes, distinct_facts
-from refactor_kg.facts.fact_table import NO_ENTITY, FactTable, Queries, expand_ranges, offsets
+from refactor_kg.facts.fact_table import NO_ENTITY, Queries, expand_ranges, offsets
+from refactor_kg.facts.queries import distinct_queries, triple_queries
 from refactor_kg.graph.graph_index import GraphIndex
 
 SLOTS_AT_ONCE = 600_000
@@ -113,7 +111,7 @@ class Gaps:
         ].queries()
         if len(queries):
             queries = queries[is_about[queries.given.amax(1).clamp(min=0)]]
-        return queries[distinct_queries(queries)]
+        return queries[distinct_queries(queries)[0].sort().values]
 
     def expected(
         self, about: Tensor, relation: int | None = None, share: float = EXPECTED_SHARE
@@ -153,29 +151,3 @@ class Gaps:
     @cached_property
     def _fill_shares(self) -> FillShares:
         return FillShares(self.graph_index)
-
-
-def triple_queries(entity: Tensor, relation: Tensor, position: Tensor) -> Queries:
-    return Queries(
-        relation, entity[:, None].repeat(1, 2).scatter(1, position[:, None], NO_ENTITY), position
-    )
-
-
-def distinct_queries(queries: Queries) -> Tensor:
-    """The index of the first of each set of queries that ask the same."""
-    keys = torch.cat([queries.position[:, None], queries.given + 1], 1)
-    return distinct_facts(FactTable.from_rows(queries.relation, keys))
-
-
-def joined(groups: Sequence[Queries]) -> Queries:
-    """One batch from several, whose rows may differ in width."""
-    facts = FactTable.cat([group.answered_by(torch.zeros_like(group.position)) for group in groups])
-    return facts.queries(facts.ptr[:-1] + torch.cat([group.position for group in groups]))
-
-
-def query_numbers(queries: Queries) -> tuple[Tensor, Tensor]:
-    """The index of one of each set of queries that ask the same, and each query's set."""
-    columns = queries.relation, queries.position, *(queries.given + 1).unbind(1)
-    codes = RowCodes([column.numpy() for column in columns]).codes
-    _, first, number = np.unique(codes, return_index=True, return_inverse=True)
-    return torch.from_numpy(first), torch.from_numpy(number)

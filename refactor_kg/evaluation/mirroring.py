@@ -63,6 +63,7 @@ class Mirroring:
         is_later |= self.is_symmetric(facts) & (head > tail)
         return self.mirrors(facts, is_later & chosen & ~self.is_implied(facts))
 
+    @cached_property
     def lacking(self) -> FactTable:
         """The mirrors of the graph's facts that it doesn't have."""
         facts = self.graph_index.facts
@@ -89,6 +90,6 @@ class Mirroring:
     def _absent_per_fact(self) -> Tensor:
         absent, present = (
             facts.relation.bincount(minlength=len(self.partner)).double()
-            for facts in (self.lacking(), self.graph_index.facts)
+            for facts in (self.lacking, self.graph_index.facts)
         )
         return absent / present.maximum(absent).clamp(min=1)

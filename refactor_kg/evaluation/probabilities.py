@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,9 +12,9 @@ from torch import Tensor
 from refactor_kg.evaluation.calibration import MISSING_PER_FACT, Calibration, log_odds
 from refactor_kg.evaluation.clues import STANDING, Clues, count_clues, standings
 from refactor_kg.evaluation.cycles import Cycles
-from refactor_kg.evaluation.gaps import Gaps, query_numbers
+from refactor_kg.evaluation.gaps import Gaps
 from refactor_kg.evaluation.mirroring import Mirroring
-from refactor_kg.evaluation.ranking import Ranker, own_blocks
+from refactor_kg.evaluation.ranking import Ranker, slot_blocks
 from refactor_kg.evaluation.verdicts import Verdicts
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import FactTable, Queries
@@ -40,6 +41,9 @@ class Probabilities:
     is_pretrained: bool
     verdicts: Verdicts | None = None
 
+    def recalibrated(self, **changes: Any) -> Probabilities:
+        return replace(self, calibration=replace(self.calibration, **changes))
+
     def of(self, facts: FactTable) -> Tensor:
         return self.calibration.probability(self.log_odds(facts))
 
@@ -51,7 +55,7 @@ class Probabilities:
         is_open = ~is_known & ~self.rules_out(facts)
         found = torch.where(is_known, math.inf, -math.inf).double()
         asked = self.mirroring.representatives(facts[is_open])
-        found[is_open] = self.judged(asked, self.standing(asked, progress, shard))
+        found[is_open] = self.from_standing(asked, self.standing(asked, progress, shard))
         return found
 
     def rules_out(self, facts: FactTable) -> Tensor:
@@ -62,7 +66,9 @@ class Probabilities:
         slots = fact.queries()
         own = torch.arange(len(slots)), slots.answer
         taken = self._no_rivals(slots).index_put_(own, torch.tensor(False))
-        return self.judged(fact, standings(scores, self.calibration.scale, taken, *own), hidden=1)
+        return self.from_standing(
+            fact, standings(scores, self.calibration.scale, taken, *own), hidden=1
+        )
 
     def rough_log_odds(
         self, block: Queries, scores: Tensor, query: Tensor, entity: Tensor
@@ -76,7 +82,7 @@ class Probabilities:
         facts = asked.answered_by(entity)
         standing = torch.zeros(len(facts.member), len(STANDING))
         standing[facts.ptr[:-1] + asked.position] = own
-        return self.judged(facts, standing)
+        return self.from_standing(facts, standing)
 
     def taken(self, queries: Queries) -> Tensor:
         """`[queries, entities]`: the known answers, and those that are ruled out."""
@@ -94,29 +100,19 @@ class Probabilities:
     def standing(
         self, facts: FactTable, progress: Progress = lambda _: None, shard: Shard = ALONE
     ) -> Tensor:
-        """`[slots, STANDING]`. A query that several slots share is scored once."""
-        found, slots = torch.zeros(len(facts.member), len(STANDING)), facts.queries()
-        if not len(facts):
-            return found
-        first, number = query_numbers(slots)
-        (number, order), answer = number.sort(), slots.answer
-        for rows, block, scores in own_blocks(self.scorer, slots[first], shard):
-            start, end = torch.searchsorted(number, torch.tensor([rows.start, rows.stop]))
-            own = order[start:end]
-            query, entity = (
-                ids.to(scores.device) for ids in (number[start:end] - rows.start, answer[own])
-            )
-            found[own] = standings(
-                scores, self.calibration.scale, self._no_rivals(block), query, entity
-            )
-            progress(rows.stop / len(first))
+        """`[slots, STANDING]`: how each slot's entity stands among its query's candidates."""
+        found, scale = torch.zeros(len(facts.member), len(STANDING)), self.calibration.scale
+        for queries, scores, slot, row, done in slot_blocks(self.scorer, facts.queries(), shard):
+            own = row.to(scores.device), facts.member[slot].to(scores.device)
+            found[slot] = standings(scores, scale, self._no_rivals(queries), *own)
+            progress(done)
         return shard.summed(found)
 
     def clues(self, facts: FactTable, standing: Tensor, hidden: int = 0) -> Clues:
         counts = count_clues(self.gaps, facts.queries(), self.is_pretrained, hidden)
         return Clues.of(facts, standing, counts)
 
-    def judged(self, facts: FactTable, standing: Tensor, hidden: int = 0) -> Tensor:
+    def from_standing(self, facts: FactTable, standing: Tensor, hidden: int = 0) -> Tensor:
         """The log odds of facts that the graph lacks, from their slots' standing."""
         found = [torch.zeros(0, dtype=torch.double)]
         weights = {name: tensor.double() for name, tensor in self.calibration.weights.items()}
@@ -125,10 +121,11 @@ class Probabilities:
             own = standing[facts.ptr[start] :][: len(some.member)]
             # Rounded from double precision, they don't depend on the batch.
             odds = log_odds(weights, self.clues(some, own, hidden)).float()
-            found.append(self._regular(some, odds.minimum(self._exclusive(some, own)), hidden))
-        return self.taught(facts, torch.cat(found))
+            odds = odds.minimum(self._exclusive_limit(some, own))
+            found.append(self._with_regularities(some, odds, hidden))
+        return self.with_verdicts(facts, torch.cat(found))
 
-    def taught(self, facts: FactTable, odds: Tensor) -> Tensor:
+    def with_verdicts(self, facts: FactTable, odds: Tensor) -> Tensor:
         """These log odds, moved by the user's verdicts on similar facts."""
         return odds if self.verdicts is None else odds + self.verdicts.shift(facts)
 
@@ -172,7 +169,7 @@ class Probabilities:
         cases = self.gaps.queries_with(role, 1) * (self.gaps.queries_with(role, 2) == 0)
         return cases * (cases >= _LEAST_CASES)
 
-    def _exclusive(self, facts: FactTable, standing: Tensor) -> Tensor:
+    def _exclusive_limit(self, facts: FactTable, standing: Tensor) -> Tensor:
         """The highest log odds at which answers that exclude each other sum to no more than 1."""
         # Other methods' shares can be far too flat on a small graph.
         is_single = (self._single_answers(facts.queries()) > 0) & self.is_pretrained
@@ -180,7 +177,7 @@ class Probabilities:
         least = torch.zeros(len(facts)).scatter_reduce(0, facts.slot_facts()[0], log_share, "amin")
         return least - (-least.expm1()).abs().log()
 
-    def _regular(self, facts: FactTable, odds: Tensor, hidden: int) -> Tensor:
+    def _with_regularities(self, facts: FactTable, odds: Tensor, hidden: int) -> Tensor:
         """With what the graph holds to. After n cases without an exception, the next has the odds
         1 : n + 1 of being one, by the rule of succession; a fact that is one is no likelier."""
         cases = torch.maximum(self.second_answers(facts, hidden), self.first_cycles(facts)).double()

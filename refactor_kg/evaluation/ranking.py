@@ -1,7 +1,7 @@
 """Filtered ranking among all entities, in blocks of bounded size."""
 
 from collections.abc import Iterator
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor
 from refactor_kg.errors import RefactorKGError
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import Queries
+from refactor_kg.facts.queries import distinct_queries
 from refactor_kg.ops.distributed import ALONE, Shard
 
 BLOCK_SCORES = 2**21
@@ -26,6 +27,14 @@ class Ranker(Protocol):
     def device(self) -> torch.device: ...
 
     def __call__(self, queries: Queries, /) -> Tensor: ...
+
+
+class SlotBlock(NamedTuple):
+    queries: Queries
+    scores: Tensor  # [queries, entities]
+    slot: Tensor  # The slots that ask these queries, on the CPU,
+    row: Tensor  # and the row of each.
+    progress: float  # The share of all queries that is done.
 
 
 def score_blocks(scorer: Ranker, queries: Queries) -> Iterator[tuple[Queries, Tensor]]:
@@ -53,6 +62,16 @@ def own_blocks(
                 "learning_rate or step_size."
             )
         yield rows, block, scores
+
+
+def slot_blocks(scorer: Ranker, slots: Queries, shard: Shard = ALONE) -> Iterator[SlotBlock]:
+    """Like `own_blocks`, but a query that several slots share is scored once."""
+    first, number = distinct_queries(slots)
+    number, order = number.sort()
+    for rows, block, scores in own_blocks(scorer, slots[first], shard):
+        start, end = torch.searchsorted(number, torch.tensor([rows.start, rows.stop]))
+        row = number[start:end] - rows.start
+        yield SlotBlock(block, scores, order[start:end], row, rows.stop / len(first))
 
 
 def rank_answers(

@@ -36,26 +36,26 @@ def screening_blocks(role: Tensor) -> Iterator[Tensor]:
 
 
 def best_log_odds(
-    judge: Probabilities, queries: Queries, sample: ScoreSample, excluded: AnswerIndex
+    probabilities: Probabilities, queries: Queries, sample: ScoreSample, excluded: AnswerIndex
 ) -> Tensor:
     """`[queries]`: an estimate for the best answer that is neither known nor a mere mirror."""
     query, entity, score, weight = sample
-    score, index = score * judge.calibration.scale, judge.graph_index
+    score, index = score * probabilities.calibration.scale, probabilities.graph_index
     is_taken = is_among(
         (query, entity), index.known.answers(queries), index.loop_ban.answers(queries)
     )
     is_out = is_taken | is_among(
         (query, entity),
-        judge.rejected.answers(queries),
+        probabilities.rejected.answers(queries),
         excluded.answers(queries),
-        judge.mirroring.implied_answers(queries),
+        probabilities.mirroring.implied_answers(queries),
     )
     merit = score.masked_fill(is_out, -math.inf)
     top = torch.full((len(queries),), -math.inf).scatter_reduce(0, query, merit, "amax")
     best = ((merit == top[query]) & ~is_out).nonzero().flatten()
     best = best[np.unique(query[best].numpy(), return_index=True)[1]]
     standing = sampled_standings(query, score, weight, is_taken, best)
-    odds = judge.seen_from_one_slot(queries[query[best]], entity[best], standing)
+    odds = probabilities.seen_from_one_slot(queries[query[best]], entity[best], standing)
     return top.double().index_put_((query[best],), odds)
 
 

@@ -23,13 +23,15 @@ CLUES = [f"{slot}_{clue}" for slot in ("first", "last", "mean") for clue in _OF_
 CLUES += ["log_odds"]
 
 
-def threshold_clues(judge: Probabilities, facts: FactTable, progress: Progress) -> Tensor:
+def threshold_clues(probabilities: Probabilities, facts: FactTable, progress: Progress) -> Tensor:
     """`[facts, CLUES]`, for facts that the graph lacks."""
-    standing = judge.standing(facts, progress)
-    clues = judge.clues(facts, standing)
+    standing = probabilities.standing(facts, progress)
+    clues = probabilities.clues(facts, standing)
     slots = clues.values[:, [SLOT_CLUES.index(name) for name in _OF_A_SLOT]]
     ends = slots[facts.ptr[:-1]], slots[facts.ptr[1:] - 1]
-    return torch.column_stack([*ends, clues.mean(slots), judge.judged(facts, standing)])
+    return torch.column_stack(
+        [*ends, clues.mean(slots), probabilities.from_standing(facts, standing)]
+    )
 
 
 class Thresholds(NamedTuple):
@@ -82,12 +84,14 @@ class Thresholds(NamedTuple):
         )
         return self._replace(weight=weight, threshold=threshold)
 
-    def probability(self, judge: Probabilities, facts: FactTable, progress: Progress) -> Tensor:
+    def probability(
+        self, probabilities: Probabilities, facts: FactTable, progress: Progress
+    ) -> Tensor:
         """For facts that the graph lacks."""
         if self.released is None:
-            clues = threshold_clues(judge, facts, progress)
+            clues = threshold_clues(probabilities, facts, progress)
         else:
-            clues = released_clues(judge.scorer, judge.gaps, self.released, facts)
+            clues = released_clues(probabilities.scorer, probabilities.gaps, self.released, facts)
         weight, threshold = self.weight[facts.relation], self.threshold[facts.relation]
         return (vecdot(clues.double(), weight) - threshold).sigmoid()
 

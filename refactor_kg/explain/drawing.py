@@ -12,7 +12,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from refactor_kg.explain.lanes import Lane, Stop
+from refactor_kg.explain.lanes import Lane, LaneNode
 
 _CELL, _LINE = 7.3, 15  # A character's size in the picture's monospace font
 _WIDTH, _END_WIDTH, _PADDING, _LANE_GAP = 960, 150, 8, 16
@@ -98,7 +98,7 @@ def _add_lane(picture: Picture, lane: Lane, top: float) -> _Band:
     return _Band(top, axis, max(below + _LINE * len(caption), axis + half_end))
 
 
-def _end_boxes(stops: list[Stop], bands: list[_Band], left: float) -> Iterator[NodeBox]:
+def _end_boxes(stops: list[LaneNode], bands: list[_Band], left: float) -> Iterator[NodeBox]:
     for stop, run in groupby(zip(stops, bands, strict=True), key=lambda pair: pair[0]):
         own = [band for _, band in run]
         lines = _wrapped(stop.name, _END_WIDTH - 2 * _PADDING)
@@ -116,7 +116,7 @@ def _arrow(
 
 
 def _box(
-    stop: Stop, lines: list[str], left: float, right: float, top: float, bottom: float
+    stop: LaneNode, lines: list[str], left: float, right: float, top: float, bottom: float
 ) -> NodeBox:
     label = _label(lines, (left + right) / 2, (top + bottom - _LINE * len(lines)) / 2, stop.name)
     sizes = (round(size, 1) for size in (left, top, right - left, bottom - top))

@@ -12,12 +12,12 @@ from refactor_kg.facts import Fact
 _THINNEST, _THICKEST = 1.2, 7
 
 
-class Stop(NamedTuple):
+class LaneNode(NamedTuple):
     name: str
     style: str
 
 
-class Step(NamedTuple):
+class LaneEdge(NamedTuple):
     name: str
     title: str
     direction: int  # 1 if the fact reads along the lane, -1 if against it, 0 for a plain line
@@ -25,8 +25,8 @@ class Step(NamedTuple):
 
 
 class Lane(NamedTuple):
-    stops: list[Stop]
-    steps: list[Step]
+    stops: list[LaneNode]
+    steps: list[LaneEdge]
     thickness: float
     caption: str
 
@@ -48,7 +48,7 @@ def as_lanes(fact: Fact, paths: Sequence[Path], wording: Wording) -> list[Lane]:
 def _lane(
     asked: Fact, facts: Sequence[Fact], names: Sequence[str], style: str, wording: Wording
 ) -> Lane:
-    stops = [Stop(wording.label(n), "main" if n in asked.entities else "entity") for n in names]
+    stops = [LaneNode(wording.label(n), "main" if n in asked.entities else "entity") for n in names]
     pairs = zip(facts, pairwise(names), strict=False)
     steps = [_step(fact, here, there, style, wording) for fact, (here, there) in pairs]
     if not (others := facts[len(steps) :]):
@@ -57,18 +57,18 @@ def _lane(
     if len(set(asked.entities)) > 1:
         return Lane(stops, steps, _THINNEST, f"With {text}. ")
     # With no entity to arrive at, the lane ends in the facts that lead nowhere.
-    line = Step("", text, 0, _styled(style, others, wording))
-    return Lane([*stops, Stop(text, f"fact {line.style}")], [*steps, line], _THINNEST, "")
+    line = LaneEdge("", text, 0, _styled(style, others, wording))
+    return Lane([*stops, LaneNode(text, f"fact {line.style}")], [*steps, line], _THINNEST, "")
 
 
-def _step(fact: Fact, here: str, there: str, style: str, wording: Wording) -> Step:
+def _step(fact: Fact, here: str, there: str, style: str, wording: Wording) -> LaneEdge:
     others = [wording.label(str(name)) for name in fact.entities if name not in (here, there)]
     name = wording.relation_label(fact.relation) + (
         f", with {' and '.join(others)}" if others else ""
     )
     direction = 1 if fact.entities.index(here) < fact.entities.index(there) else -1
     style = _styled(style, [fact], wording)
-    return Step(name + wording.doubt(fact), wording.fact(fact), direction, style)
+    return LaneEdge(name + wording.doubt(fact), wording.fact(fact), direction, style)
 
 
 def _styled(style: str, facts: Sequence[Fact], wording: Wording) -> str:

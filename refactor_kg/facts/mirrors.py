@@ -67,6 +67,10 @@ class Units:
         index, place = expand_ranges(start, stop - start)
         return torch.cat([torch.arange(len(facts)), index]), torch.cat([leader, follower[place]])
 
+    def mask(self, facts: Tensor) -> Tensor:
+        """Over all facts: whether each is in the unit of one of these."""
+        return self.members(facts)[1].bincount(minlength=len(self.leader)) > 0
+
     @cached_property
     def _followers(self) -> tuple[Tensor, Tensor]:
         """The facts that don't lead their unit, as (leader, fact), sorted."""

@@ -18,11 +18,12 @@ from refactor_kg.default_methods import DEFAULT_MISSING
 from refactor_kg.evaluation.calibration import Calibration, Weights, by_clue, log_odds
 from refactor_kg.evaluation.clues import CLUES, Clues
 from refactor_kg.evaluation.correction import with_fitted_scale
-from refactor_kg.evaluation.examples import Examples, below
+from refactor_kg.evaluation.examples import Examples
 from refactor_kg.evaluation.gaps import Gaps
 from refactor_kg.evaluation.probabilities import Probabilities
 from refactor_kg.evaluation.split import Split
 from refactor_kg.facts import Fact, Vocabulary
+from refactor_kg.facts.sampling import below
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.pretraining.episodes import FAMILIES, as_relations, draw_graph, public_graphs
@@ -74,11 +75,11 @@ def episode(rng: Generator, whole: KnowledgeGraph, method: models.Method) -> Exa
     flat = {name: torch.zeros_like(tensor) for name, tensor in _initial(generator).items()}
     calibration = Calibration(weights=flat, log_scale=rng.normal(0, _SCALE_NOISE))
     if adapt:
-        judge = Probabilities(scorer, Gaps(scorer.graph_index), calibration, False)
-        calibration = with_fitted_scale(judge, split, generator).calibration
+        probabilities = Probabilities(scorer, Gaps(scorer.graph_index), calibration, False)
+        calibration = with_fitted_scale(probabilities, split, generator).calibration
     training.put_back()
-    judge = Probabilities(scorer, Gaps(scorer.graph_index), calibration, not adapt)
-    return Examples.draw(judge, hidden.table, _EXAMPLES, generator)
+    probabilities = Probabilities(scorer, Gaps(scorer.graph_index), calibration, not adapt)
+    return Examples.draw(probabilities, hidden.table, _EXAMPLES, generator)
 
 
 def episodes(rng: Generator, real: Sequence[Graph]) -> Iterable[Examples]:

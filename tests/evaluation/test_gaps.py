@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from torch.overrides import TorchFunctionMode
 
 from refactor_kg.evaluation import role_statistics
-from refactor_kg.evaluation.gaps import Gaps, triple_queries
+from refactor_kg.evaluation.gaps import Gaps
 from refactor_kg.facts import FactTable
+from refactor_kg.facts.queries import triple_queries
 from refactor_kg.graph.graph_index import GraphIndex
 
 ENTITIES, RELATIONS = 7, 4

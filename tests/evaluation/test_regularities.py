@@ -1,7 +1,5 @@
 """Cycles and mirrors, against networkx and sets; and the sample of examples, against all facts."""
 
-from dataclasses import replace
-
 import networkx as nx
 import pytest
 import torch
@@ -59,7 +57,7 @@ def test_a_fact_and_its_mirror_have_one_representative(pairs, back):
     (first, second), *others = sorted(pairs)
     facts = {(0, *pair) for pair in pairs} | {(back, b, a) for a, b in others}
     mirroring, partner = Mirroring(index_of(facts)), {0: back, back: 0}
-    assert triples(mirroring.lacking()) == [(back, second, first)]
+    assert triples(mirroring.lacking) == [(back, second, first)]
     chosen = dict(
         zip(triples(table(EVERY)), triples(mirroring.representatives(table(EVERY))), strict=True)
     )
@@ -85,10 +83,10 @@ def test_absent_mirrors_use_up_a_relations_missing_facts(lacking, expected):
 def test_the_examples_weights_stand_for_all_facts_that_the_graph_lacks():
     graph, hidden = rk.datasets.generate_world(60).graph.split(0.1, seed=0)
     model, relations = rk.LinkPredictor().fit(graph, adapt=False), hidden.table.relation.unique()
-    judge = model._fitted.probabilities
+    probabilities = model._fitted.probabilities
     # With sharp scores, most facts would be drawn too seldom for one sample to show their number.
-    judge = replace(judge, calibration=replace(judge.calibration, log_scale=-1.0))
-    drawn = Examples.draw(judge, hidden.table, 2000, torch.Generator().manual_seed(0))
+    probabilities = probabilities.recalibrated(log_scale=-1.0)
+    drawn = Examples.draw(probabilities, hidden.table, 2000, torch.Generator().manual_seed(0))
     assert float(drawn.weight[drawn.is_true].sum()) == hidden.num_facts
     every = len(relations) * graph.num_nodes * (graph.num_nodes - 1)
     assert float(drawn.weight.sum()) == pytest.approx(every, rel=0.2)

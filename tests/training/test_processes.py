@@ -82,6 +82,7 @@ def test_they_complete_and_audit_the_graph_as_one_does(pair):
 def test_different_jobs_are_refused_by_both(pair):
     assert "another seed" in pair[1]["other seeds"]
     assert "another set of test facts" in pair[1]["other tests"]
+    assert "another graph" in pair[1]["other audit"]
     assert "another question" in pair[1]["other k"]
     assert "same job" in pair[0]["other seeds"]
     assert "same job" in pair[0]["other tests"]

@@ -99,6 +99,7 @@ with rk.together() as found["is first"]:
 with rk.together():
     found["other seeds"] = error_of(lambda: rk.LinkPredictor(NETWORK, RANK).fit(GRAPH))
     found["other tests"] = error_of(lambda: lone.evaluate([TEST, GRAPH][RANK]))
+    found["other audit"] = error_of(lambda: rk.audit([TEST, GRAPH][RANK]))
     found["other k"] = error_of(lambda: quick.complete(1 + RANK))
     endless = rk.LinkPredictor(models.Conditional(2, steps=10**6))
     found["timed"] = vars(endless.fit(GRAPH, max_minutes=[0.004, 60][RANK]).history)

@@ -6,8 +6,8 @@ import torch
 from torch import Generator, Tensor
 from torch.nn.functional import pad, softplus
 
-from refactor_kg.evaluation.gaps import query_numbers
 from refactor_kg.facts.fact_table import NO_ENTITY, FactTable, Queries
+from refactor_kg.facts.queries import distinct_queries
 
 type Rows = Callable[[Tensor], Tensor]  # From entities to their vectors.
 type QueryVectors = Callable[[Queries, Rows], Tensor]
@@ -75,7 +75,7 @@ class _Loss:
         facts, weight = _sample(facts, self.place.cpu() >= 0, degree, generator)
         removed = removed[removed.slot_facts()[0][self.place.cpu()[removed.member] >= 0].unique()]
         facts, weight = FactTable.cat([facts, removed]), pad(weight, (0, len(removed)))
-        first, number = query_numbers(slots := facts.queries())
+        first, number = distinct_queries(slots := facts.queries())
         queries, number, answer = (
             slots[first].to(device),
             number.to(device),

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from refactor_kg.evaluation.gaps import query_numbers
+from refactor_kg.facts.queries import distinct_queries
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.training.seeding import seeded
 
@@ -13,7 +13,7 @@ _CHANNELS = 64
 def answer_profiles(graph_index: GraphIndex) -> Tensor:
     """`[entities, channels]`: a truncated SVD of which roles and queries each entity answers."""
     facts, role = graph_index.facts, torch.from_numpy(graph_index.adjacency.role).long()
-    first, query = query_numbers(facts.queries())
+    first, query = distinct_queries(facts.queries())
     index = torch.stack([facts.member.repeat(2), torch.cat([query, len(first) + role])])
     size = graph_index.num_entities, len(first) + graph_index.adjacency.num_roles
     row, column = index = index.unique(dim=1)

@@ -33,8 +33,6 @@ def folds(
         min(_TARGET_FOLDS, 1 + _MOST_COUNTED // len(whole.facts)) if counts.target else _MOST_FOLDS
     )
     for chosen in order.split(size)[: min(most, math.ceil(num_queries / size / 2))]:
-        is_hidden = (
-            whole.hidden_together.members(chosen)[1].bincount(minlength=len(whole.facts)) > 0
-        )
+        is_hidden = whole.hidden_together.mask(chosen)
         episode = Episode.of(whole, is_hidden, counts.config, target=counts.target)
         yield episode._replace(counts=episode.counts.edited(counts.edits).expecting(episode.hidden))

@@ -21,7 +21,7 @@ from refactor_kg.training.negative_sampling import Proposals, add_scores
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
+class ScoreTerms:
     """A batch's scores, as the sum of `profiles`, `paths`, `rules` and `joined`."""
 
     inputs: Inputs  # On the network's device
@@ -93,7 +93,7 @@ class PretrainedNetwork(nn.Module):
         """`[queries, entities]` scores."""
         return self.terms(Inputs.of(counts, queries)).total()
 
-    def terms(self, inputs: Inputs, gate: Tensor | None = None, whole: bool = True) -> Terms:
+    def terms(self, inputs: Inputs, gate: Tensor | None = None, whole: bool = True) -> ScoreTerms:
         """The same scores, term by term.
 
         Args:
@@ -117,7 +117,7 @@ class PretrainedNetwork(nn.Module):
         pooled = votes.pooled
         trust = self.trust_readout((hidden + self.lin_votes(pooled.t())).relu())
         near = Proposals(frontier.query, frontier.entity, paths)
-        return Terms(inputs, scores, place, near, votes, softplus(trust).t() * pooled)
+        return ScoreTerms(inputs, scores, place, near, votes, softplus(trust).t() * pooled)
 
     def profile_scores(self, inputs: Inputs, entity: Tensor) -> Tensor:
         """The `profiles` term of just these entities: `[queries, len(entity)]`."""

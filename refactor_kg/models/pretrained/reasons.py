@@ -16,7 +16,7 @@ from refactor_kg.models.pretrained.ablation import Ablation
 from refactor_kg.models.pretrained.counted_rules import CountedRules
 from refactor_kg.models.pretrained.counts import Counts
 from refactor_kg.models.pretrained.inputs import Inputs
-from refactor_kg.models.pretrained.network import PretrainedNetwork, Terms
+from refactor_kg.models.pretrained.network import PretrainedNetwork, ScoreTerms
 from refactor_kg.models.rules.reasons import FiredRules, rule_reasons
 from refactor_kg.rules.formulas import RuleWriter
 from refactor_kg.rules.weights import RuleWeights
@@ -78,7 +78,11 @@ def _paths(
 
 
 def _rules(
-    network: PretrainedNetwork, terms: Terms, writer: RuleWriter, query: Queries, via: Via | None
+    network: PretrainedNetwork,
+    terms: ScoreTerms,
+    writer: RuleWriter,
+    query: Queries,
+    via: Via | None,
 ) -> list[RuleContribution]:
     (firings, parts), rules = terms.firings(), terms.inputs.counts.rules
     is_own = firings.entity == int(query.answer)

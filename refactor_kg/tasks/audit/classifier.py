@@ -9,7 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, silu
 from torch_geometric.utils import scatter
 
 from refactor_kg.facts.fact_table import offsets
-from refactor_kg.tasks.audit.corruptions import FOLDS, Examples
+from refactor_kg.tasks.audit.corruptions import FOLDS, TrainingSet
 from refactor_kg.training import Plan, Run
 from refactor_kg.training.seeding import seeded
 
@@ -51,7 +51,7 @@ def fact_log_odds(of_slots: Tensor, fact: Tensor) -> Tensor:
     return scatter(of_slots.clamp(-_FAR, _FAR).exp(), fact, reduce="mean").log()
 
 
-def slot_log_odds(clues: Tensor, examples: Examples, arity: Tensor, run: Run) -> Tensor:
+def slot_log_odds(clues: Tensor, examples: TrainingSet, arity: Tensor, run: Run) -> Tensor:
     """For each slot of the graph: how much likelier its clues are if its entity is wrong."""
     generator, role = run.generator(), examples.facts.slot_roles(offsets(arity))
     sample = clues[torch.randint(len(clues), (_SAMPLE,), generator=generator)].float()

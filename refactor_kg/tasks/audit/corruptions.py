@@ -9,6 +9,7 @@ from refactor_kg.facts import FactTable
 from refactor_kg.facts.answers import distinct_facts
 from refactor_kg.facts.fact_table import expand_ranges, offsets
 from refactor_kg.facts.mirrors import Units
+from refactor_kg.facts.sampling import below, draw_from_groups
 from refactor_kg.graph.graph_index import GraphIndex
 
 FOLDS = 4
@@ -24,7 +25,7 @@ _MISTAKES = {
 
 
 @dataclass(frozen=True)
-class Examples:
+class TrainingSet:
     """The graph's facts in order, and then the corruptions."""
 
     facts: FactTable
@@ -34,11 +35,11 @@ class Examples:
     is_innocent: Tensor  # [slots]: those that a corruption left alone, where it changed others.
 
     @classmethod
-    def of(cls, graph_index: GraphIndex, count: int, generator: torch.Generator) -> Examples:
+    def of(cls, graph_index: GraphIndex, count: int, generator: torch.Generator) -> TrainingSet:
         """With up to `count` distinct corruptions, none of which is a fact."""
         real = graph_index.facts
         sample = torch.randperm(max(count, len(real)), generator=generator)[:count] % len(real)
-        false = corrupted(graph_index, sample, generator)
+        false = with_mistakes(graph_index, sample, generator)
         kept = distinct_facts(false)
         kept = kept[~graph_index.known.contains(false[kept])]
         source, false = sample[kept], false[kept]
@@ -49,7 +50,7 @@ class Examples:
             [torch.zeros_like(real.member).bool(), is_same & (changes[fact] > 0)]
         )
         fold = dealt(real, FOLDS, generator)
-        false_fold = fold[source].where(replaces, _below(FOLDS, len(kept), generator))
+        false_fold = fold[source].where(replaces, below(torch.full_like(kept, FOLDS), generator))
         hidden = torch.cat([torch.arange(len(real)), source.where(replaces, -1)])
         facts, fold = FactTable.cat([real, false]), torch.cat([fold, false_fold])
         return cls(facts, hidden, fold, len(real), is_innocent)
@@ -68,39 +69,32 @@ def dealt(facts: FactTable, folds: int, generator: torch.Generator) -> Tensor:
     return (torch.randperm(len(facts), generator=generator) % folds)[Units.of(facts).leader]
 
 
-def corrupted(graph_index: GraphIndex, source: Tensor, generator: torch.Generator) -> FactTable:
+def with_mistakes(graph_index: GraphIndex, source: Tensor, generator: torch.Generator) -> FactTable:
     """These facts, each with one mistake, whose kinds have the shares in `_MISTAKES`."""
     false, graph, count = graph_index.facts[source], graph_index.adjacency, len(source)
     arity, member, shares = false.arity, false.member, torch.tensor([*_MISTAKES.values()])
     kind = torch.multinomial(shares, count, replacement=True, generator=generator)
     is_kind = {name: kind == index for index, name in enumerate(_MISTAKES)}
-    position = _below(arity, count, generator)
-    another = (position + 1 + _below((arity - 1).clamp(min=1), count, generator)) % arity
+    position = below(arity, generator)
+    another = (position + 1 + below((arity - 1).clamp(min=1), generator)) % arity
     slot, other_slot = false.ptr[:-1] + position, false.ptr[:-1] + another
     role, old = offsets(graph_index.arity)[false.relation] + position, member[slot]
     holder = torch.repeat_interleave(torch.from_numpy(graph.node_groups).diff().long())
     linked = holder.unique_consecutive()
     held, filled = torch.from_numpy(graph.group_role), torch.from_numpy(graph.role)
     entities = {
-        "any entity": linked[_below(len(linked), count, generator)],
-        "any filler of the role": _draw(holder, held, role, generator),
-        "another fact's filler": _draw(graph_index.facts.member, filled, role, generator),
+        "any entity": linked[below(torch.full_like(slot, len(linked)), generator)],
+        "any filler of the role": draw_from_groups(holder, held, role, generator),
+        "another fact's filler": draw_from_groups(
+            graph_index.facts.member, filled, role, generator
+        ),
         "one entity twice": member[other_slot],
         "two slots swapped": member[other_slot],
     }
     for name, entity in entities.items():
         member[slot[is_kind[name]]] = entity[is_kind[name]]
     member[other_slot[is_kind["two slots swapped"]]] = old[is_kind["two slots swapped"]]
-    relation = _draw(graph_index.facts.relation, graph_index.facts.arity, arity, generator)
+    relation = draw_from_groups(
+        graph_index.facts.relation, graph_index.facts.arity, arity, generator
+    )
     return FactTable(relation.where(is_kind["another relation"], false.relation), false.ptr, member)
-
-
-def _draw(values: Tensor, group: Tensor, wanted: Tensor, generator: torch.Generator) -> Tensor:
-    """For each wanted group, one of its values."""
-    size = group.bincount()
-    place = offsets(size)[wanted] + _below(size[wanted], len(wanted), generator)
-    return values[group.argsort(stable=True)[place]]
-
-
-def _below(limit: Tensor | int, count: int, generator: torch.Generator) -> Tensor:
-    return torch.randint(2**62, (count,), generator=generator) % limit

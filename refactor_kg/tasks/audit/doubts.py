@@ -8,7 +8,7 @@ from torch import Tensor
 
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.tasks.audit.findings import Findings
-from refactor_kg.tasks.audit.network import RIVALS, Standing
+from refactor_kg.tasks.audit.network import RIVALS, Rivalry
 from refactor_kg.tasks.audit.words import Words
 
 _VAGUE = 1e-9  # As oddness, it yields to every check.
@@ -17,14 +17,14 @@ _VAGUE = 1e-9  # As oddness, it yields to every check.
 def doubts(
     graph: KnowledgeGraph,
     blame: Tensor,
-    standing: Standing | None,
+    rivalry: Rivalry | None,
     is_suspect: Tensor,
     words: Words,
 ) -> Findings:
     """A finding for each slot of the suspects, of which the most `blame`d one is told."""
     fact, position = graph.table.slot_facts()
     slot = is_suspect[fact].nonzero()[:, 0]
-    standing = standing or Standing.unasked(len(fact))
+    rivalry = rivalry or Rivalry.unasked(len(fact))
 
     def text(fact: int, position: int, relation: int, rival: int, ahead: int) -> str:
         names = words.entities_of(fact)
@@ -38,8 +38,8 @@ def doubts(
         among = f"{words.fillers(relation, position)} of {words.relations[relation]}"
         return f"{own} is unusual among the {among}, judging by its other facts{paths}"
 
-    columns = fact, position, graph.table.relation[fact], standing.rival, standing.ahead
-    oddness = _VAGUE * (standing.merit(blame).double().sigmoid() + (standing.ahead > 0))
+    columns = fact, position, graph.table.relation[fact], rivalry.rival, rivalry.ahead
+    oddness = _VAGUE * (rivalry.merit(blame).double().sigmoid() + (rivalry.ahead > 0))
     return _findings(fact[slot], oddness[slot].numpy(), [ids[slot] for ids in columns], text)
 
 

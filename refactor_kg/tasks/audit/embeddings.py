@@ -16,7 +16,7 @@ from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.models.embeddings.multilinear import EntityVectors
 from refactor_kg.ops.distributed import ALONE
 from refactor_kg.tasks.audit.blocks import shared
-from refactor_kg.tasks.audit.corruptions import FOLDS, Examples
+from refactor_kg.tasks.audit.corruptions import FOLDS, TrainingSet
 from refactor_kg.training import Run
 from refactor_kg.training.negative_sampling import popular_entities, uniform_entities
 
@@ -33,7 +33,7 @@ def density(facts: FactTable) -> float:
 
 
 def embedding_clues(
-    graph: KnowledgeGraph, examples: Examples, run: Run, device: torch.device
+    graph: KnowledgeGraph, examples: TrainingSet, run: Run, device: torch.device
 ) -> Tensor:
     """`[slots, 2]`: the entity's score and its lead over sampled others, by embeddings that never
     saw the example's fold. No column on a sparse graph, where they only memorise."""

@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 from torch_geometric.utils import segment
 
-from refactor_kg.evaluation.gaps import query_numbers
-from refactor_kg.evaluation.ranking import Ranker, score_blocks
+from refactor_kg.evaluation.ranking import Ranker, slot_blocks
 from refactor_kg.evaluation.split import Split
 from refactor_kg.facts import Fact
 from refactor_kg.facts.fact_table import Queries
@@ -33,7 +32,7 @@ _LEAD_WEIGHT = 2
 _CLEAR_SHARE = 0.05  # With less, a correction is one guess among many.
 
 
-class Standing(NamedTuple):
+class Rivalry(NamedTuple):
     """For each slot. Its *rivals* are the entities for it that make no fact of the graph."""
 
     lead: Tensor  # Of its entity over the best rival.
@@ -43,12 +42,12 @@ class Standing(NamedTuple):
     is_asked: Tensor
 
     @classmethod
-    def of(cls, rows: Tensor) -> Standing:
+    def of(cls, rows: Tensor) -> Rivalry:
         lead, ahead, rival, log_share, is_asked = rows.unbind(1)
         return cls(lead, ahead.long(), rival.long(), log_share, is_asked.bool())
 
     @classmethod
-    def unasked(cls, slots: int) -> Standing:
+    def unasked(cls, slots: int) -> Rivalry:
         return cls.of(torch.zeros(slots, len(cls._fields)))
 
     def merit(self, blame: Tensor) -> Tensor:
@@ -73,55 +72,51 @@ def asks_about_all(graph_index: GraphIndex) -> bool:
     return len(graph_index.facts.member) <= _MOST_SLOTS and density(graph_index.facts) > 0
 
 
-def standings(graph: KnowledgeGraph, asked: Tensor, run: Run, device: torch.device) -> Standing:
+def rivalries(graph: KnowledgeGraph, asked: Tensor, run: Run, device: torch.device) -> Rivalry:
     """Hides these facts, a fold at a time, and counts the others. It ends when the time does."""
     facts, recipe = graph.table, Recipe.resolve(_NETWORK, graph, run.seed)
-    whole = GraphIndex(facts, graph.num_nodes, graph.arity)
+    whole, units = GraphIndex(facts, graph.num_nodes, graph.arity), Units.of(facts)
     num_folds = min(math.ceil(len(asked) / len(facts) / _HIDDEN_SHARE), len(asked))
     fold = dealt(facts, max(1, num_folds), run.generator())[asked]
-    rows = torch.zeros(len(facts.member), len(Standing._fields), dtype=torch.double)
+    rows = torch.zeros(len(facts.member), len(Rivalry._fields), dtype=torch.double)
 
     def ask(chosen: Tensor) -> None:
         if len(chosen) and not run.clock.is_over:
-            is_hidden = Units.of(facts).members(chosen)[1].bincount(minlength=len(facts)) > 0
             scorer = recipe.build(graph, device)
-            scorer.fit(Split.of_all(facts[~is_hidden]), Run(shard=ALONE))
+            scorer.fit(Split.of_all(facts[~units.mask(chosen)]), Run(shard=ALONE))
             slots = torch.isin(whole.slot_fact, chosen).nonzero()[:, 0]
-            rows[slots] = standing_rows(scorer.eval(), facts.queries(slots), whole, run.clock)
+            rows[slots] = rivalry_rows(scorer.eval(), facts.queries(slots), whole, run.clock)
 
     folds = [asked[fold == number] for number in range(num_folds)]
-    return Standing.of(shared("Asking the network", folds, ask, rows, run.shard))
+    return Rivalry.of(shared("Asking the network", folds, ask, rows, run.shard))
 
 
-def standing_rows(scorer: Ranker, slots: Queries, whole: GraphIndex, clock: Clock) -> Tensor:
-    """`[slots, fields of Standing]`. A query that several slots share is scored once."""
-    answer, (first, number) = slots.answer, query_numbers(slots)
-    (number, order), done = number.sort(), 0
-    rows = torch.zeros(len(slots), len(Standing._fields), dtype=torch.double)
-    for block, on_device in score_blocks(scorer, slots[first]):
-        start, end = torch.searchsorted(number, torch.tensor([done, done + len(block)]))
-        own, query, done = order[start:end], number[start:end] - done, done + len(block)
+def rivalry_rows(scorer: Ranker, slots: Queries, whole: GraphIndex, clock: Clock) -> Tensor:
+    """`[slots, fields of Rivalry]`."""
+    answer = slots.answer
+    rows = torch.zeros(len(slots), len(Rivalry._fields), dtype=torch.double)
+    for block, on_device, slot, query, _ in slot_blocks(scorer, slots):
         scores, queries = on_device.cpu(), block.to("cpu")
-        score = scores[query, answer[own]]
+        score = scores[query, answer[slot]]
         scores[whole.known.answers(queries)] = -math.inf
         scores = whole.loop_ban.masked(queries, scores, -math.inf)
         best, rival = (top[query] for top in scores.topk(min(RIVALS, scorer.num_entities)))
         lead, ahead = (score - best[:, 0]).clamp(max=_FAR), (best > score[:, None]).sum(1)
         log_share = (best[:, 0] - scores.logsumexp(1)[query]).nan_to_num()
         columns = lead, ahead, rival[:, 0], log_share, torch.ones_like(lead)
-        rows[own] = torch.stack([column.double() for column in columns], 1)
+        rows[slot] = torch.stack([column.double() for column in columns], 1)
         if clock.is_over:
             break
     return rows
 
 
-def reordered(odds: Tensor, standing: Standing, graph_index: GraphIndex) -> Tensor:
+def reordered(odds: Tensor, rivalry: Rivalry, graph_index: GraphIndex) -> Tensor:
     """The same log-odds, dealt out again so that a fact far behind its rivals gets higher ones.
 
     That finds plausible errors, which resemble no corruption.
     """
-    if not standing.is_asked.all():
+    if not rivalry.is_asked.all():
         return odds
-    lead = segment(standing.lead, graph_index.facts.ptr, "mean")
+    lead = segment(rivalry.lead, graph_index.facts.ptr, "mean")
     key = odds - _LEAD_WEIGHT * density(graph_index.facts) * lead
     return odds.sort().values[key.argsort(stable=True).argsort()]

@@ -18,11 +18,12 @@ from refactor_kg.models import METHODS, Method
 from refactor_kg.models.base.protocols import HasEnergies
 from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.models.energies.triple_scorer import TripleMethod
+from refactor_kg.persistence.job import graph_digest, require_same_everywhere
 from refactor_kg.tasks.arguments import usable_device, usable_seed
 from refactor_kg.tasks.audit.checks import run_checks
 from refactor_kg.tasks.audit.doubts import doubts, high_energies
 from refactor_kg.tasks.audit.findings import oddest_reasons
-from refactor_kg.tasks.audit.network import MOST_ASKED, asks_about_all, standings
+from refactor_kg.tasks.audit.network import MOST_ASKED, asks_about_all, rivalries
 from refactor_kg.tasks.audit.suspicion import WRONG_SHARE, suspicion
 from refactor_kg.tasks.audit.words import Words
 from refactor_kg.tasks.inputs import GraphLike, as_graph
@@ -81,24 +82,27 @@ def audit(
     if not graph.num_facts:
         raise InputError("The graph has no facts to audit.")
     is_listed = ~_is_trusted(graph, trusted)
+    if run.shard.count > 1:
+        job = {"graph": graph_digest(graph), "method": repr(chosen), "seed": run.seed}
+        require_same_everywhere(job | {"use of corrections": corrections}, run.shard)
     graph_index = GraphIndex(graph.table, graph.num_nodes, graph.arity)
     findings = run_checks(graph, graph_index, words := Words(graph))
-    blame, standing = torch.zeros(len(graph.table.member)), None
+    blame, rivalry = torch.zeros(len(graph.table.member)), None
     if isinstance(chosen, str):
         if chosen == "hybrid" and asks_about_all(graph_index):
-            standing = standings(graph, torch.arange(graph.num_facts), first, device)
-        scoring = first if standing is None else run
-        scores, blame = suspicion(graph, graph_index, findings, standing, scoring, device)
+            rivalry = rivalries(graph, torch.arange(graph.num_facts), first, device)
+        scoring = first if rivalry is None else run
+        scores, blame = suspicion(graph, graph_index, findings, rivalry, scoring, device)
         is_suspect = scores > WRONG_SHARE + _ROUNDING
     else:
         scores = _energy(chosen, graph, first, device)
         is_suspect = scores >= scores.topk(math.ceil(WRONG_SHARE * len(scores)))[0][-1]
     order = scores.argsort(descending=True, stable=True)
-    if standing is None and asks_network:
-        standing = standings(graph, order[is_suspect[order]][:MOST_ASKED], run, device)
+    if rivalry is None and asks_network:
+        rivalry = rivalries(graph, order[is_suspect[order]][:MOST_ASKED], run, device)
     is_told = is_suspect & is_listed
     if isinstance(chosen, str):
-        findings.append(doubts(graph, blame, standing, is_told, words))
+        findings.append(doubts(graph, blame, rivalry, is_told, words))
     else:
         findings.append(high_energies(scores, is_told))
     columns = {
@@ -106,8 +110,8 @@ def audit(
         "suspicion": scores.double().numpy(),
         "reason": oddest_reasons(findings, graph.num_facts),
     }
-    if corrections and standing is not None:
-        columns["correction"] = pd.Series(standing.corrections(graph, blame, is_told), dtype=object)
+    if corrections and rivalry is not None:
+        columns["correction"] = pd.Series(rivalry.corrections(graph, blame, is_told), dtype=object)
     frame = pd.DataFrame(columns).take(order[is_listed[order]].numpy()).reset_index(drop=True)
     return with_label_columns(frame, graph)
 

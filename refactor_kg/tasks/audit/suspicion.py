@@ -13,10 +13,10 @@ from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.tasks.audit.blocks import shared
 from refactor_kg.tasks.audit.classifier import fact_log_odds, slot_log_odds
 from refactor_kg.tasks.audit.clues import RoleClues, WalkClues
-from refactor_kg.tasks.audit.corruptions import Examples
+from refactor_kg.tasks.audit.corruptions import TrainingSet
 from refactor_kg.tasks.audit.embeddings import density, embedding_clues
 from refactor_kg.tasks.audit.findings import Findings, greatest_oddness
-from refactor_kg.tasks.audit.network import Standing, reordered
+from refactor_kg.tasks.audit.network import Rivalry, reordered
 from refactor_kg.training import Run
 
 WRONG_SHARE = 0.05  # Of a graph's facts, presumed.
@@ -34,13 +34,13 @@ def suspicion(
     graph: KnowledgeGraph,
     graph_index: GraphIndex,
     findings: list[Findings],
-    standing: Standing | None,
+    rivalry: Rivalry | None,
     run: Run,
     device: torch.device,
 ) -> tuple[Tensor, Tensor]:
     """Each fact's chance of being wrong; and for each slot, the log-odds that its entity is."""
     count = min(max(_CORRUPTIONS_PER_FACT * graph.num_facts, CORRUPTIONS[0]), CORRUPTIONS[1])
-    examples = Examples.of(graph_index, count, run.generator())
+    examples = TrainingSet.of(graph_index, count, run.generator())
     conflicts = [found for found in findings if found.sway]
     odds = torch.from_numpy(greatest_oddness(conflicts, graph.num_facts))
     blame = torch.zeros(len(graph.table.member))
@@ -52,8 +52,8 @@ def suspicion(
         swaying = (found._replace(oddness=found.sway * found.oddness) for found in conflicts)
         learned = torch.from_numpy(greatest_oddness(swaying, graph.num_facts))
         learned += fact_log_odds(blame, graph_index.slot_fact)
-        if standing is not None:
-            learned = reordered(learned, standing, graph_index)
+        if rivalry is not None:
+            learned = reordered(learned, rivalry, graph_index)
         # What a little-known entity lacks is no evidence, so only a conflict counts against it.
         # Likewise for a usual loop, which the classifier would take for one of another relation.
         is_excused = _is_about_rare_entity(graph_index) | is_usual_loop(graph.table)
@@ -65,7 +65,7 @@ def suspicion(
     return (odds + math.log(WRONG_SHARE / (1 - WRONG_SHARE))).sigmoid(), blame
 
 
-def _counted_clues(graph_index: GraphIndex, examples: Examples, run: Run) -> Tensor:
+def _counted_clues(graph_index: GraphIndex, examples: TrainingSet, run: Run) -> Tensor:
     """`[slots, clues]`, in half precision to save memory."""
     walks = _WALKS_IF_DENSE if density(graph_index.facts) else _WALKS
     kinds = RoleClues(graph_index), WalkClues(graph_index, walks)

@@ -49,8 +49,8 @@ def explain(
     hidden = _index_of(fitted, query)
     through = None if via is None else Via.of(fitted.graph, via, names)
     reasons = fitted.scorer.explain(query, hidden, through)
-    table, judge = query.answered_by(query.answer), fitted.probabilities
-    is_rival = ~fitted.type_ban.masked(query, judge.taken(query), True)[0]
+    table, probabilities = query.answered_by(query.answer), fitted.probabilities
+    is_rival = ~fitted.type_ban.masked(query, probabilities.taken(query), True)[0]
     is_rival[answer] = True
     place = 1 + int((reasons.scores[is_rival] > reasons.scores[answer]).sum())
     rank: Rank | None = Rank(place, int(is_rival.sum()), asked, _common_type(fitted, is_rival))
@@ -61,7 +61,7 @@ def explain(
     if fitted.loop_ban.rules_out(table):
         rank = None
         notes.insert(0, "It is ruled out: no such fact repeats an entity.")
-    if judge.rejected.contains(table):
+    if probabilities.rejected.contains(table):
         rank = None
         notes.insert(0, "It is ruled out: it has been rejected.")
     if hidden >= 0:
@@ -71,15 +71,17 @@ def explain(
             reasons if slot == position else fitted.scorer.explain(slots[slot : slot + 1], hidden)
             for slot in range(len(slots))
         ]
-        odds = judge.as_if_missing(table, torch.stack([own.scores for own in scores]))
+        odds = probabilities.as_if_missing(table, torch.stack([own.scores for own in scores]))
     else:
-        odds = judge.log_odds(table)
+        odds = probabilities.log_odds(table)
     probability = fitted.calibration.probability(odds)
     terms = reasons.rules, reasons.parts, reasons.probabilities
     explanation = Explanation(
         fact, float(probability), *terms, notes, rank, through, Labels.of(fitted.graph)
     )
-    explanation.all_reasons = without_restatements(explanation, fitted.graph, judge.mirroring)
+    explanation.all_reasons = without_restatements(
+        explanation, fitted.graph, probabilities.mirroring
+    )
     explanation.all_reasons = with_records(explanation, fitted.graph, fitted.scorer.graph_index)
     if rescore and hidden < 0:
         is_rival[answer] = False
@@ -90,16 +92,16 @@ def explain(
 
 def _regularities(fitted: Fitted, fact: FactTable, hidden: int) -> Iterator[str]:
     """What moves its probability besides the scores."""
-    judge = fitted.probabilities
-    if judge.second_answers(fact, hidden):
+    probabilities = fitted.probabilities
+    if probabilities.second_answers(fact, hidden):
         yield "It is unlikely as a second answer, since such questions have only one."
-    elif judge.first_cycles(fact):
+    elif probabilities.first_cycles(fact):
         yield "It is unlikely because it closes a cycle, and this relation has none."
-    elif judge.mirroring.is_implied(fact):
-        (mirror,) = fitted.graph.with_table(judge.mirroring.mirrors(fact)).facts()
+    elif probabilities.mirroring.is_implied(fact):
+        (mirror,) = fitted.graph.with_table(probabilities.mirroring.mirrors(fact)).facts()
         text = Labels.of(fitted.graph).text(mirror)
         yield f"The graph has {text}, and stores such facts both ways."
-    elif judge.mirroring.discount(fact, MISSING_PER_FACT) < 0.5:
+    elif probabilities.mirroring.discount(fact, MISSING_PER_FACT) < 0.5:
         yield "It is unlikely because the graph stores such facts both ways, and has neither way."
 
 

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from refactor_kg.errors import LimitError, Remedy
-from refactor_kg.evaluation.gaps import joined
 from refactor_kg.evaluation.probabilities import Progress
 from refactor_kg.evaluation.screening import best_log_odds, screening_blocks
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import Queries
+from refactor_kg.facts.queries import cat_queries
 from refactor_kg.models.base.protocols import Screens
 from refactor_kg.ops.distributed import Shard
 from refactor_kg.tasks.fitted import Fitted
@@ -21,7 +21,9 @@ MOST_SCORES = 10**12  # Queries × entities, for a model that can't screen and h
 _TARGET_PEER_SHARE, _FIRST_TIER = 0.01, 128
 
 
-class Search(NamedTuple):
+class Scope(NamedTuple):
+    """Where `complete` looks, and which processes share the work."""
+
     relations: list[int]  # Empty for all.
     is_thorough: bool  # Whether it asks from every slot, and about every entity that could fit.
     excluded: AnswerIndex
@@ -29,7 +31,7 @@ class Search(NamedTuple):
 
 
 def open_queries(
-    fitted: Fitted, search: Search, count: int, clock: Clock, progress: Progress
+    fitted: Fitted, scope: Scope, count: int, clock: Clock, progress: Progress
 ) -> tuple[Queries, float]:
     """The queries likeliest to lack an answer first, and the share that there was time to weigh.
 
@@ -40,22 +42,22 @@ def open_queries(
     parts = fitted.gaps.parts(torch.Generator().manual_seed(fitted.recipe.seed))
     kept, merits, done = list[Queries](), list[Tensor](), 0.0
     for number, about in enumerate(parts):
-        queries = _queries(fitted, about, search)
+        queries = _queries(fitted, about, scope)
         if screener is None and not clock.is_limited and not number:
             _require_affordable(len(queries) * len(parts), len(fitted.graph.entities))
         merit, order = fitted.gaps.promise(queries).double().sort(descending=True, stable=True)
         queries, share = queries[order], 1.0
         if screener is not None and (len(parts) > 1 or len(queries) > count):
             advance = partial(_advance, progress, done, 1 / len(parts))
-            merit, share = _screened(fitted, screener, queries, search, clock, advance)
+            merit, share = _screened(fitted, screener, queries, scope, clock, advance)
         best = merit.argsort(descending=True, stable=True)[: None if screener is None else count]
         kept.append(queries[best])
         merits.append(merit[best])
         done = (number + share) / len(parts)
-        if search.shard.highest(clock.is_over):
+        if scope.shard.highest(clock.is_over):
             break
     order = torch.cat(merits).argsort(descending=True, stable=True)
-    return joined(kept)[order[: None if screener is None else count]], done
+    return cat_queries(kept)[order[: None if screener is None else count]], done
 
 
 def tiers(count: int, clock: Clock) -> tuple[Tensor, ...]:
@@ -75,36 +77,36 @@ def _screened(
     fitted: Fitted,
     screener: Screens,
     queries: Queries,
-    search: Search,
+    scope: Scope,
     clock: Clock,
     progress: Progress,
 ) -> tuple[Tensor, float]:
     """Each query's best probability, or 0 if time ran out; and the share that was screened."""
     found, role = torch.zeros(2, len(queries), dtype=torch.double), fitted.gaps.role(queries)
     blocks = [tier[own] for tier in tiers(len(role), clock) for own in screening_blocks(role[tier])]
-    for number, block in list(enumerate(blocks, 1))[search.shard.turns]:
+    for number, block in list(enumerate(blocks, 1))[scope.shard.turns]:
         asked = queries[block]
-        odds = best_log_odds(fitted.probabilities, asked, screener.screen(asked), search.excluded)
+        odds = best_log_odds(fitted.probabilities, asked, screener.screen(asked), scope.excluded)
         found[0, block], found[1, block] = odds.sigmoid(), 1
         progress(number / len(blocks))
         if clock.is_over:
             break
-    merit, is_done = search.shard.summed(found)
+    merit, is_done = scope.shard.summed(found)
     return merit, float(is_done.mean().nan_to_num(1))
 
 
-def _queries(fitted: Fitted, about: Tensor, search: Search) -> Queries:
+def _queries(fitted: Fitted, about: Tensor, scope: Scope) -> Queries:
     gaps, groups = fitted.gaps, list[Queries]()
-    relations: list[int | None] = [*search.relations] or [None]
+    relations: list[int | None] = [*scope.relations] or [None]
     for relation in relations:
-        if search.is_thorough:
+        if scope.is_thorough:
             groups += (
                 gaps.answered(about, relation),
                 gaps.expected(about, relation, _TARGET_PEER_SHARE),
             )
         else:
             groups += gaps.worth_asking(about, relation)
-    return joined(groups)
+    return cat_queries(groups)
 
 
 def _require_affordable(queries: int, entities: int) -> None:

@@ -76,7 +76,7 @@ def best_answers(
 ) -> Iterator[Answer]:
     """Up to `k` answers for each query in turn, the likeliest first."""
     check_count(k)
-    judge, entities = fitted.probabilities, fitted.graph.entities
+    probabilities, entities = fitted.probabilities, fitted.graph.entities
     is_allowed = torch.full((len(entities),), candidates is None)
     if candidates is not None:
         is_allowed[list(map(entities.index, as_names(candidates)))] = True
@@ -95,7 +95,7 @@ def best_answers(
         entity, score = map(torch.cat, zip(*lists, strict=True))
         is_listed, odds = score > -math.inf, torch.full(score.shape, -math.inf, dtype=torch.double)
         facts = asked[is_listed.nonzero()[:, 0]].answered_by(entity[is_listed])
-        odds[is_listed] = judge.log_odds(facts)
+        odds[is_listed] = probabilities.log_odds(facts)
         order = odds.argsort(dim=1, descending=True, stable=True)[:, :k]
         columns = entity, score, fitted.calibration.probability(odds)
         rows = (column.gather(1, order).tolist() for column in columns)
@@ -117,10 +117,10 @@ def _shortlist(
 
     The best-scoring are screened by their rough odds. What the graph has or mirrors goes first.
     """
-    judge = fitted.probabilities
-    known, is_sure = judge.graph_index.known, torch.zeros_like(scores, dtype=torch.bool)
-    is_out = fitted.type_ban.masked(block, judge.taken(block), True)
-    is_sure[judge.mirroring.implied_answers(block)] = True
+    probabilities = fitted.probabilities
+    known, is_sure = probabilities.graph_index.known, torch.zeros_like(scores, dtype=torch.bool)
+    is_out = fitted.type_ban.masked(block, probabilities.taken(block), True)
+    is_sure[probabilities.mirroring.implied_answers(block)] = True
     if include_known:
         answers = known.answers(block)
         is_sure[answers], is_out[answers] = True, False
@@ -129,7 +129,7 @@ def _shortlist(
     top, entity = merit.topk(min(_SCREENED_PER_PLACE * size, scores.size(1)))
     query, place = top.isfinite().nonzero().unbind(1)
     rough = torch.full(top.shape, -math.inf, dtype=torch.double)
-    rough[query.cpu(), place.cpu()] = judge.rough_log_odds(
+    rough[query.cpu(), place.cpu()] = probabilities.rough_log_odds(
         block, scores, query, entity[query, place]
     )
     row = torch.arange(len(block), device=entity.device).repeat_interleave(entity.size(1))

@@ -9,7 +9,7 @@ from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.tasks.audit import suspicion
 from refactor_kg.tasks.audit.doubts import doubts
 from refactor_kg.tasks.audit.findings import NOTHING_ODD, oddest_reasons
-from refactor_kg.tasks.audit.network import Standing
+from refactor_kg.tasks.audit.network import Rivalry
 from refactor_kg.tasks.audit.words import Words
 from refactor_kg.training import Run
 
@@ -119,9 +119,9 @@ def test_suspects_get_reasons_and_corrections(replaced, method):
 )
 def test_a_suspect_that_fails_no_check_is_told_which_entity_is_blamed(ahead, reason):
     graph = rk.KnowledgeGraph.from_facts(["p(a, b)", "p(c, d)"])
-    standing, blame = Standing.unasked(4), torch.tensor([0.0, 2, 0, 0])
-    standing.ahead[:2], standing.rival[:2] = ahead, graph.entities.index("c")
-    found = doubts(graph, blame, standing, torch.tensor([True, False]), Words(graph))
+    rivalry, blame = Rivalry.unasked(4), torch.tensor([0.0, 2, 0, 0])
+    rivalry.ahead[:2], rivalry.rival[:2] = ahead, graph.entities.index("c")
+    found = doubts(graph, blame, rivalry, torch.tensor([True, False]), Words(graph))
     assert oddest_reasons([found], 2) == [reason, NOTHING_ODD]
 
 

@@ -14,7 +14,7 @@ from refactor_kg.models.embeddings.multilinear import EntityVectors
 from refactor_kg.ops.distributed import Shard
 from refactor_kg.tasks.audit import blocks, embeddings, network
 from refactor_kg.tasks.audit.clues import HOPS, RoleClues, WalkClues
-from refactor_kg.tasks.audit.corruptions import Examples
+from refactor_kg.tasks.audit.corruptions import TrainingSet
 from refactor_kg.training import Clock, Run
 
 name = st.sampled_from("abcdefgh")
@@ -28,7 +28,7 @@ def index_of(graph):
 
 
 def examples_of(graph, count):
-    return Examples.of(index_of(graph), count, torch.Generator().manual_seed(0))
+    return TrainingSet.of(index_of(graph), count, torch.Generator().manual_seed(0))
 
 
 @settings(max_examples=25)
@@ -99,10 +99,10 @@ def test_the_network_never_sees_the_facts_that_it_is_asked_about(monkeypatch):
         seen = has_seen(scorer, slots).double()
         return torch.stack([seen, seen, seen, seen, torch.ones_like(seen)], 1)
 
-    monkeypatch.setattr(network, "standing_rows", rows)
+    monkeypatch.setattr(network, "rivalry_rows", rows)
     graph = rk.datasets.generate_world(20, nary=True).graph
     is_asked = torch.arange(graph.num_facts) % 3 == 0
-    found = network.standings(graph, is_asked.nonzero()[:, 0], Run(), CPU)
+    found = network.rivalries(graph, is_asked.nonzero()[:, 0], Run(), CPU)
     assert found.is_asked.equal(is_asked[graph.table.slot_facts()[0]]) and not found.lead.any()
 
 
@@ -135,7 +135,7 @@ class TableOfScores:
 def test_rivals_are_the_better_entities_that_make_no_fact(triples, wide):
     graph = rk.KnowledgeGraph.from_facts(triples + wide)
     scorer, slots, names = TableOfScores(graph.num_nodes), graph.table.queries(), [*graph.entities]
-    found = network.Standing.of(network.standing_rows(scorer, slots, index_of(graph), Clock()))
+    found = network.Rivalry.of(network.rivalry_rows(scorer, slots, index_of(graph), Clock()))
     owners = [(fact, at) for fact in graph.facts() for at in range(len(fact.entities))]
     for slot, ((fact, at), scores) in enumerate(zip(owners, scorer(slots), strict=True)):
         relation, before, after = but(fact, at)
