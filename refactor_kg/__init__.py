@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from refactor_kg.tasks.audit.report import audit
     from refactor_kg.tasks.markov_logic.network import MarkovLogicNetwork
 
+__version__ = "0.2.0"
+
 # PyG scripts a few of its own functions as it loads. Nothing here calls them.
 warnings.filterwarnings("ignore", "`torch.jit.script` is not supported", FutureWarning)
 

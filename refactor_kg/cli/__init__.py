@@ -3,9 +3,11 @@
 import io
 import logging
 import sys
+from typing import Annotated
 
 import typer
 
+from refactor_kg import __version__
 from refactor_kg.cli import (
     audit,
     demo,
@@ -47,6 +49,21 @@ for command in (
     pretraining.pretrain,
 ):
     app.command()(with_problems_reported(with_groups_spread(with_quick_start(command))))
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"refactor-kg {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 class _Messages(logging.Handler):

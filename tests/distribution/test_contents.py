@@ -13,6 +13,9 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
+import refactor_kg as rk
+from refactor_kg import cli
+
 ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "refactor_kg"
 
@@ -83,3 +86,11 @@ def test_the_extra_that_an_error_names_installs_the_package(requirements, source
             requirement.marker for requirement in requirements if requirement.name == package
         ]
         assert any(marker.evaluate({"extra": extra}) for marker in markers), extra
+
+
+def test_the_wheel_the_command_and_the_changelog_have_one_version(wheel, capsys):
+    assert f"refactor_kg-{rk.__version__}.dist-info/METADATA" in wheel
+    assert f"\n## {rk.__version__}\n" in (ROOT / "CHANGELOG.md").read_text("utf-8")
+    with pytest.raises(SystemExit):
+        cli.main(["--version"])
+    assert capsys.readouterr().out == f"refactor-kg {rk.__version__}\n"
