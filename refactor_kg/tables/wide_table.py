@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from numbers import Integral
 
 import numpy as np
@@ -35,15 +35,14 @@ def facts_in_wide_table(
     With a `place`, the frame's index must hold the rows' numbers.
     """
     frame = _checked(frame, key, measurements, bins)
-    frame, place = (frame, place) if place else (frame.reset_index(drop=True), FRAME_ROW)
-    keys = dict(zip(frame.index, map(clean, column_texts(frame[key])), strict=True))
-    key_set = set(keys.values()) - {""}
+    numbers = frame.index.tolist() if place else range(len(frame))
+    frame, place = frame.reset_index(drop=True), place or FRAME_ROW
+    keys = [clean(text) for text in column_texts(frame[key])]
+    key_set = set(keys) - {""}
     texts = {label: _cell_texts(frame[label]) for label in frame.columns.drop([key])}
-    last = max(keys, default=0)
-    if len(keys) > 1 and are_totals(
-        keys[last], [c for t in texts.values() for c in t[t.index == last]]
-    ):
-        raise InputError(f"{place} {last}: {quote(keys[last])} {TOTALS}")
+    last = len(keys) - 1
+    if last > 0 and are_totals(keys[last], [c for t in texts.values() for c in t[t.index == last]]):
+        raise InputError(f"{place} {numbers[last]}: {quote(keys[last])} {TOTALS}")
     columns: dict[Hashable, pd.Series] = {}
     for label, cells in texts.items():
         stated = cells[~cells.isin(MAYBE_MISSING)]  # Among numbers, NA is no name.
@@ -51,11 +50,11 @@ def facts_in_wide_table(
             _is_measured(stated, key_set) if measurements is None else label in measurements
         )
         columns[label] = (
-            _binned(stated, _measurements(stated, place), bins) if is_measured else cells
+            _binned(stated, _measurements(stated, place, numbers), bins) if is_measured else cells
         )
-    rows = Rows.collect(_facts(keys, columns), place)
+    rows = Rows.collect(_facts(keys, columns, numbers), place)
     rows.refuse(rows.has_empty_cell(), f"has no {quote(key)}. Fill it in or remove the row.")
-    return rows, [name for name in keys.values() if name]
+    return rows, [name for name in keys if name]
 
 
 def _checked(
@@ -125,15 +124,15 @@ def _parsed(cells: pd.Series) -> pd.Series:
     return max(numbers, dates, durations, key=lambda values: values.count())
 
 
-def _measurements(cells: pd.Series, place: str) -> pd.Series:
+def _measurements(cells: pd.Series, place: str, numbers: Sequence[int]) -> pd.Series:
     values = _parsed(cells)
     unread = cells[values.isna().to_numpy()]
     if len(unread):
         raise InputError(
-            f"{place} {unread.index[0]}: the column {quote(cells.name)} holds measurements, "
-            f"but {quote(unread.iloc[0])} is neither a plain number nor an ISO date. Write it "
-            "like 1234.5 or 2024-01-31. To keep the cells as names, leave the column out of "
-            "from_table's measurements=."
+            f"{place} {numbers[unread.index[0]]}: the column {quote(cells.name)} holds "
+            f"measurements, but {quote(unread.iloc[0])} is neither a plain number nor an ISO "
+            "date. Write it like 1234.5 or 2024-01-31. To keep the cells as names, leave the "
+            "column out of from_table's measurements=."
         )
     return values
 
@@ -151,8 +150,10 @@ def _binned(cells: pd.Series, values: pd.Series, bins: int) -> pd.Series:
     return pd.Series([names[number] for number in group], index=cells.index, dtype=object)
 
 
-def _facts(keys: dict[int, str], columns: dict[Hashable, pd.Series]) -> Iterator[NumberedRow]:
+def _facts(
+    keys: list[str], columns: dict[Hashable, pd.Series], numbers: Sequence[int]
+) -> Iterator[NumberedRow]:
     for label, cells in columns.items():
         relation = as_name(str(label))
         for row, cell in zip(cells.index, cells, strict=True):
-            yield row, (relation, keys[row], cell)
+            yield numbers[row], (relation, keys[row], cell)
