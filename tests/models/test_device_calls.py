@@ -120,7 +120,7 @@ def test_a_hypergraph_and_its_prefixes_are_the_cpus():
     ],
 )
 def test_a_network_keeps_to_its_waits_and_operations(method, in_a_step, in_a_block, monkeypatch):
-    """`docs/layers.md` has these counts. Operations may vary a little with torch's release."""
+    """A GPU spends a small batch's time on these. Operations vary a little with torch's release."""
     from tests.mock_device import traffic
 
     graph = rk.datasets.generate_world(20).graph
