@@ -5,15 +5,8 @@ import sys
 from docs_tools.pictures import PICTURES
 from docs_tools.tutorials import ROOT, TUTORIALS, refresh_outputs
 
-GUIDES = [
-    "README.md",
-    "docs/data.md",
-    "docs/large-graphs.md",
-    "docs/link-prediction.md",
-    "docs/probabilities.md",
-    "docs/queries.md",
-    "docs/updating.md",
-]
+GUIDES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")))]
+GUIDES.remove("docs/tour.md")  # It shows an example file, like a tutorial.
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or [*TUTORIALS, *GUIDES]:
