@@ -9,7 +9,7 @@ from refactor_kg.errors import InputError
 from refactor_kg.facts import FactLike
 from refactor_kg.facts.names import as_names, quote
 from refactor_kg.graph import KnowledgeGraph
-from refactor_kg.io.files import as_path, read_text
+from refactor_kg.io.files import JSON, PARQUET, RDF, SPREADSHEETS, as_path, read_text
 from refactor_kg.logic.grounding.network import GroundNetwork
 from refactor_kg.logic.syntax.db_text import parse_evidence
 from refactor_kg.logic.syntax.evidence import Evidence, graph_evidence
@@ -19,7 +19,7 @@ from refactor_kg.tasks.inputs import GraphLike, as_graph
 type Database = GraphLike
 type Query = str | Iterable[str]
 
-_TABLES = (".tsv", ".csv", ".jsonl", ".ndjson", ".parquet", ".nt", ".ttl")
+_TABLES = (".tsv", ".csv", ".sif", *JSON, *PARQUET, *RDF, *SPREADSHEETS)
 _MARKED = re.compile(r"\s*(?:[!?]|(?:0?\.\d+|[01](?:\.0*)?)\s)")
 
 
