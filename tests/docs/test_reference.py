@@ -15,7 +15,6 @@ RECORDS = [RuleContribution, Part, Grounding]  # Only read, so they need no exam
 INTERFACES = [rk.models.Scorer, rk.models.Trainable]  # CONTRIBUTING.md has their methods' example.
 HIDDEN = {"reset_parameters", "message", "extra_repr", "open", "close", "spelled"}  # By the pages.
 GENERATED = {"propagate", "collect"}  # By PyG, when a layer is first built.
-UNDOCUMENTED = [rk.ops.Hypergraph, rk.ops.Frontier, rk.ops.expand_frontier]
 
 
 def is_ours(value):
@@ -60,8 +59,6 @@ def test_public_names_are_documented():
     public = [getattr(package, name) for package in packages for name in package.__all__]
     missing = set()
     for value in filter(callable, [*public, *RESULTS, *RECORDS]):
-        if value in UNDOCUMENTED:
-            continue
         found = gaps(value, inspect.cleandoc(value.__doc__ or ""), value in RECORDS)
         missing |= {f"{value.__name__} lacks {gap}" for gap in found}
         for name, member in members(value) if inspect.isclass(value) else ():

@@ -16,20 +16,55 @@ from refactor_kg.ops.messages.hypergraph import MAX_INDEX, Hypergraph, unchecked
 
 
 class Frontier(NamedTuple):
-    """Pairs and facts are numbered by the hop that reached them, so each hop's are a prefix."""
+    """What a batch of queries reaches, as one graph. `expand_frontier` makes it.
+
+    Its nodes are pairs of a query and an entity, so each query has its own copy of every entity and
+    fact that it reaches. Pairs and facts are numbered by the hop that reached them, and the given
+    entities are hop 0. Each combination of a condition and a role that occurs has a weight id.
+
+    Attributes:
+        graph: The copied facts, over the pairs.
+        query: `[pairs]`. Each pair's query.
+        entity: `[pairs]`. Each pair's entity.
+        fact: `[facts of graph]`. The id of the fact that each is a copy of.
+        seeds: Shaped like `given`. The pair of each given entity, and -1 where none was given.
+        weight_condition: `[weight ids]`. Each weight id's condition.
+        weight_role: `[weight ids]`. Each weight id's role.
+        num_pairs: `[hops + 1]`. How many pairs lie within each number of hops.
+        num_facts: `[hops + 1]`. The same for facts.
+        num_slots: `[hops + 1]`. The same for the facts' slots.
+
+    Example:
+        >>> graph = rk.KnowledgeGraph.from_facts(["knows(ada, bob)", "knows(bob, cy)"])
+        >>> adjacency = rk.ops.Adjacency.of(graph.table, len(graph.entities), graph.arity)
+        >>> given, condition = torch.tensor([[0]]), torch.tensor([0])  # One query, from ada
+        >>> frontier = rk.ops.expand_frontier(adjacency, given, condition, hops=2)
+        >>> frontier.num_pairs, frontier.num_facts
+        ([1, 2, 3], [0, 1, 2])
+        >>> frontier.within(1).num_nodes
+        2
+    """
 
     graph: Hypergraph
-    query: Tensor  # [pairs]
-    entity: Tensor  # [pairs]
-    fact: Tensor  # [facts of `graph`]: the fact that each is a copy of
-    seeds: Tensor  # like `given`: the pair of each given entity, else -1
-    weight_condition: Tensor  # [weights]: each weight id stands for a condition and a role,
-    weight_role: Tensor  # and only combinations that occur have one
-    num_pairs: list[int]  # [hops + 1]: how many are reached by each hop
+    query: Tensor
+    entity: Tensor
+    fact: Tensor
+    seeds: Tensor
+    weight_condition: Tensor
+    weight_role: Tensor
+    num_pairs: list[int]
     num_facts: list[int]
     num_slots: list[int]
 
     def within(self, hops: int) -> Hypergraph:
+        """The part of `graph` that the first hops reached. Nothing is copied or sorted.
+
+        Args:
+            hops: How many, from 0 to those that were expanded.
+
+        Returns:
+            The first `num_facts[hops]` facts, over the first `num_pairs[hops]` pairs.
+        """
         sizes = self.num_pairs[hops], self.num_facts[hops], self.num_slots[hops]
         return unchecked_prefix(self.graph, *sizes)
 
@@ -43,19 +78,33 @@ def expand_frontier(
     max_facts: int | None = None,
     visible: Tensor | None = None,
 ) -> Frontier:
-    """Each hop adds the facts of the entities that the last one reached, with their members.
+    """Find the part of a graph that each query reaches, so that layers visit nothing else.
 
-    Over budget, a query keeps what a random walk from its entities most likely reaches. The result
-    depends on neither the ids nor the rest of the batch. It is built on the CPU, and sent to the
-    device of `given` in one copy.
+    Each hop adds the facts of the entities that the last one reached, with their members. Over
+    budget, a query keeps what a random walk from its entities most likely reaches. The first hop
+    has half of each budget to itself, since direct neighbours matter most. The other half is
+    released hop by hop. What a query keeps depends on neither the ids nor the rest of the batch.
 
     Args:
-        given: `[queries, width]`: the entities that each query starts from, or -1.
-        condition: `[queries]`: small ids. Queries with the same one share weight ids.
-        max_pairs: The most entities per query, which never cuts the given ones.
-        max_facts: The most facts that a query looks at. The first hop has half of each budget to
-            itself, since direct neighbours matter most. The other half is released hop by hop.
-        visible: `[facts]`: which facts exist; all by default.
+        graph: The indexed facts.
+        given: `[queries, width]`. The entities that each query starts from, padded with -1.
+        condition: `[queries]`. Ids from 0, such as the relation that each query asks about. Queries
+            with the same one share their weight ids.
+        hops: How many hops to take.
+        max_pairs: The most entities for one query; the given ones are never cut. By default, all.
+        max_facts: The most facts that one query looks at. By default, all.
+        visible: `[facts]`. A mask of the facts that may be used. By default, all.
+
+    Returns:
+        The frontier. It is built on the CPU, and sent to the device of `given` in one copy.
+
+    Example:
+        >>> graph = rk.KnowledgeGraph.from_facts(["knows(ada, bob)", "knows(bob, cy)"])
+        >>> adjacency = rk.ops.Adjacency.of(graph.table, len(graph.entities), graph.arity)
+        >>> given, condition = torch.tensor([[0]]), torch.tensor([0])  # One query, from ada
+        >>> frontier = rk.ops.expand_frontier(adjacency, given, condition, hops=1)
+        >>> graph.entities.names(frontier.entity), frontier.fact.tolist()
+        (['ada', 'bob'], [0])
     """
     device = given.device
     given, condition, visible = moved((given, condition, visible), "cpu")

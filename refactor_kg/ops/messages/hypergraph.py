@@ -23,14 +23,33 @@ _Sorted = tuple[Tensor, Tensor, Tensor]  # `node_ptr`, `incidence` and `further`
 class Hypergraph(NamedTuple):
     """Typed, ordered hyperedges, prepared for `pass_messages`. Build one with a `from_` method.
 
-    It holds copies, so later changes to the caller's tensors can't put an index out of range.
+    Each hyperedge is a fact, and a slot is one position of one fact. A slot holds a node, and a
+    weight id: the row of `weight` that scales the message to that node. The ids are checked and
+    sorted once, so keep the result for every layer that runs on the same facts. It holds copies, so
+    later changes to the caller's tensors can't put an index out of range.
+
+    Attributes:
+        ptr: `[facts + 1]`. Where each fact's slots start.
+        slots: `[slots, 2]`. Each slot's node and weight id.
+        node_ptr: `[nodes + 1]`. Where each node's rows of `incidence` start.
+        incidence: `[slots, 7]`. For the kernels: the slots again, by node and then by fact.
+        further: For the kernels: copied rows of `slots`, for the facts of three or more nodes.
+        num_weights: The number of rows that `weight` must have.
+        max_arity: No fact has more nodes than this.
+
+    Example:
+        >>> edge_index, edge_type = torch.tensor([[0, 1], [1, 2]]), torch.tensor([0, 1])
+        >>> graph = rk.ops.Hypergraph.from_rows(edge_index.t(), edge_type, 3, num_weights=2)
+        >>> x, weight = torch.ones(3, 1), torch.tensor([[1.0], [10.0]])
+        >>> rk.ops.pass_messages(graph, x, weight).tolist()
+        [[1.0], [11.0], [10.0]]
     """
 
-    ptr: Tensor  # [facts + 1]: each fact's slots
-    slots: Tensor  # [slots, 2]: each slot's node and weight id
-    node_ptr: Tensor  # [nodes + 1]: each node's rows of `incidence`
-    incidence: Tensor  # [slots, 7]: the slots again, by node and then by fact
-    further: Tensor  # Rows of `slots`, copied in the order that the kernels read them.
+    ptr: Tensor
+    slots: Tensor
+    node_ptr: Tensor
+    incidence: Tensor
+    further: Tensor
     num_weights: int
     max_arity: int
 
@@ -44,9 +63,24 @@ class Hypergraph(NamedTuple):
         num_weights: int,
         max_arity: int | None = None,
     ) -> Hypergraph:
-        """Facts of mixed arity: fact `f` has the nodes `member[ptr[f] : ptr[f + 1]]`.
+        """Prepare facts of mixed arity.
 
-        `weight_id` has one entry per slot, like `member`. `max_arity` refuses wider facts.
+        Args:
+            member: `[slots]`. Each slot's node.
+            ptr: `[facts + 1]`. Fact `f` has the nodes `member[ptr[f] : ptr[f + 1]]`.
+            weight_id: `[slots]`. Each slot's row of `weight`.
+            num_nodes: The number of nodes.
+            num_weights: The number of rows of `weight`.
+            max_arity: A wider fact is an error. By default it is the arity of the widest.
+
+        Returns:
+            The hypergraph, on the device of `member`.
+
+        Example:
+            >>> member, ptr = torch.tensor([0, 1, 2, 2, 3]), torch.tensor([0, 3, 5])
+            >>> graph = rk.ops.Hypergraph.from_slots(member, ptr, torch.arange(5), 4, num_weights=5)
+            >>> graph.num_facts, graph.max_arity
+            (2, 3)
         """
         if max_arity is None:
             max_arity = int(ptr.diff().max()) if len(ptr) > 1 else 0
@@ -57,9 +91,16 @@ class Hypergraph(NamedTuple):
     def from_rows(
         cls, member: Tensor, weight_id: Tensor, num_nodes: int, num_weights: int
     ) -> Hypergraph:
-        """Facts of one arity: `member` is `[facts, arity]`, such as `edge_index.t()`.
+        """Prepare facts of one arity.
 
-        `weight_id` is `[facts]` when a fact's slots share a weight, else `[facts, arity]`.
+        Args:
+            member: `[facts, arity]`. Each fact's nodes, such as `edge_index.t()`.
+            weight_id: `[facts]` if a fact's slots share a row of `weight`, else `[facts, arity]`.
+            num_nodes: The number of nodes.
+            num_weights: The number of rows of `weight`.
+
+        Returns:
+            The hypergraph, on the device of `member`.
         """
         if member.dim() != 2 or weight_id.shape not in (member.shape, member.shape[:1]):
             raise ValueError(
@@ -75,7 +116,21 @@ class Hypergraph(NamedTuple):
         return cls(*tensors, num_weights, arity)
 
     def prefix(self, num_nodes: int, num_facts: int) -> Hypergraph:
-        """The first facts, which must lie among the first nodes. Nothing is sorted again."""
+        """Keep the first nodes and the first facts, without sorting again.
+
+        Args:
+            num_nodes: How many nodes to keep.
+            num_facts: How many facts to keep. All their nodes must be among those kept.
+
+        Returns:
+            A hypergraph that shares this one's tensors.
+
+        Example:
+            >>> edges, edge_type = torch.tensor([[0, 1], [1, 2]]), torch.tensor([0, 0])
+            >>> graph = rk.ops.Hypergraph.from_rows(edges, edge_type, 3, num_weights=1)
+            >>> graph.prefix(num_nodes=2, num_facts=1).slots[:, 0].tolist()
+            [0, 1]
+        """
         if not (0 <= num_nodes <= self.num_nodes and 0 <= num_facts <= self.num_facts):
             raise IndexError(f"there is no prefix of {num_nodes} nodes and {num_facts} facts")
         num_slots = len(self.slots) if num_facts == self.num_facts else int(self.ptr[num_facts])
@@ -86,10 +141,12 @@ class Hypergraph(NamedTuple):
 
     @property
     def num_nodes(self) -> int:
+        """The number of nodes, with those that are in no fact."""
         return self.node_ptr.size(0) - 1
 
     @property
     def num_facts(self) -> int:
+        """The number of facts."""
         return self.ptr.size(0) - 1
 
 
