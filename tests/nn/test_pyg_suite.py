@@ -12,12 +12,19 @@ import torch
 from torch.testing import assert_close
 from torch_geometric import EdgeIndex
 from torch_geometric.data import Batch, HeteroData
-from torch_geometric.explain import Explainer, GNNExplainer, GraphMaskExplainer, PGExplainer
+from torch_geometric.explain import (
+    Explainer,
+    ExplainerAlgorithm,
+    GNNExplainer,
+    GraphMaskExplainer,
+    PGExplainer,
+)
 from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 from torch_geometric.nn import GCNConv, MessagePassing
 
 from refactor_kg import nn
 from refactor_kg.graph.interchange.pyg_data import HypergraphData
+from refactor_kg.nn.explainers import ALGORITHMS, reach
 
 
 def on_nodes(axiom):
@@ -236,6 +243,15 @@ def test_pg_explainer_is_unchanged_for_pygs_own_layers():
     model = GCNConv(CHANNELS, 2)
     mask = trained_pg_mask(model, graph(model, PAIRS), node=0)
     assert (mask > 0).tolist() == [False, True, False, False]
+
+
+def test_pyg_still_has_the_private_method_that_is_overridden():
+    advice = "PyG has changed its hard masks, so refactor_kg/nn/explainers.py must follow."
+    own = getattr(ExplainerAlgorithm, "_get_hard_masks", None)
+    assert getattr(own, "__module__", None) == ExplainerAlgorithm.__module__, advice
+    assert [*inspect.signature(own).parameters] == [*inspect.signature(reach).parameters], advice
+    for algorithm in ALGORITHMS:
+        assert "self._get_hard_masks(" in inspect.getsource(algorithm), advice
 
 
 @over_entities
