@@ -22,7 +22,7 @@ _BY_ATOM_OR_FORMULA = ("prior", "block_index", "formula_weight")
 
 
 class GroundNetwork(HypergraphData):
-    """`p(world) ∝ exp(Σ prior of the true atoms − Σ cost of the hyperedges that hold)`.
+    r"""`p(world) ∝ exp(Σ prior of the true atoms − Σ cost of the hyperedges that hold)`.
 
     Atom `a` has the nodes `2a` (false) and `2a + 1` (true), its *literals*. A hyperedge is a
     conjunction of literals that violates a formula, and its cost is
@@ -39,10 +39,17 @@ class GroundNetwork(HypergraphData):
         prior: `[atoms]`: logits.
         block_index: `[atoms]`.
         atoms: The `Fact` of each atom.
+
+    Example:
+        >>> mln = rk.MarkovLogicNetwork.parse("Rain(day)\nWet(day)\n2 Rain(d) => Wet(d)")
+        >>> data = mln.ground(["Rain(Monday)"], "Wet")
+        >>> data.hyperedge_index.tolist()  # One violation: that Wet(Monday), atom 0, is false.
+        [[0], [0]]
     """
 
     @property
     def num_atoms(self) -> int:
+        """The number of unknown atoms, which is half that of the nodes."""
         return self.num_nodes // 2
 
     def ground_formulas(self, hyperedge: int) -> list[Formula]:
@@ -73,11 +80,21 @@ class GroundNetwork(HypergraphData):
 
 
 class AtomNames:
-    """The `Fact` of each atom, made on demand. PyG would visit every item of a `Sequence`.
+    r"""The `Fact` of each atom, made on demand. A ground network has one as its `atoms`.
 
-    It keeps the `world` and the `formulas` that were ground, which name everything else.
+    Index it like `prior`: by a number, a slice, a mask or several numbers.
+
+    Args:
+        world: The evidence that was ground, which numbers the atoms.
+        formulas: The formulas that were ground, in the order of their hyperedge types.
+
+    Example:
+        >>> mln = rk.MarkovLogicNetwork.parse("Rain(day)\nWet(day)\n2 Rain(d) => Wet(d)")
+        >>> print(mln.ground(["Rain(Monday)"], "Wet").atoms[0])
+        Wet(Monday)
     """
 
+    # It is no `Sequence`, because PyG would visit every item of one.
     def __init__(self, world: PartialWorld, formulas: tuple[WeightedFormula, ...]) -> None:
         self.world, self.formulas = world, formulas
 
