@@ -112,6 +112,8 @@ class Adjacency(NamedTuple):
         Returns:
             The facts' ids in order of role, once for each slot that the entity fills.
         """
+        if not 0 <= entity < self.num_entities:
+            raise IndexError(f"entity {entity} is out of range: there are {self.num_entities}")
         first, end = self.group_ptr[self.node_groups[entity : entity + 2]]
         return self.entry_fact[first:end]
 

@@ -14,6 +14,7 @@ from refactor_kg.nn.axioms.layers import (
     RangeAxiom,
 )
 from refactor_kg.nn.axioms.neighbourhoods import Neighbourhoods
+from refactor_kg.nn.checks import checked_edges
 from refactor_kg.nn.kge.candidates import score_all
 from refactor_kg.nn.kge.translation import NODES_AT_ONCE, TransE, unit
 
@@ -82,8 +83,9 @@ class NeuRAN(nn.Module):
             edge_index: `[2, edges]`. Each edge's ends.
             edge_type: `[edges]`. Each edge's relation.
         """
-        sizes = self.type_emb.num_embeddings, self.max_neighbours
-        around = [Neighbourhoods(end, edge_type, *sizes) for end in edge_index]
+        num_nodes, num_relations = self.type_emb.num_embeddings, self.expected.size(1)
+        ends, edge_type = checked_edges(edge_index, edge_type, 2, num_nodes, num_relations)
+        around = [Neighbourhoods(end, edge_type, num_nodes, self.max_neighbours) for end in ends]
         self._around: Any = nn.ModuleList(around)
 
     def forward(

@@ -86,6 +86,8 @@ class ConditionalConv(BellmanFordConv):
         Returns:
             `[nodes, channels]`: the new states.
         """
+        if query.shape[-1:] != (self.channels,):
+            raise ValueError(f"query must be [graphs, {self.channels}], got {list(query.shape)}")
         query = query.reshape(-1, self.channels)
         if self.num_roles != self.max_arity * self.num_relations:
             raise ValueError("edge_index has one arity; for relations of mixed arity, use step()")

@@ -1,5 +1,6 @@
 """From a graph's `Data` to facts, and from a sample of them back to a `Data`."""
 
+import re
 from dataclasses import replace
 
 import torch
@@ -87,7 +88,9 @@ def _tensors(data: Data | HeteroData) -> tuple[dict[str, Tensor], int]:
         if isinstance(value, Tensor) and value.dim()
     }
     if isinstance(data, HyperGraphData):  # Its edge_index pairs nodes with hyperedges.
-        tensors = {name.replace("edge", "hyperedge"): value for name, value in tensors.items()}
+        tensors = {
+            re.sub("(?<!hyper)edge", "hyperedge", name): value for name, value in tensors.items()
+        }
     if data.num_nodes is None:
         raise ValueError("data must have num_nodes or x")
     return tensors, data.num_nodes

@@ -117,3 +117,9 @@ def test_l1_distances_project_the_keys_for_each_query(queries, keys, channels):
     projected = key - (normal @ key.t())[:, :, None] * normal[:, None]
     expected = (query[:, None] - projected).abs().sum(2)
     assert_close(l1_distances(query, key, normal), expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("fact", [(NODES, 0, 0), (0, RELATIONS, 1), (1, -1, 2)])
+def test_an_observed_id_out_of_range_is_refused(fact):
+    with pytest.raises(IndexError, match="out of range"):
+        observing([(0, 1, 1), fact])

@@ -31,3 +31,9 @@ def test_a_graph_without_a_query_is_refused(graph):
     *tensors, query = random_graph()
     with pytest.raises(IndexError, match=f"query {graph} is out of range"):
         ConditionalConv(CHANNELS, RELATIONS)(*tensors, query.repeat(2, 1), torch.full((7,), graph))
+
+
+def test_a_wide_query_is_not_cut_into_several():
+    *tensors, query = random_graph()
+    with pytest.raises(ValueError, match=r"query must be \[graphs, 32\], got \[1, 64\]"):
+        ConditionalConv(CHANNELS, RELATIONS)(*tensors, query.repeat(1, 2), torch.zeros(7).long())

@@ -159,6 +159,13 @@ def test_pygs_own_hypergraphs_are_read_as_hyperedges():
     )
 
 
+@pytest.mark.parametrize("name", ["edge_type", "hyperedge_type"])
+def test_pygs_own_hypergraphs_keep_their_types(name):
+    index, types = torch.tensor([[0, 1, 2, 2, 3], [0, 0, 0, 1, 1]]), torch.tensor([2, 1])
+    first, _ = FactLoader(HyperGraphData(torch.randn(4, 2), index, **{name: types}), [-1])
+    assert (first.hyperedge_label_type.tolist(), first.hyperedge_type.tolist()) == ([2], [1])
+
+
 def test_lengths():
     data, is_even = star(10), torch.arange(10) % 2 == 0
     for options, sizes in [

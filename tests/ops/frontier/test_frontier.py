@@ -132,3 +132,9 @@ def test_bad_input_raises():
         expand([(0, (0, 1))], [[ENTITIES]], 1)
     with pytest.raises(ValueError, match="visible"):
         expand([(0, (0, 1))], [[0]], 1, visible=torch.ones(3, dtype=torch.bool))
+
+
+@pytest.mark.parametrize("entity", [-3, ENTITIES])
+def test_the_facts_of_an_entity_out_of_range_are_refused(entity):
+    with pytest.raises(IndexError, match=f"entity {entity} is out of range"):
+        adjacency([(0, (11, 12))]).facts_of(entity)
