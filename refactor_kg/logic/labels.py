@@ -1,6 +1,6 @@
 """Facts and formulas with a graph's labels in place of its names, and back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -52,9 +52,14 @@ def fact_by_name(fact: Fact, graph: KnowledgeGraph) -> Fact:
 
 def formula_by_name[F: Formula](formula: F, graph: KnowledgeGraph) -> F:
     """The same for a formula."""
+    return cast(F, with_names(formula, graph.entities.name_for, graph.relations.name_for))
+
+
+def with_names(
+    formula: Formula, constant: Callable[[str], str], relation: Callable[[str], str] = str
+) -> Formula:
+    """With what these functions make of each constant's and each relation's name."""
     if not isinstance(formula, Atom | Equals):
-        return cast(F, formula.with_parts(*(formula_by_name(p, graph) for p in formula.parts)))
-    terms = (graph.entities.name_for(t) if isinstance(t, str) else t for t in formula.terms)
-    if isinstance(formula, Atom):
-        return cast(F, Atom(graph.relations.name_for(formula.relation), *terms))
-    return cast(F, Equals(*terms))
+        return formula.with_parts(*(with_names(part, constant, relation) for part in formula.parts))
+    terms = (constant(term) if isinstance(term, str) else term for term in formula.terms)
+    return Atom(relation(formula.relation), *terms) if isinstance(formula, Atom) else Equals(*terms)

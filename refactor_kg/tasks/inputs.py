@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 
 import torch
+from torch_geometric.data import Data, HeteroData
 
 from refactor_kg.errors import InputError
 from refactor_kg.facts import Fact, FactLike, as_fact
@@ -16,19 +17,27 @@ type GraphLike = KnowledgeGraph | os.PathLike[str] | str | Iterable[FactLike]
 
 
 def as_graph(
-    value: GraphLike, known: KnowledgeGraph | None = None, truth: bool | None = True
+    value: GraphLike,
+    known: KnowledgeGraph | None = None,
+    truth: bool | None = True,
+    encoding: str = "utf-8",
 ) -> KnowledgeGraph:
     """From a graph, a file's path, a DataFrame or facts. The result is on the CPU.
 
-    `truth` is as in `read_facts`.
+    `truth` and `encoding` are as in `read_facts`.
     """
     if isinstance(value, KnowledgeGraph):
         x = None if value.x is None else value.x.detach()
         table = value.table.to("cpu")
         return KnowledgeGraph.from_ids(table, value.entities, value.relations, value.arity, x)
+    if isinstance(value, Data | HeteroData):
+        raise InputError(
+            "Expected a KnowledgeGraph, not a plain PyG graph. Convert it with "
+            "rk.KnowledgeGraph.from_pyg(data)."
+        )
     if isinstance(value, os.PathLike | str):
         try:
-            return read_facts(value, known=known, truth=truth)
+            return read_facts(value, known=known, truth=truth, encoding=encoding)
         except InputError as error:
             if not error.remedies:
                 raise

@@ -49,6 +49,8 @@ class Numbering:
         self.program, self.evidence = program, evidence
         self.ids: dict[str, dict[str, int]] = {}
         for kind, names in program.constants().items():
+            if evidence.graph is not None:  # The program may call a constant by its label.
+                names = list(map(evidence.graph.entities.name_for, names))
             self.ids[kind] = {}
             self._number(kind, [*names, *evidence.domains.get(kind, ())])
         self._rows = {}

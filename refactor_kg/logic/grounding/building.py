@@ -1,5 +1,7 @@
 """From a world and its formulas to a ground network, and back to the formulas in conflict."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
@@ -14,6 +16,7 @@ from refactor_kg.logic.grounding.instances import instances
 from refactor_kg.logic.grounding.network import AtomNames, GroundNetwork, network_of
 from refactor_kg.logic.grounding.structure import edge_table
 from refactor_kg.logic.grounding.world import PartialWorld
+from refactor_kg.logic.labels import with_names
 from refactor_kg.logic.syntax.formula import Formula
 from refactor_kg.logic.syntax.program import HARD, WeightedFormula
 
@@ -22,6 +25,9 @@ MOST_SHOWN = 12
 
 def ground(world: PartialWorld, formulas: tuple[WeightedFormula, ...]) -> GroundNetwork:
     """An edge's type is its formula's place. Equal conjunctions of a formula become one edge."""
+    if world.graph is not None:  # A formula may call a constant by its label.
+        name_for = world.graph.entities.name_for
+        formulas = tuple(replace(f, formula=with_names(f.formula, name_for)) for f in formulas)
     none = torch.zeros(0, dtype=torch.long)
     tables = [FactTable.from_rows(none, none.view(0, 1))]
     counts: list[Floats] = [np.zeros(0)]

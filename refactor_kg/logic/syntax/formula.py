@@ -94,14 +94,14 @@ class Formula:
             *parts: The formulas to put in their place.
 
         Returns:
-            A new formula.
+            A new formula. An atom or an equality has no parts, and stays as it is.
 
         Example:
             >>> rule = rk.Formula.parse("smokes(?x) => coughs(?x)")
             >>> print(rule.with_parts(*reversed(rule.parts)))
             coughs(?x) => smokes(?x)
         """
-        return type(self)(*parts)
+        return type(self)(*parts) if self.parts else self
 
     def walk(self) -> Iterator[Formula]:
         """Visit this formula and all those inside it.

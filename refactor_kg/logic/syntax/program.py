@@ -8,7 +8,7 @@ from itertools import count, product
 
 from refactor_kg.errors import InputError, UnknownNameError
 from refactor_kg.facts.names import quote
-from refactor_kg.logic.syntax.formula import Atom, Equals, Exists, Formula, needs_marks
+from refactor_kg.logic.syntax.formula import Equals, Exists, Formula, needs_marks
 from refactor_kg.logic.syntax.printing import MlnSpelling
 from refactor_kg.logic.syntax.terms import Variable
 
@@ -165,8 +165,6 @@ def _assign(types: dict[Variable, str], variable: Variable, kind: str) -> None:
 
 
 def _renamed(formula: Formula, taken: set[Variable], fresh: Iterator[int]) -> Formula:
-    if isinstance(formula, Atom | Equals):
-        return formula
     if isinstance(formula, Exists):
         new = {
             v: Variable(f"{v.name.rstrip(chr(39))}_{next(fresh)}")

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral
 from pathlib import Path
 
+from torch_geometric.data import Data, HeteroData
+
 from refactor_kg.errors import InputError
 from refactor_kg.facts import FactLike
 from refactor_kg.facts.names import as_names, quote
-from refactor_kg.graph import KnowledgeGraph
-from refactor_kg.io.files import as_path, read_lines
+from refactor_kg.io.files import JSON, PARQUET, RDF, SPREADSHEETS, as_path, plain_text, read_content
+from refactor_kg.io.sources import InputFile
 from refactor_kg.logic.grounding.network import GroundNetwork
 from refactor_kg.logic.syntax.db_text import parse_evidence
 from refactor_kg.logic.syntax.evidence import Evidence, graph_evidence
@@ -20,12 +22,12 @@ from refactor_kg.tasks.inputs import GraphLike, as_graph
 type Database = GraphLike
 type Query = str | Iterable[str]
 
-_TABLES = (".tsv", ".csv", ".jsonl", ".ndjson", ".parquet", ".nt", ".ttl")
+_TABLES = (".tsv", ".csv", *JSON, *PARQUET, *RDF, *SPREADSHEETS)  # Any other file is a `.db`.
 _MARKED = re.compile(r"\s*(?:[!?]|(?:0?\.\d+|[01](?:\.0*)?)\s)")
 
 
 def read_text(path: Path, encoding: str) -> str:
-    return "".join(read_lines(path, encoding))
+    return plain_text(read_content(path), path, encoding)
 
 
 def as_evidence(database: Database, program: Program, encoding: str) -> Evidence:
@@ -34,13 +36,17 @@ def as_evidence(database: Database, program: Program, encoding: str) -> Evidence
         raise InputError("Expected evidence, not a ground network. Pass what it was ground from.")
     if isinstance(database, str | os.PathLike):
         path = as_path(database)
-        if not path.name.lower().removesuffix(".gz").endswith(_TABLES):
-            return parse_evidence(read_text(path, encoding), str(path), program)
-    elif _is_collection(database):
+        # Only unpacking shows what a compressed file holds.
+        if (
+            path.suffix.lower() not in _TABLES
+            and (file := InputFile.at(path)).suffix not in _TABLES
+        ):
+            return parse_evidence(plain_text(file.content, path, encoding), str(path), program)
+    elif isinstance(database, Iterable) and not _is_whole(database):
         database = _true_facts(database)
         if not database:
             return Evidence("The evidence")
-    return graph_evidence(as_graph(database), program)
+    return graph_evidence(as_graph(database, encoding=encoding), program)
 
 
 def _true_facts(facts: Iterable[FactLike]) -> list[FactLike]:
@@ -60,15 +66,13 @@ def _true_facts(facts: Iterable[FactLike]) -> list[FactLike]:
     return items
 
 
-def _is_collection(value: object) -> bool:
-    is_whole = isinstance(value, KnowledgeGraph | str) or hasattr(value, "columns")
-    return isinstance(value, Iterable) and not is_whole
+def _is_whole(value: object) -> bool:
+    """A graph, a path or a DataFrame. It may be iterable, but not over facts."""
+    return isinstance(value, Data | HeteroData | str | os.PathLike) or hasattr(value, "columns")
 
 
 def as_databases(value: Database | Iterable[Database]) -> list[Database]:
-    if isinstance(value, KnowledgeGraph | GroundNetwork | str | os.PathLike) or hasattr(
-        value, "columns"
-    ):
+    if _is_whole(value):
         return [value]  # type: ignore[list-item]
     if not isinstance(value, Iterable) or not (items := list(value)):
         raise InputError(f"Expected a database or a list of databases, not {quote(value)}.")
@@ -80,8 +84,7 @@ def as_databases(value: Database | Iterable[Database]) -> list[Database]:
 def _is_database(item: object) -> bool:
     if isinstance(item, str):
         return not item.rstrip().endswith(")")
-    is_whole = isinstance(item, KnowledgeGraph | GroundNetwork | os.PathLike | list)
-    return is_whole or hasattr(item, "columns")
+    return isinstance(item, list) or _is_whole(item)
 
 
 def as_query(query: Query, program: Program) -> list[str]:

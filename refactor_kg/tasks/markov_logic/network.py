@@ -46,13 +46,13 @@ if TYPE_CHECKING:
 class MarkovLogicNetwork:
     r"""Weighted first-order formulas: `p(world) ∝ exp(Σ weight · true groundings)`.
 
-    Make one with `read` or `parse`. Evidence is a `.db` file, a `KnowledgeGraph` or a list of
-    facts. `query` names the predicates whose unstated atoms are unknown; those of the others are
-    false.
+    Make one with `read` or `parse`. Evidence is a `.db` file, a table of triples, a
+    `KnowledgeGraph` or a list of facts. `query` names the predicates whose unstated atoms are
+    unknown; those of the others are false.
 
     Args:
         program: The parsed declarations and formulas.
-        encoding: The text encoding of the `.db` files that it will read.
+        encoding: The text encoding of the evidence files that it will read.
 
     Example:
         >>> rk.MarkovLogicNetwork.parse("Rain(day)\nWet(day)\n2 Rain(d) => Wet(d)")
@@ -69,7 +69,7 @@ class MarkovLogicNetwork:
 
         Args:
             path: The file.
-            encoding: The text encoding of the file, and of the `.db` files that it will read.
+            encoding: The text encoding of the file, and of the evidence files that it will read.
 
         Returns:
             The network.
@@ -125,6 +125,10 @@ class MarkovLogicNetwork:
     ) -> Self:
         r"""Learn the weights by pseudo-likelihood, from worlds in which unstated atoms are false.
 
+        It changes this network in place: the learned weights replace those that it had, and hard
+        formulas stay hard. Each call starts again from the formulas as they were written. To keep
+        the old weights, fit a `copy.copy` of the network.
+
         Args:
             databases: One, or a list of separate worlds.
             query: The predicates whose atoms are to be predicted; by default, all.
@@ -133,7 +137,7 @@ class MarkovLogicNetwork:
                 value instead of 0.
 
         Returns:
-            This network.
+            This network, and not a copy.
 
         Example:
             >>> mln = rk.MarkovLogicNetwork.parse("Rain(day)\nWet(day)\nRain(d) => Wet(d)")

@@ -192,3 +192,8 @@ def test_public_files_load(real_data):
             evidence = parse_evidence((split / name).read_text(), name, mln.program)
             count = sum(len(atoms.line) for atoms in evidence.atoms.values())
             assert count == (split / name).read_text().count("(")
+
+
+def test_every_formula_is_rebuilt_from_its_parts():
+    for formula in Formula.parse("EXIST ?y (!R(?x, ?y) & ?x = ?y) => P(?x)").walk():
+        assert formula.with_parts(*formula.parts) == formula

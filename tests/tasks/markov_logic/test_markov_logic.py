@@ -1,4 +1,6 @@
+import bz2
 import math
+import zipfile
 from itertools import pairwise
 
 import pytest
@@ -178,3 +180,43 @@ def test_facts_that_are_not_true_need_a_file(evidence):
 def test_inference_takes_one_database():
     with pytest.raises(InputError, match="Only fit takes several"):
         MLN.parse(HEAD).infer(["a.db", "b.db"], "Lit")
+
+
+@pytest.mark.parametrize("form", ["to_pyg", "to_hetero"])
+def test_a_plain_pyg_graph_is_refused_with_the_way_to_convert_it(form):
+    mln, graph = MLN.parse(f"{HEAD}1 On(x)"), rk.KnowledgeGraph.from_facts(chain(3))
+    data = getattr(graph, form)()
+    for use, given in ((mln.infer, data), (mln.fit, data), (mln.fit, [data, data])):
+        with pytest.raises(InputError, match=r"KnowledgeGraph\.from_pyg"):
+            use(given, "On")
+    assert len(mln.infer(rk.KnowledgeGraph.from_pyg(data), "On")) == 3
+
+
+def test_evidence_is_read_from_any_table_in_the_network_s_encoding(tmp_path):
+    (tmp_path / "rules.mln").write_text(f"{HEAD}2 Next(x, y) => On(y)")
+    mln = MLN.read(tmp_path / "rules.mln", encoding="cp1252")
+    table = "head,relation,tail\nAda,Next,Zoé\n".encode("cp1252")
+    (tmp_path / "facts.csv").write_bytes(table)
+    (tmp_path / "facts.csv.bz2").write_bytes(bz2.compress(table))
+    (tmp_path / "facts.json").write_text(
+        '[{"head": "Ada", "relation": "Next", "tail": "Zo\\u00e9"}]'
+    )
+    with zipfile.ZipFile(tmp_path / "facts.zip", "w") as archive:
+        archive.writestr("facts.csv", table)
+    (tmp_path / "facts.db.bz2").write_bytes(bz2.compress('Next(Ada, "Zoé")'.encode("cp1252")))
+    expected = mln.infer(["Next(Ada, Zoé)"], "On")
+    for path in tmp_path.glob("facts.*"):
+        assert mln.infer(path, "On").equals(expected)
+
+
+def test_a_formula_may_call_a_constant_by_its_label():
+    graph = rk.KnowledgeGraph.from_facts(chain(3)).with_labels({"N1": "Lamp"})
+    text = HEAD + "2 Next(x, {0}) => On(x)\n1 On({0})\n0.5 x = {0} => On(x)"
+    by_label, by_name = MLN.parse(text.format("Lamp")), MLN.parse(text.format("N1"))
+    expected = [sigmoid(1.5), sigmoid(2), 0.5]
+    for evidence in (graph, by_label.ground(graph, "On")):
+        assert by_label.infer(evidence, "On").probability.tolist() == pytest.approx(expected)
+        assert by_label.explain("On(Lamp)", evidence).score == pytest.approx(1.5)
+    world = graph + rk.KnowledgeGraph.from_facts(["On(N0)", "On(N1)"])
+    assert by_label.fit(world, "On").weights == pytest.approx(by_name.fit(world, "On").weights)
+    assert str(by_label.formulas[1]) == "On(Lamp)"
