@@ -1,13 +1,13 @@
 """Exact, vectorised look-up of facts and of the known answers to queries."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.arrays import Array, Ids
 from refactor_kg.facts.fact_table import FactTable, Queries, common_arity, expand_ranges
 
 _MANY_LOOK_UPS = 2**15
@@ -45,6 +45,16 @@ class RowCodes:
             codes *= base
             codes += column.clip(0, base - 1)
         return codes, valid
+
+
+def distinct_rows(columns: Iterable[Array]) -> tuple[Ids, Ids, Ids]:
+    """In sorted order: each distinct row's first index; each row's rank; and each one's count.
+
+    The ids start at -1, which pads short rows.
+    """
+    shifted = [column + 1 for column in columns]
+    codes = RowCodes(shifted).codes if shifted and len(shifted[0]) else np.zeros(0, np.int64)
+    return np.unique(codes, return_index=True, return_inverse=True, return_counts=True)[1:]
 
 
 def nearest_places(ordered: Ids, codes: Ids) -> Ids:

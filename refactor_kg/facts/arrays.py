@@ -7,3 +7,5 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]  # What a kernel takes, since it is compiled for each dtype.
 Ids = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Floats = NDArray[np.floating[Any]]

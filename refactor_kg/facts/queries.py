@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from refactor_kg.facts.answers import RowCodes
+from refactor_kg.facts.answers import distinct_rows
 from refactor_kg.facts.fact_table import NO_ENTITY, FactTable, Queries
 
 
@@ -24,9 +23,6 @@ def cat_queries(groups: Sequence[Queries]) -> Queries:
 
 def distinct_queries(queries: Queries) -> tuple[Tensor, Tensor]:
     """For each set of queries that ask the same, the index of its first; and each query's set."""
-    if not len(queries):
-        return queries.relation, queries.relation
-    columns = queries.relation, queries.position, *(queries.given + 1).unbind(1)
-    codes = RowCodes([column.numpy() for column in columns]).codes
-    _, first, number = np.unique(codes, return_index=True, return_inverse=True)
+    columns = queries.relation, queries.position, *queries.given.unbind(1)
+    first, number, _ = distinct_rows(column.numpy() for column in columns)
     return torch.from_numpy(first), torch.from_numpy(number)

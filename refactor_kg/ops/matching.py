@@ -33,7 +33,6 @@ class Matches(NamedTuple):
     source: Tensor  # [matches], ascending: the given binding that each one extends
     bindings: dict[Var, Tensor]  # [matches] each, the given variables too
     facts: Tensor  # [matches, atoms]: indices into the table, in the body's order
-    truncated: bool
 
 
 class _Index:
@@ -89,7 +88,7 @@ class BodyMatcher:
                 bindings that have the most.
         """
         bindings, size = _as_columns(given)
-        source, truncated = np.arange(size), False
+        source = np.arange(size)
         facts: dict[int, Ids] = {}
         while waiting := [atom for atom in range(len(body)) if atom not in facts]:
             found = ((atom, *self._look_up(body[atom], bindings, len(source))) for atom in waiting)
@@ -97,7 +96,7 @@ class BodyMatcher:
             if (total := int(count.sum())) > max_rows:
                 if not truncate:
                     raise LimitError(f"A join has {total:,} rows, over the limit of {max_rows:,}.")
-                count, truncated = _fair_shares(count, source, max_rows), True
+                count = _fair_shares(count, source, max_rows)
             row, place = expand_ids(start, count)
             source = source[row]
             bindings = {variable: column[row] for variable, column in bindings.items()}
@@ -111,7 +110,6 @@ class BodyMatcher:
             torch.from_numpy(source),
             {variable: torch.from_numpy(column) for variable, column in bindings.items()},
             torch.from_numpy(matched.reshape(len(body), len(source)).T),
-            truncated,
         )
 
     def find(self, atom: Pattern, given: Mapping[Var, Tensor] | None = None) -> Tensor:

@@ -4,20 +4,13 @@ import numpy as np
 from torch import Tensor
 
 from refactor_kg.facts import FactTable
-from refactor_kg.facts.arrays import Array, Ids
-from refactor_kg.logic.grounding.atoms import Floats
+from refactor_kg.facts.answers import distinct_rows
+from refactor_kg.facts.arrays import Array, Floats, Ids
 from refactor_kg.ops.compiling.threads import available_threads, in_parts
 from refactor_kg.ops.walks.links import Links, Starts, Steps
 from refactor_kg.rules import chain_kernels
 from refactor_kg.rules.conclusions import Conclusions
-from refactor_kg.rules.table import (
-    CHAIN_3,
-    NONE,
-    ROW_WIDTH,
-    SAME,
-    distinct_rows,
-    rule_rows,
-)
+from refactor_kg.rules.table import CHAIN_3, NONE, ROW_WIDTH, SAME, rule_rows
 
 MAX_LENGTH = 3
 _TABLE_ROWS_PER_EXAMPLE, _MOST_TABLE_ROWS = 128, 2**22
@@ -50,7 +43,7 @@ def mine_chains(
     keys, examples, _ = tables[tables[:, :, 0] != chain_kernels.EMPTY].T
     rows = _decoded(keys, base)
     rows = np.where(rows[:, 1:2] & 1, _reversed(rows), rows)
-    first, rank, _ = distinct_rows(list(rows.T))
+    first, rank, _ = distinct_rows(rows.T)
     return rows[first], np.bincount(rank, examples).astype(np.int64)
 
 

@@ -54,13 +54,13 @@ def close_once(facts: FactTable, rules: Sequence[Rule], most_hidden: int) -> Clo
 def _matches(matcher: BodyMatcher, head: Pattern, body: list[Pattern], most: int) -> Matches | None:
     """Those whose head repeats no entity, as in the counts that the rule was chosen by."""
     try:
-        source, bindings, facts, _ = matcher.match(body, max_rows=most)
+        source, bindings, facts = matcher.match(body, max_rows=most)
     except LimitError:
         return None
     kept = torch.stack([bindings[term] for term in _variables(head)]).sort(0).values.diff(dim=0)
     kept = kept.all(0)
     bindings = {term: bindings[term][kept] for term in _variables(head)}
-    return Matches(source[kept], bindings, facts[kept], False)
+    return Matches(source[kept], bindings, facts[kept])
 
 
 def _groundings(rule: int, head: Tensor, body: Tensor) -> Tensor:

@@ -5,11 +5,12 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
+from refactor_kg.facts.answers import distinct_rows
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.ops.matching import expand_ids, expand_rows
 from refactor_kg.ops.walks.links import Links, Starts
 from refactor_kg.rules.conclusions import Conclusions
-from refactor_kg.rules.table import CONSTANT, NONE, distinct_rows, rule_rows
+from refactor_kg.rules.table import CONSTANT, NONE, rule_rows
 
 # An entity's step with more links than this says little about it, and would cost the most.
 _MOST_LINKS_OF_A_STEP = 32

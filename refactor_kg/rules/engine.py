@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from refactor_kg.facts.answers import distinct_rows
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.facts.fact_table import FactTable, Queries, expand_ranges, offsets
 from refactor_kg.facts.mirrors import Units
@@ -17,7 +18,7 @@ from refactor_kg.ops.walks.links import Links, Starts, Steps
 from refactor_kg.rules import chains, constants, mappings, roles
 from refactor_kg.rules.conclusions import Conclusions
 from refactor_kg.rules.groundings import groundings
-from refactor_kg.rules.table import CHAIN_1, JOIN, USER, Firings, distinct_rows, frequent
+from refactor_kg.rules.table import CHAIN_1, JOIN, USER, Firings, frequent
 
 UserRule = tuple[Pattern, list[Pattern]] | None  # None where the graph lacks one of its constants.
 
@@ -171,7 +172,7 @@ def _pooled(shard: Shard, rules: Ids, examples: Ids) -> tuple[Ids, Ids]:
     if shard.count == 1:
         return rules, examples
     found = shard.joined(torch.from_numpy(np.column_stack([rules, examples])).long()).numpy()
-    first, rank, _ = distinct_rows(list(found.T[:-1]))
+    first, rank, _ = distinct_rows(found.T[:-1])
     return found[first, :-1], np.bincount(rank, found[:, -1]).astype(np.int64)
 
 
@@ -184,7 +185,6 @@ def stratified_sample(facts: FactTable, most: int, generator: torch.Generator) -
         return order
     order, sizes = order[facts.relation[order].argsort(stable=True)], facts.relation.bincount()
     relation = facts.relation[order]
-    turn = (torch.arange(len(facts)) - offsets(sizes)[relation]) / sizes.pow(_SIZE_EXPONENT)[
-        relation
-    ]
+    place = torch.arange(len(facts)) - offsets(sizes)[relation]
+    turn = place / sizes.pow(_SIZE_EXPONENT)[relation]
     return order[turn.argsort(stable=True)[:most]][torch.randperm(most, generator=generator)]

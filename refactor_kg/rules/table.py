@@ -1,13 +1,12 @@
 """Rules as rows of ids, and what it means for one to fire."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from refactor_kg.facts.answers import RowCodes
-from refactor_kg.facts.arrays import Array, Ids
+from refactor_kg.facts.answers import distinct_rows
+from refactor_kg.facts.arrays import Ids
 
 # A rule is a row (kind, a, b, c, d, e), with NONE in the columns that its kind doesn't use:
 #   SAME, CHAIN_1 to CHAIN_3: the head's step, which is even, then the steps of the body
@@ -28,11 +27,6 @@ class Firings(NamedTuple):
     groundings: NDArray[np.integer]
 
     @classmethod
-    def cat(cls, parts: Sequence[Firings]) -> Firings:
-        empty = np.zeros(0, np.int32)
-        return cls._make(np.concatenate([empty, *(part[i] for part in parts)]) for i in range(4))
-
-    @classmethod
     def tally(cls, query: Ids, entity: Ids, use: Ids) -> Firings:
         """From a row per grounding."""
         first, _, count = distinct_rows([query, use, entity])
@@ -48,12 +42,6 @@ def rule_rows(kind: int | Ids, *columns: Ids) -> Ids:
     rows = np.full((len(columns[0]), ROW_WIDTH), NONE)
     rows[:, 0], rows[:, 1 : 1 + len(columns)] = kind, np.stack(columns, 1)
     return rows
-
-
-def distinct_rows(columns: Sequence[Array]) -> tuple[Ids, Ids, Ids]:
-    """In sorted order: each distinct row's first index; each row's rank; and each one's count."""
-    codes = RowCodes([column - NONE for column in columns]).codes if len(columns[0]) else columns[0]
-    return np.unique(codes, return_index=True, return_inverse=True, return_counts=True)[1:]
 
 
 def frequent(rows: Ids, examples: Ids, least: int, most_per_head: int | Ids) -> tuple[Ids, Ids]:

@@ -7,18 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from refactor_kg.facts.answers import distinct_rows
 from refactor_kg.facts.arrays import Array, Ids
-from refactor_kg.rules.table import (
-    CHAIN_1,
-    JOIN,
-    MAPPING,
-    NUM_KINDS,
-    ROLE,
-    ROW_WIDTH,
-    SAME,
-    USER,
-    distinct_rows,
-)
+from refactor_kg.rules.table import CHAIN_1, JOIN, MAPPING, NUM_KINDS, ROLE, ROW_WIDTH, SAME, USER
 
 _PRIOR_MISSES = 3  # Two hits out of two are no certainty.
 _PER_RULE = ("rules", "needed", "hits", "misses", "own", "own_start", "weight")
@@ -128,7 +119,7 @@ class RuleWeights(nn.Module):
         self.sort()
 
     def sort(self) -> None:
-        self.keep(distinct_rows(list(self.rows.T))[0])
+        self.keep(distinct_rows(self.rows.T)[0])
 
     def record(self, hits: np.ndarray, misses: np.ndarray, pooled: bool) -> None:
         """Add counts from other facts, or else keep for each rule the fuller of two records."""

@@ -14,7 +14,7 @@ from refactor_kg.logic import Equals, Variable
 from refactor_kg.ops import Adjacency
 from refactor_kg.rules.engine import Engine, RuleGraph, stratified_sample
 from refactor_kg.rules.formulas import RuleWriter, as_rule, canonical, patterns
-from refactor_kg.rules.table import CHAIN_1, CHAIN_3, ROLE, USER, Firings, frequent, rule_rows
+from refactor_kg.rules.table import CHAIN_1, CHAIN_3, ROLE, USER, frequent, rule_rows
 
 NAMES = "abcde"
 triples = st.lists(
@@ -56,9 +56,9 @@ def enumerate_groundings(rule, facts, names, distinct):
 def counts_for(engine, graph, slot):
     """(rule, candidate) → groundings, for the query of this slot with its own fact hidden."""
     query, hidden = graph.table.queries(torch.tensor([slot])), graph.table.slot_facts()[0][[slot]]
-    firings = Firings.cat([engine.fire(query, hidden), engine.fire_roles(query, hidden)])
+    firings = np.hstack([engine.fire(query, hidden), engine.fire_roles(query, hidden)])
     counts = Counter()
-    for _, entity, use, count in zip(*firings, strict=True):
+    for _, entity, use, count in firings.T:
         counts[int(use) // 2, graph.entities[entity]] += int(count)
     return counts
 

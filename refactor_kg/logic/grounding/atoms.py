@@ -2,21 +2,16 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from refactor_kg.errors import ContradictionError, InputError, LimitError
 from refactor_kg.facts import Fact
-from refactor_kg.facts.answers import RowCodes
-from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.answers import distinct_rows
+from refactor_kg.facts.arrays import Floats, Ids, Mask
 from refactor_kg.facts.names import quote
 from refactor_kg.logic.syntax.evidence import Evidence, StatedAtoms
 from refactor_kg.logic.syntax.program import Program
-
-type Mask = NDArray[np.bool_]
-type Floats = NDArray[np.floating[Any]]
 
 MAX_ATOMS = 10_000_000
 
@@ -32,14 +27,6 @@ class Atoms:
     starts_block: Mask  # [unknown]
     implied: Ids  # Not stated, but settled by an exactly-one argument.
     implied_value: Mask
-
-
-def distinct_rows(rows: Ids) -> tuple[Ids, Ids]:
-    """The first row of each kind, in sorted order, and each row's kind. Entries are ≥ -1."""
-    if not rows.size:
-        return np.arange(min(1, len(rows))), np.zeros(len(rows), np.int64)
-    codes = RowCodes(list(rows.T + 1)).codes
-    return np.unique(codes, return_index=True, return_inverse=True)[1:]
 
 
 class Numbering:
@@ -110,7 +97,7 @@ class Numbering:
     def _distinct(self, name: str) -> tuple[Ids, Floats]:
         rows, stated = self._rows[name], self._stated(name)
         value = np.array(stated.probability, float)
-        first, kind = distinct_rows(rows)
+        first, kind, _ = distinct_rows(rows.T)
         for later in np.flatnonzero(~np.isclose(value, value[first][kind], 0, 1e-12, True))[:1]:
             lines = sorted([stated.line[first[kind[later]]], stated.line[later]])
             raise InputError(

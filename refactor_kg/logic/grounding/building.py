@@ -7,9 +7,9 @@ import torch
 
 from refactor_kg.errors import ContradictionError, LimitError
 from refactor_kg.facts import FactTable
-from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.answers import distinct_rows
+from refactor_kg.facts.arrays import Floats, Ids
 from refactor_kg.facts.names import quote
-from refactor_kg.logic.grounding.atoms import Floats, distinct_rows
 from refactor_kg.logic.grounding.conjunctions import MAX_LITERALS, NO_LITERAL, stacked
 from refactor_kg.logic.grounding.grounder import Grounder
 from refactor_kg.logic.grounding.instances import instances
@@ -64,7 +64,7 @@ def _merged_violations(world: PartialWorld, weighted: WeightedFormula) -> tuple[
             batches.append(batch.literals)
             counts.append(np.full(len(batch), grounder.multiplicity(batch)))
     literals = stacked(batches)
-    first, kind = distinct_rows(literals)
+    first, kind, _ = distinct_rows(literals.T)
     return literals[first], np.bincount(kind, np.concatenate(counts)).astype(float)
 
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from refactor_kg.errors import LimitError
-from refactor_kg.facts.arrays import Ids
-from refactor_kg.logic.grounding.atoms import Mask
+from refactor_kg.facts.arrays import Ids, Mask
 from refactor_kg.ops.matching import Var, expand_ids
 
 NO_LITERAL = -1

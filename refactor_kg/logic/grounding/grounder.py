@@ -9,12 +9,12 @@ import numpy as np
 import torch
 
 from refactor_kg.errors import LimitError
+from refactor_kg.facts.answers import distinct_rows
 from refactor_kg.facts.arrays import Ids
-from refactor_kg.logic.grounding.atoms import distinct_rows
 from refactor_kg.logic.grounding.conjunctions import NO_LITERAL, Conjunctions, normalised, stacked
 from refactor_kg.logic.grounding.normal_form import MAX_CASES, Case, Leaf, cases
 from refactor_kg.logic.grounding.quantifiers import options_by_source, quantified
-from refactor_kg.logic.grounding.world import NOT_IN_DOMAIN, PartialWorld, Table
+from refactor_kg.logic.grounding.world import NOT_IN_DOMAIN, PartialWorld, TableKind
 from refactor_kg.logic.syntax.formula import Atom, Equals, Exists, Formula
 from refactor_kg.logic.syntax.program import typed
 from refactor_kg.logic.syntax.terms import Term, Variable
@@ -84,11 +84,13 @@ class Grounder:
             yield []
         else:  # Only soft evidence is unknown here, and there is little of it.
             for first in range(len(atoms)):
-                yield [self._in(Table.UNKNOWN, a, a is atoms[first]) for a in atoms[: first + 1]]
+                yield [
+                    self._in(TableKind.UNKNOWN, a, a is atoms[first]) for a in atoms[: first + 1]
+                ]
 
     def _one_flip_away(self, atoms: list[Atom]) -> Iterator[list[Condition]]:
         """Pseudo-likelihood sees a conjunction only if it lacks at most one of these atoms."""
-        observed = [self._in(Table.OBSERVED, atom, True) for atom in atoms]
+        observed = [self._in(TableKind.OBSERVED, atom, True) for atom in atoms]
         yield observed
         for first, missing in enumerate(atoms):
             later = zip(atoms[first + 1 :], observed[first + 1 :], strict=True)
@@ -97,7 +99,7 @@ class Grounder:
                 raise LimitError("It repeats one query predicate too often.")
             for chosen in product(*choices):
                 rest = [condition for conditions in chosen for condition in conditions]
-                yield [*observed[:first], self._in(Table.OBSERVED, missing, False), *rest]
+                yield [*observed[:first], self._in(TableKind.OBSERVED, missing, False), *rest]
 
     def _coincidence(self, one: Atom, other: Atom) -> list[list[Condition]]:
         """The conditions under which two atoms are the same, if they can be."""
@@ -125,7 +127,7 @@ class Grounder:
                 rows = self._bind(rows, [self.variables[variable] for variable in leaf.variables])
                 rows = self._quantify(leaf, value, rows)
             elif isinstance(leaf, Atom) and self._is_open(leaf):
-                atom = self._find(self._in(Table.UNKNOWN, leaf, True).pattern, rows)
+                atom = self._find(self._in(TableKind.UNKNOWN, leaf, True).pattern, rows)
                 rows = rows.with_literals(np.where(atom < 0, NO_LITERAL, 2 * atom + value)[:, None])
         return rows
 
@@ -137,7 +139,7 @@ class Grounder:
         is_certain[keys[(literals == NO_LITERAL).all(1), 0]] = True
         settled = is_certain if value else np.bincount(keys[:, 0], minlength=len(rows)) == 0
         keys, literals = keys[~is_certain[keys[:, 0]]], literals[~is_certain[keys[:, 0]]]
-        first, witness = distinct_rows(keys)
+        first, witness, _ = distinct_rows(keys.T)
         row, *constants = keys[first].T
         bindings = start[row].bindings | dict(zip(bound, constants, strict=True))
         failing = self._ways(
@@ -161,13 +163,13 @@ class Grounder:
     def _condition(self, leaf: Leaf, value: bool) -> Condition:
         """That the evidence leaves it possible for the leaf to have this value."""
         if isinstance(leaf, Atom):
-            return self._in(Table.POSSIBLE if value else Table.TRUE, leaf, value)
+            return self._in(TableKind.POSSIBLE if value else TableKind.TRUE, leaf, value)
         assert isinstance(leaf, Equals), "EXIST is no table's pattern"
         kind = self.types[leaf.variables[0]]
         terms = tuple(self._term(term, kind) for term in leaf.terms)
-        return Condition(self.world.pattern(Table.EQUAL, kind, terms), value)
+        return Condition(self.world.pattern(TableKind.EQUAL, kind, terms), value)
 
-    def _in(self, table: Table, atom: Atom, holds: bool) -> Condition:
+    def _in(self, table: TableKind, atom: Atom, holds: bool) -> Condition:
         terms = map(self._term, atom.terms, self.world.program.predicates[atom.relation].types)
         return Condition(self.world.pattern(table, atom.relation, tuple(terms)), holds)
 
@@ -184,7 +186,9 @@ class Grounder:
         kinds = {var: self._kinds[var] for var in variables if var not in rows.bindings}
         if (total := len(rows) * self.world.num_groundings(kinds.values())) > MAX_ROWS:
             raise LimitError(f"It has {total:,.0f} groundings, over the limit of {MAX_ROWS:,}.")
-        domains = [self.world.pattern(Table.DOMAIN, kind, (var,)) for var, kind in kinds.items()]
+        domains = [
+            self.world.pattern(TableKind.DOMAIN, kind, (var,)) for var, kind in kinds.items()
+        ]
         return self._join(rows, domains)
 
     def _join(self, rows: Conjunctions, body: list[Pattern]) -> Conjunctions:

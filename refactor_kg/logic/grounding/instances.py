@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from refactor_kg.facts.answers import distinct_rows
 from refactor_kg.facts.arrays import Ids
-from refactor_kg.logic.grounding.atoms import distinct_rows
 from refactor_kg.logic.grounding.conjunctions import stacked
 from refactor_kg.logic.grounding.grounder import Grounder
 from refactor_kg.logic.grounding.world import PartialWorld
@@ -25,7 +25,7 @@ def instances(
     grounder, wanted = Grounder(world, weighted.formula), np.sort(literals, 1)[:, ::-1]
     for batch in grounder.violations(weighted.weight == HARD):
         batch = batch[np.isin(batch.literals[:, 0], wanted[:, 0])]
-        first, kind = distinct_rows(stacked([wanted, batch.literals]))
+        first, kind, _ = distinct_rows(stacked([wanted, batch.literals]).T)
         source = first[kind[len(wanted) :]]
         if len(batch := replace(batch, source=source)[source < len(wanted)]):
             batch = grounder.completed(batch) if complete else batch

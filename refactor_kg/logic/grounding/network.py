@@ -8,11 +8,10 @@ from torch import Tensor
 
 from refactor_kg.errors import UnknownNameError
 from refactor_kg.facts import Fact, FactLike, FactTable, as_fact
-from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.arrays import Floats, Ids
 from refactor_kg.graph.interchange.pyg_data import HypergraphData, hyperedge_index
-from refactor_kg.logic.grounding.atoms import Floats
 from refactor_kg.logic.grounding.instances import instances
-from refactor_kg.logic.grounding.world import PartialWorld, Table
+from refactor_kg.logic.grounding.world import PartialWorld, TableKind
 from refactor_kg.logic.labels import fact_by_name
 from refactor_kg.logic.syntax.formula import Formula
 from refactor_kg.logic.syntax.program import WeightedFormula, misfit
@@ -135,7 +134,7 @@ class AtomNames:
         if world.graph is not None:
             fact = fact_by_name(fact, world.graph)
         problem = misfit(fact.relation, len(fact.entities), world.program.predicates)
-        if problem or (atom := world.find(Table.UNKNOWN, [fact])[fact]) < 0:
+        if problem or (atom := world.find(TableKind.UNKNOWN, [fact])[fact]) < 0:
             raise UnknownNameError(
                 f"{fact} is no atom of this ground network: "
                 f"{problem or 'the evidence settles it, or lacks one of its constants'}."

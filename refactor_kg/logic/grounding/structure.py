@@ -13,9 +13,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from refactor_kg.facts import FactTable
-from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.arrays import Floats, Ids, Mask
 from refactor_kg.facts.fact_table import offsets
-from refactor_kg.logic.grounding.atoms import Floats, Mask
 from refactor_kg.logic.grounding.network import GroundNetwork, network_of
 from refactor_kg.ops import Hypergraph, pass_messages
 from refactor_kg.ops.matching import expand_rows

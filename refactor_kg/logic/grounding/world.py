@@ -18,15 +18,15 @@ from refactor_kg.ops.matching import BodyMatcher, Pattern, Var
 NOT_IN_DOMAIN = -1
 
 
-class Table(IntEnum):
-    """A predicate's atoms that are..., and then a type's constants and their pairs (c, c)."""
+class TableKind(IntEnum):
+    """The tables that grounding joins: four of each predicate's atoms, and two for each type."""
 
     UNKNOWN = 0
     TRUE = 1
-    POSSIBLE = 2
-    OBSERVED = 3  # true in a training world
-    DOMAIN = 4
-    EQUAL = 5
+    POSSIBLE = 2  # True or unknown.
+    OBSERVED = 3  # Unknown, and true in a training world.
+    DOMAIN = 4  # A type's constants.
+    EQUAL = 5  # Their pairs (c, c).
 
 
 class PartialWorld:
@@ -58,7 +58,7 @@ class PartialWorld:
         self._relations = {key: relation for relation, key in enumerate(tables)}
         self.matcher = BodyMatcher(_as_one_table(list(tables.values())))
 
-    def pattern(self, table: Table, name: str, terms: tuple[Var | int, ...]) -> Pattern:
+    def pattern(self, table: TableKind, name: str, terms: tuple[Var | int, ...]) -> Pattern:
         return Pattern(self._relations[table, name], terms)
 
     def has_unknown(self, predicate: str) -> bool:
@@ -76,7 +76,7 @@ class PartialWorld:
         name = list(self.atoms)[place]
         return self.facts(name, self.atoms[name].unknown[[atom - self.predicate_ptr[place]]])[0]
 
-    def find(self, table: Table, facts: Iterable[Fact]) -> dict[Fact, int]:
+    def find(self, table: TableKind, facts: Iterable[Fact]) -> dict[Fact, int]:
         """Each fact's place in a table, or -1. In `UNKNOWN`, that is the atom's number."""
         by_predicate, places = defaultdict(list), dict[Fact, int]()
         for fact in facts:
@@ -95,16 +95,16 @@ class PartialWorld:
     def num_groundings(self, types: Collection[str]) -> float:
         return math.prod(float(len(self.domains[kind])) for kind in types)
 
-    def _tables(self) -> dict[tuple[Table, str], Ids]:
+    def _tables(self) -> dict[tuple[TableKind, str], Ids]:
         # The unknown atoms come first, so that their fact ids are their numbers.
-        tables = {(Table.UNKNOWN, name): atoms.unknown for name, atoms in self.atoms.items()}
+        tables = {(TableKind.UNKNOWN, name): atoms.unknown for name, atoms in self.atoms.items()}
         for name, atoms in self.atoms.items():
-            tables[Table.TRUE, name] = atoms.true
-            tables[Table.POSSIBLE, name] = np.concatenate([atoms.true, atoms.unknown])
-            tables[Table.OBSERVED, name] = atoms.unknown[atoms.observed]
+            tables[TableKind.TRUE, name] = atoms.true
+            tables[TableKind.POSSIBLE, name] = np.concatenate([atoms.true, atoms.unknown])
+            tables[TableKind.OBSERVED, name] = atoms.unknown[atoms.observed]
         for kind, names in self.domains.items():
-            tables[Table.DOMAIN, kind] = np.arange(len(names))[:, None]
-            tables[Table.EQUAL, kind] = np.arange(len(names))[:, None].repeat(2, 1)
+            tables[TableKind.DOMAIN, kind] = np.arange(len(names))[:, None]
+            tables[TableKind.EQUAL, kind] = np.arange(len(names))[:, None].repeat(2, 1)
         return tables
 
 

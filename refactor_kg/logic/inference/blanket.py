@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from refactor_kg.facts import Fact
-from refactor_kg.logic.grounding.atoms import Floats
+from refactor_kg.facts.arrays import Floats
 from refactor_kg.logic.grounding.conjunctions import NO_LITERAL
 from refactor_kg.logic.grounding.instances import instances
 from refactor_kg.logic.grounding.network import GroundNetwork
@@ -18,7 +18,7 @@ from refactor_kg.logic.grounding.structure import (
     literal_states,
     message_graph,
 )
-from refactor_kg.logic.grounding.world import Table
+from refactor_kg.logic.grounding.world import TableKind
 from refactor_kg.logic.syntax.formula import Formula
 from refactor_kg.ops import pass_messages
 
@@ -66,7 +66,7 @@ def ground_rules(
         unknown[formula].update((literals[edge, literals[edge] != NO_LITERAL] // 2).tolist())
     named = [_facts_in(formula) for formula in effects]
     distinct, fact = set().union(*named), world.fact(atom)
-    number, row = (world.find(table, distinct) for table in (Table.UNKNOWN, Table.TRUE))
+    number, row = (world.find(table, distinct) for table in (TableKind.UNKNOWN, TableKind.TRUE))
     for (formula, total), facts in zip(effects.items(), named, strict=True):
         others = {
             f: float(probability[number[f]] if number[f] >= 0 else row[f] >= 0) for f in facts

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from refactor_kg.facts.arrays import Ids
-from refactor_kg.logic.grounding.atoms import Floats, Mask
+from refactor_kg.facts.arrays import Floats, Ids, Mask
 from refactor_kg.logic.grounding.network import GroundNetwork, UnsatisfiableError
 from refactor_kg.logic.grounding.structure import block_pointers, subnetworks, world_costs
 

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from refactor_kg.facts.arrays import Array
-from refactor_kg.logic.grounding.atoms import Floats
+from refactor_kg.facts.arrays import Array, Floats
 from refactor_kg.logic.grounding.network import GroundNetwork
 from refactor_kg.logic.grounding.structure import (
     block_pointers,

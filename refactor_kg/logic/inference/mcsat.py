@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from refactor_kg.facts.arrays import Ids
-from refactor_kg.logic.grounding.atoms import Floats, Mask, distinct_rows
+from refactor_kg.facts.answers import distinct_rows
+from refactor_kg.facts.arrays import Floats, Ids, Mask
 from refactor_kg.logic.grounding.network import GroundNetwork, UnsatisfiableError
 from refactor_kg.logic.grounding.structure import (
     block_pointers,
@@ -130,10 +130,10 @@ def _groups(network: GroundNetwork) -> Ids:
     table = table[torch.from_numpy(edges)]
     keys = np.column_stack([table.relation.numpy(), cost_rank, np.sort(table.rows().numpy(), 1)])
     # Copies of an edge, which only a user can make, don't exclude each other.
-    originals = np.sort(distinct_rows(keys)[0])
+    originals = np.sort(distinct_rows(keys.T)[0])
     edges, keys = edges[originals], keys[originals]
     keys[:, 2:] //= 2
-    first, kind = distinct_rows(keys)
+    first, kind, _ = distinct_rows(keys.T)
     group = np.full(len(cost), -1)
     group[edges] = edges[first[kind]]
     return group

@@ -5,8 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from refactor_kg.facts.arrays import Ids
-from refactor_kg.logic.grounding.atoms import Floats, Mask
+from refactor_kg.facts.arrays import Floats, Ids, Mask
 
 TARGET_ERROR = 0.01
 TOLERATED_ERROR = 0.02

@@ -8,8 +8,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse import coo_array
 
 from refactor_kg.errors import LimitError
-from refactor_kg.facts.arrays import Ids
-from refactor_kg.logic.grounding.atoms import Mask
+from refactor_kg.facts.arrays import Ids, Mask
 from refactor_kg.logic.grounding.network import GroundNetwork
 from refactor_kg.logic.grounding.structure import (
     block_pointers,

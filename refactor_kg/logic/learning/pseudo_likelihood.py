@@ -9,7 +9,8 @@ import torch
 from scipy import sparse
 from scipy.optimize import Bounds, minimize
 
-from refactor_kg.logic.grounding.atoms import Floats, Mask, distinct_rows
+from refactor_kg.facts.answers import distinct_rows
+from refactor_kg.facts.arrays import Floats, Mask
 from refactor_kg.logic.grounding.building import conflict, ground
 from refactor_kg.logic.grounding.network import GroundNetwork
 from refactor_kg.logic.grounding.structure import edge_costs, edge_table, literal_states
@@ -144,7 +145,7 @@ def logits_by_formula(network: GroundNetwork, probability: Floats) -> sparse.csr
     edges = edge_table(network)
     literal = edges.member.numpy()
     formula = np.repeat(edges.relation.numpy(), edges.arity.numpy())
-    first, node = distinct_rows(np.stack([formula, literal], 1))
+    first, node, _ = distinct_rows([formula, literal])
     literal, formula = literal[first], formula[first]
     weight_id = torch.zeros_like(edges.member)
     graph = Hypergraph.from_slots(torch.from_numpy(node), edges.ptr, weight_id, len(first), 1)

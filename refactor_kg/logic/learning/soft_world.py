@@ -4,8 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from refactor_kg.facts.arrays import Ids
-from refactor_kg.logic.grounding.atoms import Floats
+from refactor_kg.facts.arrays import Floats, Ids
 from refactor_kg.logic.learning.pseudo_likelihood import minimise
 
 

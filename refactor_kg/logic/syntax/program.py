@@ -57,19 +57,19 @@ class Program:
 
     def constants(self) -> dict[str, list[str]]:
         """By type, those that are declared or that a formula names."""
-        known = {kind: [] for p in self.predicates.values() for kind in p.types}  # type: ignore[var-annotated]
+        kinds = (kind for predicate in self.predicates.values() for kind in predicate.types)
+        known: dict[str, list[str]] = {kind: [] for kind in kinds}
         known |= {kind: list(names) for kind, names in self.domains.items()}
         for weighted in self.formulas:
             for atom in weighted.formula.atoms:
-                for term, kind in zip(
-                    atom.terms, self.predicates[atom.relation].types, strict=True
-                ):
+                types = self.predicates[atom.relation].types
+                for term, kind in zip(atom.terms, types, strict=True):
                     if isinstance(term, str):
                         known[kind].append(term)
         return known
 
-    def label_types(self) -> list[str]:
-        """Those that occur only as `!` arguments, and whose constants some formula tells apart."""
+    def class_types(self) -> list[str]:
+        """The types whose constants are classes: only in `!` arguments, and named by a formula."""
         named = {kind for kind, names in replace(self, domains={}).constants().items() if names}
         for weighted in self.formulas:
             if weighted.per_constant:
@@ -167,9 +167,7 @@ def _assign(types: dict[Variable, str], variable: Variable, kind: str) -> None:
 def _renamed(formula: Formula, taken: set[Variable], fresh: Iterator[int]) -> Formula:
     if isinstance(formula, Exists):
         new = {
-            v: Variable(f"{v.name.rstrip(chr(39))}_{next(fresh)}")
-            for v in formula.bound
-            if v in taken
+            v: Variable(v.name.rstrip("'") + f"_{next(fresh)}") for v in formula.bound if v in taken
         }
         formula = Exists(
             tuple(new.get(v, v) for v in formula.bound), formula.operand.substitute(new)

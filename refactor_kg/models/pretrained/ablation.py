@@ -4,11 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from refactor_kg.facts.answers import distinct_rows
 from refactor_kg.facts.fact_table import Queries
 from refactor_kg.models.pretrained.counts import Counts
 from refactor_kg.models.pretrained.inputs import Inputs
 from refactor_kg.models.pretrained.network import PretrainedNetwork
-from refactor_kg.rules.table import Firings, distinct_rows
+from refactor_kg.rules.table import Firings
 
 
 class Ablation:

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from refactor_kg.facts.answers import distinct_rows
 from refactor_kg.facts.arrays import Array, Ids
 from refactor_kg.facts.fact_table import FactTable, expand_ranges
 from refactor_kg.graph.graph_index import GraphIndex
@@ -30,7 +31,6 @@ from refactor_kg.rules.table import (
     NUM_KINDS,
     SAME,
     USER,
-    distinct_rows,
     rule_rows,
 )
 

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from refactor_kg.facts.answers import distinct_rows
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.facts.fact_table import FactTable, Queries
 from refactor_kg.ops.matching import expand_ids
 from refactor_kg.rules.engine import RuleGraph
-from refactor_kg.rules.table import distinct_rows
 
 _PRIOR_LINKS = 1
 _STANDARD_ERRORS = 3  # A difference that chance explains changes no score.

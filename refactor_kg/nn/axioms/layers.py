@@ -132,7 +132,6 @@ class DisjointAxiom(nn.Module):
 class IrreflexiveAxiom(nn.Module):
     """1 if h ≠ t, else `σ(W [r_m ; |r_s − r_o|]) · σ(r_s · r_o)`.
 
-
     Args:
         channels: The width of `r_m`.
         type_channels: The width of `r_s` and `r_o`.
@@ -170,7 +169,6 @@ class IrreflexiveAxiom(nn.Module):
 
 class AsymmetricAxiom(nn.Module):
     """`σ(W r_m) · σ(r_s · r_o) · σ(E(t, r, h))`, where `E` is the embedding model's energy.
-
 
     Args:
         channels: The width of `r_m`.

@@ -107,7 +107,7 @@ class MeanFieldConv(FusedMessagePassing):
                 shapes = f"[{atoms}] or [{atoms}, channels], got {list(x.shape)}"
                 raise ValueError(f"expected x {shapes}")
             block_index = checked_ids(block_index, "block", 2 * atoms)
-        graph = literal_graph(hyperedge_index, hyperedge_type, x.size(0), self.weight.size(0))
+        graph = _literal_graph(hyperedge_index, hyperedge_type, x.size(0), self.weight.size(0))
         gate = self.masked_hyperedge_gate(hyperedge_weight, hyperedge_index, hyperedge_type, x)
         unary = x[:, None] if x.dim() == 1 else x
         logits, q = unary, self.probabilities(unary, block_index)
@@ -166,6 +166,6 @@ class MeanFieldConv(FusedMessagePassing):
         return f"{type(self).__name__}({self.weight.size(0)}, iterations={self.iterations})"
 
 
-def literal_graph(index: Tensor, kind: Tensor, num_atoms: int, num_types: int) -> Hypergraph:
+def _literal_graph(index: Tensor, kind: Tensor, num_atoms: int, num_types: int) -> Hypergraph:
     slots = Slots.of(index, kind, 2 * num_atoms, num_types)
     return Hypergraph.from_slots(slots.member, slots.ptr, slots.kind, 2 * num_atoms, num_types)

@@ -19,8 +19,8 @@ class RoleConv(BellmanFordConv):
 
     Both ends of an edge receive a message, so don't add reversed edges. Each graph of a batch has
     its own descriptions. The pretrained model makes them from the statistics that relate each role
-    to the one that a query asks for; `"Towards Foundation Models for Knowledge Graph Reasoning"
-    <https://arxiv.org/abs/2310.04562>`_ (Galkin et al., 2024) makes them with a second network.
+    to the one that a query asks for; [ULTRA](https://arxiv.org/abs/2310.04562) (Galkin et al.,
+    2024) makes them with a second network.
 
     Args:
         channels: The width of the states.

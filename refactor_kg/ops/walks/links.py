@@ -72,9 +72,8 @@ class Steps:
         return fact[first].masked_fill(count > 1, SEVERAL_FACTS), links[first]
 
     def starts(self, queries: Queries, hidden: Tensor) -> Starts:
-        given = (queries.given[:, :MAX_POSITIONS] >= 0) & (queries.position < MAX_POSITIONS)[
-            :, None
-        ]
+        is_linked = queries.position < MAX_POSITIONS
+        given = (queries.given[:, :MAX_POSITIONS] >= 0) & is_linked[:, None]
         query, position = given.nonzero().unbind(1)
         step = self.between(
             queries.relation[query].numpy(), position.numpy(), queries.position[query].numpy()

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 import torch
 
+from refactor_kg.facts.answers import distinct_rows
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.facts.loops import is_loop, is_usual_loop
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.ops.walks.links import MAX_POSITIONS
-from refactor_kg.rules.table import distinct_rows
 from refactor_kg.tasks.audit.cooccurrence import Cooccurrence
 from refactor_kg.tasks.audit.findings import Findings, conflicting_rows, exceptions, oddness, tally
 from refactor_kg.tasks.audit.link_checks import LinkChecks

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from refactor_kg.facts.answers import distinct_rows
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.ops.matching import expand_rows
 from refactor_kg.ops.walks.links import SEVERAL_FACTS
-from refactor_kg.rules.table import distinct_rows
 from refactor_kg.tasks.audit.blocks import looked_up, runs
 from refactor_kg.tasks.audit.findings import Findings, conflicting_rows, exceptions, oddness, tally
 from refactor_kg.tasks.audit.words import Words

@@ -8,9 +8,9 @@ import torch
 from scipy.sparse import csc_array, csr_array
 
 from refactor_kg.facts import Fact
+from refactor_kg.facts.answers import distinct_rows
 from refactor_kg.facts.arrays import Array, Ids
 from refactor_kg.graph import KnowledgeGraph
-from refactor_kg.rules.table import distinct_rows
 from refactor_kg.tasks.audit.cooccurrence import Cooccurrence
 from refactor_kg.tasks.audit.findings import Findings, oddness
 from refactor_kg.tasks.audit.words import Words

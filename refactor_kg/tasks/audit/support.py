@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr
 
+from refactor_kg.facts.answers import distinct_rows
 from refactor_kg.facts.arrays import Ids
-from refactor_kg.rules.table import distinct_rows
 
 _MINORITY_LEVEL = 0.05
 _OVERLAP_LEVEL = 0.01  # Stricter, since each kind is compared with many others.

@@ -10,12 +10,12 @@ from torch import Tensor
 from refactor_kg.errors import LimitError
 from refactor_kg.explain import Explanation, Path, RuleContribution
 from refactor_kg.facts import Fact
+from refactor_kg.facts.answers import distinct_rows
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.logic import And, Atom, Formula, Implies, Variable
 from refactor_kg.rules.formulas import MAX_BODY_ATOMS, as_rule, canonical, patterns
 from refactor_kg.rules.groundings import groundings
-from refactor_kg.rules.table import distinct_rows
 
 _MOST_EXAMPLES, _MOST_ROWS = 1000, 50_000  # Per shape, so that counting takes milliseconds.
 

@@ -6,7 +6,7 @@ from torch_geometric.data import Batch
 
 from refactor_kg.errors import InputError
 from refactor_kg.facts import FactTable
-from refactor_kg.logic.grounding.atoms import Floats, Mask
+from refactor_kg.facts.arrays import Floats, Mask
 from refactor_kg.logic.grounding.network import AtomNames, GroundNetwork, network_of
 from refactor_kg.logic.syntax.program import HARD, Program
 from refactor_kg.nn.conv.hyperedges import Slots

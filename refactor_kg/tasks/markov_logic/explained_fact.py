@@ -6,7 +6,7 @@ from refactor_kg.facts.fact import fact_names
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.logic.grounding.atoms import Numbering
 from refactor_kg.logic.grounding.network import GroundNetwork
-from refactor_kg.logic.grounding.world import Table
+from refactor_kg.logic.grounding.world import TableKind
 from refactor_kg.logic.labels import fact_by_name
 from refactor_kg.logic.syntax.evidence import Evidence
 from refactor_kg.logic.syntax.program import Program, misfit
@@ -38,7 +38,7 @@ def inferred_fact(value: FactLike, network: GroundNetwork) -> Fact:
     world = network.atoms.world
     fact = as_declared_fact(value, world.program, world.graph)
     _check_constants(fact, world.program, world.domains)
-    is_atom = world.find(Table.UNKNOWN, [fact])[fact] >= 0
+    is_atom = world.find(TableKind.UNKNOWN, [fact])[fact] >= 0
     if not is_atom and fact not in world.facts(fact.relation, world.atoms[fact.relation].implied):
         raise InputError(
             f"{fact} is no atom of this ground network, because the evidence settles it. To see "

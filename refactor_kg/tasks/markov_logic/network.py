@@ -21,7 +21,7 @@ from refactor_kg.logic.grounding.atoms import Numbering
 from refactor_kg.logic.grounding.building import ground
 from refactor_kg.logic.grounding.network import GroundNetwork
 from refactor_kg.logic.grounding.world import PartialWorld
-from refactor_kg.logic.inference.components import Inference
+from refactor_kg.logic.inference.solver import Inference
 from refactor_kg.logic.learning.pseudo_likelihood import DEFAULT_L2, learn
 from refactor_kg.logic.syntax.mln_text import parse_program, write_program
 from refactor_kg.logic.syntax.program import Program
@@ -150,11 +150,11 @@ class MarkovLogicNetwork:
         program = self._as_written
         names = list(program.predicates) if query is None else as_query(query, program)
         evidence = [as_evidence(d, program, self.encoding) for d in as_databases(databases)]
-        # A label competes with the others even in a database that doesn't mention them.
-        if labels := program.label_types():
+        # A class competes with the others even in a database that doesn't mention them.
+        if kinds := program.class_types():
             for stated in evidence:
                 found = Numbering(program, stated).domains
-                program = program.with_constants({kind: found[kind] for kind in labels})
+                program = program.with_constants({kind: found[kind] for kind in kinds})
         worlds = [PartialWorld(program, stated, names, training=True) for stated in evidence]
         if not any(world.num_atoms for world in worlds):
             raise InputError("The databases hold no atom of a query predicate to learn from.")

@@ -9,9 +9,9 @@ import numpy as np
 from refactor_kg.explain import Explanation, Grounding, Part, RuleContribution
 from refactor_kg.facts import Fact
 from refactor_kg.logic.grounding.network import GroundNetwork
-from refactor_kg.logic.grounding.world import PartialWorld, Table
+from refactor_kg.logic.grounding.world import PartialWorld, TableKind
 from refactor_kg.logic.inference.blanket import blanket_of, edge_effects, ground_rules
-from refactor_kg.logic.inference.components import Inference
+from refactor_kg.logic.inference.solver import Inference
 from refactor_kg.logic.labels import Labels
 from refactor_kg.logic.syntax.program import HARD
 
@@ -51,9 +51,9 @@ def as_explanation(
     fact: Fact, network: GroundNetwork, inference: Inference, notes: list[str]
 ) -> Explanation:
     world = network.atoms.world
-    atom, labels = world.find(Table.UNKNOWN, [fact])[fact], _labels(world)
+    atom, labels = world.find(TableKind.UNKNOWN, [fact])[fact], _labels(world)
     if atom < 0:
-        is_true = world.find(Table.TRUE, [fact])[fact] >= 0
+        is_true = world.find(TableKind.TRUE, [fact])[fact] >= 0
         notes = [*notes, "Its exactly-one argument settles it."]
         return Explanation(fact, is_true, notes=notes, labels=labels)
     blanket, probability = blanket_of(network, atom), inference.value

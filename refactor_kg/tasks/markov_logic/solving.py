@@ -7,8 +7,8 @@ from refactor_kg.facts.names import quote
 from refactor_kg.logic.grounding.building import conflict, ground
 from refactor_kg.logic.grounding.network import GroundNetwork, UnsatisfiableError
 from refactor_kg.logic.grounding.world import PartialWorld
-from refactor_kg.logic.inference.components import Inference
 from refactor_kg.logic.inference.satisfiability import conflicting_edges
+from refactor_kg.logic.inference.solver import Inference
 from refactor_kg.logic.syntax.program import Program
 from refactor_kg.tasks.markov_logic.inputs import check_sampling
 from refactor_kg.training.slow_work import reporting_if_slow

@@ -6,9 +6,8 @@ import numpy as np
 import torch
 
 from refactor_kg.errors import InputError, LimitError
-from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.arrays import Floats, Ids, Mask
 from refactor_kg.facts.names import quote
-from refactor_kg.logic.grounding.atoms import Floats, Mask
 from refactor_kg.logic.grounding.network import GroundNetwork, UnsatisfiableError
 from refactor_kg.logic.grounding.structure import (
     components,
@@ -50,10 +49,8 @@ class Inference:
         self.component = components(network)
         self._atom_component = self.component[network.block_index.numpy()]
         self._edge_component = self.component[edge_blocks(network)]
-        self._sizes, self._arity = (
-            np.bincount(self._atom_component),
-            edge_table(network).arity.numpy(),
-        )
+        self._sizes = np.bincount(self._atom_component)
+        self._arity = edge_table(network).arity.numpy()
         self.value: Floats = np.zeros(network.num_atoms)
         self.method = np.full(network.num_atoms, "", object)
         self.converged = np.ones(network.num_atoms, bool)
@@ -64,22 +61,22 @@ class Inference:
         if method not in METHODS:
             raise InputError(f"method must be one of {', '.join(METHODS)}, not {quote(method)}.")
         exact, arity = self._to_enumerate(method), self._arity
-        walked = self._per_component(np.isinf(edge_costs(self.network))) > 0
+        by_mcsat = self._per_component(np.isinf(edge_costs(self.network))) > 0
         if method == "auto":
-            walked |= self._per_component(arity**2) > _WIDE_EDGES * self._per_component(arity)
-        walked |= method == "mcsat"
-        self._run(exact, lambda *part: self._enumerate(0, *part))
-        self._run(~exact & walked, self._mcsat)
-        self._run(~exact & ~walked, self._mean_field if method == "mean_field" else self._gibbs)
+            by_mcsat |= self._per_component(arity**2) > _WIDE_EDGES * self._per_component(arity)
+        by_mcsat |= method == "mcsat"
+        self._run(exact, self._exact_marginals)
+        self._run(~exact & by_mcsat, self._mcsat)
+        self._run(~exact & ~by_mcsat, self._mean_field if method == "mean_field" else self._gibbs)
         if method == "auto":
             unsettled = np.bincount(self._atom_component, self._is_unsettled) > 0
             work = sweep_work(self._per_component(arity), self._sizes) * MIN_SWEEPS
-            retried = ~walked & unsettled
+            retried = ~by_mcsat & unsettled
             self._run(retried & _cheapest(work * retried, 2 * BUDGET), self._mcsat)
 
     def find_most_probable(self) -> None:
         exact = self._to_enumerate("auto")
-        self._run(exact, lambda *part: self._enumerate(1, *part))
+        self._run(exact, self._exact_best)
         self._run(~exact, self._anneal)
 
     def _per_component(self, of_edges: Ids | Mask) -> Floats:
@@ -110,8 +107,11 @@ class Inference:
         except UnsatisfiableError as error:
             raise UnsatisfiableError(int(atoms[error.atom])) from None
 
-    def _enumerate(self, result: int, part: GroundNetwork, atoms: Ids, component: Ids) -> None:
-        self.value[atoms], self.method[atoms] = enumerate_worlds(part, component)[result], "exact"
+    def _exact_marginals(self, part: GroundNetwork, atoms: Ids, component: Ids) -> None:
+        self.value[atoms], self.method[atoms] = enumerate_worlds(part, component)[0], "exact"
+
+    def _exact_best(self, part: GroundNetwork, atoms: Ids, component: Ids) -> None:
+        self.value[atoms], self.method[atoms] = enumerate_worlds(part, component)[1], "exact"
 
     def _gibbs(self, part: GroundNetwork, atoms: Ids, component: Ids) -> None:
         self._sample("gibbs", Gibbs(part, self.random), atoms, component[part.block_index.numpy()])
