@@ -1,8 +1,13 @@
 """The errors that users can cause. Each message says what is wrong and what to do about it."""
 
+import os
+import warnings
 from enum import Enum
+from pathlib import Path
 
 from refactor_kg.terminal import printable
+
+_PACKAGE = f"{Path(__file__).parent}{os.sep}"
 
 
 class Remedy(Enum):
@@ -41,7 +46,12 @@ class Problem(Exception):
 
 
 class InputWarning(Problem, UserWarning):
-    """Input that may have been misread, where an option says how to read it."""
+    """Input that may have been misread, or that the user may not have meant."""
+
+
+def warn(message: str, *remedies: Remedy) -> None:
+    """An `InputWarning` that points at the user's own line, however deep in the library it is."""
+    warnings.warn(InputWarning(message, *remedies), skip_file_prefixes=(_PACKAGE,))
 
 
 class RefactorKGError(Problem):

@@ -4,7 +4,6 @@ import io
 import os
 import tarfile
 import urllib.parse
-import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Collection
@@ -14,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from refactor_kg.datasets.checksums import CHECKSUMS, checksum
 from refactor_kg.datasets.download import download
 from refactor_kg.datasets.published import published_graph
-from refactor_kg.errors import InputError, UnknownNameError
+from refactor_kg.errors import InputError, UnknownNameError, warn
 from refactor_kg.facts.names import quote
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
 from refactor_kg.io.files import as_path, read_content, read_text
@@ -77,10 +76,9 @@ class Dataset:
         if not path.is_file():
             write_atomically(path, self._obtain(path, address, convert, expected, layout))
         elif expected and checksum(read_content(path)) != expected:
-            warnings.warn(
+            warn(
                 f"{path} differs from the published file, so results won't compare with others'. "
-                "Delete it to download it again.",
-                stacklevel=2,
+                "Delete it to download it again."
             )
         return path
 

@@ -2,13 +2,12 @@
 
 import re
 import unicodedata
-import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from itertools import islice
 from numbers import Integral
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, warn
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Curly quotes and dashes become plain ones, and characters without width go.
@@ -65,10 +64,9 @@ def warn_of_lookalikes(names: Collection[str], kind: str) -> None:
     for key, name in zip(keys, names, strict=True):
         by_key[key].append(name)
     groups = [group for group in by_key.values() if len(group) > 1]
-    warnings.warn(
+    warn(
         f"These {kind} names differ only in case, spacing or punctuation, and stay distinct: "
-        f"{quote_some(groups, most=10)}.",
-        stacklevel=4,
+        f"{quote_some(groups, most=10)}."
     )
 
 

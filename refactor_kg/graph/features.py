@@ -1,6 +1,5 @@
 """Node features by entity name."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, Protocol
 
@@ -8,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, warn
 from refactor_kg.extras import needs_extra
 from refactor_kg.facts.names import as_names, quote, quote_some
 from refactor_kg.facts.vocabulary import UNKNOWN, Vocabulary
@@ -36,7 +35,7 @@ def feature_matrix(entities: Vocabulary, features: Mapping[str, Any]) -> Tensor:
             )
         x[entity] = vector
     if missing := [name for i, name in enumerate(entities) if i not in given]:
-        warnings.warn(f"No features for {quote_some(missing)}: they get zeros.", stacklevel=3)
+        warn(f"No features for {quote_some(missing)}: they get zeros.")
     return torch.from_numpy(x)
 
 

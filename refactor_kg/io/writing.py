@@ -6,7 +6,6 @@ import io
 import json
 import os
 import re
-import warnings
 from collections.abc import Collection, Iterable, Sequence
 from importlib import import_module
 from itertools import chain
@@ -15,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, warn
 from refactor_kg.facts.names import quote, quote_some
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
 from refactor_kg.graph.named_facts import label_columns, named_columns
@@ -133,10 +132,9 @@ def _check_cells(names: Sequence[str], suffix: str) -> None:
             f"{quote_some(broken)}. Write .jsonl or .parquet instead."
         )
     if suffix == ".csv" and (formulas := [name for name in names if _inert(name) != name]):
-        warnings.warn(
+        warn(
             f"A spreadsheet would take {quote_some(formulas)} for formulas, so they get a leading "
-            "apostrophe. Write .tsv to keep them as they are.",
-            stacklevel=3,
+            "apostrophe. Write .tsv to keep them as they are."
         )
 
 

@@ -1,14 +1,13 @@
 """Labels and types: from the columns beside a fact's, and from tables of nodes or relations."""
 
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 
 import torch
 
-from refactor_kg.errors import InputError, InputWarning
+from refactor_kg.errors import InputError, warn
 from refactor_kg.facts.names import quote, quote_some
 from refactor_kg.facts.rows import EMPTY, Rows
 from refactor_kg.tables.facts import FactColumns
@@ -44,7 +43,7 @@ class LabelsAndTypes:
             message = (
                 f"These names have several types, but are one entity each: {quote_some(mixed)}."
             )
-            warnings.warn(InputWarning(message), stacklevel=3)
+            warn(message)
         return [
             (self._add_entities(part.rows, found, restart) if found else part.rows).trimmed()
             for part, found in zip(parts, described, strict=True)

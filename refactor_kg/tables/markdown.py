@@ -1,10 +1,9 @@
 """Taking Markdown off a table or a list, as language models write them. Lines keep their place."""
 
 import re
-import warnings
 from collections.abc import Sequence
 
-from refactor_kg.errors import InputWarning
+from refactor_kg.errors import warn
 from refactor_kg.facts.names import quote_some
 
 IN_BRACKETS = r"\(((?:[^()]|\([^()]*\))*+)\)"
@@ -32,7 +31,7 @@ def inside_fences(text: str, place: str) -> str:
         line += part.count("\n")
     if prose:
         message = f"Left out the text outside the ``` fences: {place} {quote_some(prose, 50)}."
-        warnings.warn(InputWarning(message), stacklevel=2)
+        warn(message)
     return "".join(parts)
 
 
@@ -48,7 +47,7 @@ def without_markup(text: str, sample: str, place: str) -> str:
             f"{example[0][: example.start(1)]!r} and the like are no part of a name. If they are, "
             "put double quotes around those names."
         )
-        warnings.warn(InputWarning(message), stacklevel=2)
+        warn(message)
         top, text = (
             list(map(_without_marker, top)),
             "\n".join(map(_without_marker, text.split("\n"))),

@@ -1,6 +1,5 @@
 """A table's cells below its header, whatever format they came from."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol, Self
 
 from torch import Tensor
 
-from refactor_kg.errors import InputError, InputWarning, Remedy
+from refactor_kg.errors import InputError, Remedy, warn
 from refactor_kg.facts.names import quote, quote_some
 from refactor_kg.facts.rows import Rows
 from refactor_kg.tables.cell_words import MAYBE_MISSING
@@ -115,7 +114,7 @@ class Table:
                     f"as a name. If it marks a missing value, pass na_values={[word]}; if not, "
                     "na_values=[]."
                 )
-                warnings.warn(InputWarning(message, Remedy.NA_VALUES), stacklevel=2)
+                warn(message, Remedy.NA_VALUES)
 
     def texts(self, position: int, step: int = 1) -> list[str]:
         """A column's cells, or every `step`-th of them."""
@@ -156,7 +155,7 @@ class Table:
         rows = self.only(mask).pick([NO_COLUMN])
         numbers, count = quote_some(rows.number.tolist(), 50), len(rows)
         message = f"Left out {count:,} row{'s' * (count > 1)} {kind}: {rows.place} {numbers}."
-        warnings.warn(InputWarning(message), stacklevel=2)
+        warn(message)
         return self.only(~mask)
 
     def frame(self) -> pd.DataFrame:

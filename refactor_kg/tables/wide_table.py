@@ -1,14 +1,13 @@
 """Facts from a wide table: one row per entity, one column per relation."""
 
 import re
-import warnings
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, warn
 from refactor_kg.facts.names import as_name, clean, quote
 from refactor_kg.facts.rows import NumberedRow, Rows
 from refactor_kg.tables.ambiguity import TOTALS, are_totals
@@ -99,10 +98,9 @@ def _is_measured(cells: pd.Series, keys: set[str]) -> bool:
         # An age is among the keys 1, 2, 3, … by chance, but hardly among serial numbers.
         if values.dtype.kind != "f" or not values.min() < _SMALLEST_SERIAL_KEY:
             return False
-        warnings.warn(
+        warn(
             f"The column {quote(cells.name)} is read as a measurement, though all its values are "
-            "keys too. List the measured columns in measurements= to settle it.",
-            stacklevel=4,
+            "keys too. List the measured columns in measurements= to settle it."
         )
     return True
 

@@ -1,14 +1,13 @@
 """Which edges to read, where a PyG data set keeps its splits as masks over one list of edges."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, warn
 from refactor_kg.facts.fact_table import FactTable
 from refactor_kg.facts.names import quote
 
@@ -33,10 +32,9 @@ def in_split(
     # Edges that are all held out are a split that has been cut out already.
     if is_training.all() or not is_training.any():
         return table
-    warnings.warn(
+    warn(
         f"Left out {int((~is_training).sum()):,} edges that masks hold out from training. "
-        'Read them with mask="val_mask" or mask="test_mask".',
-        stacklevel=4,
+        'Read them with mask="val_mask" or mask="test_mask".'
     )
     return table[is_training]
 

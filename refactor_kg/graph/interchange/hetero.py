@@ -1,6 +1,5 @@
 """Facts from PyG's `HeteroData`. Names come from the types, never from their order."""
 
-import warnings
 from collections.abc import Collection, Mapping
 from itertools import accumulate, chain
 from typing import Any
@@ -9,7 +8,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, warn
 from refactor_kg.facts.fact_table import FactTable
 from refactor_kg.facts.names import as_name, quote, quote_some
 from refactor_kg.facts.numbering import NumberedFacts, without_duplicates
@@ -140,10 +139,9 @@ def _reversed_copies(
         if twin in edges and twin not in keep and all(map(torch.equal, ends, edges[twin][::-1])):
             copies.append(twin)
     if copies:
-        warnings.warn(
+        warn(
             f"Left out {quote_some(copies)}, which only repeat other edges in reverse: facts are "
-            "followed in both directions anyway. Name them in relations= to keep them.",
-            stacklevel=4,
+            "followed in both directions anyway. Name them in relations= to keep them."
         )
     return copies
 

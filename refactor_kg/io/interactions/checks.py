@@ -1,11 +1,10 @@
 """Misreadings that show once users and items are matched to the graph's entities."""
 
 import re
-import warnings
 
 from torch import Tensor
 
-from refactor_kg.errors import InputError, Remedy, UnknownNameError
+from refactor_kg.errors import InputError, Remedy, UnknownNameError, warn
 from refactor_kg.facts.names import quote_some
 from refactor_kg.facts.vocabulary import Vocabulary
 from refactor_kg.io.interactions.reading import PAIRS, Interactions
@@ -59,8 +58,7 @@ def warn_of_unknown_items(items: Vocabulary, taken: Vocabulary, entities: Vocabu
         if unknown:
             taken.extended(entities).index(unknown[0])
     except UnknownNameError as error:
-        warnings.warn(
+        warn(
             f"{error} Listed items that are in neither the graph nor the interactions are kept, "
-            f"but no path leads to them: {quote_some(unknown)}.",
-            stacklevel=4,
+            f"but no path leads to them: {quote_some(unknown)}."
         )

@@ -1,6 +1,5 @@
 """Weights by maximum pseudo-likelihood: each block's probability given all the others."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -9,6 +8,7 @@ import torch
 from scipy import sparse
 from scipy.optimize import Bounds, minimize
 
+from refactor_kg.errors import warn
 from refactor_kg.facts.answers import distinct_rows
 from refactor_kg.facts.arrays import Floats, Mask
 from refactor_kg.logic.grounding.building import conflict, ground
@@ -74,10 +74,9 @@ def learn(
         found, has_ended = minimise(objective.loss, l2, scale, MAX_ITERATIONS)
         weight = np.where(terms.sum(1) > 0, terms @ found, weight)
         if not has_ended or (not l2 and np.abs(found).max() > _RUNAWAY):
-            warnings.warn(
+            warn(
                 "Some weights didn't settle, as happens when the training data never contradict a "
-                "formula. A prior such as l2=1 keeps them moderate.",
-                stacklevel=3,
+                "formula. A prior such as l2=1 keeps them moderate."
             )
     return tuple(replace(f, weight=w) for f, w in zip(formulas, weight.tolist(), strict=True))
 

@@ -1,9 +1,9 @@
 """Evidence from the text of an Alchemy `.db` file."""
 
 import re
-import warnings
 from typing import Any
 
+from refactor_kg.errors import warn
 from refactor_kg.logic.syntax.evidence import UNSTATED, Evidence
 from refactor_kg.logic.syntax.parsing import name_of, read_domain, tokens_by_type
 from refactor_kg.logic.syntax.program import Program, misfit
@@ -27,7 +27,7 @@ def parse_evidence(text: str, source: str, program: Program) -> Evidence:
     for statement in statements(lines, source):
         _add_statement(evidence, statement, program)
     if not evidence.atoms and not evidence.domains:
-        warnings.warn(f"{printable(source)} holds no evidence.", stacklevel=4)
+        warn(f"{printable(source)} holds no evidence.")
     return evidence
 
 

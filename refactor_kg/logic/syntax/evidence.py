@@ -1,7 +1,6 @@
 """What is known about one world, by name."""
 
 import math
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from itertools import product
 
 import torch
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, warn
 from refactor_kg.facts import Fact
 from refactor_kg.facts.names import quote_some
 from refactor_kg.graph import KnowledgeGraph
@@ -73,7 +72,7 @@ def graph_evidence(graph: KnowledgeGraph, program: Program) -> Evidence:
     if ignored and len(ignored) == len(graph.relations):
         raise InputError(f"None of the graph's relations is declared: {quote_some(ignored)}.")
     if ignored:
-        warnings.warn(f"Ignoring undeclared relations: {quote_some(ignored)}.", stacklevel=4)
+        warn(f"Ignoring undeclared relations: {quote_some(ignored)}.")
     for relation, name in enumerate(graph.relations):
         if name in program.predicates:
             if problem := misfit(name, int(graph.arity[relation]), program.predicates):
@@ -88,5 +87,5 @@ def graph_evidence(graph: KnowledgeGraph, program: Program) -> Evidence:
         evidence.domains[types.pop()] = isolated
     elif isolated:
         message = f"Entities without facts have no type; list {quote_some(isolated)} in a domain."
-        warnings.warn(message, stacklevel=4)
+        warn(message)
     return evidence

@@ -1,14 +1,13 @@
 """The facts of a graph that are most likely wrong, each with a reason."""
 
 import math
-import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 import torch
 from torch import Tensor
 
-from refactor_kg.errors import InputError, UnknownNameError
+from refactor_kg.errors import InputError, UnknownNameError, warn
 from refactor_kg.evaluation.split import Split
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.names import quote
@@ -122,7 +121,7 @@ def _is_trusted(graph: KnowledgeGraph, trusted: GraphLike) -> Tensor:
     if lacking := named.num_facts - int(is_trusted.sum()):
         example = next(fact for fact in named.facts() if fact not in graph)
         message = f"The graph lacks {lacking:,} of the trusted facts, such as {quote(example)}."
-        warnings.warn(message, stacklevel=3)
+        warn(message)
     return is_trusted
 
 

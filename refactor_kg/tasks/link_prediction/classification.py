@@ -1,12 +1,11 @@
 """Whether given facts are true, and fitting that to a user's labels."""
 
-import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 import torch
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, warn
 from refactor_kg.evaluation.thresholds import Thresholds, threshold_clues
 from refactor_kg.facts import Fact, FactTable
 from refactor_kg.facts.answers import AnswerIndex, distinct_facts
@@ -57,7 +56,7 @@ def calibrated(fitted: Fitted, true_facts: GraphLike, false_facts: GraphLike) ->
         )
     if skipped := len(distinct) - len(usable):
         message = f"The graph has {skipped:,} of the labelled facts, so calibration skips them."
-        warnings.warn(message, stacklevel=3)
+        warn(message)
     with reporting_if_slow("Calibrating") as advance_to:
         clues = threshold_clues(fitted.probabilities, facts, advance_to)
     num_relations = len(fitted.graph.relations)

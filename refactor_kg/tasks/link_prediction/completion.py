@@ -1,11 +1,11 @@
 """The likeliest missing facts of a whole graph."""
 
 import math
-import warnings
 
 import torch
 from torch import Tensor
 
+from refactor_kg.errors import warn
 from refactor_kg.evaluation.calibration import MISSING_PER_FACT
 from refactor_kg.evaluation.mirroring import Mirroring
 from refactor_kg.evaluation.ranking import own_blocks
@@ -128,10 +128,7 @@ def _encoded(graph: KnowledgeGraph, excluded: KnowledgeGraph) -> FactTable:
     for own, theirs in (graph.relations, excluded.relations), (graph.entities, excluded.entities):
         unknown += theirs.names((own.ids(theirs) < 0).nonzero().flatten())
     if unknown:
-        warnings.warn(
-            f"The facts to exclude have names that the graph lacks: {quote_some(unknown)}.",
-            stacklevel=6,
-        )
+        warn(f"The facts to exclude have names that the graph lacks: {quote_some(unknown)}.")
     return graph.encode(excluded, skip_unknown=True)
 
 

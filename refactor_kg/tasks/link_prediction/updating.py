@@ -1,13 +1,12 @@
 """A predictor for a graph that has gained or lost a few facts, without training."""
 
 import os
-import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import torch
 
-from refactor_kg.errors import InputError, InputWarning
+from refactor_kg.errors import InputError, warn
 from refactor_kg.evaluation.verdicts import Verdicts
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.answers import AnswerIndex
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-@torch.no_grad()
 def update(
     source: Fitted,
     add: GraphLike,
@@ -61,6 +59,7 @@ def _facts(value: GraphLike, graph: KnowledgeGraph, truth: bool | None) -> Knowl
     return graph.resolve(as_graph(facts, graph, truth))
 
 
+@torch.no_grad()
 def _followed(source: Fitted, graph: KnowledgeGraph) -> Fitted:
     changes, old = Changes.of(source.graph, graph), source.graph
     has_same_names = (graph.num_nodes, len(graph.arity)) == (old.num_nodes, len(old.arity))
@@ -127,4 +126,4 @@ def _require_apart(graph: KnowledgeGraph, added: FactTable, others: FactTable, h
 def _warn_of(facts: KnowledgeGraph, message: str) -> None:
     if facts.num_facts:
         listed = quote_some(list(map(str, facts.facts())))
-        warnings.warn(InputWarning(f"{message}: {listed}."), stacklevel=5)
+        warn(f"{message}: {listed}.")

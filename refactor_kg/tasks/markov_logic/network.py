@@ -2,7 +2,6 @@
 
 import math
 import os
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Real
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 import torch
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, warn
 from refactor_kg.explain import Explanation
 from refactor_kg.facts import FactLike
 from refactor_kg.facts.names import quote
@@ -221,11 +220,10 @@ class MarkovLogicNetwork:
         network = self._network(evidence, query)
         inference = solve(network, lambda i: i.find_marginals(method), seed, sweeps)
         if late := int((~inference.converged).sum()):
-            warnings.warn(
+            warn(
                 f"Inference didn't converge for {late:,} of {network.num_atoms:,} atoms, as the "
                 "column 'converged' shows. More sweeps or smaller weights (fit with a larger l2) "
-                "can help.",
-                stacklevel=2,
+                "can help."
             )
         return as_frame(network.atoms.world, inference, "probability", float)
 
