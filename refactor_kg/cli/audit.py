@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import refactor_kg as rk
 from refactor_kg.cli import options, output
@@ -12,7 +12,7 @@ _ROWS_FOR_PEOPLE = 20
 
 
 def audit(
-    facts: options.FactPaths,
+    facts: Annotated[list[Path], Argument(metavar="FACTS...", help="Files of facts, or a model.")],
     k: Annotated[
         int | None,
         Option("-k", "--k", min=1, help="How many facts; by default 20, or all for -o and --json."),
@@ -34,7 +34,7 @@ def audit(
     """List the facts that are most likely wrong, each with a reason."""
     report.check([*facts, *(trusted or ()), *files.tables])
     with rk.together() as is_first:
-        graph, device = files.read(*facts), options.own_device(device)
+        graph, device = files.read_graph(*facts), options.own_device(device)
         true = files.read(*trusted, known=graph) if trusted else ()
         frame = rk.audit(
             graph, method, seed, max_minutes, device, corrections=corrections, trusted=true

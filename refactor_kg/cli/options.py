@@ -118,6 +118,15 @@ class FileFormat:
             return load_predictor(source, device)
         return LinkPredictor(device=device).fit(self.read(source), adapt=False)
 
+    def read_graph(self, *paths: Path) -> KnowledgeGraph:
+        """From files of facts, or from one model's file."""
+        from refactor_kg.persistence.model_file import looks_like_one
+
+        if len(paths) == 1 and looks_like_one(paths[0]):
+            self.refuse_tables(paths[0])
+            return load_predictor(paths[0]).graph
+        return self.read(*paths)
+
     def refuse_tables(self, model: Path) -> None:
         if any(self.tables):
             raise InputError(

@@ -72,3 +72,9 @@ def test_a_fact_without_a_correction_has_empty_cells(path, capsys):
     assert run(capsys, path, "--entities", labels, "--corrections", "-o", saved)[0] == 0
     rows = list(csv.DictReader(saved.read_text("utf-8-sig").splitlines()))
     assert {row["correction_label"] for row in rows if not row["correction"]} == {""}
+
+
+def test_a_model_s_graph_can_be_audited(path, capsys):
+    rk.LinkPredictor().fit(path, adapt=False).save(model := path.with_name("model.rkg"))
+    options = "--json", "--method", "quick"
+    assert run(capsys, model, *options)[1] == run(capsys, path, *options)[1]

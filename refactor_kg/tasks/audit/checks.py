@@ -91,7 +91,7 @@ class _Checks:
 
         # Few queries may have several answers, and yet hold most of the facts.
         odd = oddness(alike, total, weight=2) * exceptions(role, answers[query] > 1)
-        return Findings(fact, odd, [role, conflicting, alike, total], text)
+        return Findings(fact, odd, [role, conflicting, alike, total], text, against=conflicting)
 
     def _odd_roles(self) -> Findings:
         """Domain and range: the entity also has a role that hardly goes with this one."""

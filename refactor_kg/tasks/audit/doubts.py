@@ -38,8 +38,9 @@ def doubts(
         among = f"{words.fillers(relation, position)} of {words.relations[relation]}"
         return f"{own} is unusual among the {among}, judging by its other facts{paths}"
 
-    columns = fact, position, graph.table.relation[fact], rivalry.rival, rivalry.ahead
-    oddness = _VAGUE * (rivalry.merit(blame).double().sigmoid() + (rivalry.ahead > 0))
+    ahead = rivalry.ahead * rivalry.has_clear_rival
+    columns = fact, position, graph.table.relation[fact], rivalry.rival, ahead
+    oddness = _VAGUE * (rivalry.merit(blame).double().sigmoid() + (ahead > 0))
     return _findings(fact[slot], oddness[slot].numpy(), [ids[slot] for ids in columns], text)
 
 

@@ -21,10 +21,12 @@ class Findings(NamedTuple):
     # The share of the oddness that adds to the learned log-odds, since a small graph has too few
     # facts to teach what a broken axiom says. With 0, it is a place to look but no conflict.
     sway: float = 0.2
+    against: Ids | None = None  # The fact that each one contradicts, if the check names one.
 
     def where(self, kept: NDArray[np.bool_]) -> Findings:
         fact, odd, *columns = (values[kept] for values in (self.fact, self.oddness, *self.columns))
-        return self._replace(fact=fact, oddness=odd, columns=columns)
+        against = None if self.against is None else self.against[kept]
+        return self._replace(fact=fact, oddness=odd, columns=columns, against=against)
 
 
 def oddness(alike: Ids, total: Ids, weight: float = 1.0) -> NDArray[np.floating]:
@@ -64,7 +66,7 @@ def oddest_reasons(findings: list[Findings], num_facts: int) -> list[str]:
     """For each fact, the text of its oddest finding."""
     most, reasons = greatest_oddness(findings, num_facts), [NOTHING_ODD] * num_facts
     for found in reversed(findings):
-        fact, _, columns, text, _ = found.where(found.oddness == most[found.fact])
+        fact, _, columns, text, *_ = found.where(found.oddness == most[found.fact])
         for index, *values in zip(*(map(int, ids) for ids in (fact, *columns)), strict=True):
             reasons[index] = text(*values)
     return reasons

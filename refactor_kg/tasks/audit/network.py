@@ -10,7 +10,7 @@ from torch_geometric.utils import segment
 
 from refactor_kg.evaluation.ranking import Ranker, slot_blocks
 from refactor_kg.evaluation.split import Split
-from refactor_kg.facts import Fact
+from refactor_kg.facts import Fact, FactTable
 from refactor_kg.facts.fact_table import Queries
 from refactor_kg.facts.mirrors import Units
 from refactor_kg.graph import KnowledgeGraph
@@ -30,6 +30,7 @@ _NETWORK = Pretrained(max_pairs=256, max_facts=1024, rules=Rules(max_examples=30
 _FAR = 20.0  # A lead beyond this says nothing more, and one over no rival would be infinite.
 _LEAD_WEIGHT = 2
 _CLEAR_SHARE = 0.05  # With less, a correction is one guess among many.
+_FAR_BEHIND = -4.5  # A triple with less lead in a slot may be the wrong way round.
 
 
 class Rivalry(NamedTuple):
@@ -40,15 +41,20 @@ class Rivalry(NamedTuple):
     rival: Tensor  # The best one,
     log_share: Tensor  # and its share of all the rivals' chances.
     is_asked: Tensor
+    is_swapped: Tensor  # Whether its triple fits far better the other way round.
 
     @classmethod
     def of(cls, rows: Tensor) -> Rivalry:
-        lead, ahead, rival, log_share, is_asked = rows.unbind(1)
-        return cls(lead, ahead.long(), rival.long(), log_share, is_asked.bool())
+        lead, ahead, rival, log_share, is_asked, is_swapped = rows.unbind(1)
+        return cls(lead, ahead.long(), rival.long(), log_share, is_asked.bool(), is_swapped.bool())
 
     @classmethod
     def unasked(cls, slots: int) -> Rivalry:
         return cls.of(torch.zeros(slots, len(cls._fields)))
+
+    @property
+    def has_clear_rival(self) -> Tensor:
+        return (self.ahead > 0) & (self.log_share > math.log(_CLEAR_SHARE))
 
     def merit(self, blame: Tensor) -> Tensor:
         """The log-odds that the slot is wrong, and that its best rival belongs there."""
@@ -57,13 +63,16 @@ class Rivalry(NamedTuple):
     def corrections(
         self, graph: KnowledgeGraph, blame: Tensor, is_wanted: Tensor
     ) -> list[Fact | None]:
-        """For each fact. Of its slots with a clear rival, the one of most `merit` gets it."""
-        fact, slot = graph.table.slot_facts()[0], self.merit(blame).argsort(descending=True)
-        is_clear = (self.ahead > 0) & (self.log_share > math.log(_CLEAR_SHARE))
-        slot = slot[(is_wanted[fact] & is_clear)[slot]]
+        """For each fact: its reverse if that fits far better, or the clear rival of most merit."""
+        table = graph.table
+        fact, slot = table.slot_facts()[0], self.merit(blame).argsort(descending=True)
+        slot = slot[(is_wanted[fact] & self.has_clear_rival)[slot]]
         index, first = np.unique(fact[slot].numpy(), return_index=True)
-        better = graph.table.queries(slot[first]).answered_by(self.rival[slot[first]])
+        better = table.queries(slot[first]).answered_by(self.rival[slot[first]])
         found = dict(zip(index.tolist(), graph.with_table(better).facts(), strict=True))
+        turned = fact[is_wanted[fact] & self.is_swapped].unique()
+        reverses = graph.with_table(_reversed(table[turned])).facts()
+        found.update(zip(turned.tolist(), reverses, strict=True))
         return list(map(found.get, range(graph.num_facts)))
 
 
@@ -86,6 +95,9 @@ def rivalries(graph: KnowledgeGraph, asked: Tensor, run: Run, device: torch.devi
             scorer.fit(Split.of_all(facts[~units.mask(chosen)]), Run(shard=ALONE))
             slots = torch.isin(whole.slot_fact, chosen).nonzero()[:, 0]
             rows[slots] = rivalry_rows(scorer.eval(), facts.queries(slots), whole, run.clock)
+            own = facts[chosen.sort().values]
+            is_swapped = _are_swapped(scorer, own, Rivalry.of(rows[slots]).lead, whole, run.clock)
+            rows[slots, -1] = is_swapped.repeat_interleave(own.arity).double()
 
     folds = [asked[fold == number] for number in range(num_folds)]
     return Rivalry.of(shared("Asking the network", folds, ask, rows, run.shard))
@@ -103,11 +115,30 @@ def rivalry_rows(scorer: Ranker, slots: Queries, whole: GraphIndex, clock: Clock
         best, rival = (top[query] for top in scores.topk(min(RIVALS, scorer.num_entities)))
         lead, ahead = (score - best[:, 0]).clamp(max=_FAR), (best > score[:, None]).sum(1)
         log_share = (best[:, 0] - scores.logsumexp(1)[query]).nan_to_num()
-        columns = lead, ahead, rival[:, 0], log_share, torch.ones_like(lead)
+        columns = lead, ahead, rival[:, 0], log_share, torch.ones_like(lead), torch.zeros_like(lead)
         rows[slot] = torch.stack([column.double() for column in columns], 1)
         if clock.is_over:
             break
     return rows
+
+
+def _are_swapped(
+    scorer: Ranker, facts: FactTable, lead: Tensor, whole: GraphIndex, clock: Clock
+) -> Tensor:
+    """Whether each is a triple that is far behind, while its reverse, which the graph lacks, isn't,
+    and is less than half as far."""
+    worst, found = segment(lead, facts.ptr, "min"), torch.zeros(len(facts), dtype=torch.bool)
+    asked = ((worst < _FAR_BEHIND) & (facts.arity == 2)).nonzero()[:, 0]
+    asked = asked[~whole.known.contains(_reversed(facts[asked]))]
+    turned = Rivalry.of(rivalry_rows(scorer, _reversed(facts[asked]).queries(), whole, clock))
+    least = (worst[asked] / 2).clamp(min=_FAR_BEHIND).repeat_interleave(2)
+    is_better = turned.is_asked & (turned.lead > least)
+    found[asked] = is_better.view(-1, 2).all(1)
+    return found
+
+
+def _reversed(triples: FactTable) -> FactTable:
+    return FactTable(triples.relation, triples.ptr, triples.member.view(-1, 2).flip(1).flatten())
 
 
 def reordered(odds: Tensor, rivalry: Rivalry, graph_index: GraphIndex) -> Tensor:

@@ -39,7 +39,8 @@ class PairChecks:
         return (check() for check in (self._reversed, self._conflicting, self._unaccompanied))
 
     def _reversed(self) -> Findings:
-        has_reverse = (self.cooccurrence.beside(self.step ^ 1) >= 0) & self.is_forward
+        reverse = self.cooccurrence.beside(self.step ^ 1)
+        has_reverse = (reverse >= 0) & self.is_forward
         num_steps = len(self.cooccurrence.size)
         alike = np.bincount(self.step[has_reverse], minlength=num_steps)[self.step]
 
@@ -52,7 +53,8 @@ class PairChecks:
             )
 
         odd = oddness(alike, self.total, weight=40) * has_reverse
-        return Findings(self.fact, odd, [self.step, alike, self.total], text)
+        columns = [self.step, alike, self.total]
+        return Findings(self.fact, odd, columns, text, against=self.fact[reverse])
 
     def _conflicting(self) -> Findings:
         other, alike = self.cooccurrence.oddest(self._shared_by_chance)

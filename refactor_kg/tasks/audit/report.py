@@ -21,7 +21,7 @@ from refactor_kg.persistence.job import graph_digest, require_same_everywhere
 from refactor_kg.tasks.arguments import usable_device, usable_seed
 from refactor_kg.tasks.audit.checks import run_checks
 from refactor_kg.tasks.audit.doubts import doubts, high_energies
-from refactor_kg.tasks.audit.findings import oddest_reasons
+from refactor_kg.tasks.audit.findings import greatest_oddness, oddest_reasons
 from refactor_kg.tasks.audit.network import MOST_ASKED, asks_about_all, rivalries
 from refactor_kg.tasks.audit.suspicion import WRONG_SHARE, suspicion
 from refactor_kg.tasks.audit.words import Words
@@ -110,7 +110,11 @@ def audit(
         "reason": oddest_reasons(findings, graph.num_facts),
     }
     if corrections and rivalry is not None:
-        columns["correction"] = pd.Series(rivalry.corrections(graph, blame, is_told), dtype=object)
+        # Where a fact contradicts another, one of them has to go, and nothing replaces it.
+        conflicts = (found for found in findings if found.against is not None)
+        is_alone = torch.from_numpy(greatest_oddness(conflicts, graph.num_facts) == 0)
+        better = rivalry.corrections(graph, blame, is_told & is_alone)
+        columns["correction"] = pd.Series(better, dtype=object)
     frame = pd.DataFrame(columns).take(order[is_listed[order]].numpy()).reset_index(drop=True)
     return with_label_columns(frame, graph)
 

@@ -26,6 +26,7 @@ _WALKS, _WALKS_IF_DENSE = 1000, 250  # There they cost more, and embeddings do t
 _SLOTS_AT_ONCE = 2**13
 _MOST_BLOCKS = 256  # Each takes some time for every fact of the graph.
 _EXCEPTIONS = 0.002  # Of true facts, presumed: those that look wrong by every clue.
+_USUAL_ODDNESS = 3.0  # That of a second answer where one query in ten has one.
 _FEW_FACTS, _RARE_SHARE = 3, 0.1
 _FEW_FACTS_OF_A_RELATION = 10  # With this many, the classifier may double a fact's odds.
 
@@ -54,6 +55,7 @@ def suspicion(
         learned += fact_log_odds(blame, graph_index.slot_fact)
         if rivalry is not None:
             learned = reordered(learned, rivalry, graph_index)
+        learned = _with_conflicts_blamed(learned, conflicts)
         # What a little-known entity lacks is no evidence, so only a conflict counts against it.
         # Likewise for a usual loop, which the classifier would take for one of another relation.
         is_excused = _is_about_rare_entity(graph_index) | is_usual_loop(graph.table)
@@ -63,6 +65,19 @@ def suspicion(
     # No clue tells a true exception from an error, so none makes an error certain.
     odds = -(math.log(1 - _EXCEPTIONS) - odds).logaddexp(odds.new_tensor(math.log(_EXCEPTIONS)))
     return (odds + math.log(WRONG_SHARE / (1 - WRONG_SHARE))).sigmoid(), blame
+
+
+def _with_conflicts_blamed(odds: Tensor, conflicts: list[Findings]) -> Tensor:
+    """Of two facts that contradict each other, each may look right alone. The worse is blamed."""
+    least = torch.full_like(odds, -math.inf)
+    for found in conflicts:
+        if found.against is not None:
+            fact, other = map(torch.from_numpy, (found.fact, found.against))
+            bound = torch.from_numpy(found.oddness) - _USUAL_ODDNESS
+            least.scatter_reduce_(
+                0, fact, bound.where(odds[fact] >= odds[other], -math.inf), "amax"
+            )
+    return odds.maximum(least)
 
 
 def _counted_clues(graph_index: GraphIndex, examples: TrainingSet, run: Run) -> Tensor:

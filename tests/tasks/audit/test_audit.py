@@ -109,6 +109,19 @@ def test_suspects_get_reasons_and_corrections(replaced, method):
             assert sum(a != b for a, b in zip(fact.entities, better.entities, strict=True)) == 1
 
 
+def test_a_swapped_fact_is_turned_round_and_a_second_answer_is_only_suspected():
+    facts = [(f"city{n}", "in", f"land{n % 30}") for n in range(90)]
+    facts += [(f"city{n}", "capital_of", f"land{n}") for n in range(1, 30)]
+    swapped = rk.Fact("capital_of", "land0", "city0")
+    second = rk.Fact("capital_of", "city31", "land1")
+
+    report = rk.audit([*facts, swapped, second], corrections=True)
+    found = {fact: row for fact, *row in report.itertuples(index=False)}
+    assert found[swapped][2] == rk.Fact("capital_of", "city0", "land0")
+    rivals = [found[fact] for fact in (second, rk.Fact("capital_of", "city1", "land1"))]
+    assert max(row[0] for row in rivals) > 0.05 and {row[2] for row in rivals} == {None}
+
+
 @pytest.mark.parametrize(
     ("ahead", "reason"),
     [

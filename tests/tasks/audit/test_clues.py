@@ -97,7 +97,7 @@ def has_seen(scorer, queries):
 def test_the_network_never_sees_the_facts_that_it_is_asked_about(monkeypatch):
     def rows(scorer, slots, *_):
         seen = has_seen(scorer, slots).double()
-        return torch.stack([seen, seen, seen, seen, torch.ones_like(seen)], 1)
+        return torch.stack([seen, seen, seen, seen, torch.ones_like(seen), seen], 1)
 
     monkeypatch.setattr(network, "rivalry_rows", rows)
     graph = rk.datasets.generate_world(20, nary=True).graph
