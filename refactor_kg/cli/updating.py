@@ -1,6 +1,7 @@
 """The command that changes a model's graph."""
 
 import logging
+from itertools import filterfalse
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from refactor_kg.cli.overwriting import check_keeps_source, check_output
 from refactor_kg.errors import InputError
 
 Paths = list[Path] | None
+Texts = list[str] | None  # A `Path` would drop a slash from a name such as http://a.
 
 
 def update(
@@ -20,9 +22,9 @@ def update(
         Paths,
         Option(help="A table from complete or audit, with its verdicts; repeatable."),
     ] = None,
-    add: Annotated[Paths, Option(help="A file of true facts; repeatable.")] = None,
-    remove: Annotated[Paths, Option(help="A file of facts to take out; repeatable.")] = None,
-    reject: Annotated[Paths, Option(help="A file of false facts; repeatable.")] = None,
+    add: Annotated[Texts, Option(help="A true fact, or a file of them; repeatable.")] = None,
+    remove: Annotated[Texts, Option(help="A fact, or a file, to take out; repeatable.")] = None,
+    reject: Annotated[Texts, Option(help="A false fact, or a file of them; repeatable.")] = None,
     overwrite: options.Overwrite = False,
     device: options.Device = "cpu",
     as_json: options.AsJson = False,
@@ -34,9 +36,11 @@ def update(
     from refactor_kg.graph.changes import Changes
     from refactor_kg.io.verdicts import read_verdicts
     from refactor_kg.persistence.model_file import LINK_PREDICTOR, output_kind
+    from refactor_kg.tasks.inputs import is_path
 
-    inputs = [path for paths in (verdicts, add, remove, reject) for path in paths or []]
-    if not inputs:
+    given = [*(add or ()), *(remove or ()), *(reject or ())]
+    inputs = [*(verdicts or ()), *map(Path, filter(is_path, given))]
+    if not (given or verdicts):
         raise InputError(
             "There is nothing to change. Give --verdicts, --add, --remove or --reject."
         )
@@ -45,13 +49,14 @@ def update(
     check_keeps_source(model_path, source, overwrite)
     check_output(model_path, output_kind(LINK_PREDICTOR), [*inputs, *files.tables], overwrite)
     model = options.load_predictor(source, device)
-    nothing = KnowledgeGraph.from_facts([])
-    added, removed, rejected = (
-        files.read(*paths, known=model.graph, truth=truth, describe=bool(truth))
-        if paths
-        else nothing
-        for paths, truth in ((add, True), (remove, False), (reject, False))
-    )
+
+    def facts(items: Texts, truth: bool) -> KnowledgeGraph:
+        typed = KnowledgeGraph.from_facts(filterfalse(is_path, items or ()))
+        if paths := list(map(Path, filter(is_path, items or ()))):
+            return files.read(*paths, known=model.graph, truth=truth, describe=truth) + typed
+        return typed
+
+    added, removed, rejected = facts(add, True), facts(remove, False), facts(reject, False)
     for path in verdicts or []:
         yes, no = read_verdicts(path, model.graph, files.table_options)
         added, rejected = added + yes, rejected + no

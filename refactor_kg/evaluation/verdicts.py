@@ -73,14 +73,19 @@ class Verdicts:
         return self.only(AnswerIndex(facts).contains(self.facts) == self.is_true)
 
     def moved(self, old: KnowledgeGraph, new: KnowledgeGraph) -> Verdicts | None:
-        """They may be as private as the old graph, so only one with all of its facts gets them."""
-        if not Overlap.of(old, new).keeps_all:
-            return None
+        """Verdicts may reveal old facts. So a graph that lacks any gets only the rejections, as
+        far as it has facts about their entities, and nothing of what they taught."""
         member = new.entities.ids(old.entities)[self.facts.member]
-        is_named = self.facts.slot_facts()[0][member < 0].bincount(minlength=len(self)) == 0
+        is_absent = member < 0
+        fact, is_kept = self.facts.slot_facts()[0], torch.ones(len(self), dtype=torch.bool)
+        surprise = self.surprise
+        if not Overlap.of(old, new).keeps_all:
+            is_absent = ~torch.isin(member, new.table.member)
+            is_kept, surprise = ~self.is_true, torch.zeros_like(surprise)
+        is_kept[fact[is_absent]] = False
         facts = FactTable(self.facts.relation, self.facts.ptr, member)
-        own = Verdicts(facts, self.is_true, self.surprise).only(is_named)
-        return own.agreeing_with(new.table) or None
+        kept = Verdicts(facts, self.is_true, surprise).only(is_kept)
+        return kept.agreeing_with(new.table) or None
 
     def shift(self, facts: FactTable) -> Tensor:
         """What to add to these facts' log odds."""

@@ -52,22 +52,24 @@ def quote_some(values: Collection[object], most: int = 5) -> str:
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
 
 
-def warn_of_lookalikes(names: Collection[str], kind: str) -> None:
-    """Show the names that are probably meant as one.
+def warn_of_lookalikes(names: Collection[str], kind: str, first_new: int = 0) -> None:
+    """Show the names that are probably meant as one, where one of them is new.
 
     Of punctuation, only a last full stop is ignored: ids such as /m/0_fj and /m/0fj are two.
     """
+    if first_new == len(names):
+        return
     keys = ["".join(without_styling(name).split()).removesuffix(".") for name in names]
     if len(set(keys)) == len(keys):
         return
     by_key = defaultdict(list)
     for key, name in zip(keys, names, strict=True):
         by_key[key].append(name)
-    groups = [group for group in by_key.values() if len(group) > 1]
-    warn(
-        f"These {kind} names differ only in case, spacing or punctuation, and stay distinct: "
-        f"{quote_some(groups, most=10)}."
-    )
+    if groups := [by_key[key] for key in dict.fromkeys(keys[first_new:]) if len(by_key[key]) > 1]:
+        warn(
+            f"These {kind} names differ only in case, spacing or punctuation, and stay distinct: "
+            f"{quote_some(groups, most=10)}."
+        )
 
 
 def without_styling(name: str) -> str:

@@ -208,7 +208,9 @@ def _nearest(name: str, names: Sequence[str]) -> list[str]:
         shortlist[folded[place]].append(names[place])
     close = difflib.get_close_matches(wanted, shortlist)
     containing = [other for other in shortlist if wanted in other]
-    return [near for other in close or containing[:3] for near in shortlist[other][:3]]
+    with_word = [other for other in containing if wanted in other.split()]
+    best = list(dict.fromkeys([*close[:1], *with_word, *(close or containing)]))[:3]
+    return [near for other in best for near in shortlist[other][:3]]
 
 
 def _shortlist(wanted: str, names: Sequence[str]) -> list[int]:

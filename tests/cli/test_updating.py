@@ -126,3 +126,10 @@ def test_verdicts_are_the_words_that_any_table_takes():
 def test_an_empty_file_is_no_review():
     Path("r.csv").touch()
     assert update("--verdicts", "r.csv") == 1
+
+
+def test_facts_can_be_typed_in_place_of_files():
+    assert update("--add", "s(http://a//b, c1)", "--reject", "s(c0, c1)") == 0
+    new = rk.load("new.rkg")
+    assert "s(http://a//b, c1)" in new.graph
+    assert new.rejected.facts() == [rk.Fact("s", "c0", "c1")]

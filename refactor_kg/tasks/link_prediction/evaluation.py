@@ -116,7 +116,10 @@ class Evaluation:
             names = quote_some(self.unseen_entities, most=3)
             lines.append(f"Ranked as isolated entities, since only test facts name them: {names}.")
         if self.num_in_graph:
-            lines.append(f"{self.num_in_graph:,} of the test facts are in the model's graph too.")
+            lines.append(
+                f"{self.num_in_graph:,} of the test facts are in the model's graph too, so the "
+                "figures are too high. Fit the model without them."
+            )
         if self.num_mirrored:
             lines.append(
                 f"{self.num_mirrored:,} of the test facts have their mirror in the model's graph, "

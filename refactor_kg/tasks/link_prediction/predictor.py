@@ -92,6 +92,12 @@ class LinkPredictor:
         return self._fitted.graph
 
     @property
+    def rejected(self) -> KnowledgeGraph:
+        """The facts that `update` has been told are false."""
+        verdicts = self._fitted.verdicts
+        return self.graph.with_table(verdicts.false if verdicts else self.graph.table[:0])
+
+    @property
     def recipe(self) -> Recipe:
         """Its parts, each with every option that `fit` chose. `print(model)` shows them."""
         return self._fitted.recipe

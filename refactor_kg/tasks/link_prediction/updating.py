@@ -10,7 +10,7 @@ from refactor_kg.errors import InputError, warn
 from refactor_kg.evaluation.verdicts import Verdicts
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.answers import AnswerIndex
-from refactor_kg.facts.names import quote, quote_some
+from refactor_kg.facts.names import quote, quote_some, warn_of_lookalikes
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.changes import Changes
 from refactor_kg.io.verdicts import read_verdicts
@@ -21,6 +21,7 @@ from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.inputs import GraphLike, as_facts, as_graph, is_path
 from refactor_kg.tasks.link_prediction.limits import require_within_limits
 from refactor_kg.training import Run
+from refactor_kg.training.progress import announce
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,6 +41,10 @@ def update(
         yes, no = read_verdicts(verdicts, old)
         added, rejected = added + yes, rejected + no
     grown = old + added
+    for before, after in (old.entities, grown.entities), (old.relations, grown.relations):
+        warn_of_lookalikes(after, after.kind, first_new=len(before))
+        if new := after.names(range(len(before), len(after))):
+            announce(f"New {after.kind} names: {quote_some(new)}.")
     true, false = grown.encode(added), grown.encode(rejected)
     _require_apart(grown, true, false, "rejected")
     _require_apart(grown, true, grown.encode(removed, skip_unknown=True), "removed")

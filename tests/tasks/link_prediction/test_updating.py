@@ -157,12 +157,14 @@ def test_a_symmetric_fact_is_rejected_both_ways():
     assert not model.classify(["knows(p0, p3)", "knows(p3, p0)"])["probability"].any()
 
 
-def test_only_a_graph_with_all_the_old_facts_inherits_rejections(tmp_path):
+def test_only_a_graph_with_all_the_old_facts_inherits_what_verdicts_taught(tmp_path):
     false = at_once().complete(1)["fact"][0]
     model = at_once().update(reject=false)
     shuffled = [("x", "r", "y"), *GRAPH.facts()[::-1]]
     assert model.transfer(shuffled, adapt=False).classify(false)["probability"][0] == 0
-    assert "verdicts" not in groups_in(model.transfer(shuffled[:-1], adapt=False), tmp_path / "m")
+    verdicts = model.transfer(shuffled[:-1], adapt=False)._fitted.verdicts
+    assert not (verdicts.is_true.any() or verdicts.surprise.any())
+    assert "verdicts" not in groups_in(model.transfer(shuffled[:1], adapt=False), tmp_path / "m")
 
 
 def test_verdicts_move_similar_facts_and_additions_alone_move_none():
@@ -265,3 +267,18 @@ def test_rows_marked_false_count_where_false_facts_are_wanted():
         model = at_once().update(reject=table)
     assert list(model.classify(table)["probability"]) == [0, 0, 1]
     assert model.calibrate(HIDDEN, table[:2]) is model
+
+
+def test_rejections_outlast_a_transfer_as_far_as_their_entities_have_facts():
+    facts = ["knows(ada, bob)", "knows(bob, cy)", "knows(cy, dee)", "knows(dee, Secret)"]
+    false = [rk.Fact("knows", "ada", "cy"), rk.Fact("knows", "ada", "Secret")]
+    model = rk.LinkPredictor().fit(facts, adapt=False).update(reject=false)
+    moved = model.transfer(model.graph - facts[-1:], adapt=False)
+    assert (model.rejected.facts(), moved.rejected.facts()) == (false, false[:1])
+    assert list(moved.classify(false[:1])["probability"]) == [0]
+
+
+def test_a_new_name_that_looks_like_an_old_one_gets_a_warning():
+    model = rk.LinkPredictor().fit(["knows(ada, bob)", "knows(bob, cy)"], adapt=False)
+    with pytest.warns(UserWarning, match="relation names differ only.*'knows', 'Knows'"):
+        model.update(add="Knows(ada, cy)")
