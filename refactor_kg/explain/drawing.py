@@ -17,7 +17,7 @@ from refactor_kg.explain.lanes import Lane, LaneNode
 _CELL, _LINE = 7.3, 15  # A character's size in the picture's monospace font
 _WIDTH, _END_WIDTH, _PADDING, _LANE_GAP = 960, 150, 8, 16
 _INNER_WIDTH = _WIDTH - 2 * _END_WIDTH
-_MOST_LINES = 4
+_MOST_LINES, _WIDEST_BOX = 4, 1.4  # The latter in columns.
 
 
 class Label(NamedTuple):
@@ -71,7 +71,7 @@ def draw(lanes: Sequence[Lane]) -> Picture:
 def _add_lane(picture: Picture, lane: Lane, top: float) -> _Band:
     """All but the boxes at its two ends, which neighbouring lanes may share."""
     column = _INNER_WIDTH / (2 * len(lane.steps) - 1)  # Arrows and boxes take turns.
-    names = [_wrapped(stop.name, column - 2 * _PADDING) for stop in lane.stops[1:-1]]
+    names = [_wrapped(stop.name, _box_room(stop.name, column)) for stop in lane.stops[1:-1]]
     edges: list[float] = [_END_WIDTH]
     for place, lines in enumerate(names):
         centre = _END_WIDTH + (2 * place + 1.5) * column
@@ -121,6 +121,12 @@ def _box(
     label = _label(lines, (left + right) / 2, (top + bottom - _LINE * len(lines)) / 2, stop.name)
     sizes = (round(size, 1) for size in (left, top, right - left, bottom - top))
     return NodeBox._make([*sizes, label, stop.style])
+
+
+def _box_room(name: str, column: float) -> float:
+    """A box takes some of its arrows' room rather than break a word, such as a drug's name."""
+    longest = max(map(cell_len, name.split()), default=0) + 0.5
+    return min(max(column - 2 * _PADDING, longest * _CELL), _WIDEST_BOX * column - 2 * _PADDING)
 
 
 def _box_height(lines: list[str]) -> float:

@@ -11,26 +11,35 @@ from refactor_kg.terminal import printable
 
 _MOST_LINES, _MOST_PATHS, _MOST_SOURCES = 15, 5, 4
 _SINGLE_FACTS = "single facts"
+_NEGLIGIBLE_SHARE = 0.05  # Of the first path's contribution.
+_NOTABLE_AGAINST = 0.2  # Weaker ones are mostly unrelated facts, which only dilute the others.
 
 
 def summarise(explanation: Breakdown) -> str:
     wording = explanation.wording
     opening = [f"{wording.fact(explanation.fact)}: probability {standing(explanation, wording)}"]
     opening += [" ".join(notes)] if (notes := caveats(explanation, wording)) else []
-    closing = []
-    if against := explanation.against:
-        closing += [f"Against: {against[0].text}", f"   {record(against[0], wording)}"]
+    asides, closing = _asides(explanation), []
+    for title, reason in asides.items():
+        closing += [f"{title}: {reason.text}", f"   {record(reason, wording)}"]
     room = min(_MOST_PATHS, (_MOST_LINES - len(opening) - len(closing) - 1) // 2)
     shown = varied(leading(explanation), room)
-    rest = (
-        _unlisted([p for p in explanation.paths if p not in shown]),
-        pathless(explanation, wording),
-    )
+    rest = _unlisted(explanation, [*shown, *asides.values()]), pathless(explanation, wording)
     closing += filter(None, [" ".join(filter(None, rest))])
     listed = []
     for number, path in enumerate(shown, 1):
         listed += [f"{number}. {path.text}", f"   {record(path, wording)}"]
     return "\n".join(map(printable, [*opening, *listed, *closing]))
+
+
+def _asides(explanation: Breakdown) -> dict[str, Path]:
+    """By their titles: the best reason if that is no path, and a notable one against."""
+    asides = {}
+    if explanation.paths and not (best := explanation.reasons[0]).stops:
+        asides["Also"] = best
+    if (against := explanation.against) and against[0].strength <= (0, -_NOTABLE_AGAINST):
+        asides["Against"] = against[0]
+    return asides
 
 
 def leading(explanation: Breakdown) -> list[Path]:
@@ -42,7 +51,8 @@ def varied(paths: list[Path], count: int) -> list[Path]:
     """The first path, and the strongest of each of the best kinds, in their order.
 
     Paths with the same relations are of one kind. A second of them tells little that is new, so it
-    is taken only if there is room left. The best kinds count most, and are most often right.
+    is taken only in place of a negligible kind. The best kinds count most, and are most often
+    right.
     """
     kinds: dict[frozenset[str], list[int]] = defaultdict(list)
     for index, path in enumerate(paths):
@@ -54,6 +64,7 @@ def varied(paths: list[Path], count: int) -> list[Path]:
         return sum(p.violations for p in own), borne_out, sum(p.contribution for p in own)
 
     best = [kind[0] for kind in sorted(kinds.values(), key=merit, reverse=True)]
+    best = [i for i in best if paths[i].strength >= (0, _NEGLIGIBLE_SHARE * paths[0].contribution)]
     chosen = list(dict.fromkeys([0, *best, *range(len(paths))]))[: min(count, len(paths))]
     return [paths[index] for index in sorted(chosen)]
 
@@ -106,12 +117,13 @@ def pathless(explanation: Breakdown, wording: Wording) -> str:
         named[_MOST_SOURCES:] = [("others", sum(value for _, value in named[_MOST_SOURCES:]))]
     listed = "; ".join(f"{name} {_signed(value)}" for name, value in named)
     total, score = _signed(sum(sources.values())), _signed(explanation.score)
-    return f"Of the score {score}, {total} cites no path: {listed}."
+    return f"Of the score {score}, {total} comes from no path: {listed}."
 
 
-def _unlisted(paths: list[Path]) -> str:
-    """Many weak paths can outweigh those that there is room for."""
-    total = sum(path.contribution for path in paths)
+def _unlisted(explanation: Breakdown, listed: list[Path]) -> str:
+    """All other paths, for or against, so that the figures add up to the score."""
+    pathless = sum(_pathless_sources(explanation, explanation.wording).values())
+    total = explanation.score - pathless - sum(path.contribution for path in listed if path.stops)
     return f"Other paths add {_signed(total)}." if round(total, 2) else ""
 
 
@@ -125,7 +137,7 @@ def _pathless_sources(explanation: Breakdown, wording: Wording) -> dict[str, flo
         if term.is_prior:
             sources[USUAL_ANSWER] += term.contribution
         elif isinstance(term, Part):
-            sources["the rest of the network" if cited else term.name] += rest
+            sources["the wider neighbourhood" if cited else term.name] += rest
         elif len(cited) < len(term.groundings) or len(term.rule.atoms) < 2:
             sources[wording.rule(term.rule)] += rest
         elif not is_path_rule(term.rule):  # The groundings that aren't listed are like it.

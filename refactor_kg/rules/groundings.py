@@ -17,13 +17,12 @@ def groundings(
     answered: bool = False,
     distinct: bool = False,
     most_rows: int | None = None,
-    truncate: bool = True,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """(query, answer, body facts) for each grounding whose head fits one of the queries.
 
     If `answered`, only those that give each query's own answer. If `distinct`, no two variables
     may take the same entity. Queries for a variable that the body lacks get no answer. A join
-    of over `most_rows` rows is cut, or without `truncate` raises `LimitError`.
+    of over `most_rows` rows is cut.
     """
     head, body = rule
     none = torch.zeros(0, dtype=torch.long)
@@ -34,7 +33,7 @@ def groundings(
         query, given = _bind(head, queries, fits, skipped=None if answered else position)
         limit = most_rows or _MOST_ROWS_PER_QUERY * max(1, len(query))
         # The matcher counts queries by their bindings, so there must be one.
-        matches = matcher.match(body, given or {Var(-1): query}, limit, truncate)
+        matches = matcher.match(body, given or {Var(-1): query}, limit, truncate=True)
         if isinstance(asked, Var) and asked not in matches.bindings:
             continue
         query = query[matches.source]

@@ -18,6 +18,7 @@ from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.type_ban import TypeBan
 from refactor_kg.models.base.protocols import parts_of
 from refactor_kg.models.base.recipe import Recipe
+from refactor_kg.tasks.path_records import PathRecords
 from refactor_kg.training import Run, Scorer
 
 
@@ -56,6 +57,10 @@ class Fitted:
     def probabilities(self) -> Probabilities:
         is_pretrained = self.recipe.method.is_pretrained
         return Probabilities(self.scorer, self.gaps, self.calibration, is_pretrained, self.verdicts)
+
+    @cached_property
+    def path_records(self) -> PathRecords:
+        return PathRecords(self.graph, self.scorer.graph_index)
 
     def trimmed(self) -> Fitted:
         """Without the parts that the scorer has given up."""

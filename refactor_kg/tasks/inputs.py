@@ -8,7 +8,7 @@ from torch_geometric.data import Data, HeteroData
 
 from refactor_kg.errors import InputError
 from refactor_kg.facts import Fact, FactLike, as_fact
-from refactor_kg.facts.fact_table import NO_ENTITY, Queries
+from refactor_kg.facts.fact_table import NO_ENTITY, FactTable, Queries, offsets
 from refactor_kg.facts.names import quote
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.io.reading import read_facts
@@ -102,6 +102,13 @@ def encode_queries(graph: KnowledgeGraph, queries: list[Fact]) -> Queries:
         positions.append(query.entities.index(None))
     ids = (torch.tensor(values, dtype=torch.long) for values in (relations, rows, positions))
     return Queries(next(ids), next(ids).view(-1, width), next(ids))
+
+
+def table_of(graph: KnowledgeGraph, facts: list[Fact]) -> FactTable:
+    """For facts that the library itself has named, which need no cleaning and no warning."""
+    arity = torch.tensor([len(fact.entities) for fact in facts], dtype=torch.long)
+    member = graph.entities.ids(str(name) for fact in facts for name in fact.entities)
+    return FactTable(graph.relations.ids(fact.relation for fact in facts), offsets(arity), member)
 
 
 def answered(query: Fact, entity: str) -> Fact:

@@ -1,6 +1,7 @@
 """Paths from fitted models: their shares, records and `via`, and the order of the rules."""
 
 import json
+import warnings
 from collections import Counter
 from itertools import pairwise, permutations
 from math import prod
@@ -17,7 +18,7 @@ from refactor_kg.explain.via import Via
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.models.base.attribution import as_paths
 from refactor_kg.rules.formulas import as_rule
-from refactor_kg.tasks.link_prediction import path_records
+from refactor_kg.tasks.path_records import PathRecords
 
 CHAIN = as_rule("binds(?x, ?a) & causes(?a, ?y) => treats(?x, ?y)")
 ASKED = "treats(drug, ill)"
@@ -57,10 +58,10 @@ def test_a_rule_s_credit_goes_by_degree_weight(model):
         assert path.contribution == pytest.approx(term.contribution * weight(gene) / total)
 
 
-def test_a_path_has_its_rule_s_record(model):
+def test_a_path_has_its_rule_and_its_record(model):
     path = model.explain(ASKED).paths[0]
     row = model.rules.set_index("rule").loc[str(CHAIN)]
-    assert (path.rule, path.hits, path.cases) == (CHAIN, row["support"], row["support"])
+    assert (path.rule, path.hits, path.cases) == (CHAIN, row["support"], 40 + 1 + 29)
     assert model.explain(ASKED, position=0).paths[0].cases == path.cases
 
 
@@ -92,22 +93,32 @@ def test_a_counted_record_is_that_of_enumeration(steps, known):
     graph = rk.KnowledgeGraph.from_facts(
         [(a, "r", b) for a, b in sorted(steps)] + [(a, "t", b) for a, b in sorted(known)]
     )
-    hits = misses = 0
-    for x, answer in known:
-        others = known - {(x, answer)}
-        ends = {y for s, a in steps for b, y in others if (s, a) == (x, b) and y != x}
-        hits += answer in ends
-        misses += sum((x, y) not in known for y in ends)
+    joined = {(x, y) for x, a in steps for b, y in known if a == b and x != y}
     index = GraphIndex(graph.table, graph.num_nodes, graph.arity)
     shape = as_rule("r(?x, ?a) & t(?a, ?y) => t(?x, ?y)")
-    assert path_records.count_record(shape, 1, graph, index) == (hits, hits + misses)
+    assert PathRecords(graph, index).count(shape) == (len(joined & known), len(joined))
+
+
+def test_a_record_counts_the_entities_that_have_no_answer():
+    facts = [(f"city{n}", "in", f"land{n % 10}") for n in range(40)]
+    facts += [(f"city{n}", "capital_of", f"land{n}") for n in range(10)]
+    path = rk.LinkPredictor().fit(facts, adapt=False).explain("capital_of(city39, land9)").paths[0]
+    assert (path.text, path.hits, path.cases) == ("city39 -in-> land9", 10, 40)
+
+
+def test_explaining_repeats_no_warning_about_names():
+    with pytest.warns(UserWarning, match="differ only"):
+        graph = rk.KnowledgeGraph.from_facts([*drug_facts(), rk.Fact("binds", "D0", "g0")])
+    model = rk.LinkPredictor().fit(graph, adapt=False)
+    with warnings.catch_warnings(action="error"):
+        assert "D0" in set(model.complete(200, details=True)["head"])
 
 
 def test_the_network_s_paths_get_a_record():
     graph = rk.KnowledgeGraph.from_facts(drug_facts())
     why = rk.LinkPredictor(rk.models.Conditional(steps=20)).fit(graph).explain("treats(d0, i0)")
     (path,) = why.paths
-    assert (path.stops, path.rule, path.hits, path.cases) == (("d0", "g0", "i0"), None, 40, 40)
+    assert (path.stops, path.rule, path.hits, path.cases) == (("d0", "g0", "i0"), None, 40, 70)
 
 
 def test_via_finds_a_network_path_among_the_weakest_facts():

@@ -12,7 +12,9 @@ from rich.cells import cell_len
 from refactor_kg import Fact, Formula, MarkovLogicNetwork
 from refactor_kg.explain import Explanation, Grounding, Part, RuleContribution, drawing
 from refactor_kg.explain.lanes import as_lanes
+from refactor_kg.explain.via import Via
 from refactor_kg.explain.wording import Wording
+from refactor_kg.logic.labels import Labels
 
 TREATS = Fact("treats", "drug", "ill")
 BINDS, SHARES, CURES = map(
@@ -49,10 +51,12 @@ def test_the_summary(why):
         "treats(drug, ill): probability 0.410",
         "1. drug -binds-> gene <-binds- other -treats-> ill",
         "   Such paths end in a known fact in 212 of 1,904 cases (score +2.50).",
+        "Also: binds(drug, gene)",
+        "   Found by the network (score +3.00).",
         "Against: drug -causes-> ill",
         "   Found by the network (score -0.50).",
-        "Of the score +11.25, +8.75 cites no path: how common such an answer is +5.00; "
-        "single facts +3.00; the rest of the network +0.50; embeddings +0.25.",
+        "Of the score +11.25, +8.75 comes from no path: how common such an answer is +5.00; "
+        "single facts +3.00; the wider neighbourhood +0.50; embeddings +0.25.",
     ]
     assert f"+5.000  {ROLE}" in why.details()
 
@@ -91,7 +95,7 @@ def test_markov_logic_leads_with_hard_rules_and_marks_doubt():
     texts = ["Cough(B)", f"B <-Friends- A, with Smokes(A) [{doubt:.2f}]"]
     assert [path.text for path in why.paths] == texts
     assert "By the hard rule Cough(?x) => Smokes(?x)" in str(why)
-    assert "cites no path: Smokes(?x) +1.00" in str(why)
+    assert "comes from no path: Smokes(?x) +1.00" in str(why)
 
 
 NAMES = st.text("aW北 <\n", min_size=1, max_size=150).map(lambda text: f"n{text}n")
@@ -149,3 +153,33 @@ def test_the_summary_says_what_the_paths_without_room_add():
     ]
     why = Explanation(TREATS, 0.5, parts=[Part("network", 36.0, found)])
     assert str(why).splitlines()[-1] == "Other paths add +6.00."
+
+
+def through(gene, contribution, relation="binds"):
+    return Grounding((Fact(relation, "drug", gene), Fact("causes", gene, "ill")), contribution)
+
+
+def test_a_negligible_kind_of_path_displaces_no_strong_one():
+    found = [through(f"g{n}", n) for n in range(1, 6)] + [through("x", 0.01, "touches")]
+    why = Explanation(TREATS, 0.5, parts=[Part("network", 15.01, found)])
+    assert "g1" in str(why) and "touches" not in str(why)
+
+
+def test_the_summary_names_a_single_fact_that_outweighs_the_paths_and_no_faint_objection():
+    single, faint = Fact("is_a", "drug", "statin"), Fact("costs", "drug", "much")
+    found = [through("g", 0.1), Grounding((single,), 4.0), Grounding((faint,), -0.05)]
+    text = str(Explanation(TREATS, 0.5, parts=[Part("network", 4.05, found)]))
+    assert f"Also: {single}" in text and "Against" not in text
+
+
+def test_the_figures_add_up_when_via_leaves_paths_out():
+    found = [through("g1", 1.0), through("g2", 5.0), through("g3", -0.5)]
+    via = Via("g1", frozenset(["g1"]), frozenset())
+    why = Explanation(TREATS, 0.5, parts=[Part("network", 5.5, found)], via=via)
+    assert str(why).splitlines()[-1] == "Other paths add +4.50."
+
+
+def test_a_long_name_stays_on_one_line(why):
+    wording = Wording({}, Labels({"gene": "Methylprednisolone"}))
+    boxes = drawing.draw(as_lanes(TREATS, why.paths, wording)).boxes
+    assert ["Methylprednisolone"] in [[text for _, text in box.label.lines] for box in boxes]

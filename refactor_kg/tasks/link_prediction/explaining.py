@@ -18,10 +18,9 @@ from refactor_kg.facts.names import quote
 from refactor_kg.logic.labels import Labels, fact_by_name
 from refactor_kg.models.base.protocols import Explains
 from refactor_kg.tasks.fitted import Fitted
-from refactor_kg.tasks.inputs import encode_queries
+from refactor_kg.tasks.inputs import encode_queries, table_of
 from refactor_kg.tasks.link_prediction.decisive_facts import decisive_first
 from refactor_kg.tasks.link_prediction.misplacement import misplacement
-from refactor_kg.tasks.link_prediction.path_records import with_records
 from refactor_kg.tasks.link_prediction.restatements import without_restatements
 
 
@@ -82,7 +81,7 @@ def explain(
     explanation.all_reasons = without_restatements(
         explanation, fitted.graph, probabilities.mirroring
     )
-    explanation.all_reasons = with_records(explanation, fitted.graph, fitted.scorer.graph_index)
+    explanation.all_reasons = fitted.path_records.added_to(explanation)
     if rescore and hidden < 0:
         is_rival[answer] = False
         ids = partial(_indices, fitted)
@@ -111,7 +110,7 @@ def _common_type(fitted: Fitted, is_candidate: Tensor) -> str | None:
 
 
 def _indices(fitted: Fitted, facts: list[Fact]) -> Tensor:
-    table = fitted.graph.encode(fitted.graph.from_facts(facts))
+    table = table_of(fitted.graph, facts)
     each = (table[place : place + 1].queries()[:1] for place in range(len(table)))
     return torch.tensor([_index_of(fitted, fact) for fact in each])
 

@@ -9,6 +9,7 @@ import torch
 from refactor_kg.evaluation.mirroring import Mirroring
 from refactor_kg.explain import Explanation, Path
 from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.tasks.inputs import table_of
 
 
 def without_restatements(
@@ -23,7 +24,7 @@ def without_restatements(
     cited = list(dict.fromkeys(fact for path in reasons for fact in path.facts))
     if not cited or (mirroring.partner < 0).all():
         return reasons
-    table = graph.encode(graph.from_facts(cited))
+    table = table_of(graph, cited)
     own, mirror = known.places(table), known.places(mirroring.mirrors(table))
     place = dict(zip(cited, own.tolist(), strict=True))
     first = torch.minimum(own, mirror).where(mirror >= 0, own)

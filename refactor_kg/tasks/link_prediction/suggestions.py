@@ -8,6 +8,7 @@ from refactor_kg.explain.summary import leading
 from refactor_kg.facts import Fact
 from refactor_kg.models.base.protocols import Explains
 from refactor_kg.tasks.fitted import Fitted
+from refactor_kg.tasks.inputs import table_of
 from refactor_kg.tasks.label_columns import with_label_columns
 from refactor_kg.tasks.link_prediction.explaining import explain
 from refactor_kg.training.progress import reporting
@@ -30,7 +31,7 @@ def with_details(
 ) -> pd.DataFrame:
     """With the parts of each `fact`, and its `reason` if the method can explain."""
     graph, facts = fitted.graph, list(frame["fact"])
-    parts = graph.with_table(graph.encode(graph.from_facts(facts))).to_pandas()
+    parts = graph.with_table(table_of(graph, facts)).to_pandas()
     frame = frame.join(parts.filter(regex=r"^(head|relation|tail|entity_\d+)$"))
     frame["reason"] = ""
     if isinstance(fitted.scorer, Explains):
