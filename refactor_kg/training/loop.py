@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from refactor_kg.errors import RefactorKGError
-from refactor_kg.evaluation.ranking import is_clearly_worse, rank_answers
+from refactor_kg.evaluation.ranking import rank_answers
 from refactor_kg.evaluation.split import Split
 from refactor_kg.facts.fact_table import FactTable
 from refactor_kg.training.history import History, Training
@@ -22,6 +22,7 @@ from refactor_kg.training.progress import Reporter, logger, reporting
 from refactor_kg.training.resumable_batches import ResumableBatches
 from refactor_kg.training.run import Run
 from refactor_kg.training.scorer import Scorer
+from refactor_kg.training.selection import Selection
 from refactor_kg.training.sharing import pool_gradients
 
 _PUT_BACK_SHARE = 0.25  # Of the selected model's steps, to train the withheld facts into it.
@@ -94,7 +95,7 @@ class Trainable(Scorer):
 
 
 @dataclass
-class _Standing:
+class _Position:
     """How far a stage has come."""
 
     step: int = 0
@@ -102,15 +103,15 @@ class _Standing:
     progress: float = 0.0
     recent: list[float] = field(default_factory=list)  # The losses since the last check.
     checks_done: int = 0
-    checks_since_top: int = 0
-    top: Tensor | None = None  # The reciprocal ranks with the highest mean so far.
-    best: dict[str, Tensor] | None = None
 
 
 class Trainer:
     """Trains one scorer in two stages: to select its weights, and to put withheld facts back."""
 
-    batches: ResumableBatches  # Of the current stage.
+    # Each stage has its own.
+    now: _Position
+    selection: Selection
+    batches: ResumableBatches
 
     def __init__(self, scorer: Trainable, split: Split, run: Run, reporter: Reporter) -> None:
         self.scorer, self.split, self.run, self.reporter = scorer, split, run, reporter
@@ -119,7 +120,7 @@ class Trainer:
         self.rates = [group["lr"] for group in self.optimizer.param_groups]
         self.queries, self.known = split.validation(self.generator)
         self.puts_back = scorer.memorises and len(split.final) > len(split.train)
-        self.history, self.now, self.check_seconds = History(), _Standing(), 0.0
+        self.history, self.check_seconds = History(), 0.0
         self.plan = scorer.plan(split.train)
 
     def select(self) -> None:
@@ -127,9 +128,9 @@ class Trainer:
             if self.run.adapting and not self.history.checks:
                 self._check(None)
             if not self.now.is_over:
-                self._descend(self.plan)
-            if self.now.best is not None:
-                self.scorer.load_state_dict(self.now.best)
+                self._descend()
+            if self.selection.weights is not None:
+                self.scorer.load_state_dict(self.selection.weights)
         self.puts_back &= self.history.stopped_by != "divergence"
         self.reporter.advance_to(1.0)
         self._settle(self.split.train)
@@ -150,8 +151,9 @@ class Trainer:
         self.scorer.observe(facts)
 
     @torch.enable_grad()
-    def _descend(self, plan: Plan) -> None:
-        now, start, resumed_at = self.now, time.monotonic(), self.now.progress
+    def _descend(self) -> None:
+        plan, now = self.plan, self.now
+        start, resumed_at = time.monotonic(), now.progress
         seconds = self.run.clock.seconds_left / (1 + _PUT_BACK_SHARE * self.puts_back)
         losses = self.scorer.losses(self.split.train, self.batches)
         while now.step < plan.steps:
@@ -166,7 +168,7 @@ class Trainer:
             if now.progress == 1 and now.step < plan.steps:
                 self.history.stopped_by = "max_minutes"
                 break
-            if now.checks_since_top == plan.patience:
+            if self.selection.should_stop(plan):
                 self.history.stopped_by = "patience"
                 break
             if now.step < plan.steps and self.batches.knows_place:
@@ -200,35 +202,19 @@ class Trainer:
 
     @torch.no_grad()
     def _check(self, loss: float | None) -> None:
-        now, start = self.now, time.monotonic()
+        step, start = self.now.step, time.monotonic()
         self.scorer.observe(self.split.train)
         quality = rank_answers(self.scorer, self.queries, self.known, self.run.shard).reciprocal()
         mrr = float(quality.mean()) if len(quality) else 0.0
-        if self._has_failed_to_gain(quality):
-            now.checks_since_top = self.plan.patience or 0
-        elif self._is_worth_keeping(quality):
-            now.best = {name: value.clone() for name, value in self.scorer.state_dict().items()}
-            self.history.selected_step, self.history.validation_mrr = now.step, mrr
-        self.history.checks.append((now.step, loss, mrr))
+        self.selection.add(quality, self.plan)
+        if self.selection.is_worth_keeping(quality, self.plan):
+            weights = self.scorer.state_dict()
+            self.selection.weights = {name: value.clone() for name, value in weights.items()}
+            self.history.selected_step, self.history.validation_mrr = step, mrr
+        self.history.checks.append((step, loss, mrr))
         if len(quality):
-            self.reporter.status(f"step {now.step}, validation MRR {mrr:.3f}")
+            self.reporter.status(f"step {step}, validation MRR {mrr:.3f}")
         self.check_seconds = time.monotonic() - start
-
-    def _has_failed_to_gain(self, quality: Tensor) -> bool:
-        start, is_first = self.now.top, len(self.history.checks) == 1
-        if start is None or not (self.plan.must_gain and is_first):
-            return False
-        return not is_clearly_worse(start, quality, errors=1)
-
-    def _is_worth_keeping(self, quality: Tensor) -> bool:
-        now = self.now
-        now.checks_since_top += 1
-        if now.top is None or quality.sum() >= now.top.sum():
-            now.top, now.checks_since_top = quality, 0
-        # Where validation can't tell, the model that has trained longer is usually the better,
-        # the more so if its learning rate cools down.
-        errors = 2 if self.plan.cool_down and not self.plan.must_gain else 1
-        return not is_clearly_worse(quality, now.top, errors)
 
     @torch.enable_grad()
     def _memorise(self, run: Run) -> None:
@@ -246,7 +232,7 @@ class Trainer:
 
     def _note_divergence(self) -> None:
         advice = "lower the method's learning_rate or step_size"
-        if self.now.best is None:
+        if self.selection.weights is None:
             raise RefactorKGError(f"Training diverged (its loss isn't finite): {advice}.")
         self.history.stopped_by = "divergence"
         logger.warning("Training diverged: keeping the best model so far. To avoid it, %s.", advice)
@@ -254,21 +240,22 @@ class Trainer:
     @contextmanager
     def _stage(self, name: str, asked: Tensor | None = None) -> Iterator[None]:
         """One stream of steps, which starts where a checkpoint left it."""
-        self.now = _Standing()
+        self.now, self.selection = _Position(), Selection()
         self.batches = ResumableBatches(
             self.generator, self.run.shard, lambda: self.journal.offer(self._state), asked
         )
         if state := self.journal.begin(f"{self.scorer.title}: {name}"):
             self._restore(state)
         yield
-        self.now = _Standing(is_over=True)
+        self.now, self.selection = _Position(is_over=True), Selection()
         self.batches = ResumableBatches(self.generator)  # So that no cycle holds the optimiser.
         self.journal.finish(self._state)
 
     def _state(self) -> State:
         will_step = self.puts_back or not self.now.is_over
         return {
-            "standing": vars(self.now),
+            "position": vars(self.now),
+            "selection": vars(self.selection),
             "history": vars(self.history),
             "batches": self.batches.state_dict(),
             "optimizer": self.optimizer.state_dict()["state"] if will_step else {},
@@ -278,10 +265,11 @@ class Trainer:
 
     @torch.no_grad()
     def _restore(self, state: State) -> None:
-        self.now = _Standing(**state["standing"])
-        if self.now.top is not None:  # Under another time limit, the sample had another size.
-            shared = min(len(self.now.top), len(self.queries))
-            self.now.top, self.queries = self.now.top[:shared], self.queries[:shared]
+        self.now, self.selection = _Position(**state["position"]), Selection(**state["selection"])
+        if (top := self.selection.top) is not None:
+            # Under another time limit, the sample had another size.
+            shared = min(len(top), len(self.queries))
+            self.selection.top, self.queries = top[:shared], self.queries[:shared]
         self.history = History(**state["history"])
         self.history.checks = [(step, loss, mrr) for step, loss, mrr in self.history.checks]
         if self.history.checks:  # They have left the scorer observing these facts.

@@ -28,6 +28,10 @@ class Run:
         """The same run, for a stage that has this much time."""
         return replace(self, clock=Clock.of_seconds(seconds))
 
+    def share(self, fraction: float) -> Run:
+        """The same run, for a stage that has this share of the time that is left."""
+        return replace(self, clock=self.clock.share(fraction))
+
     def afresh(self) -> Run:
         """The same run, for a part that starts from no trained weights."""
         return replace(self, adapting=False)

@@ -128,10 +128,10 @@ class AffinityScorer(ItemScorer):
         return [self._path(profile, item) if len(profile.owned) else None for item in items]
 
     def fit(self, split: Split, run: Run) -> Training:
-        run = run.within(_CLOCK_SHARE * run.clock.seconds_left)
+        run = run.share(_CLOCK_SHARE)
         self._learn(split.train, run.seed)
         users, wanted = self._validation_users(split.valid)
-        self._choose_penalty(users, wanted, run.within(_PENALTY_SHARE * run.clock.seconds_left))
+        self._choose_penalty(users, wanted, run.share(_PENALTY_SHARE))
         history = self._fit_mix(users, wanted, run)
         return Training(history, lambda: self._learn(split.final, run.seed))
 

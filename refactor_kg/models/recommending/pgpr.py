@@ -113,7 +113,7 @@ class PolicyScorer(ItemScorer, Trainable):
         self.__dict__.pop("_vectors", None)
 
     def fit(self, split: Split, run: Run) -> Training:
-        first = self.embeddings.fit(split, run.within(_EMBEDDINGS_SHARE * run.clock.seconds_left))
+        first = self.embeddings.fit(split, run.share(_EMBEDDINGS_SHARE))
         history = super().fit(split, run).history
         history.cut_short_like([first.history])
 

@@ -51,7 +51,7 @@ class UnboundedStates(States):
             self._make_states(self.graph.table, run)
 
     def fit(self, split: Split, run: Run) -> Training:
-        self._make_states(split.train, run.within(_WARM_UP_SHARE * run.clock.seconds_left))
+        self._make_states(split.train, run.share(_WARM_UP_SHARE))
         return super().fit(split, run)
 
     def plan(self, facts: FactTable) -> Plan:

@@ -202,7 +202,7 @@ class RuleScorer(RuleHolder, Trainable):
         self.weights.sort()
 
     def _learn(self, split: Split, run: Run, pooled: bool = True) -> History:
-        counting = replace(run, clock=run.clock.share(0.5))
+        counting = run.share(0.5)
         self.observe(split.train)
         if pooled:  # Rules from another graph have examples that no query here leaves out.
             self.weights.needed.clamp_(max=1)
