@@ -21,6 +21,8 @@ def training_seconds(scorer: Trainable, split: Split, run: Run) -> float:
 
     The next are still slow, by about as much as the optimiser and validation add later.
     """
+    if not (steps := scorer.plan(split.train).steps):
+        return 0.0
     scorer.graph_index, times = scorer.graph_index.of(split.train), []
     batches = ResumableBatches(run.generator(), asked=split.asked)
     for loss in islice(scorer.losses(split.train, batches), _TRIAL_STEPS):
@@ -28,7 +30,7 @@ def training_seconds(scorer: Trainable, split: Split, run: Run) -> float:
         scorer.zero_grad()
         times.append(time.monotonic())
     step = float(torch.tensor(times, dtype=torch.float64).diff().median())
-    return step * scorer.plan(split.train).steps
+    return step * steps
 
 
 def announce_forecast(seconds: float, clock: Clock) -> None:

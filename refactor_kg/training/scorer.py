@@ -93,3 +93,10 @@ class Scorer(nn.Module, ABC):
                 tensor[:shared] = old[name][:shared]
             else:
                 tensor.copy_(old[name])
+
+    def _entity_rows(self, source: Scorer, table: Tensor) -> Tensor:
+        """The rows of a table of the source's entities, matched by name. New entities get zeros."""
+        old_id = source.graph.entities.ids(self.graph.entities).to(table.device)
+        rows = table[old_id]
+        rows[old_id < 0] = 0
+        return rows

@@ -53,8 +53,7 @@ class EntityVectors(Trainable):
         """Entities are matched by name, and new ones are zero."""
         assert isinstance(source, EntityVectors)
         super().rebind(source, run)
-        old_id = source.graph.entities.ids(self.graph.entities).to(self.device)
-        self.entity.data = source.entity.data[old_id] * (old_id >= 0)[:, None]
+        self.entity.data = self._entity_rows(source, source.entity.data)
 
     @abstractmethod
     def query_vectors(self, queries: Queries, rows: Rows) -> Tensor:

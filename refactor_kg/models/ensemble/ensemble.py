@@ -1,7 +1,6 @@
 """A weighted sum of named scorers, each trained on its own."""
 
 import math
-from dataclasses import dataclass, field
 from typing import cast
 
 import torch
@@ -19,36 +18,15 @@ from refactor_kg.graph.changes import Changes
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.graph.overlap import Overlap, extends
 from refactor_kg.models.base.protocols import Explains, HasRules, RuleTable, follow
+from refactor_kg.models.ensemble.blend import Blend
 from refactor_kg.models.ensemble.mixing import fit_mix
-from refactor_kg.training import Run, Scorer, Trainable, Training
-from refactor_kg.training.forecast import announce_forecast, training_seconds
+from refactor_kg.training import Run, Scorer, Training
+from refactor_kg.training.forecast import announce_forecast
 from refactor_kg.training.progress import announce
 
 FACTS_WORTH_A_FORECAST = 10_000
-_CLOSING_SHARE = 0.2  # Of `max_minutes`: to mix, calibrate and put the withheld facts back.
 _SMALL_GROWTH = 0.05  # Of the facts. Training afresh would withhold about as many.
 _WITH, _WITHOUT = "weight", "weight_without_optional"
-
-
-@dataclass(frozen=True)
-class Blend:
-    """How an ensemble trains and weighs its parts, by their names.
-
-    Attributes:
-        prior: The weights where withheld facts say little.
-        clock_shares: The parts that train first, in order, each with its share of `max_minutes`.
-            The others follow, and have the rest.
-        optional: The last part, if it has only some entities' vectors after a transfer. Questions
-            about the others use a second set of weights, fitted without it.
-        must_gain: Whether the optional part is given up unless withheld facts show a gain.
-        forecast: The parts whose trial steps foretell the training time, each with a factor.
-    """
-
-    prior: dict[str, float]
-    clock_shares: dict[str, float]
-    optional: str | None = None
-    must_gain: bool = False
-    forecast: dict[str, float] = field(default_factory=dict)
 
 
 class Ensemble(Scorer):
@@ -100,15 +78,16 @@ class Ensemble(Scorer):
         if self.keeps_memory:  # Withheld facts that it has memorised can't select or weigh it.
             del parts[str(self.blend.optional)]
         self._share(self.graph_index.of(split.train))
-        if is_slow := len(split.train) >= FACTS_WORTH_A_FORECAST and self._trains(split):
-            self._announce_time(split, run)
+        is_large = len(split.train) >= FACTS_WORTH_A_FORECAST
+        if forecast := is_large and self.blend.forecast_seconds(parts, split, run):
+            announce_forecast(forecast, run.clock)
         trainings = {}
         for name in dict.fromkeys([*self.blend.clock_shares, *parts]):
             if name in parts:
-                trainings[name] = parts[name].fit(split, self._run_of(name, run, seconds))
+                trainings[name] = parts[name].fit(split, self.blend.run_of(name, run, seconds))
         if not self.keeps_memory:
             self.embedded.fill_(self.blend.optional in parts)
-        if is_slow:
+        if forecast:
             announce("Mixing the parts, and calibrating.")
         history = trainings[next(iter(parts))].history
         history.cut_short_like(training.history for training in trainings.values())
@@ -168,9 +147,8 @@ class Ensemble(Scorer):
         weights = self._weights_for(query.to(self.device))[0]
         if hidden >= 0 and self.blend.optional in self.named_parts() and weights[-1]:
             weights = self.mix[0]
-            note = (
-                f"The {self.blend.optional} have memorised this fact, so they are left out with it."
-            )
+            name = self.blend.optional
+            note = f"The {name} have memorised this fact, so they are left out with it."
             reasons = Reasons(reasons.scores, notes=[note])
         for (name, part), weight in zip(self.named_parts().items(), weights.tolist(), strict=True):
             if not weight:
@@ -208,29 +186,6 @@ class Ensemble(Scorer):
         for scorer in (self, *self.named_parts().values()):
             scorer.graph_index = graph_index
 
-    def _run_of(self, name: str, run: Run, seconds: float) -> Run:
-        """`seconds` is the time that all parts had."""
-        if name == self.blend.optional:
-            run = run.afresh()
-        if not run.clock.is_limited:
-            return run
-        if name in self.blend.clock_shares:
-            return run.within(self.blend.clock_shares[name] * seconds)
-        return run.within(run.clock.seconds_left - _CLOSING_SHARE * seconds)
-
-    def _trains(self, split: Split) -> bool:
-        """Whether it has steps to take, whose time it can foretell."""
-        foretold = (part for name, part in self.parts.items() if name in self.blend.forecast)
-        return any(cast(Trainable, part).plan(split.train).steps for part in foretold)
-
-    def _announce_time(self, split: Split, run: Run) -> None:
-        seconds = sum(
-            factor * training_seconds(cast(Trainable, self.parts[name]), split, run)
-            for name, factor in self.blend.forecast.items()
-            if name in self.parts
-        )
-        announce_forecast(seconds, run.clock)
-
     def _rebind_optional(self, part: Scorer, old: Scorer, source: Ensemble, run: Run) -> None:
         self._take_embedded(source)
         overlap = Overlap.of(old.graph, self.graph)
@@ -259,8 +214,7 @@ class Ensemble(Scorer):
         self.mix[:, shared] = source.mix[:, shared]
 
     def _take_embedded(self, source: Ensemble) -> None:
-        old_id = source.graph.entities.ids(self.graph.entities).to(self.device)
-        self.embedded = source.embedded[old_id] & (old_id >= 0)
+        self.embedded = self._entity_rows(source, source.embedded)
         num_new = len(self.graph.arity) - len(source.graph.arity)
         self.embedded_relations = pad(source.embedded_relations, (0, num_new))
         self.has_traces = source.has_traces.clone()

@@ -11,7 +11,8 @@ from refactor_kg.models.base.method import Composite, Method
 from refactor_kg.models.conditional.method import Conditional
 from refactor_kg.models.embeddings.factorization import ComplEx
 from refactor_kg.models.embeddings.ram import MAX_ARITY, RAM
-from refactor_kg.models.ensemble.ensemble import Blend, Ensemble
+from refactor_kg.models.ensemble.blend import Blend
+from refactor_kg.models.ensemble.ensemble import Ensemble
 from refactor_kg.models.pretrained.method import Pretrained
 from refactor_kg.models.rules.method import Rules
 from refactor_kg.training import Scorer

@@ -131,8 +131,7 @@ class HypergraphNetwork(Trainable):
             if name in old and name not in ("entity", "states"):
                 shared = tuple(map(slice, map(min, tensor.shape, old[name].shape)))
                 tensor[shared] = old[name][shared]
-        old_id = source.graph.entities.ids(self.graph.entities).to(self.device)
-        self.entity.data = source.entity.data[old_id].where(old_id[:, None] >= 0, 0)
+        self.entity.data = self._entity_rows(source, source.entity.data)
 
     def _num_batches(self, facts: FactTable) -> int:
         return math.ceil(len(facts) / max(1, min(self.method.batch_size, len(facts) // 10)))

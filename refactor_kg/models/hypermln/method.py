@@ -9,7 +9,8 @@ from refactor_kg.models.base.defaults import Defaults
 from refactor_kg.models.base.method import Composite, Method
 from refactor_kg.models.base.registry import method_from
 from refactor_kg.models.embeddings.ram import RAM
-from refactor_kg.models.ensemble.ensemble import Blend, Ensemble
+from refactor_kg.models.ensemble.blend import Blend
+from refactor_kg.models.ensemble.ensemble import Ensemble
 from refactor_kg.models.hypermln.expectation import VariationalEM, VariationalRules
 from refactor_kg.models.rules.method import Rules
 from refactor_kg.models.rules.scorer import RuleScorer
