@@ -1,6 +1,7 @@
 """Every option of every method refuses a value of the wrong type, when the method is made."""
 
 import dataclasses
+import json
 import math
 
 import pytest
@@ -52,3 +53,10 @@ def test_a_value_of_the_wrong_type_is_refused(name, option):
 def test_the_error_names_the_option_and_what_it_takes():
     with pytest.raises(InputError, match="channels must be an integer, 1 or more, not None"):
         models.Conditional(channels=None)
+
+
+@pytest.mark.parametrize(
+    "method", [*(kind() for kind in KINDS.values()), models.Hybrid(models.Conditional(depth=2))]
+)
+def test_a_methods_options_make_it_again(method):
+    assert type(method)(**json.loads(json.dumps(method.options()))) == method

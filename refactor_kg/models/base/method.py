@@ -122,13 +122,14 @@ class Method:
         """With these values for the options that are None."""
         return self.changed(**{k: v for k, v in defaults.items() if getattr(self, k) is None})
 
-    def _require_count(self, *fields: str, at_least: int = 1) -> None:
+    def _require_count(self, *fields: str, at_least: int = 1, at_most: float = math.inf) -> None:
         """None passes where the field's annotation names it."""
         for field in fields:
             if (value := getattr(self, field)) is None and self._may_be_none(field):
                 continue
-            if not (_is_number(value) and isinstance(value, int) and value >= at_least):
-                raise InputError(f"{field} must be an integer, {at_least} or more, not {value!r}.")
+            if not (_is_number(value) and isinstance(value, int) and at_least <= value <= at_most):
+                span = f"{at_least} to {at_most}" if at_most < math.inf else f"{at_least} or more"
+                raise InputError(f"{field} must be an integer, {span}, not {value!r}.")
 
     def _require_number(
         self, *fields: str, zero_allowed: bool = False, below: float = math.inf
@@ -153,7 +154,7 @@ class Method:
                 raise InputError(f"{field} must be True or False, not {value!r}.")
 
     def _require_part(self, field: str, kind: type[Method]) -> None:
-        """A part is a method, or its options as a model file has them."""
+        """A part is a method, or its options as `options` gives them."""
         value, known = getattr(self, field), inspect.signature(kind).parameters
         if isinstance(value, dict) and value.keys() <= known.keys():
             object.__setattr__(self, field, kind(**value))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from importlib.metadata import entry_points
-from typing import Any
+from typing import Any, TypeGuard
 
 from refactor_kg.errors import InputError, UnknownNameError
 from refactor_kg.facts.names import quote
@@ -64,9 +64,18 @@ def scorer_class(method: Method) -> ScorerClass:
     return _SCORERS[method.name]
 
 
+def described(method: Method) -> dict[str, Any]:
+    """As JSON values, for an option that may be one of several methods. `method_from` reads it."""
+    return {"method": method.name, "options": method.options()}
+
+
+def is_description(value: object) -> TypeGuard[dict[str, Any]]:
+    return isinstance(value, dict) and value.keys() == {"method", "options"}
+
+
 def method_from(value: Method | str | dict[str, Any]) -> Method:
-    """From a method, its name, or its name and options as a model file has them."""
-    if isinstance(value, dict) and value.keys() == {"method", "options"}:
+    """From a method, its name, or what `described` gives."""
+    if is_description(value):
         return method_named(value["method"])(**value["options"])
     return value if isinstance(value, Method) else method_named(value)()
 

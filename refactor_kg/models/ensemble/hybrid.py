@@ -1,13 +1,14 @@
 """The default model: a network with rules, and embeddings where they help."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from refactor_kg.errors import InputError
 from refactor_kg.facts.names import quote
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models.base.defaults import Defaults
-from refactor_kg.models.base.method import Composite, Method
+from refactor_kg.models.base.method import Composite, Method, Options
+from refactor_kg.models.base.registry import described, is_description, method_from
 from refactor_kg.models.conditional.method import Conditional
 from refactor_kg.models.embeddings.factorization import ComplEx
 from refactor_kg.models.embeddings.ram import MAX_ARITY, RAM
@@ -30,7 +31,6 @@ _FROM_SCRATCH = Blend(
     optional="embeddings",
     forecast={"network": 1.3, "embeddings": 1.0},  # The rules can't be tried before mining.
 )
-_NETWORKS = {kind.name: kind for kind in (Pretrained, Conditional)}
 
 
 @dataclass(frozen=True)
@@ -54,14 +54,14 @@ class Hybrid(Composite):
     name: ClassVar[str] = "hybrid"
     transfers: ClassVar[bool] = True
 
-    network: Any = field(default_factory=Pretrained)
+    network: Pretrained | Conditional | str = field(default_factory=Pretrained)
     rules: Rules = field(default_factory=Rules)
     embeddings: ComplEx | None = field(default_factory=lambda: ComplEx(channels=256, n3=None))
     ram: RAM | None = field(default_factory=RAM)
 
     def __post_init__(self) -> None:
-        if isinstance(self.network, str) and self.network in _NETWORKS:
-            object.__setattr__(self, "network", _NETWORKS[self.network]())
+        if self.network in (Pretrained.name, Conditional.name) or is_description(self.network):
+            object.__setattr__(self, "network", method_from(self.network))
         if not isinstance(self.network, Pretrained | Conditional):
             found = quote(self.network)
             raise InputError(
@@ -79,13 +79,17 @@ class Hybrid(Composite):
 
     @property
     def is_pretrained(self) -> bool:
-        return bool(self.network.is_pretrained)
+        return isinstance(self.network, Pretrained)
+
+    def options(self) -> Options:
+        return super().options() | {"network": described(method_from(self.network))}
 
     def parts(self, defaults: Defaults) -> dict[str, Method]:
-        parts: dict[str, Method] = {"network": self.network, "rules": self.rules}
-        if self.is_pretrained:
-            is_set = self.rules != Rules()
-            parts = {"network": self.network.changed(rules=self.rules) if is_set else self.network}
+        parts = {"network": method_from(self.network)}
+        if not self.is_pretrained:
+            parts["rules"] = self.rules
+        elif self.rules != Rules():
+            parts["network"] = parts["network"].changed(rules=self.rules)
         if self.embeddings is not None and defaults.affords_embeddings:
             if defaults.has_only_triples:
                 parts["embeddings"] = self._complex(self.embeddings, defaults)

@@ -1,13 +1,13 @@
 """HyperMLN: embeddings and a Markov logic network, trained by variational EM."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, cast
+from typing import ClassVar, cast
 
 from refactor_kg.errors import InputError
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models.base.defaults import Defaults
-from refactor_kg.models.base.method import Composite, Method
-from refactor_kg.models.base.registry import method_from
+from refactor_kg.models.base.method import Composite, Method, Options
+from refactor_kg.models.base.registry import described, is_description, method_from
 from refactor_kg.models.embeddings.ram import RAM
 from refactor_kg.models.ensemble.blend import Blend
 from refactor_kg.models.ensemble.ensemble import Ensemble
@@ -41,7 +41,7 @@ class HyperMLN(Composite):
 
     name: ClassVar[str] = "hypermln"
 
-    embeddings: Any = field(default_factory=RAM)
+    embeddings: Method | str = field(default_factory=RAM)
     rules: Rules = field(default_factory=lambda: Rules(max_length=2))
     rounds: int = 3
     learn_weights: bool = True
@@ -49,8 +49,7 @@ class HyperMLN(Composite):
     missing: float = 0.25
 
     def __post_init__(self) -> None:
-        is_from_file = isinstance(self.embeddings, dict) and "method" in self.embeddings
-        if not (is_from_file or isinstance(self.embeddings, Method | str)):
+        if not (isinstance(self.embeddings, Method | str) or is_description(self.embeddings)):
             raise InputError(f"embeddings must be a method or its name, not {self.embeddings!r}.")
         object.__setattr__(self, "embeddings", method_from(self.embeddings))
         self._require_part("rules", Rules)
@@ -58,22 +57,19 @@ class HyperMLN(Composite):
         self._require_count("rounds", at_least=0)
         self._require_number("min_confidence", "missing", below=1)
 
-    def options(self) -> dict[str, Any]:
-        inner = {"method": self.embeddings.name, "options": self.embeddings.options()}
-        return {**super().options(), "embeddings": inner}
+    def options(self) -> Options:
+        return super().options() | {"embeddings": described(method_from(self.embeddings))}
 
     def parts(self, defaults: Defaults) -> dict[str, Method]:
-        if isinstance(self.embeddings, Composite):
+        if isinstance(embeddings := method_from(self.embeddings), Composite):
             raise self._unsuitable_embeddings()
         options = {option.name: getattr(self, option.name) for option in fields(VariationalEM)}
         ground_rules = VariationalEM(**options)
-        return {"embeddings": self.embeddings, "rules": self.rules, "ground_rules": ground_rules}
+        return {"embeddings": embeddings, "rules": self.rules, "ground_rules": ground_rules}
 
     def assemble(self, graph: KnowledgeGraph, parts: dict[str, Scorer]) -> Scorer:
-        embeddings, ground_rules = (
-            parts["embeddings"],
-            cast(VariationalRules, parts["ground_rules"]),
-        )
+        embeddings = parts["embeddings"]
+        ground_rules = cast(VariationalRules, parts["ground_rules"])
         if not (isinstance(embeddings, Trainable) and embeddings.memorises):
             raise self._unsuitable_embeddings()
         ground_rules.train_with(embeddings)
@@ -83,5 +79,5 @@ class HyperMLN(Composite):
     def _unsuitable_embeddings(self) -> InputError:
         return InputError(
             "embeddings must learn a vector per entity, as ram does, but "
-            f"{self.embeddings.name} doesn't."
+            f"{method_from(self.embeddings).name} doesn't."
         )

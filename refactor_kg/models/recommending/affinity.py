@@ -80,12 +80,9 @@ class Affinity(ItemMethod):
     max_items: int = 4096
 
     def __post_init__(self) -> None:
-        self._require_count("channels", at_least=4)
-        self._require_count("depth")
-        self._require_count("max_items", at_least=0)
-        self._require_number("channels", below=4097)
-        self._require_number("depth", below=9)
-        self._require_number("max_items", zero_allowed=True, below=2**15 + 1)
+        self._require_count("channels", at_least=4, at_most=4096)
+        self._require_count("depth", at_most=8)
+        self._require_count("max_items", at_least=0, at_most=2**15)
 
     @classmethod
     def upgraded(cls, version: int, options: Options, tensors: Tensors) -> tuple[Options, Tensors]:

@@ -79,8 +79,8 @@ class KPRN(ItemMethod):
 
     def __post_init__(self) -> None:
         self._require_count("paths", "negatives", "candidates", "batch_size", "steps")
-        self._require_count("channels", "max_nodes", at_least=4)
-        self._require_number("max_nodes", below=_MOST_NODES + 1)
+        self._require_count("channels", at_least=4)
+        self._require_count("max_nodes", at_least=4, at_most=_MOST_NODES)
         self._require_number("temperature", "learning_rate")
         self._require_number("weight_decay", zero_allowed=True)
         self._require_number("dropout", zero_allowed=True, below=1)
