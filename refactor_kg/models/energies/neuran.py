@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from torch import Tensor
+from torch.nn import Module
 
 from refactor_kg import nn
 from refactor_kg.errors import InputError
@@ -70,6 +71,10 @@ class AxiomScorer(MarginScorer):
         super().__init__(method, graph, nn.NeuRAN(kge, *options))
         self._index(graph.table)
 
+    @property
+    def kge(self) -> Module:
+        return self.module.kge
+
     def observe(self, facts: FactTable) -> None:
         before = self.graph_index
         super().observe(facts)
@@ -89,7 +94,7 @@ class AxiomScorer(MarginScorer):
         return self.module.terms(head, relation, tail, self.graph_index.known.contains(facts))
 
     def _may_violate(self, pairs: Tensor) -> Tensor:
-        true, false = self.module.kge(*pairs.flatten(1)).view(2, -1)
+        true, false = self.kge(*pairs.flatten(1)).view(2, -1)
         return ~(true - false >= self.method.margin + self.module.weight * len(self.module.axioms))
 
     def _pair_scores(self, pairs: Tensor) -> Tensor:

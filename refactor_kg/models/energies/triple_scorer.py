@@ -61,19 +61,22 @@ class TripleScorer(Trainable):
         found = [self._terms(facts[block].to(self.device)) for block in blocks]
         return {name: torch.cat([block[name] for block in found]).cpu() for name in found[0]}
 
+    @property
+    def kge(self) -> nn.Module:
+        """The `KGEModel` that has the entities' vectors."""
+        return self.module
+
     def entity_vectors(self) -> Tensor:
-        return (
-            self.module.get_submodule("kge.node_emb" if hasattr(self.module, "kge") else "node_emb")
-            .get_parameter("weight")
-            .detach()
-        )
+        """PyG's ComplEx and RotatE keep the imaginary parts in a second table, `node_emb_im`."""
+        tables = (w for name, w in self.kge.named_parameters() if name.startswith("node_emb"))
+        return torch.column_stack([table.detach() for table in tables])
 
     def plan(self, facts: FactTable) -> Plan:
         affordable = math.ceil(_EXAMPLES_PER_ROOT_FACT / math.sqrt(len(facts)))
         epochs = self.method.epochs or min(affordable, _MOST_EPOCHS)
         batches = self._num_batches(facts)
         # Ranking one triple at a time costs more than the training between two checks.
-        checks = _CHECKS if hasattr(getattr(self.module, "kge", self.module), "score_all") else 1
+        checks = _CHECKS if hasattr(self.kge, "score_all") else 1
         return Plan(epochs * batches, min(checks, epochs), batches, cool_down=0.5)
 
     def optimizer(self) -> torch.optim.Optimizer:
