@@ -24,7 +24,7 @@ from refactor_kg.logic import And, Atom, Formula, Or, Term, Variable
 from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.tasks.queries.answering import LogicalQuery
 from refactor_kg.tasks.queries.planning import plan
-from refactor_kg.tasks.queries.search import Search
+from refactor_kg.tasks.queries.search import TreeSearch
 
 STRUCTURES = ["1p", "2p", "3p", "2i", "3i", "pi", "ip", "2u", "up"]
 TARGET = Variable("y")
@@ -62,7 +62,9 @@ def read_cases(path: Path, graph: rk.KnowledgeGraph, most: int | None) -> list[C
     for record in map(json.loads, path.read_text().splitlines()):
         if len(cases[structure := record["structure"]]) != most:
             formula = formula_of(record)
-            easy = Search(untrained, plan(formula, TARGET, graph), beam=0).answers.nonzero()[:, 0]
+            easy = TreeSearch(untrained, plan(formula, TARGET, graph), beam=0).answers.nonzero()[
+                :, 0
+            ]
             hard = torch.tensor(list(map(graph.entities.index, record["hard_answers"])))
             cases[structure].append(Case(structure, formula, hard, easy))
     return [case for structure in STRUCTURES for case in cases[structure]]

@@ -17,8 +17,8 @@ from refactor_kg.models.energies.translation import TransE, TransH, translation_
 from refactor_kg.models.ensemble.hybrid import Hybrid
 from refactor_kg.models.hypergraph.method import HypergraphGNN
 from refactor_kg.models.hypergraph.network import HypergraphNetwork
-from refactor_kg.models.hypermln.expectation import VariationalEM, VariationalRules
 from refactor_kg.models.hypermln.method import HyperMLN
+from refactor_kg.models.hypermln.variational_em import VariationalEM, VariationalRules
 from refactor_kg.models.pretrained.method import Pretrained
 from refactor_kg.models.pretrained.scorer import PretrainedScorer
 from refactor_kg.models.query2box.method import Boxes, Query2Box

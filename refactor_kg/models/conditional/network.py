@@ -223,11 +223,8 @@ class ConditionalNetwork(Trainable):
         """`[queries, keys]`, from the encoded state of each of the queries' slots."""
         given, role = queries.given, self.first_role[queries.relation] + queries.position
         context = self.context((states.view(*given.shape, -1) * (given >= 0)[:, :, None]).sum(1))
-        expected, gain = (
-            self.expected.index_select(0, role),
-            self.expected_gain.index_select(0, role),
-        )
-        wanted = torch.addcmul(expected, gain, context)
+        gain = self.expected_gain.index_select(0, role)
+        wanted = torch.addcmul(self.expected.index_select(0, role), gain, context)
         # The average entity scores 0, so that the sizes of a score's parts can be compared.
         return torch.addmm(-(wanted @ self.average).detach()[:, None], wanted, keys.t())
 

@@ -19,7 +19,7 @@ from refactor_kg.models.embeddings.multilinear import (
     products_of_others,
     sampled_steps,
 )
-from refactor_kg.models.embeddings.rebuilding import Rows
+from refactor_kg.models.embeddings.rebuilding import EmbeddingLookup
 from refactor_kg.nn.kge.factorization import FACTORIZATIONS, Factorization
 from refactor_kg.training import Plan, ResumableBatches, Scorer
 from refactor_kg.training.negative_sampling import Negatives
@@ -119,7 +119,7 @@ class Embeddings(EntityVectors):
             INITIAL_SCALE * torch.randn(2 * len(graph.relations), method.channels)
         )
 
-    def query_vectors(self, queries: Queries, rows: Rows) -> Tensor:
+    def query_vectors(self, queries: Queries, rows: EmbeddingLookup) -> Tensor:
         source, edge_type = source_and_type(queries)
         return self.factorization.multiply(rows(source), self.role[edge_type])
 

@@ -17,7 +17,7 @@ from refactor_kg.facts import FactTable
 from refactor_kg.facts.fact_table import Queries, offsets
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.changes import Changes
-from refactor_kg.models.embeddings.rebuilding import Rows, least_connected, rebuild
+from refactor_kg.models.embeddings.rebuilding import EmbeddingLookup, least_connected, rebuild
 from refactor_kg.ops import Hypergraph, pass_messages
 from refactor_kg.training import Plan, ResumableBatches, Run, Scorer, Trainable
 from refactor_kg.training.negative_sampling import Negatives
@@ -56,7 +56,7 @@ class EntityVectors(Trainable):
         self.entity.data = self._entity_rows(source, source.entity.data)
 
     @abstractmethod
-    def query_vectors(self, queries: Queries, rows: Rows) -> Tensor:
+    def query_vectors(self, queries: Queries, rows: EmbeddingLookup) -> Tensor:
         """Their dot products with the entities' vectors are the scores."""
 
     def forward(self, queries: Queries) -> Tensor:
@@ -103,7 +103,7 @@ class Multilinear(EntityVectors):
     def penalty(self, facts: FactTable, x: Tensor) -> Tensor | float:
         return 0.0
 
-    def query_vectors(self, queries: Queries, rows: Rows) -> Tensor:
+    def query_vectors(self, queries: Queries, rows: EmbeddingLookup) -> Tensor:
         facts = queries.answered_by(torch.zeros_like(queries.position))  # Any entity will do.
         is_stranger = self._degree(facts) == 0
         x = rows(facts.member).where(~is_stranger[:, None], self.stranger)
@@ -127,9 +127,8 @@ class Multilinear(EntityVectors):
             yield self._loss(facts[batch].to(self.device), mentions, batches)
 
     def _degree(self, facts: FactTable) -> Tensor:
-        return torch.from_numpy(self.graph_index.adjacency.degree)[facts.member.cpu()].to(
-            self.device
-        )
+        degree = torch.from_numpy(self.graph_index.adjacency.degree)
+        return degree[facts.member.cpu()].to(self.device)
 
     def _loss(self, facts: FactTable, mentions: Tensor, batches: ResumableBatches) -> Tensor:
         generator = batches.generator

@@ -90,10 +90,8 @@ class RoleAwareEmbeddings(Multilinear):
     def slot_vectors(
         self, facts: FactTable, x: Tensor, generator: torch.Generator | None
     ) -> Tensor:
-        method, mixture = (
-            self.method,
-            self.mixture.index_select(0, facts.slot_roles(self.first_role)).softmax(1),
-        )
+        method = self.method
+        mixture = self.mixture.index_select(0, facts.slot_roles(self.first_role)).softmax(1)
         x = dropped(x, method.entity_dropout, generator)
         role_vectors = dropped(mixture @ self.vectors, method.role_dropout, generator)
         slots, vectors = [], []

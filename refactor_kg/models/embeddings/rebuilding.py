@@ -9,8 +9,8 @@ from torch.nn.functional import pad, softplus
 from refactor_kg.evaluation.gaps import query_numbers
 from refactor_kg.facts.fact_table import NO_ENTITY, FactTable, Queries
 
-type Rows = Callable[[Tensor], Tensor]  # From entities to their vectors.
-type QueryVectors = Callable[[Queries, Rows], Tensor]
+type EmbeddingLookup = Callable[[Tensor], Tensor]  # From entities to their vectors.
+type QueryVectors = Callable[[Queries, EmbeddingLookup], Tensor]
 
 # Other entities remember a removed fact too, so it is pushed down by this many logits more. On
 # CoDEx-S it then ranks as facts do that were never seen; with none, their MRR stays .15 above.
@@ -76,11 +76,8 @@ class _Loss:
         removed = removed[removed.slot_facts()[0][self.place.cpu()[removed.member] >= 0].unique()]
         facts, weight = FactTable.cat([facts, removed]), pad(weight, (0, len(removed)))
         first, number = query_numbers(slots := facts.queries())
-        queries, number, answer = (
-            slots[first].to(device),
-            number.to(device),
-            facts.member.to(device),
-        )
+        queries = slots[first].to(device)
+        number, answer = number.to(device), facts.member.to(device)
         weight = weight.repeat_interleave(facts.arity).to(table)
         is_free = self.place[answer] >= 0
         moves = ((self.place[queries.given] >= 0) & (queries.given != NO_ENTITY)).any(1)

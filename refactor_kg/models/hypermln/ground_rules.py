@@ -21,7 +21,7 @@ from refactor_kg.logic.grounding.network import GroundNetwork, network_of
 from refactor_kg.logic.inference.blanket import edge_effects
 from refactor_kg.logic.learning.pseudo_likelihood import logits_by_formula
 from refactor_kg.logic.learning.soft_world import fit_soft_weights
-from refactor_kg.models.rules.base import RuleHolder
+from refactor_kg.models.rules.rule_holder import RuleHolder
 from refactor_kg.rules.closure import BODY, HEAD, RULE, close_once
 from refactor_kg.rules.formulas import patterns
 from refactor_kg.rules.table import NONE
@@ -154,11 +154,9 @@ class GroundRules(RuleHolder):
             )
             for row in shown[is_own[shown]].tolist()
         ]
-        (formula,), weight = (
-            self.writer.formulas(self.weights.rows[[rule]]),
-            self.weights.weight[rule],
-        )
-        return RuleContribution(formula, float(weight), float(contribution[is_own].sum()), listed)
+        (formula,) = self.writer.formulas(self.weights.rows[[rule]])
+        weight = float(self.weights.weight[rule])
+        return RuleContribution(formula, weight, float(contribution[is_own].sum()), listed)
 
     def _ground(self, facts: FactTable) -> list[int]:
         """Rules that don't fit are dropped, and the others start at the odds of their record."""

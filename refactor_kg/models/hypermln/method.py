@@ -11,7 +11,7 @@ from refactor_kg.models.base.registry import described, is_description, method_f
 from refactor_kg.models.embeddings.ram import RAM
 from refactor_kg.models.ensemble.blend import Blend
 from refactor_kg.models.ensemble.ensemble import Ensemble
-from refactor_kg.models.hypermln.expectation import VariationalEM, VariationalRules
+from refactor_kg.models.hypermln.variational_em import VariationalEM, VariationalRules
 from refactor_kg.models.rules.method import Rules
 from refactor_kg.models.rules.scorer import RuleScorer
 from refactor_kg.training import Scorer, Trainable
@@ -73,7 +73,7 @@ class HyperMLN(Composite):
         if not (isinstance(embeddings, Trainable) and embeddings.memorises):
             raise self._unsuitable_embeddings()
         ground_rules.train_with(embeddings)
-        cast(RuleScorer, parts["rules"]).claimant = ground_rules.adopt
+        cast(RuleScorer, parts["rules"]).hand_over = ground_rules.adopt
         return Ensemble(graph, parts, _BLEND)
 
     def _unsuitable_embeddings(self) -> InputError:

@@ -22,7 +22,7 @@ from refactor_kg.models.recommending.affinity_mix import (
     REGRESSION,
     RESEMBLANCE,
     WALKS,
-    Examples,
+    WithheldItems,
     fit_mix,
     logits_of,
     path_parts,
@@ -41,8 +41,8 @@ from refactor_kg.models.recommending.scorer import (
     RESEMBLES,
     UNRANKED,
     ItemMethod,
+    ItemPath,
     ItemScorer,
-    Path,
     Profile,
 )
 from refactor_kg.training import History, Run, Training
@@ -121,7 +121,7 @@ class AffinityScorer(ItemScorer):
             logits[torch.from_numpy(profile.owned)] = UNRANKED
         return chosen - logits[:size].logsumexp(0)
 
-    def paths(self, profile: Profile, items: Ids) -> list[Path | None]:
+    def paths(self, profile: Profile, items: Ids) -> list[ItemPath | None]:
         return [self._path(profile, item) if len(profile.owned) else None for item in items]
 
     def fit(self, split: Split, run: Run) -> Training:
@@ -172,7 +172,7 @@ class AffinityScorer(ItemScorer):
         parts = zip(vectors.split(self.ranks, 1), other.split(self.ranks), strict=True)
         return torch.stack([rows @ vector for rows, vector in parts])
 
-    def _path(self, profile: Profile, item: int) -> Path | None:
+    def _path(self, profile: Profile, item: int) -> ItemPath | None:
         """From the user's item whose summands the score would miss most."""
         by_length, from_item = zip(
             *(w.between(profile.owned, item) for w in self._walks), strict=True
@@ -192,7 +192,7 @@ class AffinityScorer(ItemScorer):
         if by_walks[0] > 0:  # The weight was learned from the users that these walks pass.
             by_walks[0] += max(0, by_weight)
         if by_walks[kind := int(np.argmax(by_walks))] <= 0:
-            return Path([start, item], [PREDICTS if by_weight > broad + fine else RESEMBLES])
+            return ItemPath([start, item], [PREDICTS if by_weight > broad + fine else RESEMBLES])
         length = 1 + int(by_length[kind][:, int(best)].argmax())
         return self._walks[kind].path(start, item, length, from_item[kind])
 
@@ -227,10 +227,10 @@ class AffinityScorer(ItemScorer):
                 profile = self.profile(self.graph.first_user + user)
                 terms = self._terms(profile, self.graph.num_items).cpu()
                 own = torch.from_numpy(profile.owned), torch.tensor(items)
-                examples.append(Examples.of(terms, *own, generator))
+                examples.append(WithheldItems.of(terms, *own, generator))
                 reporter.advance_to(len(examples) / len(users))
         if examples:
-            self.mix.copy_(mix := fit_mix(joined := Examples.cat(examples)))
+            self.mix.copy_(mix := fit_mix(joined := WithheldItems.cat(examples)))
             history.validation_mrr = float(joined.ranks(mix).reciprocal().mean())
         return history
 

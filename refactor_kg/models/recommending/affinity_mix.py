@@ -39,7 +39,7 @@ def path_parts(sums: Tensor, mix: Tensor) -> list[Tensor]:
     return [weight * term for weight, term in zip(mix[_PATH_WEIGHTS].exp(), damped, strict=True)]
 
 
-class Examples(NamedTuple):
+class WithheldItems(NamedTuple):
     """Withheld items, and for each of their users a shortlist of the items that they lack."""
 
     wanted: Tensor  # [withheld, terms]
@@ -49,7 +49,9 @@ class Examples(NamedTuple):
     log_count: Tensor  # [users, candidates]: how many items each stands for
 
     @classmethod
-    def of(cls, terms: Tensor, owned: Tensor, wanted: Tensor, random: torch.Generator) -> Examples:
+    def of(
+        cls, terms: Tensor, owned: Tensor, wanted: Tensor, random: torch.Generator
+    ) -> WithheldItems:
         """From one user's `[items, terms]`."""
         excluded, logits = torch.cat([owned, wanted]), logits_of(terms, torch.tensor(PRIOR))
         listed = Shortlist.of([logits[None]], (torch.zeros_like(excluded), excluded), random)
@@ -59,7 +61,7 @@ class Examples(NamedTuple):
         return cls(terms[wanted], rank, count, terms[listed.entity], listed.log_count)
 
     @classmethod
-    def cat(cls, examples: list[Examples]) -> Examples:
+    def cat(cls, examples: list[WithheldItems]) -> WithheldItems:
         joined = cls._make(map(torch.cat, zip(*examples, strict=True)))
         by_term = joined.negatives.movedim(-1, 0).contiguous()
         return joined._replace(negatives=by_term.movedim(0, -1))
@@ -74,7 +76,7 @@ class Examples(NamedTuple):
         return 1 + ((margin.sign() + 1) / 2 * self.log_count.exp()[user]).sum(1)
 
 
-def fit_mix(examples: Examples) -> Tensor:
+def fit_mix(examples: WithheldItems) -> Tensor:
     """It ranks the withheld items high, and no worse than the best term alone."""
     prior, size = torch.tensor(PRIOR), len(examples.wanted)
 
@@ -85,7 +87,7 @@ def fit_mix(examples: Examples) -> Tensor:
     return _calibrated(_no_worse_than_a_term(minimise(loss, prior), examples), examples)
 
 
-def _calibrated(mix: Tensor, examples: Examples) -> Tensor:
+def _calibrated(mix: Tensor, examples: WithheldItems) -> Tensor:
     """The focus sharpens the logits, and neglects the items without users, which rarely come
     first. The likeliest scale, and weight of "has no user", make the logits chances again."""
 
@@ -99,7 +101,7 @@ def _calibrated(mix: Tensor, examples: Examples) -> Tensor:
     return changed(minimise(loss, torch.zeros(2)))
 
 
-def _no_worse_than_a_term(fitted: Tensor, examples: Examples) -> Tensor:
+def _no_worse_than_a_term(fitted: Tensor, examples: WithheldItems) -> Tensor:
     alone = discounted_gain(examples.rank_alone)
     best = int(alone.sum(0).argmax())
     weights = _weights(fitted)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from refactor_kg.facts.arrays import Array, Ids
-from refactor_kg.models.recommending.scorer import Path
+from refactor_kg.models.recommending.scorer import ItemPath
 from refactor_kg.ops.compiling.threads import compiled
 from refactor_kg.ops.walks.links import Links
 from refactor_kg.ops.walks.paths import spread
@@ -44,9 +44,9 @@ class ItemWalks:
         longest = _step_from(starts, links.ptr, links.other, self.weight, mass[-1], first_inner)
         return np.vstack([mass[1:, starts], longest]), mass[1:]
 
-    def path(self, start: int, end: int, length: int, from_end: Floats) -> Path:
+    def path(self, start: int, end: int, length: int, from_end: Floats) -> ItemPath:
         """Take at each step the link that carries most."""
-        path = Path([start], [])
+        path = ItemPath([start], [])
         for remaining in reversed(range(length)):
             span = self.links.leaving(path.nodes[-1])
             other = self.links.other[span]

@@ -20,8 +20,8 @@ from refactor_kg.models.recommending.path_reader import PathReader
 from refactor_kg.models.recommending.scorer import (
     UNRANKED,
     ItemMethod,
+    ItemPath,
     ItemScorer,
-    Path,
     Profile,
     steps_for,
 )
@@ -111,14 +111,14 @@ class PathNetwork(ItemScorer, Trainable):
         scores[torch.from_numpy(items)] = self._scores(profile, sampler, items)
         return scores
 
-    def paths(self, profile: Profile, items: Ids) -> list[Path | None]:
-        best: list[Path | None] = [None] * len(items)
+    def paths(self, profile: Profile, items: Ids) -> list[ItemPath | None]:
+        best: list[ItemPath | None] = [None] * len(items)
         paths = self._sampler(profile).sample(items, self.method.paths)
         terms, rows = self._log_terms(paths, profile.user).sort(stable=True)
         for row in rows[terms > self.pathless + math.log(_NEGLIGIBLE)].tolist():
             length = paths.length[row]
             nodes, steps = paths.nodes[row, : length + 1], paths.steps[row, :length]
-            best[paths.owner[row]] = Path(nodes.tolist(), steps.tolist())
+            best[paths.owner[row]] = ItemPath(nodes.tolist(), steps.tolist())
         return best
 
     def fit(self, split: Split, run: Run) -> Training:

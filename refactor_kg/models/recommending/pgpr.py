@@ -15,7 +15,13 @@ from refactor_kg.facts.arrays import Array, Ids
 from refactor_kg.models.recommending.interaction_graph import HAS, InteractionGraph
 from refactor_kg.models.recommending.pgpr_agent import TURNS, Actions, Agent, Walkers, Walks
 from refactor_kg.models.recommending.pgpr_embeddings import Translations
-from refactor_kg.models.recommending.scorer import ItemMethod, ItemScorer, Path, Profile, steps_for
+from refactor_kg.models.recommending.scorer import (
+    ItemMethod,
+    ItemPath,
+    ItemScorer,
+    Profile,
+    steps_for,
+)
 from refactor_kg.ops.walks.paths import LinksByFact
 from refactor_kg.training import Plan, ResumableBatches, Run, Trainable, Training
 
@@ -99,13 +105,13 @@ class PolicyScorer(ItemScorer, Trainable):
         scores[reached] = merit[reached].clip(min=0)
         return torch.from_numpy(scores[entities]).to(self.device)
 
-    def paths(self, profile: Profile, items: Ids) -> list[Path | None]:
+    def paths(self, profile: Profile, items: Ids) -> list[ItemPath | None]:
         found = {}
         if len(profile.owned):
             walks = self._search(self._walkers([profile]))
             for nodes, steps in zip(walks.nodes, walks.steps, strict=True):
                 moves = steps != self.agent.stay
-                found[nodes[-1]] = Path(nodes[moves].tolist(), steps[moves][1:].tolist())
+                found[nodes[-1]] = ItemPath(nodes[moves].tolist(), steps[moves][1:].tolist())
         return [found.get(item) for item in items]
 
     def observe(self, facts: FactTable) -> None:
@@ -141,7 +147,7 @@ class PolicyScorer(ItemScorer, Trainable):
         walks = Walks.starting(np.arange(len(walkers.user)).repeat(_WALKS_PER_USER))
         every, turns = np.arange(len(walks.walker)), []
         for _ in range(TURNS):
-            actions, logits, value = self._judge(walks, walkers)
+            actions, logits, value = self._policy(walks, walkers)
             is_dropped = random.random(logits.shape, "f4") < self.method.action_dropout
             logits = logits + torch.from_numpy(is_dropped * _DROPPED).to(logits)
             log_chance, noise = logits.log_softmax(1), random.gumbel(size=logits.shape)
@@ -162,7 +168,7 @@ class PolicyScorer(ItemScorer, Trainable):
         """The likeliest walks of one user, each to another item that they lack."""
         walks, so_far = Walks.starting(np.zeros(1, int)), np.zeros(1, "f4")
         for turn, width in enumerate((self.method.first_beam, self.method.beam, self.method.beam)):
-            actions, logits, _ = self._judge(walks, walkers)
+            actions, logits, _ = self._policy(walks, walkers)
             walk, action = actions.is_open.nonzero()
             log_chance = so_far[walk] + logits.log_softmax(1).cpu().numpy()[walk, action]
             if turn == TURNS - 1:
@@ -172,7 +178,7 @@ class PolicyScorer(ItemScorer, Trainable):
             walks, so_far = walks.extended(actions, walk[best], action[best]), log_chance[best]
         return walks
 
-    def _judge(self, walks: Walks, walkers: Walkers) -> tuple[Actions, Tensor, Tensor]:
+    def _policy(self, walks: Walks, walkers: Walkers) -> tuple[Actions, Tensor, Tensor]:
         actions = self.agent.actions(walks, walkers, self.links)
         logits, values = self.agent(walks, actions, walkers, self._vectors, self.links.ptr)
         return actions, logits, values

@@ -10,7 +10,7 @@ from torch.nn.functional import embedding_bag
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.models.recommending.interaction_graph import HAS, InteractionGraph
-from refactor_kg.models.recommending.scorer import ItemScorer, Path, Profile, steps_for
+from refactor_kg.models.recommending.scorer import ItemPath, ItemScorer, Profile, steps_for
 from refactor_kg.training import Plan, ResumableBatches, Trainable
 from refactor_kg.training.negative_sampling import uniform_entities
 
@@ -48,7 +48,7 @@ class Translations(ItemScorer, Trainable):
         wish = self.wishes(self.users(profile.owned, np.array([len(profile.owned)])))[0]
         return (self.entity @ wish)[torch.from_numpy(entities)]
 
-    def paths(self, profile: Profile, items: Ids) -> list[Path | None]:
+    def paths(self, profile: Profile, items: Ids) -> list[ItemPath | None]:
         return [None] * len(items)
 
     def plan(self, facts: FactTable) -> Plan:
@@ -69,14 +69,16 @@ class Translations(ItemScorer, Trainable):
             counts = np.diff(histories.indptr)
             others = histories.indices[histories.indices != item.repeat(counts)]
             wishes = self.wishes(self.users(others, counts - 1))
-            loss = self._surprise(wishes, torch.from_numpy(item), self.graph.num_items, generator)
+            loss = self._cross_entropy(
+                wishes, torch.from_numpy(item), self.graph.num_items, generator
+            )
             if triples.numel():
                 head, step, tail = triples[:, _batch(triples.size(1), generator)].to(self.device)
                 queries = self.entity.index_select(0, head) + self.relation.index_select(0, step)
-                loss = loss + self._surprise(queries, tail, len(self.entity), generator)
+                loss = loss + self._cross_entropy(queries, tail, len(self.entity), generator)
             yield loss
 
-    def _surprise(
+    def _cross_entropy(
         self, queries: Tensor, answers: Tensor, candidates: int, generator: torch.Generator
     ) -> Tensor:
         """The cross-entropy of the answers, against negatives from the first entities."""

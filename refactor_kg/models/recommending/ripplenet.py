@@ -12,12 +12,12 @@ from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.arrays import Array, Ids
 from refactor_kg.models.recommending.interaction_graph import InteractionGraph
-from refactor_kg.models.recommending.ripples import Hop, even_hops, sample_hops
+from refactor_kg.models.recommending.ripples import RippleSet, even_hops, sample_hops
 from refactor_kg.models.recommending.scorer import (
     MATCHES,
     ItemMethod,
+    ItemPath,
     ItemScorer,
-    Path,
     Profile,
     steps_for,
 )
@@ -88,7 +88,7 @@ class RippleScorer(ItemScorer, Trainable):
         blocks = self._rows(self.entity, entities[None]).split(_ITEMS_AT_ONCE, 1)
         return torch.cat([self._attend(memories, block)[0][0] for block in blocks])
 
-    def paths(self, profile: Profile, items: Ids) -> list[Path | None]:
+    def paths(self, profile: Profile, items: Ids) -> list[ItemPath | None]:
         if not len(profile.owned):
             return [None] * len(items)
         hops = self._hops(profile)
@@ -142,7 +142,7 @@ class RippleScorer(ItemScorer, Trainable):
             counts = np.column_stack([np.ones(len(user), bool), is_false]) & (count > 1)
             yield seeds.astype(int), np.column_stack([owned.indices[chosen], negatives]), counts
 
-    def _hops(self, profile: Profile) -> list[Hop]:
+    def _hops(self, profile: Profile) -> list[RippleSet]:
         size = _SCORING_FACTOR * self.method.facts
         return even_hops(self.facts, np.sort(profile.owned), self.method.hops, size)
 
@@ -150,7 +150,7 @@ class RippleScorer(ItemScorer, Trainable):
         index = torch.from_numpy(ids.ravel()).to(self.device)
         return table.index_select(0, index).view(*ids.shape, *table.shape[1:])
 
-    def _memory(self, hop: Hop) -> tuple[Tensor, Tensor]:
+    def _memory(self, hop: RippleSet) -> tuple[Tensor, Tensor]:
         """`R h` and `t`, each `[users, facts, channels]`."""
         order = hop.step.argsort(None, stable=True)  # One product for each relation copies least.
         steps, counts = np.unique(hop.step, return_counts=True)
@@ -172,7 +172,7 @@ class RippleScorer(ItemScorer, Trainable):
             vector, user = (vector + response) @ self.update, user + response
         return (vector * user).sum(2), vector, attention
 
-    def _path(self, hops: list[Hop], gains: Array, item: int) -> Path:
+    def _path(self, hops: list[RippleSet], gains: Array, item: int) -> ItemPath:
         """From the user's item whose walks gain most, to the best of their facts that ends at the
         item or beside it. If none does, to the best of all, and on by `MATCHES`."""
         heads, taken, tails = np.concatenate(hops, 1)  # Each is [hops, facts].
@@ -182,7 +182,7 @@ class RippleScorer(ItemScorer, Trainable):
         is_near = np.isin(tails, np.append(self.facts.other[around], item))
         keys = gains, is_near, np.broadcast_to(heads[0] == seed, gains.shape)
         last, walk = np.unravel_index(np.lexsort([key.ravel() for key in keys])[-1], gains.shape)
-        path = Path([int(seed)], [])
+        path = ItemPath([int(seed)], [])
         for step, tail in zip(taken[: last + 1, walk], tails[: last + 1, walk], strict=True):
             path.extend(int(step), int(tail))
         joining = around.start + np.flatnonzero(self.facts.other[around] == path.nodes[-1])

@@ -10,7 +10,7 @@ from refactor_kg.ops.walks.links import Links
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
-class Hop(NamedTuple):
+class RippleSet(NamedTuple):
     """`[users, facts]`. The step `links.num_steps` is a loop, which every entity has."""
 
     head: Ids
@@ -18,7 +18,7 @@ class Hop(NamedTuple):
     tail: Ids
 
 
-def sample_hops(links: Links, seeds: Ids, draws: Array) -> list[Hop]:
+def sample_hops(links: Links, seeds: Ids, draws: Array) -> list[RippleSet]:
     """Each of the `seeds`, `[users, facts]`, starts a walk, and hop h has the walks' h-th facts.
 
     Args:
@@ -33,12 +33,12 @@ def sample_hops(links: Links, seeds: Ids, draws: Array) -> list[Hop]:
         link, tail, step = (start + place)[moves], head.copy(), np.full_like(head, links.num_steps)
         tail[moves] = links.other[link]
         step[moves] = links.step_of(link)
-        hops.append(Hop(head, step, tail))
+        hops.append(RippleSet(head, step, tail))
         head = tail
     return hops
 
 
-def even_hops(links: Links, items: Ids, hops: int, size: int) -> list[Hop]:
+def even_hops(links: Links, items: Ids, hops: int, size: int) -> list[RippleSet]:
     """For one user, without randomness: the walks are spread evenly over the items and links."""
     seeds = items[((np.arange(size) + 0.5) / size * len(items)).astype(int)]
     strides = _GOLDEN_RATIO ** (1 / np.arange(1, hops + 1))

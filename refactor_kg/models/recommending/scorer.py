@@ -38,7 +38,7 @@ class Profile(NamedTuple):
     owned: Ids  # Distinct items.
 
 
-class Path(NamedTuple):
+class ItemPath(NamedTuple):
     """From one of the user's items to the recommended one."""
 
     nodes: list[int]
@@ -91,7 +91,7 @@ class ItemScorer(Scorer):
         return scores
 
     @abstractmethod
-    def paths(self, profile: Profile, items: Ids) -> list[Path | None]:
+    def paths(self, profile: Profile, items: Ids) -> list[ItemPath | None]:
         """For each item, the path that adds most to its score, unless none adds to it."""
 
     def forward(self, queries: Queries) -> Tensor:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -138,10 +137,13 @@ class BoundedStates(States):
             self._layer(cache, edges, priority, torch.arange(0))
             yield cache.x
 
-    def _layer(self, cache: StateCache, edges: Edges, priority: Any, wanted: Tensor) -> Tensor:
+    def _layer(
+        self, cache: StateCache, edges: Edges, priority: Tensor | None, wanted: Tensor
+    ) -> Tensor:
         """One call. It returns the new states: of all entities, or if sparse, of those wanted."""
         if not self.is_sparse:
             return cache(self.conv, *edges, priority=priority)
+        assert priority is not None  # Only a sampled global term is sparse.
         sample = priority.topk(min(self.method.num_samples, self.num_entities)).indices
         return cache.update_rows(self.conv, *edges, sample, wanted.to(self.device))
 

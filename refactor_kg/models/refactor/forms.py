@@ -17,7 +17,7 @@ from refactor_kg.nn import ReFactorConv, ReFactorHypergraphConv
 type Edges = tuple[Tensor, Tensor]  # A layer's index and types.
 
 
-class Form(Protocol):
+class FactForm(Protocol):
     @property
     def conv(self) -> ReFactorConv: ...
 
@@ -32,7 +32,7 @@ class Form(Protocol):
         """Their dot products with the states are the scores."""
 
 
-def form_for(method: ReFactor, graph: KnowledgeGraph) -> Form:
+def form_for(method: ReFactor, graph: KnowledgeGraph) -> FactForm:
     return (DirectedEdges if (graph.arity == 2).all() else Hyperedges)(method, graph)
 
 

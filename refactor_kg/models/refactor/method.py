@@ -64,7 +64,7 @@ class ReFactor(Method):
     depth: int | None = 4
     factorization: str = "distmult"
     optimizer: str = "adagrad"
-    channels: Any = None
+    channels: Any = None  # Each `Any` is None only until `__post_init__` fills it in.
     step_size: Any = None
     n3: Any = None
     global_term: Any = None

@@ -17,9 +17,9 @@ from refactor_kg.facts.arrays import Array, Ids
 from refactor_kg.facts.fact_table import Queries, expand_ranges
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.overlap import Overlap
-from refactor_kg.models.rules.base import RuleHolder
 from refactor_kg.models.rules.method import Rules
 from refactor_kg.models.rules.reasons import FiredRules, rule_reasons
+from refactor_kg.models.rules.rule_holder import RuleHolder
 from refactor_kg.rules.conclusions import Conclusions
 from refactor_kg.rules.engine import Engine, RuleGraph, stratified_sample
 from refactor_kg.rules.formulas import as_rule, patterns
@@ -48,8 +48,8 @@ class RuleScorer(RuleHolder, Trainable):
         self._engine: Engine | None = None
         self._examples = torch.zeros(0, dtype=torch.long)  # The slots that the record counts.
         self._features: Tensor | None = None  # Only while training.
-        # Another part of a model, which is shown the counted rules and takes some for itself.
-        self.claimant: Callable[[RuleWeights, FactTable], Ids] | None = None
+        # Shows the counted rules to another part of the model, which returns those that it takes.
+        self.hand_over: Callable[[RuleWeights, FactTable], Ids] | None = None
 
     @property
     def engine(self) -> Engine:
@@ -208,9 +208,9 @@ class RuleScorer(RuleHolder, Trainable):
             self.weights.needed.clamp_(max=1)
         self.mine(split.asked, run)
         self.weights.record(*self.count(counting), pooled)
-        if self.claimant is not None:
-            claimed = self.claimant(self.weights, split.train)
-            self.weights.keep(np.delete(np.arange(len(self.weights.rules)), claimed))
+        if self.hand_over is not None:
+            taken = self.hand_over(self.weights, split.train)
+            self.weights.keep(np.delete(np.arange(len(self.weights.rules)), taken))
             self._engine = None
         self._features = self.weights.features(self.num_entities)
         history = super().fit(split, run.afresh()).history
@@ -233,7 +233,9 @@ class RuleScorer(RuleHolder, Trainable):
         mined = run.journal.once("rules: mining", lambda: graph.mine(*posed, *limits, run.shard))
         self.weights.add(*mined)
         if asked is not None:
-            self._add_warnings(graph, ~asked & torch.isin(facts.relation, posed[0].relation), run)
+            self._add_negative_rules(
+                graph, ~asked & torch.isin(facts.relation, posed[0].relation), run
+            )
         is_wanted = np.ones(len(self.weights.rules), bool)
         for rule in (*map(as_rule, method.removed), *self.writer.added):
             is_wanted[self.writer.matches(self.weights.rows, rule)] = False
@@ -243,7 +245,7 @@ class RuleScorer(RuleHolder, Trainable):
         self._engine = Engine(self.weights.rows, graph, method.walk_budget, self._added)
         self._examples = slots[torch.randperm(len(slots), generator=generator)]
 
-    def _add_warnings(self, graph: RuleGraph, is_unasked: Tensor, run: Run) -> None:
+    def _add_negative_rules(self, graph: RuleGraph, is_unasked: Tensor, run: Run) -> None:
         """The rules of one atom that predict only facts unlike the validation facts."""
         usable = is_unasked.nonzero().flatten()
         sample = stratified_sample(graph.facts[usable], self.method.max_examples, run.generator())

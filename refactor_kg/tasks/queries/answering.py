@@ -20,9 +20,9 @@ from refactor_kg.logic.syntax.formula import parse_query
 from refactor_kg.models.base.protocols import EmbedsQueries
 from refactor_kg.tasks.arguments import check_count
 from refactor_kg.tasks.fitted import Fitted
-from refactor_kg.tasks.queries.chance import Stop, chance, stop_chances
+from refactor_kg.tasks.queries.chance import StepPlace, chance, step_chances
 from refactor_kg.tasks.queries.planning import plan
-from refactor_kg.tasks.queries.search import Search
+from refactor_kg.tasks.queries.search import TreeSearch
 from refactor_kg.tasks.queries.truth import ALMOST_TRUE
 from refactor_kg.tasks.queries.witness import Witness, witness
 from refactor_kg.tasks.queries.wrong_side import on_wrong_side
@@ -44,7 +44,7 @@ class LogicalQuery:
         self, fitted: Fitted, text: str, target: str = "?y", beam: int | None = None
     ) -> None:
         self.scorer, self.names = fitted.scorer, fitted.graph.entities
-        self.judge = fitted.probabilities
+        self.calibrated = fitted.probabilities
         self.labels, self.type_ban = Labels.of(fitted.graph), fitted.type_ban
         self.beam = DEFAULT_BEAM if beam is None else beam
         _check_options(target, self.beam)
@@ -56,12 +56,14 @@ class LogicalQuery:
         self._by_boxes = None
         if isinstance(self.scorer, EmbedsQueries):
             self._by_boxes = self.scorer.tree_scores(self.tree)
-        self.proof = Search(self.scorer, self.tree, beam=0)
+        self.proof = TreeSearch(self.scorer, self.tree, beam=0)
         self.is_proved = self.proof.answers == 1
 
     @cached_property
-    def search(self) -> Search:
-        return Search(self.scorer, self.tree, self.beam, self.type_ban, self.judge.rejected)
+    def search(self) -> TreeSearch:
+        return TreeSearch(
+            self.scorer, self.tree, self.beam, self.type_ban, self.calibrated.rejected
+        )
 
     def scores(self) -> Tensor:
         """`[entities]`: 1 for what the graph proves, and 0 for what it rules out."""
@@ -78,14 +80,14 @@ class LogicalQuery:
         answers = list(self._best(k))
         if not probabilities:
             return [answer for answer, _ in answers]
-        all_stops = (stop for _, stops in answers for stop in stops)
-        chance_of = stop_chances(self.judge, self.search, all_stops).__getitem__
+        all_places = (place for _, places in answers for place in places)
+        chance_of = step_chances(self.calibrated, self.search, all_places).__getitem__
         return [
-            QueryAnswer(entity, score, replace(why, probabilities=tuple(map(chance_of, stops))))
-            for (entity, score, why), stops in answers
+            QueryAnswer(entity, score, replace(why, probabilities=tuple(map(chance_of, places))))
+            for (entity, score, why), places in answers
         ]
 
-    def _best(self, k: int) -> Iterator[tuple[QueryAnswer, list[Stop]]]:
+    def _best(self, k: int) -> Iterator[tuple[QueryAnswer, list[StepPlace]]]:
         proved = self.is_proved.nonzero().squeeze(1)
         if has_negation(self.tree):  # What the graph lacks may only be missing: the surest first.
             proved = proved[_top(self.search.answers[proved], k)]
@@ -99,11 +101,13 @@ class LogicalQuery:
     def probabilities(self, answers: Iterable[str]) -> Tensor:
         """The chance that each of these entities answers it."""
         entities = torch.tensor([self.names.index(name) for name in answers], dtype=torch.long)
-        return chance(self.judge, self.search, self.tree, entities)
+        return chance(self.calibrated, self.search, self.tree, entities)
 
-    def _answer(self, search: Search, entity: int, score: float) -> tuple[QueryAnswer, list[Stop]]:
-        why, stops = witness(search, self.tree, self.target, entity, self.names, self.labels)
-        return QueryAnswer(self.names[entity], score, why), stops
+    def _answer(
+        self, search: TreeSearch, entity: int, score: float
+    ) -> tuple[QueryAnswer, list[StepPlace]]:
+        why, places = witness(search, self.tree, self.target, entity, self.names, self.labels)
+        return QueryAnswer(self.names[entity], score, why), places
 
 
 def explainable(fact: FactLike | Formula) -> Fact:

@@ -17,10 +17,10 @@ from refactor_kg.logic.query_tree import (
     Node,
     Union,
 )
-from refactor_kg.tasks.queries.search import Search
+from refactor_kg.tasks.queries.search import TreeSearch
 
 
-class Stop(NamedTuple):
+class StepPlace(NamedTuple):
     """One step of a witness: an entity at a node, and for a hop the entity that it came from."""
 
     node: Node
@@ -28,51 +28,59 @@ class Stop(NamedTuple):
     source: int = -1
 
 
-def stop_chances(judge: Probabilities, search: Search, stops: Iterable[Stop]) -> dict[Stop, float]:
+def step_chances(
+    calibrated: Probabilities, search: TreeSearch, places: Iterable[StepPlace]
+) -> dict[StepPlace, float]:
     """The chance that each step holds by itself. The steps of one node are asked together."""
-    by_node, found = defaultdict(list), dict[Stop, float]()
-    for stop in dict.fromkeys(stops):
-        by_node[stop.node].append(stop)
+    by_node, found = defaultdict(list), dict[StepPlace, float]()
+    for place in dict.fromkeys(places):
+        by_node[place.node].append(place)
     for node, own in by_node.items():
-        entity, source = torch.tensor([stop[1:] for stop in own]).t().contiguous()
+        entity, source = torch.tensor([place[1:] for place in own]).t().contiguous()
         if isinstance(node, Hop):
-            chances = _of_steps(judge, node, source, entity)
+            chances = _of_steps(calibrated, node, source, entity)
         else:
-            chances = chance(judge, search, node, entity)
+            chances = chance(calibrated, search, node, entity)
         found.update(zip(own, chances.tolist(), strict=True))
     return found
 
 
-def chance(judge: Probabilities, search: Search, node: Node | None, entities: Tensor) -> Tensor:
+def chance(
+    calibrated: Probabilities, search: TreeSearch, node: Node | None, entities: Tensor
+) -> Tensor:
     """Facts count as independent. A hop starts from the beam and from the entity's best source."""
     match node:
         case Constant(entity):
             return (entities == entity).double()
         case Lookup(query=query):
-            return judge.of(query[torch.zeros_like(entities)].answered_by(entities))
+            return calibrated.of(query[torch.zeros_like(entities)].answered_by(entities))
         case Intersection(parts):
-            return torch.stack([chance(judge, search, part, entities) for part in parts]).prod(0)
+            return torch.stack([chance(calibrated, search, part, entities) for part in parts]).prod(
+                0
+            )
         case Union(parts):
-            return _any(torch.stack([chance(judge, search, part, entities) for part in parts], 1))
+            return _any(
+                torch.stack([chance(calibrated, search, part, entities) for part in parts], 1)
+            )
         case Complement(part=part):
-            return 1 - chance(judge, search, part, entities)
+            return 1 - chance(calibrated, search, part, entities)
         case Hop():
-            return _over_hop(judge, search, node, entities)
+            return _over_hop(calibrated, search, node, entities)
     return torch.ones(len(entities), dtype=torch.double)
 
 
-def _over_hop(judge: Probabilities, search: Search, hop: Hop, entities: Tensor) -> Tensor:
+def _over_hop(calibrated: Probabilities, search: TreeSearch, hop: Hop, entities: Tensor) -> Tensor:
     beam, own = search.beams[hop], search.sources[hop][entities, None]
     source = torch.cat([beam.expand(len(entities), -1), own], 1)
     distinct, place = source.unique(return_inverse=True)
-    step = _of_steps(judge, hop, source.flatten(), entities.repeat_interleave(source.size(1)))
-    ways = chance(judge, search, hop.source, distinct)[place] * step.view_as(source)
+    step = _of_steps(calibrated, hop, source.flatten(), entities.repeat_interleave(source.size(1)))
+    ways = chance(calibrated, search, hop.source, distinct)[place] * step.view_as(source)
     ways[:, -1] *= ~torch.isin(own[:, 0], beam)
     return _any(ways)
 
 
-def _of_steps(judge: Probabilities, hop: Hop, source: Tensor, entity: Tensor) -> Tensor:
-    holds = judge.of(hop.queries(source).answered_by(entity))
+def _of_steps(calibrated: Probabilities, hop: Hop, source: Tensor, entity: Tensor) -> Tensor:
+    holds = calibrated.of(hop.queries(source).answered_by(entity))
     return 1 - holds if hop.negated else holds
 
 

@@ -32,7 +32,7 @@ class Arrival(NamedTuple):
     source: Tensor
 
 
-class Search:
+class TreeSearch:
     """Every entity's truth value at each node: `values[node]` is `[entities]`, on the CPU.
 
     A hop follows the known facts of all entities, and the predicted facts of the `beam` best.
@@ -50,9 +50,7 @@ class Search:
         self.type_ban, self.rejected = ban, rejected
         self.scorer, self.beam, self.known = scorer, beam, scorer.graph_index.known
         self.values: dict[Node | None, Tensor] = {None: self._full(1)}
-        self.sources: dict[
-            Hop, Tensor
-        ] = {}  # What fills the hop's other variable, for each entity.
+        self.sources: dict[Hop, Tensor] = {}  # What fills its other variable, for each entity.
         self.beams: dict[Hop, Tensor] = {}  # The sources whose facts were predicted.
         self.answers = self._visit(tree)
 
@@ -86,9 +84,8 @@ class Search:
         self.beams[hop] = beam
         for truth in self._predicted(hop.queries(beam)):
             block, beam = beam[: len(truth)], beam[len(truth) :]
-            for source, row in zip(
-                block.tolist(), 1 - truth if hop.negated else truth, strict=True
-            ):
+            holds = 1 - truth if hop.negated else truth
+            for source, row in zip(block.tolist(), holds, strict=True):
                 reached = row.double().mul_(value[source])
                 best.source.masked_fill_(reached > best.value, source)
                 torch.maximum(best.value, reached, out=best.value)

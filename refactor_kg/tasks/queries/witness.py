@@ -9,8 +9,8 @@ from refactor_kg.facts import Fact, Vocabulary
 from refactor_kg.logic import Atom, Equals, Formula, Not, Term, Variable
 from refactor_kg.logic.labels import Labels
 from refactor_kg.logic.query_tree import Complement, Hop, Intersection, Lookup, Node, Union
-from refactor_kg.tasks.queries.chance import Stop
-from refactor_kg.tasks.queries.search import Search
+from refactor_kg.tasks.queries.chance import StepPlace
+from refactor_kg.tasks.queries.search import TreeSearch
 
 
 class Step(NamedTuple):
@@ -84,32 +84,32 @@ class Witness:
 
 
 def witness(
-    search: Search, tree: Node, target: Variable, entity: int, names: Vocabulary, labels: Labels
-) -> tuple[Witness, list[Stop]]:
+    search: TreeSearch, tree: Node, target: Variable, entity: int, names: Vocabulary, labels: Labels
+) -> tuple[Witness, list[StepPlace]]:
     """With the place of each of its steps in the search."""
     trail = _Trail(search, names)
     steps = tuple(trail.follow(tree, target, entity))
     bindings = {str(variable): str(name) for variable, name in trail.bound.items()}
-    return Witness(not search.beam, bindings, steps, labels), trail.stops
+    return Witness(not search.beam, bindings, steps, labels), trail.places
 
 
 class _Trail:
-    def __init__(self, search: Search, names: Vocabulary) -> None:
+    def __init__(self, search: TreeSearch, names: Vocabulary) -> None:
         self.search, self.names = search, names
         self.bound: dict[Variable, Term] = {}
-        self.stops: list[Stop] = []
+        self.places: list[StepPlace] = []
 
     def follow(self, node: Node | None, variable: Variable, entity: int) -> Iterator[Step]:
         self.bound[variable], truth = self.names[entity], self._value(node, entity)
         match node:
             case Lookup(atom):
-                self.stops.append(Stop(node, entity))
+                self.places.append(StepPlace(node, entity))
                 yield self._step(atom, truth, negated=False)
             case Hop():
                 source = int(self.search.sources[node][entity])
                 yield from self.follow(node.source, node.variable, source)
                 before = self._value(node.source, source)
-                self.stops.append(Stop(node, entity, source))
+                self.places.append(StepPlace(node, entity, source))
                 yield self._step(node.atom, truth / before, node.negated)
             case Intersection(parts):
                 for part in parts:
@@ -118,7 +118,7 @@ class _Trail:
                 best = max(parts, key=lambda part: self._value(part, entity))
                 yield from self.follow(best, variable, entity)
             case Complement(formula) if not isinstance(formula, Equals):
-                self.stops.append(Stop(node, entity))
+                self.places.append(StepPlace(node, entity))
                 yield self._step(formula, truth, negated=True)
 
     def _value(self, node: Node | None, entity: int) -> float:

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from refactor_kg.logic.query_tree import Hop, Intersection, Lookup, Node, Union
-from refactor_kg.tasks.queries.search import Search
+from refactor_kg.tasks.queries.search import TreeSearch
 
 
-def on_wrong_side(node: Node, proof: Search) -> Tensor:
+def on_wrong_side(node: Node, proof: TreeSearch) -> Tensor:
     """`[entities]`: those that stand where the last hop starts, and that it wouldn't lead to."""
     marked = torch.zeros(proof.scorer.num_entities, dtype=torch.bool)
     match node:

@@ -21,8 +21,8 @@ from refactor_kg.models.recommending.scorer import (
     NEW_USER,
     PREDICTS,
     RESEMBLES,
+    ItemPath,
     ItemScorer,
-    Path,
     Profile,
 )
 
@@ -113,7 +113,9 @@ class FittedRecommender:
         codes, inverse = pairs.rows.column(column).unique(return_inverse=True)
         return torch.tensor([names.index(pairs.rows.texts[c]) for c in codes.tolist()])[inverse]
 
-    def _sentence(self, user: str | None, item: int, path: Path | None, name_users: bool) -> str:
+    def _sentence(
+        self, user: str | None, item: int, path: ItemPath | None, name_users: bool
+    ) -> str:
         who = "The user" if user is None else _titled(_shown(user), "User")
         if path is None:
             count = int(self.scorer.interactions.degree[item])

@@ -7,7 +7,7 @@ import torch
 
 import refactor_kg as rk
 from refactor_kg import models
-from refactor_kg.models.hypermln.expectation import beliefs
+from refactor_kg.models.hypermln.variational_em import beliefs
 from refactor_kg.rules.formulas import as_rule, canonical
 
 EMBEDDINGS = models.RAM(channels=32, batch_size=64, epochs=20)

@@ -9,7 +9,7 @@ from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.nn import Box, box_distances
 from refactor_kg.tasks.queries.answering import LogicalQuery
 from refactor_kg.tasks.queries.planning import plan
-from refactor_kg.tasks.queries.search import Search
+from refactor_kg.tasks.queries.search import TreeSearch
 from refactor_kg.tasks.queries.wrong_side import on_wrong_side
 
 # Each of 60 people has a team, each team a town, and each person one of five skills.
@@ -88,7 +88,7 @@ def test_within_one_kind_only_a_sole_source_without_loops_is_marked(text, marked
     facts = ["knows(a, b)", "knows(a, c)", "knows(c, a)", "likes(a, b)", "likes(b, b)"]
     graph = rk.KnowledgeGraph.from_facts(facts)
     tree = plan(parse_query(text), Variable("y"), graph)
-    proof = Search(Recipe.resolve(rk.models.Query2Box(4), graph, 0).build(graph), tree, beam=0)
+    proof = TreeSearch(Recipe.resolve(rk.models.Query2Box(4), graph, 0).build(graph), tree, beam=0)
     assert graph.entities.names(on_wrong_side(tree, proof).nonzero()[:, 0]) == marked
 
 

@@ -7,7 +7,7 @@ from scipy import sparse
 
 import refactor_kg as rk
 from refactor_kg.models.recommending import affinity_mix
-from refactor_kg.models.recommending.affinity_mix import PRIOR, REGRESSION, Examples
+from refactor_kg.models.recommending.affinity_mix import PRIOR, REGRESSION, WithheldItems
 from refactor_kg.models.recommending.item_regression import (
     NO_WEIGHTS,
     ItemRegression,
@@ -108,8 +108,8 @@ def test_a_mix_that_ranks_worse_than_one_term_gives_way_to_it():
         terms = torch.rand(50, 7, generator=generator)
         terms[:, REGRESSION] /= 10
         wanted = terms[1:, REGRESSION].argmax()[None] + 1
-        examples.append(Examples.of(terms, torch.tensor([0]), wanted, generator))
-    examples, poor = Examples.cat(examples), torch.tensor(PRIOR)
+        examples.append(WithheldItems.of(terms, torch.tensor([0]), wanted, generator))
+    examples, poor = WithheldItems.cat(examples), torch.tensor(PRIOR)
     assert (examples.rank_alone[:, REGRESSION] == 1).all()
     assert examples.ranks(poor).mean() > 5
     assert examples.ranks(affinity_mix._no_worse_than_a_term(poor, examples)).mean() < 1.5

@@ -22,7 +22,7 @@ def every_walk(scorer, walkers):
     for _ in range(3):
         states, found = found, []
         for walk, so_far in states:
-            actions, logits, _ = scorer._judge(walk, walkers)
+            actions, logits, _ = scorer._policy(walk, walkers)
             for action in np.flatnonzero(actions.is_open[0]):
                 chance = float(logits[0].log_softmax(0)[action])
                 found.append((walk.extended(actions, [0], [action]), so_far + chance))

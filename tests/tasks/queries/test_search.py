@@ -1,4 +1,4 @@
-"""Search against enumeration, over a predictor whose scores are arbitrary."""
+"""TreeSearch against enumeration, over a predictor whose scores are arbitrary."""
 
 import math
 from functools import cache
@@ -120,7 +120,7 @@ def queries(draw):
 
 
 def distinct(query):
-    """Search counts a repeated conjunct once, and the enumeration twice."""
+    """TreeSearch counts a repeated conjunct once, and the enumeration twice."""
     return len(set(query[0].atoms)) == len(query[0].atoms)
 
 

@@ -119,6 +119,5 @@ def beliefs(embeddings: Trainable, network: GroundRules) -> Tensor:
         (scores.gather(1, block.answer[:, None])[:, 0] - scores.logsumexp(1)).exp().cpu()
         for block, scores in score_blocks(embeddings, queries)
     ]
-    return (torch.cat([torch.zeros(0), *shares]) * (1 + graph_index.known.count(queries))).clamp(
-        max=1
-    )
+    answers = 1 + graph_index.known.count(queries)
+    return (torch.cat([torch.zeros(0), *shares]) * answers).clamp(max=1)
