@@ -122,7 +122,7 @@ class AffinityScorer(ItemScorer):
         return chosen - logits[:size].logsumexp(0)
 
     def paths(self, profile: Profile, items: Ids) -> list[ItemPath | None]:
-        return [self._path(profile, item) if len(profile.owned) else None for item in items]
+        return [self._path(profile, item) for item in items]
 
     def fit(self, split: Split, run: Run) -> Training:
         run = run.share(_CLOCK_SHARE)

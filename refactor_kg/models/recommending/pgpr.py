@@ -106,12 +106,10 @@ class PolicyScorer(ItemScorer, Trainable):
         return torch.from_numpy(scores[entities]).to(self.device)
 
     def paths(self, profile: Profile, items: Ids) -> list[ItemPath | None]:
-        found = {}
-        if len(profile.owned):
-            walks = self._search(self._walkers([profile]))
-            for nodes, steps in zip(walks.nodes, walks.steps, strict=True):
-                moves = steps != self.agent.stay
-                found[nodes[-1]] = ItemPath(nodes[moves].tolist(), steps[moves][1:].tolist())
+        walks, found = self._search(self._walkers([profile])), {}
+        for nodes, steps in zip(walks.nodes, walks.steps, strict=True):
+            moves = steps != self.agent.stay
+            found[nodes[-1]] = ItemPath(nodes[moves].tolist(), steps[moves][1:].tolist())
         return [found.get(item) for item in items]
 
     def observe(self, facts: FactTable) -> None:

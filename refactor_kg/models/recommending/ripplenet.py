@@ -89,8 +89,6 @@ class RippleScorer(ItemScorer, Trainable):
         return torch.cat([self._attend(memories, block)[0][0] for block in blocks])
 
     def paths(self, profile: Profile, items: Ids) -> list[ItemPath | None]:
-        if not len(profile.owned):
-            return [None] * len(items)
         hops = self._hops(profile)
         memories = list(map(self._memory, hops))
         _, final, attention = self._attend(memories, self._rows(self.entity, items[None]))

@@ -92,7 +92,10 @@ class ItemScorer(Scorer):
 
     @abstractmethod
     def paths(self, profile: Profile, items: Ids) -> list[ItemPath | None]:
-        """For each item, the path that adds most to its score, unless none adds to it."""
+        """For each item, the path that adds most to its score, unless none adds to it.
+
+        The profile has at least one item, since every path starts at one.
+        """
 
     def forward(self, queries: Queries) -> Tensor:
         scores = torch.full((len(queries), self.num_entities), UNRANKED, device=self.device)

@@ -78,7 +78,8 @@ class FittedRecommender:
         k = min(k, self.graph.num_items - len(profile.owned))
         scores = self.scorer.ranking_scores(profile, k).cpu().numpy()
         items = self._top(scores, k)
-        paths = self.scorer.paths(profile, items) if with_paths else [None] * k
+        has_paths = with_paths and len(profile.owned)
+        paths = self.scorer.paths(profile, items) if has_paths else [None] * k
         for item, score, path in zip(items.tolist(), scores[items].tolist(), paths, strict=True):
             text = self._sentence(user, item, path, name_users) if with_paths else None
             yield Recommendation(user, self.items[item], score, text)

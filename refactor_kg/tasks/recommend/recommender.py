@@ -159,7 +159,9 @@ class Recommender:
             raise InputError(
                 f"history= is one user's, but the users are {quote(user)}.", Remedy.HISTORY
             )
-        names = as_names(user) if is_list else [None if user is None else as_name(user)]  # type: ignore[arg-type]
+        names: list[str | None] = [None]
+        if user is not None:
+            names = [*as_names(user if is_list else [as_name(user)])]
         profiles = [(name, fitted.profile(name, history)) for name in names]
         rows: list[Recommendation] = []
         with reporting_if_slow("Recommending") as advance_to:
