@@ -75,6 +75,13 @@ def test_patience_ends_training():
     assert (history.stopped_by, history.checks[-1][0]) == ("patience", 10)
 
 
+@pytest.mark.parametrize("patience", [None, 3])
+def test_adapting_that_must_gain_ends_at_a_first_check_without_gain(patience):
+    scorer = Counter(Plan(20, 10, patience=patience, must_gain=True), peak=6)
+    history = train(scorer, SPLIT, seed=0, adapting=True)
+    assert (history.stopped_by, len(scorer.trained_on), scorer.count) == ("patience", 2, 0)
+
+
 def test_the_deadline_ends_training(monkeypatch):
     scorer = Counter(Plan(10**6, 5), peak=-1)
     monkeypatch.setattr(time, "monotonic", lambda: len(scorer.trained_on))

@@ -33,6 +33,13 @@ def pairs_of(scorer):
     return batch, with_corruptions(batch, scorer.graph_index, self_loops, batches.generator)
 
 
+@pytest.mark.parametrize("model", ["ComplEx", "RotatE"])
+def test_complex_vectors_have_their_imaginary_parts(model):
+    scorer = built(PyG(model, channels=4))
+    real, imaginary = scorer.module.node_emb.weight, scorer.module.node_emb_im.weight
+    assert_close(scorer.entity_vectors(), torch.cat([real, imaginary], 1).detach())
+
+
 def test_corruptions_change_one_end_and_are_never_facts():
     _, pairs = pairs_of(built(TransE(self_loops=0.3)))
     true, false = pairs.unbind(1)
