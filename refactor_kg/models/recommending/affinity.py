@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
 from typing import ClassVar
 
 import numpy as np
@@ -50,8 +49,11 @@ from refactor_kg.training.progress import reporting
 from refactor_kg.training.slow_work import reporting_if_slow
 
 _CLOCK_SHARE = 0.7  # Of `max_minutes`; the rest is for the vectors of all interactions.
-_PENALTY_SHARE = 0.6  # Of the time that is left when the penalty's turn comes.
 _VALIDATION_USERS = 2000
+_USERS_AT_ONCE, _SCORES_AT_ONCE = 16, 2**20  # A block takes one pass over the items' tables.
+# Each penalty that is tried takes an inverse. The best for this many items is within a factor of
+# about two of the best for all, and the quality is flat there.
+_TRIAL_ITEMS = 512
 
 
 @dataclass(frozen=True)
@@ -113,9 +115,8 @@ class AffinityScorer(ItemScorer):
 
     def scores(self, profile: Profile, entities: Ids) -> Tensor:
         size = self.graph.num_items
-        logits = logits_of(
-            self._terms(profile, max(size, int(entities.max(initial=0)) + 1)), self.mix
-        )
+        width = max(size, int(entities.max(initial=0)) + 1)
+        logits = logits_of(self._terms([profile.owned], width)[0], self.mix)
         chosen = logits[torch.from_numpy(entities)]
         if len(profile.owned) < size:
             logits[torch.from_numpy(profile.owned)] = UNRANKED
@@ -128,7 +129,7 @@ class AffinityScorer(ItemScorer):
         run = run.share(_CLOCK_SHARE)
         self._learn(split.train, run.seed)
         users, wanted = self._validation_users(split.valid)
-        self._choose_penalty(users, wanted, run.share(_PENALTY_SHARE))
+        self._choose_penalty(users, wanted, run)
         history = self._fit_mix(users, wanted, run)
         return Training(history, lambda: self._learn(split.final, run.seed))
 
@@ -156,21 +157,24 @@ class AffinityScorer(ItemScorer):
         with reporting_if_slow("Comparing the items") as advance_to:
             self.vectors.copy_(item_vectors(neighbours, self.ranks, seed, advance_to))
 
-    def _terms(self, profile: Profile, width: int) -> Tensor:
-        """`[width, terms]`, for the first entities."""
-        size, owned = self.graph.num_items, torch.from_numpy(profile.owned)
-        terms = self.mix.new_zeros(NUM_TERMS, width)
-        terms[POPULARITY, :size], terms[1, size:] = self.popularity.T, 1
-        for row, walks in zip(terms[WALKS], self._walks, strict=True):
-            row.copy_(torch.from_numpy(walks.from_items(profile.owned)[:, :width].sum(0)))
-        terms[RESEMBLANCE, :size] = self._cosines(self.vectors, self.vectors[owned].sum(0))
-        terms[2:] *= _damping(profile)
-        terms[REGRESSION, :size].copy_(torch.from_numpy(self._regression.from_items(profile.owned)))
-        return terms.T
+    def _terms(self, histories: list[Ids], width: int) -> Tensor:
+        """`[histories, width, terms]`, for the first entities."""
+        size = self.graph.num_items
+        terms = self.mix.new_zeros(NUM_TERMS, len(histories), width)
+        terms[POPULARITY, :, :size], terms[1, :, size:] = self.popularity.T[:, None], 1
+        for rows, walks in zip(terms[WALKS], self._walks, strict=True):
+            for row, owned in zip(rows, histories, strict=True):
+                row.copy_(torch.from_numpy(walks.from_items(owned)[:, :width].sum(0)))
+        sums = torch.stack([self.vectors[torch.from_numpy(owned)].sum(0) for owned in histories])
+        terms[RESEMBLANCE, :, :size] = self._cosines(sums, self.vectors)
+        terms[2:] *= terms.new_tensor(list(map(_damping, histories)))[:, None]
+        terms[REGRESSION, :, :size].copy_(torch.from_numpy(self._regression.from_items(histories)))
+        return terms.movedim(0, -1)
 
-    def _cosines(self, vectors: Tensor, other: Tensor) -> Tensor:
-        parts = zip(vectors.split(self.ranks, 1), other.split(self.ranks), strict=True)
-        return torch.stack([rows @ vector for rows, vector in parts])
+    def _cosines(self, vectors: Tensor, others: Tensor) -> Tensor:
+        """`[ranks, vectors, others]`."""
+        parts = zip(vectors.split(self.ranks, 1), others.split(self.ranks, 1), strict=True)
+        return torch.stack([rows @ columns.T for rows, columns in parts])
 
     def _path(self, profile: Profile, item: int) -> ItemPath | None:
         """From the user's item whose summands the score would miss most."""
@@ -178,8 +182,9 @@ class AffinityScorer(ItemScorer):
             *(w.between(profile.owned, item) for w in self._walks), strict=True
         )
         walked = np.stack([weights.sum(0) for weights in by_length])
-        cosines = self._cosines(self.vectors[torch.from_numpy(profile.owned)], self.vectors[item])
-        summands = _damping(profile) * torch.cat([torch.from_numpy(walked), cosines.cpu()]).T
+        vectors = self.vectors[torch.from_numpy(profile.owned)]
+        cosines = self._cosines(self.vectors[item, None], vectors)[:, 0].cpu()
+        summands = _damping(profile.owned) * torch.cat([torch.from_numpy(walked), cosines]).T
         learned = torch.from_numpy(self._regression.between(profile.owned, item))
         summands = torch.cat([summands, learned[:, None]], 1)
         total, mix = summands.sum(0), self.mix.cpu()
@@ -206,35 +211,37 @@ class AffinityScorer(ItemScorer):
         return users, csr_array((np.ones(len(user), "f4"), (user, item)), shape)[users]
 
     def _choose_penalty(self, users: Ids, wanted: csr_array, run: Run) -> None:
-        owned, done = self.owned_matrix(), count(1)
-        with reporting_if_slow("Learning the items' weights") as advance_to:
+        owned, max_items = self.owned_matrix(), min(self.max_items, _TRIAL_ITEMS)
 
-            def quality(penalty: Penalty) -> float:
-                gains = ItemRegression(owned, self.max_items, penalty).gains(owned[users], wanted)
-                advance_to(1 - 0.75 ** next(done))  # It takes six tries or a few more.
-                return float(gains.sum())
+        def quality(penalty: Penalty) -> float:
+            regression = ItemRegression(owned, max_items, penalty)
+            return float(regression.gains(owned[users], wanted).sum())
 
-            penalty = best_penalty(owned, quality, lambda: run.is_interrupted() or run.is_late())
+        penalty = best_penalty(owned, quality, lambda: run.is_interrupted() or run.is_late())
         self.penalty.copy_(torch.tensor(penalty))
 
     def _fit_mix(self, users: Ids, wanted: csr_array, run: Run) -> History:
         history, generator, examples = History(), run.generator(), []
+        size, first = self.graph.num_items, self.graph.first_user
+        at_once = max(1, min(_USERS_AT_ONCE, _SCORES_AT_ONCE // size))
         with reporting("Weighing the paths") as reporter:
-            for user, items in zip(users.tolist(), wanted.tolil().rows, strict=True):
+            for start in range(0, len(users), at_once):
                 if run.is_interrupted() or run.is_late():
                     history.stopped_by = "interrupt" if run.is_interrupted() else "max_minutes"
                     break
-                profile = self.profile(self.graph.first_user + user)
-                terms = self._terms(profile, self.graph.num_items).cpu()
-                own = torch.from_numpy(profile.owned), torch.tensor(items)
-                examples.append(WithheldItems.of(terms, *own, generator))
-                reporter.advance_to(len(examples) / len(users))
+                block = slice(start, start + at_once)
+                owned = [self.profile(first + user).owned for user in users[block].tolist()]
+                terms = self._terms(owned, size).cpu()
+                examples.append(
+                    WithheldItems.of(terms, owned, wanted[block].tolil().rows, generator)
+                )
+                reporter.advance_to(min(1.0, block.stop / len(users)))
         if examples:
             self.mix.copy_(mix := fit_mix(joined := WithheldItems.cat(examples)))
             history.validation_mrr = float(joined.ranks(mix).reciprocal().mean())
         return history
 
 
-def _damping(profile: Profile) -> float:
+def _damping(owned: Ids) -> float:
     """Evidence grows with a user's items, but not in proportion."""
-    return max(1, len(profile.owned)) ** -0.5
+    return max(1, len(owned)) ** -0.5

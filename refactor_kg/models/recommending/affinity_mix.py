@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid, pad
 
 from refactor_kg.evaluation.ranking import is_clearly_worse
 from refactor_kg.evaluation.shortlist import Shortlist, minimise
+from refactor_kg.facts.arrays import Ids
 from refactor_kg.models.recommending.item_regression import discounted_gain
 
 # The terms: log(1 + users) and "has no user"; the walks through users and through the graph; the
@@ -50,15 +52,20 @@ class WithheldItems(NamedTuple):
 
     @classmethod
     def of(
-        cls, terms: Tensor, owned: Tensor, wanted: Tensor, random: torch.Generator
+        cls, terms: Tensor, owned: list[Ids], wanted: list[list[int]], random: torch.Generator
     ) -> WithheldItems:
-        """From one user's `[items, terms]`."""
-        excluded, logits = torch.cat([owned, wanted]), logits_of(terms, torch.tensor(PRIOR))
-        listed = Shortlist.of([logits[None]], (torch.zeros_like(excluded), excluded), random)
-        balance = (terms.T - terms[wanted, :, None]).sign_().index_fill_(2, excluded, 0).sum(2)
-        rank = 1 + (balance + len(terms) - len(excluded)) / 2
-        count = torch.tensor([len(wanted)])
-        return cls(terms[wanted], rank, count, terms[listed.entity], listed.log_count)
+        """From `[users, items, terms]`, and each user's own and withheld items."""
+        excluded = [torch.from_numpy(np.append(*own)) for own in zip(owned, wanted, strict=True)]
+        user = torch.repeat_interleave(torch.tensor(list(map(len, excluded))))
+        logits = logits_of(terms, torch.tensor(PRIOR))
+        listed = Shortlist.of([logits], (user, torch.cat(excluded)), random)
+        return cls(
+            torch.cat([own[items] for own, items in zip(terms, wanted, strict=True)]),
+            torch.cat(list(map(_ranks_by_each_term, terms, wanted, excluded, strict=True))),
+            torch.tensor(list(map(len, wanted))),
+            terms[torch.arange(len(terms))[:, None], listed.entity],
+            listed.log_count,
+        )
 
     @classmethod
     def cat(cls, examples: list[WithheldItems]) -> WithheldItems:
@@ -85,6 +92,12 @@ def fit_mix(examples: WithheldItems) -> Tensor:
         return surprise + _PRIOR_STRENGTH * (mix - prior).square().sum() / size
 
     return _calibrated(_no_worse_than_a_term(minimise(loss, prior), examples), examples)
+
+
+def _ranks_by_each_term(terms: Tensor, wanted: list[int], excluded: Tensor) -> Tensor:
+    """`[wanted, terms]`, from one user's `[items, terms]`. A tie counts as half a place."""
+    balance = (terms.T - terms[wanted, :, None]).sign_().index_fill_(2, excluded, 0).sum(2)
+    return 1 + (balance + len(terms) - len(excluded)) / 2
 
 
 def _calibrated(mix: Tensor, examples: WithheldItems) -> Tensor:

@@ -54,14 +54,14 @@ class ItemRegression:
         self.precision = _penalised_inverse((self.inputs.T @ self.inputs).toarray(), penalty)
         self.diagonal = self.precision.diagonal().copy()
 
-    def from_items(self, items: Ids) -> Floats:
-        """`[all items]`: the sum of the weights that these items have for each."""
-        places = self.place[items]
-        places = places[places >= 0]
-        summed = self.precision[places].sum(0)
-        scores = self.outside @ (self.inputs @ summed)
-        scores[self.core] = -summed / self.diagonal
-        scores[self.core[places]] += 1  # No item has a weight for itself.
+    def from_items(self, histories: list[Ids]) -> Floats:
+        """`[histories, all items]`: the sum of the weights that a history's items have for each."""
+        places = [own[own >= 0] for own in map(self.place.take, histories)]
+        summed = np.stack([self.precision[own].sum(0) for own in places])
+        scores = (self.outside @ (self.inputs @ summed.T)).T
+        scores[:, self.core] = -summed / self.diagonal
+        for row, own in zip(scores, places, strict=True):
+            row[self.core[own]] += 1  # No item has a weight for itself.
         return scores
 
     def between(self, starts: Ids, end: int) -> Floats:

@@ -14,7 +14,6 @@ from refactor_kg.models.recommending.item_regression import (
     Penalty,
     best_penalty,
 )
-from refactor_kg.models.recommending.scorer import Profile
 
 
 def random_matrix(seed):
@@ -49,7 +48,9 @@ def test_each_items_weights_are_its_ridge_regression_on_the_core(seed, max_items
     users = dense.sum(0)
     assert sorted(users[model.core]) == sorted(users[users > 1])[-max_items:]
     expected, owned = ridge_weights(dense, model.core, penalty), np.array([0, 3, 4, 9])
-    assert model.from_items(owned) == pytest.approx(expected[owned].sum(0), abs=1e-5)
+    histories = [owned, owned[:0], owned[1:2]]
+    sums = np.stack([expected[items].sum(0) for items in histories])
+    assert model.from_items(histories) == pytest.approx(sums, abs=1e-5)
     for item in np.setdiff1d(np.arange(12), owned):
         assert model.between(owned, item) == pytest.approx(expected[owned, item], abs=1e-5)
 
@@ -90,7 +91,7 @@ def test_a_substitute_counts_against_an_item_that_the_same_users_would_want():
     best = shop.recommend(history=history, k=8)
     assert {item[:6] for item in best["item"][:4]} == {"aisle4", "aisle5"}
     one, other = (shop.items.index(f"aisle0 brand{brand}") for brand in range(2))
-    assert shop.scorer._terms(Profile(-1, np.array([one])), 24)[other, REGRESSION] < 0
+    assert shop.scorer._terms([np.array([one])], 24)[0, other, REGRESSION] < 0
 
 
 def test_a_weight_is_the_reason_where_no_walk_joins_the_items():
@@ -102,13 +103,32 @@ def test_a_weight_is_the_reason_where_no_walk_joins_the_items():
     assert path == "The user has x, and x has a learned weight in favour of w."
 
 
+def test_a_block_of_users_gives_what_each_gives_alone():
+    pairs = [(f"u{user}", f"i{item}") for user, item in np.argwhere(random_matrix(0))]
+    scorer = rk.Recommender().fit(pairs).scorer
+    size = scorer.graph.num_items
+    owned, wanted = [np.array([0, 3]), np.array([], int), np.array([1])], [[1, 2], [4], [0, 3, 5]]
+
+    def withheld(users):
+        terms = scorer._terms(owned[users], size)
+        return WithheldItems.of(terms, owned[users], wanted[users], torch.Generator())
+
+    together, alone = (
+        withheld(slice(3)),
+        WithheldItems.cat([withheld(slice(u, u + 1)) for u in range(3)]),
+    )
+    torch.testing.assert_close(together.wanted, alone.wanted)
+    torch.testing.assert_close(together.rank_alone, alone.rank_alone)
+    torch.testing.assert_close(together.log_chances(scorer.mix), alone.log_chances(scorer.mix))
+
+
 def test_a_mix_that_ranks_worse_than_one_term_gives_way_to_it():
     generator, examples = torch.Generator().manual_seed(0), []
     for _ in range(40):
         terms = torch.rand(50, 7, generator=generator)
         terms[:, REGRESSION] /= 10
-        wanted = terms[1:, REGRESSION].argmax()[None] + 1
-        examples.append(WithheldItems.of(terms, torch.tensor([0]), wanted, generator))
+        wanted = int(terms[1:, REGRESSION].argmax()) + 1
+        examples.append(WithheldItems.of(terms[None], [np.array([0])], [[wanted]], generator))
     examples, poor = WithheldItems.cat(examples), torch.tensor(PRIOR)
     assert (examples.rank_alone[:, REGRESSION] == 1).all()
     assert examples.ranks(poor).mean() > 5

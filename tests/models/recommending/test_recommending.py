@@ -11,7 +11,6 @@ from scipy import sparse
 import refactor_kg as rk
 from refactor_kg.models.recommending.affinity_mix import logits_of
 from refactor_kg.models.recommending.item_vectors import item_vectors
-from refactor_kg.models.recommending.scorer import Profile
 
 
 def random_shop(seed):
@@ -42,10 +41,10 @@ def test_affinity_shows_the_item_whose_summands_the_score_would_miss_most(seed):
     scorer = rk.Recommender().fit(*random_shop(seed)).scorer
     size = scorer.graph.num_items
     for profile, items in cases(scorer):
-        terms = scorer._terms(profile, size)
+        terms = scorer._terms([profile.owned], size)[0]
         losses, summed = [], torch.zeros_like(terms)
         for start in profile.owned:
-            alone = scorer._terms(Profile(profile.user, np.array([start])), size)
+            alone = scorer._terms([np.array([start])], size)[0]
             alone[:, :2] = 0
             alone[:, 2:6] /= len(profile.owned) ** 0.5
             rest = terms - alone
