@@ -4,7 +4,6 @@ import io
 import os
 import tarfile
 import urllib.parse
-import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Collection
@@ -14,10 +13,10 @@ from pathlib import Path, PurePosixPath
 from refactor_kg.datasets.checksums import CHECKSUMS, checksum
 from refactor_kg.datasets.download import download
 from refactor_kg.datasets.published import published_graph
-from refactor_kg.errors import InputError, UnknownNameError
+from refactor_kg.errors import InputError, UnknownNameError, warn
 from refactor_kg.facts.names import quote
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
-from refactor_kg.io.files import as_path, read_content, read_lines
+from refactor_kg.io.files import as_path, read_content, read_text
 from refactor_kg.io.saving import write_atomically
 
 SPLITS = ("train.txt", "valid.txt", "test.txt")
@@ -65,7 +64,7 @@ class Dataset:
         self, file: str, address: str, convert: Convert | None = None, layout: str = "triples"
     ) -> KnowledgeGraph:
         path = self._file(file, address, convert, layout)
-        return published_graph(read_lines(path, "utf-8"), path, layout)
+        return published_graph(read_text(path), path, layout)
 
     def _file(
         self, file: str, address: str, convert: Convert | None = None, layout: str | None = None
@@ -77,10 +76,9 @@ class Dataset:
         if not path.is_file():
             write_atomically(path, self._obtain(path, address, convert, expected, layout))
         elif expected and checksum(read_content(path)) != expected:
-            warnings.warn(
+            warn(
                 f"{path} differs from the published file, so results won't compare with others'. "
-                "Delete it to download it again.",
-                stacklevel=2,
+                "Delete it to download it again."
             )
         return path
 
@@ -99,7 +97,7 @@ class Dataset:
             if expected and checksum(content) != expected:
                 raise ValueError("what arrived doesn't have the expected checksum")
             if layout and not expected:  # A mirror's own copy may end in the middle of a fact.
-                published_graph(content.decode().split("\n"), path, layout)
+                published_graph(content.decode(), path, layout)
         except (*_BROKEN_TRANSFER, *_OTHER_CONTENT) as error:
             raise InputError(
                 f"{path} is missing, and downloading {self._url(address)} failed ({error}). "

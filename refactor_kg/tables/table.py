@@ -1,6 +1,5 @@
 """A table's cells below its header, whatever format they came from."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,9 +8,10 @@ from typing import TYPE_CHECKING, Protocol, Self
 
 from torch import Tensor
 
-from refactor_kg.errors import InputError, InputWarning, Remedy
+from refactor_kg.errors import InputError, Remedy, warn
 from refactor_kg.facts.names import quote, quote_some
 from refactor_kg.facts.rows import Rows
+from refactor_kg.tables.cell_words import MAYBE_MISSING
 from refactor_kg.tables.schema import Form, Options, Schema
 from refactor_kg.tables.words import columns_of, companions, folded, meanings
 
@@ -40,6 +40,7 @@ class Table:
     where: str  # The header's place, or the first row's.
     schema: Schema
     options: Options
+    nodes: Table | None = None  # Those that a JSON document lists beside these edges.
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -97,7 +98,23 @@ class Table:
         return positions[0]
 
     def pick(self, positions: Sequence[int]) -> Rows:
-        return self.cells.pick(positions)
+        """These columns, with an empty cell for each missing value."""
+        return self.cells.pick(positions).blanked(self.options.missing)
+
+    def warn_of_missing_values(self, names: Rows) -> None:
+        """A name such as NA would join all the rows that have it. In one row it joins nothing."""
+        if self.options.na_values is not None:
+            return
+        for word in sorted(MAYBE_MISSING.intersection(names.texts)):
+            rows = names.rows_with(word)
+            joins = any(names.cells(row) != names.cells(rows[0]) for row in rows)
+            if joins and word not in self.options.known:
+                message = (
+                    f"{names.where(rows[0])} (and {len(rows) - 1:,} more): {quote(word)} is read "
+                    f"as a name. If it marks a missing value, pass na_values={[word]}; if not, "
+                    "na_values=[]."
+                )
+                warn(message, Remedy.NA_VALUES)
 
     def texts(self, position: int, step: int = 1) -> list[str]:
         """A column's cells, or every `step`-th of them."""
@@ -124,7 +141,10 @@ class Table:
         if not is_bad.any():
             return self
         if not self.options.skip_bad_rows:
-            cause = "is too short or has an empty cell. Fill it in, or pass skip_bad_rows=True."
+            cause = (
+                "is too short, or has an empty cell or a missing value. Fill it in, or pass "
+                "skip_bad_rows=True."
+            )
             self.cells.refuse(is_bad, f"{cause} {hint}".strip(), Remedy.SKIP_BAD_ROWS, *remedies)
         return self.without(is_bad, "with a missing cell")
 
@@ -135,18 +155,20 @@ class Table:
         rows = self.only(mask).pick([NO_COLUMN])
         numbers, count = quote_some(rows.number.tolist(), 50), len(rows)
         message = f"Left out {count:,} row{'s' * (count > 1)} {kind}: {rows.place} {numbers}."
-        warnings.warn(InputWarning(message), stacklevel=2)
+        warn(message)
         return self.only(~mask)
 
     def frame(self) -> pd.DataFrame:
-        """The columns that have a label, with the cells as they were typed."""
+        """The columns that have a label, with the cells as typed. Its index numbers the rows."""
         import pandas as pd
 
         if isinstance(frame := getattr(self.cells, "frame", None), pd.DataFrame):
-            return frame
+            missing = self.options.missing
+            return frame.mask(frame.map(lambda cell: isinstance(cell, str) and cell in missing))
         named = [at for at, label in enumerate(self.header) if label]
         columns = zip(*map(self.texts, named), strict=True)
-        return pd.DataFrame(columns, columns=[self.header[at] for at in named])
+        numbers = self.pick([NO_COLUMN]).number.tolist()
+        return pd.DataFrame(columns, numbers, [self.header[at] for at in named])
 
     def _is_in_order(self) -> bool:
         """Whether there is a column for each field, and none is labelled as something else."""

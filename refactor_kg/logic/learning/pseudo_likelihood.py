@@ -1,6 +1,5 @@
 """Weights by maximum pseudo-likelihood: each block's probability given all the others."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -9,7 +8,9 @@ import torch
 from scipy import sparse
 from scipy.optimize import Bounds, minimize
 
-from refactor_kg.logic.grounding.atoms import Floats, Mask, distinct_rows
+from refactor_kg.errors import warn
+from refactor_kg.facts.answers import distinct_rows
+from refactor_kg.facts.arrays import Floats, Mask
 from refactor_kg.logic.grounding.building import conflict, ground
 from refactor_kg.logic.grounding.network import GroundNetwork
 from refactor_kg.logic.grounding.structure import edge_costs, edge_table, literal_states
@@ -73,10 +74,9 @@ def learn(
         found, has_ended = minimise(objective.loss, l2, scale, MAX_ITERATIONS)
         weight = np.where(terms.sum(1) > 0, terms @ found, weight)
         if not has_ended or (not l2 and np.abs(found).max() > _RUNAWAY):
-            warnings.warn(
+            warn(
                 "Some weights didn't settle, as happens when the training data never contradict a "
-                "formula. A prior such as l2=1 keeps them moderate.",
-                stacklevel=3,
+                "formula. A prior such as l2=1 keeps them moderate."
             )
     return tuple(replace(f, weight=w) for f, w in zip(formulas, weight.tolist(), strict=True))
 
@@ -144,7 +144,7 @@ def logits_by_formula(network: GroundNetwork, probability: Floats) -> sparse.csr
     edges = edge_table(network)
     literal = edges.member.numpy()
     formula = np.repeat(edges.relation.numpy(), edges.arity.numpy())
-    first, node = distinct_rows(np.stack([formula, literal], 1))
+    first, node, _ = distinct_rows([formula, literal])
     literal, formula = literal[first], formula[first]
     weight_id = torch.zeros_like(edges.member)
     graph = Hypergraph.from_slots(torch.from_numpy(node), edges.ptr, weight_id, len(first), 1)
