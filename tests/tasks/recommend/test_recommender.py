@@ -172,6 +172,7 @@ def test_the_clock_and_ctrl_c_end_training(method, ctrl_c, monkeypatch):
         advance_to(reporter, progress)
 
     monkeypatch.setattr(Reporter, "advance_to", interrupted)
+    monkeypatch.setattr("refactor_kg.models.recommending.affinity._USERS_AT_ONCE", 1)
     stopped = rk.Recommender(method).fit(PAIRS, FACTS)
     assert stopped.history.stopped_by == "interrupt"
     assert len(stopped.recommend("fan0")) == len(timed.recommend("fan0")) == 10
