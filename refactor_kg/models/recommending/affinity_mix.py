@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid, pad
 
 from refactor_kg.evaluation.ranking import is_clearly_worse
 from refactor_kg.evaluation.shortlist import Shortlist, minimise
+from refactor_kg.facts.arrays import Ids
 from refactor_kg.models.recommending.item_regression import discounted_gain
 
 # The terms: log(1 + users) and "has no user"; the walks through users and through the graph; the
@@ -39,7 +41,7 @@ def path_parts(sums: Tensor, mix: Tensor) -> list[Tensor]:
     return [weight * term for weight, term in zip(mix[_PATH_WEIGHTS].exp(), damped, strict=True)]
 
 
-class Examples(NamedTuple):
+class WithheldItems(NamedTuple):
     """Withheld items, and for each of their users a shortlist of the items that they lack."""
 
     wanted: Tensor  # [withheld, terms]
@@ -49,17 +51,24 @@ class Examples(NamedTuple):
     log_count: Tensor  # [users, candidates]: how many items each stands for
 
     @classmethod
-    def of(cls, terms: Tensor, owned: Tensor, wanted: Tensor, random: torch.Generator) -> Examples:
-        """From one user's `[items, terms]`."""
-        excluded, logits = torch.cat([owned, wanted]), logits_of(terms, torch.tensor(PRIOR))
-        listed = Shortlist.of([logits[None]], (torch.zeros_like(excluded), excluded), random)
-        balance = (terms.T - terms[wanted, :, None]).sign_().index_fill_(2, excluded, 0).sum(2)
-        rank = 1 + (balance + len(terms) - len(excluded)) / 2
-        count = torch.tensor([len(wanted)])
-        return cls(terms[wanted], rank, count, terms[listed.entity], listed.log_count)
+    def of(
+        cls, terms: Tensor, owned: list[Ids], wanted: list[list[int]], random: torch.Generator
+    ) -> WithheldItems:
+        """From `[users, items, terms]`, and each user's own and withheld items."""
+        excluded = [torch.from_numpy(np.append(*own)) for own in zip(owned, wanted, strict=True)]
+        user = torch.repeat_interleave(torch.tensor(list(map(len, excluded))))
+        logits = logits_of(terms, torch.tensor(PRIOR))
+        listed = Shortlist.of([logits], (user, torch.cat(excluded)), random)
+        return cls(
+            torch.cat([own[items] for own, items in zip(terms, wanted, strict=True)]),
+            torch.cat(list(map(_ranks_by_each_term, terms, wanted, excluded, strict=True))),
+            torch.tensor(list(map(len, wanted))),
+            terms[torch.arange(len(terms))[:, None], listed.entity],
+            listed.log_count,
+        )
 
     @classmethod
-    def cat(cls, examples: list[Examples]) -> Examples:
+    def cat(cls, examples: list[WithheldItems]) -> WithheldItems:
         joined = cls._make(map(torch.cat, zip(*examples, strict=True)))
         by_term = joined.negatives.movedim(-1, 0).contiguous()
         return joined._replace(negatives=by_term.movedim(0, -1))
@@ -74,7 +83,7 @@ class Examples(NamedTuple):
         return 1 + ((margin.sign() + 1) / 2 * self.log_count.exp()[user]).sum(1)
 
 
-def fit_mix(examples: Examples) -> Tensor:
+def fit_mix(examples: WithheldItems) -> Tensor:
     """It ranks the withheld items high, and no worse than the best term alone."""
     prior, size = torch.tensor(PRIOR), len(examples.wanted)
 
@@ -85,7 +94,13 @@ def fit_mix(examples: Examples) -> Tensor:
     return _calibrated(_no_worse_than_a_term(minimise(loss, prior), examples), examples)
 
 
-def _calibrated(mix: Tensor, examples: Examples) -> Tensor:
+def _ranks_by_each_term(terms: Tensor, wanted: list[int], excluded: Tensor) -> Tensor:
+    """`[wanted, terms]`, from one user's `[items, terms]`. A tie counts as half a place."""
+    balance = (terms.T - terms[wanted, :, None]).sign_().index_fill_(2, excluded, 0).sum(2)
+    return 1 + (balance + len(terms) - len(excluded)) / 2
+
+
+def _calibrated(mix: Tensor, examples: WithheldItems) -> Tensor:
     """The focus sharpens the logits, and neglects the items without users, which rarely come
     first. The likeliest scale, and weight of "has no user", make the logits chances again."""
 
@@ -99,7 +114,7 @@ def _calibrated(mix: Tensor, examples: Examples) -> Tensor:
     return changed(minimise(loss, torch.zeros(2)))
 
 
-def _no_worse_than_a_term(fitted: Tensor, examples: Examples) -> Tensor:
+def _no_worse_than_a_term(fitted: Tensor, examples: WithheldItems) -> Tensor:
     alone = discounted_gain(examples.rank_alone)
     best = int(alone.sum(0).argmax())
     weights = _weights(fitted)

@@ -21,8 +21,8 @@ from refactor_kg.models.recommending.scorer import (
     NEW_USER,
     PREDICTS,
     RESEMBLES,
+    ItemPath,
     ItemScorer,
-    Path,
     Profile,
 )
 
@@ -78,7 +78,8 @@ class FittedRecommender:
         k = min(k, self.graph.num_items - len(profile.owned))
         scores = self.scorer.ranking_scores(profile, k).cpu().numpy()
         items = self._top(scores, k)
-        paths = self.scorer.paths(profile, items) if with_paths else [None] * k
+        has_paths = with_paths and len(profile.owned)
+        paths = self.scorer.paths(profile, items) if has_paths else [None] * k
         for item, score, path in zip(items.tolist(), scores[items].tolist(), paths, strict=True):
             text = self._sentence(user, item, path, name_users) if with_paths else None
             yield Recommendation(user, self.items[item], score, text)
@@ -113,7 +114,9 @@ class FittedRecommender:
         codes, inverse = pairs.rows.column(column).unique(return_inverse=True)
         return torch.tensor([names.index(pairs.rows.texts[c]) for c in codes.tolist()])[inverse]
 
-    def _sentence(self, user: str | None, item: int, path: Path | None, name_users: bool) -> str:
+    def _sentence(
+        self, user: str | None, item: int, path: ItemPath | None, name_users: bool
+    ) -> str:
         who = "The user" if user is None else _titled(_shown(user), "User")
         if path is None:
             count = int(self.scorer.interactions.degree[item])
