@@ -1,6 +1,7 @@
 import gc
 import os
 import signal
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,32 @@ ON_TWO_THREADS = (
     "models/ensemble",
     "tasks/audit/test_clues.py",
 )
+# The other folders come after these. Their files are short, so the workers finish together.
+FIRST = (
+    "models/test_device_calls.py",  # It compiles many kernels, which the next line never calls.
+    *("ops/messages/test_triton.py", "logic", "io", "tables", "graph", "distribution"),
+    *("training", "docs", "models", "tasks", "persistence", "model_files", "cli", "pretraining"),
+)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Importing makes millions of objects, and little garbage."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.enable()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    def turn(path):
+        inside = [path.is_relative_to(TESTS / first) for first in FIRST]
+        return [*inside, True].index(True)
+
+    turns = {path: turn(path) for path in {item.path for item in items}}
+    items.sort(key=lambda item: turns[item.path])
 
 
 @pytest.hookimpl(wrapper=True)
@@ -62,23 +89,46 @@ def real_data():
     return Path(folder)
 
 
-def shorten_rule_training(patch):
-    patch.setattr("refactor_kg.models.rules.scorer.MIN_STEPS", 4)
-    patch.setattr("refactor_kg.models.rules.scorer._MOST_TRAINING_SCORES", 0)
+@pytest.fixture(scope="session")
+def short_rule_training():
+    """A context in which rules' weights get four steps, for a fixture that fits a model."""
+
+    @contextmanager
+    def shortened():
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("refactor_kg.models.rules.scorer.MIN_STEPS", 4)
+            patch.setattr("refactor_kg.models.rules.scorer._MOST_TRAINING_SCORES", 0)
+            yield
+
+    return shortened
 
 
 @pytest.fixture
-def few_rule_steps(monkeypatch):
+def few_rule_steps(short_rule_training):
     """For tests that don't ask how good the rules' weights are."""
-    shorten_rule_training(monkeypatch)
+    with short_rule_training():
+        yield
 
 
 @pytest.fixture(scope="module")
-def few_rule_steps_throughout():
+def few_rule_steps_throughout(short_rule_training):
     """The same for a whole file, and so for its shared models too."""
-    with pytest.MonkeyPatch.context() as patch:
-        shorten_rule_training(patch)
+    with short_rule_training():
         yield
+
+
+@pytest.fixture
+def few_audit_steps(monkeypatch):
+    """For tests that don't ask which facts an audit suspects."""
+    monkeypatch.setattr("refactor_kg.tasks.audit.classifier._STEPS", (10, 10))
+
+
+@pytest.fixture
+def uncorrected(monkeypatch):
+    """For tests that read only scores and ranks: a fit leaves the probabilities as pretrained."""
+    monkeypatch.setattr(
+        "refactor_kg.tasks.link_prediction.fitting.corrected", lambda judge, *_: judge.calibration
+    )
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ It shows where tensors are, and nothing about CUDA's kernels, rounding, races or
 import sys
 import traceback
 from collections import Counter
-from functools import partial
+from functools import cache, partial
 from operator import attrgetter
 
 import torch
@@ -43,6 +43,7 @@ _WAITING = {"_local_scalar_dense", "nonzero", "_unique2", "unique_consecutive", 
 _WAITING |= {"bincount", "masked_select", "equal", "item"}
 _NO_WORK = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 _NO_WORK |= {"_unsafe_view"}
+_PLAIN = {int, float, bool, type(None), torch.dtype}
 
 
 class OnMock(torch.Tensor):
@@ -95,13 +96,22 @@ def _drawn(operator, *args, **kwargs):
 
 
 def _mapped(function, value):
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return type(value)([_mapped(function, item) for item in value])
-    return function(value)
+    return value if type(value) in _PLAIN else function(value)
+
+
+@cache
+def _traits(operator):
+    """Its name, and whether it writes to an argument, does any work, and draws random numbers."""
+    name = operator.overloadpacket.__name__
+    works = not (operator.is_view or name in _NO_WORK)
+    draws = torch.Tag.nondeterministic_seeded in operator.tags
+    return name, operator._schema.is_mutable, works, draws
 
 
 def _run(operator, *args, **kwargs):
-    name, originals, on_host = operator.overloadpacket.__name__, {}, []
+    (name, writes, works, draws), originals, on_host = _traits(operator), {}, []
 
     def unwrapped(value):
         if isinstance(value, OnMock):
@@ -118,7 +128,7 @@ def _run(operator, *args, **kwargs):
         if not isinstance(value, torch.Tensor):
             return value
         original = originals.get(id(value))
-        if original is None or not operator._schema.is_mutable:
+        if original is None or not writes:
             return value if kwargs.get("device") == CPU else OnMock(value)
         if original.shape != value.shape:
             original.data = OnMock(value)
@@ -127,11 +137,11 @@ def _run(operator, *args, **kwargs):
     plain = _mapped(unwrapped, args)
     options = {key: _mapped(unwrapped, value) for key, value in kwargs.items()}
     _check(name, args, on_host)
-    traffic["operations"] += not (operator.is_view or name in _NO_WORK)
+    traffic["operations"] += works
     traffic["waits"] += _waits(name, args, kwargs)
     if name == "_copy_from":
         return wrapped(plain[1].copy_(plain[0]))
-    if torch.Tag.nondeterministic_seeded in operator.tags:
+    if draws:
         return _mapped(wrapped, _drawn(operator, *plain, **options))
     return _mapped(wrapped, operator(*plain, **options))
 
@@ -139,7 +149,7 @@ def _run(operator, *args, **kwargs):
 def _check(name, args, on_host):
     if name in _FLOATS_ONLY and not (args[0].is_floating_point() or args[0].is_complex()):
         raise RuntimeError(f"CUDA has no {name} for {args[0].dtype}")
-    if name in _COPIES:
+    if name in _COPIES or not on_host:
         return
     if name in _TAKE_HOST_INDICES and isinstance(args[0], OnMock):
         on_host = [tensor for tensor in on_host if not any(tensor is index for index in args[1])]

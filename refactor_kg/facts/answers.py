@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from refactor_kg.facts.arrays import Ids
-from refactor_kg.facts.fact_table import FactTable, Queries, common_arity, expand_ranges
+from refactor_kg.facts.fact_table import FactTable, Queries, common_arity
 
 _MANY_LOOK_UPS = 2**15
 
@@ -120,9 +120,9 @@ class AnswerIndex:
         """Every answer to every query, as (query, entity): an index into a matrix of scores."""
         pairs = [np.zeros((2, 0), np.int64)]
         for asked, index, start, count in self._ranges(queries):
-            owner, place = expand_ranges(torch.from_numpy(start), torch.from_numpy(count))
-            entity = index.codes[place.numpy()] % index.bases[-1]
-            pairs.append(np.stack([asked[owner.numpy()], entity]))
+            place = (start - count.cumsum() + count).repeat(count)
+            place += np.arange(len(place))
+            pairs.append(np.array([asked.repeat(count), index.codes[place] % index.bases[-1]]))
         query, answer = torch.from_numpy(np.concatenate(pairs, 1)).to(queries.relation.device)
         return query, answer
 

@@ -39,6 +39,7 @@ def test_a_narrow_terminal_gets_whole_reasons(tmp_path, capsys, monkeypatch):
     assert f"  {relation} never joins an entity to itself elsewhere\n" in run(capsys, path)[1]
 
 
+@pytest.mark.usefixtures("few_audit_steps")
 def test_programs_get_every_fact(path, capsys):
     _, text, _ = run(capsys, path, "--json", "-o", saved := path.with_name("report.tsv"))
     facts = [rk.Fact.parse(row["fact"]) for row in json.loads(text)]
@@ -66,6 +67,7 @@ def test_the_input_is_never_overwritten(path, capsys):
     assert status == 1 and "would be lost" in message and path.read_text() == before
 
 
+@pytest.mark.usefixtures("few_audit_steps")
 def test_a_fact_without_a_correction_has_empty_cells(path, capsys):
     (labels := path.with_name("labels.tsv")).write_text("id\tlabel\nn0\tfirst\nn1\tsecond\n")
     saved = path.with_name("report.csv")

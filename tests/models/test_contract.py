@@ -95,10 +95,12 @@ def test_scores_are_finite_and_independent_of_the_batch(model):
     assert model.scores([]).shape == (0, len(GRAPH.entities) + 1)
 
 
-def test_the_seed_decides_the_model_and_nothing_else_does(model):
+def test_the_seed_decides_the_model_and_nothing_else_does(model, request):
     torch.manual_seed(123)
     state = torch.get_rng_state()
-    same, other = (rk.LinkPredictor(model.method, seed).fit(model.graph) for seed in (0, 1))
+    same = rk.LinkPredictor(model.method, 0).fit(model.graph)
+    request.getfixturevalue("uncorrected")
+    other = rk.LinkPredictor(model.method, 1).fit(model.graph)
     assert torch.equal(torch.get_rng_state(), state)
     assert torch.equal(same.scores(queries(HIDDEN)), model.scores(queries(HIDDEN)))
     has_trained = model.history.selected_step or other.history.selected_step

@@ -27,12 +27,13 @@ METHODS = {
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["triples", "n-ary with features"])
-def model(request):
+def model(request, short_rule_training):
     graph = rk.datasets.generate_world(40, nary=request.param).graph
     if request.param:
         graph = graph.with_features({name: [len(name), ord(name[0])] for name in graph.entities})
     method = models.Hybrid(models.Conditional(3, steps=20), models.Rules(2), embeddings=None)
-    return rk.LinkPredictor(method).fit(graph)
+    with short_rule_training():
+        return rk.LinkPredictor(method).fit(graph)
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
@@ -45,6 +46,7 @@ def test_sampled_training_is_about_as_good_as_exact_training(name, as_if_large):
     assert sampled.evaluate(HIDDEN).mrr > 0.85 * exact.evaluate(HIDDEN).mrr
 
 
+@pytest.mark.usefixtures("uncorrected")
 def test_sampling_gives_no_answer_away(as_if_large):
     as_if_large()
     chance = random.Random(0)
@@ -103,6 +105,7 @@ def test_completing_past_the_limit_is_refused_unless_the_clock_bounds_it(
     assert "% of the queries" in caplog.text
 
 
+@pytest.mark.usefixtures("few_rule_steps")
 def test_a_forecast_is_shown_first_and_changes_no_weight(monkeypatch, caplog):
     method = models.Hybrid(
         models.Conditional(2, steps=5), models.Rules(1), models.ComplEx(8, epochs=1)
@@ -122,6 +125,7 @@ def test_a_misspelt_fact_to_exclude_gets_a_warning(model):
         model.complete(1, fact.relation, [rk.Fact(fact.relation, first + "x", *others)])
 
 
+@pytest.mark.usefixtures("uncorrected")
 def test_a_sampled_complex_ranks_about_as_well_as_the_exact_one(monkeypatch):
     monkeypatch.setattr("refactor_kg.training.negative_sampling.UNIFORM_DRAWS", 24)
     train, test = rk.datasets.generate_world(100).graph.split(0.1, seed=0)
@@ -140,7 +144,7 @@ def test_probabilities_make_up_for_a_smaller_share_of_withheld_facts(monkeypatch
     graph = rk.datasets.generate_world(300).graph.split(0.1, seed=0)[0]
 
     def expected_finds():
-        model = rk.LinkPredictor(models.Rules(1)).fit(graph)
+        model = rk.LinkPredictor(models.Rules(1, epochs=1)).fit(graph)
         return model.complete(k=1000)["probability"].sum()
 
     usual = expected_finds()

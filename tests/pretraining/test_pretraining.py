@@ -1,6 +1,3 @@
-import os
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +5,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from refactor_kg import cli, pretraining, together
+from refactor_kg import cli, pretraining
 from refactor_kg.datasets import generate_world
 from refactor_kg.facts.answers import distinct_facts
 from refactor_kg.facts.validation import check_ids
@@ -64,23 +61,3 @@ def test_the_command_writes_the_weights_that_its_seed_decides(tmp_path, monkeypa
 
 def test_the_shipped_weights_have_the_default_configuration():
     assert load_network().config == Pretraining().network
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="it names Linux's loopback")
-def test_two_processes_make_the_weights_that_one_does(tmp_path):
-    loopback = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    command = [*torchrun, *meeting, __file__, tmp_path]
-    subprocess.run(command, env=os.environ | loopback, check=True, timeout=400)
-    first, second = (torch.load(tmp_path / f"{rank}.pt") for rank in range(2))
-    assert_close(first, second, atol=0, rtol=0)
-    alone = pretrain(parents(), BRIEF).state_dict()
-    # Adam turns the rounding errors of a gradient that is zero into whole steps.
-    assert torch.cat([(first[name] - alone[name]).flatten() for name in alone]).abs().mean() < 1e-4
-
-
-if __name__ == "__main__":
-    with together():
-        weights = pretrain(parents(), BRIEF).state_dict()
-        torch.save(weights, f"{sys.argv[1]}/{os.environ['RANK']}.pt")

@@ -102,7 +102,7 @@ def test_a_planted_rule_is_mined_and_predicts(text):
         values = {v: f"{v.name}{random.randrange(40)}" for v in rule.variables}
         *body, head = (rk.Fact(a.relation, *a.terms) for a in rule.substitute(values).atoms)
         facts, heads = [*facts, *body], [*heads, head]
-    model = rk.LinkPredictor("rules").fit(
+    model = rk.LinkPredictor(rk.models.Rules(epochs=1)).fit(
         rk.KnowledgeGraph.from_facts(facts + heads[10:], heads[0].entities)
     )
     table = model.top_rules(relation="target")

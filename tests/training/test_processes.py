@@ -13,6 +13,7 @@ import torch
 from torch.testing import assert_close
 
 import refactor_kg as rk
+from tests.pretraining.test_pretraining import BRIEF, parents, pretrain
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it names Linux's loopback")
 
@@ -30,8 +31,9 @@ def free_port():
 def pair(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pair")
     shared = os.environ | LOOPBACK | {"MASTER_PORT": free_port(), "WORLD_SIZE": "2"}
-    command = [sys.executable, Path(__file__).with_name("two_processes.py"), folder]
-    workers = [subprocess.Popen(command, env=shared | {"RANK": rank}) for rank in "01"]
+    command = [sys.executable, "-m", "tests.training.two_processes", folder]
+    root = Path(__file__).parents[2]
+    workers = [subprocess.Popen(command, cwd=root, env=shared | {"RANK": rank}) for rank in "01"]
     try:
         assert [worker.wait(PATIENCE) for worker in workers] == [0, -signal.SIGKILL]
     finally:
@@ -53,6 +55,14 @@ def test_two_processes_train_the_model_that_one_does(pair):
         assert first["losses"] == pytest.approx(expected["losses"], rel=1e-4), name
         assert first["mrr"] == second["mrr"] == pytest.approx(expected["mrr"], abs=1e-3), name
         assert_close(first["scores"], expected["scores"], atol=0.01, rtol=0.01)
+
+
+def test_they_pretrain_the_weights_that_one_does(pair):
+    first, second = (found["pretrained together"] for found in pair)
+    assert_close(first, second, atol=0, rtol=0)
+    lone = pretrain(parents(), BRIEF).state_dict()
+    # Adam turns the rounding errors of a gradient that is zero into whole steps.
+    assert torch.cat([(first[name] - lone[name]).flatten() for name in lone]).abs().mean() < 1e-4
 
 
 def test_they_mine_the_same_rules_and_halve_the_work(pair):

@@ -1,5 +1,6 @@
 """What each of the two processes of test_processes.py does. It leaves its findings in a folder."""
 
+import gc
 import os
 import signal
 import sys
@@ -12,11 +13,15 @@ from refactor_kg import models
 from refactor_kg.evaluation import ranking
 from refactor_kg.models.rules import scorer
 from refactor_kg.rules.engine import Engine
+from refactor_kg.tasks.audit import classifier
 from refactor_kg.tasks.link_prediction import completion
 from refactor_kg.training import loop
+from tests.pretraining.test_pretraining import BRIEF, parents, pretrain
 
+gc.freeze()
 RANK, FOLDER = int(os.environ["RANK"]), Path(sys.argv[1])
 scorer.MIN_STEPS, scorer._MOST_TRAINING_SCORES = 4, 0  # A few steps are enough to compare.
+classifier._STEPS = 10, 10
 GRAPH, TEST = rk.datasets.generate_world(30).graph.split(0.15, seed=0)
 TRIPS = rk.KnowledgeGraph.from_facts(
     [rk.Fact(name, f"p{i}", f"c{i % 5}", f"y{i % 3}") for i in range(24) for name in ("to", "in")]
@@ -90,6 +95,7 @@ quick.scorer.queries_at_once = 8
 found["audited alone"] = rk.audit(GRAPH, corrections=True).to_csv()
 found["completed alone"] = quick.complete(8).astype(str).values.tolist()
 with rk.together() as found["is first"]:
+    found["pretrained together"] = pretrain(parents(), BRIEF).state_dict()
     found["audited together"] = rk.audit(GRAPH, corrections=True).to_csv()
     found["completed together"] = quick.complete(8).astype(str).values.tolist()
     found["together"] = {name: outcome(*job) for name, job in JOBS.items()}

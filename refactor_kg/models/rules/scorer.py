@@ -261,11 +261,10 @@ class RuleScorer(RuleHolder, Trainable):
         return per_fact(self.weights.rows, *record, self.graph.arity.numpy())
 
     def _tally(self, run: Run) -> tuple[np.ndarray, ...]:
-        """Hits, misses, and which examples there was time for. Processes take batches in turn."""
+        """Hits, misses, and which examples there was time for. Processes take them in turn."""
         engine, is_counted = self.engine, np.zeros(len(self._examples))
         hits, misses = np.zeros((2, 2 * len(self.weights.rules)))
-        batches = torch.arange(len(self._examples)).split(self._batch_size)
-        for batch in batches[run.shard.turns]:
+        for batch in torch.arange(len(self._examples))[run.shard.turns].split(_BATCH_SIZES[1]):
             queries, hidden = self._posed(self._examples[batch])
             sets = engine.conclude(queries, hidden)
             is_hit, missed = sets.judged(queries, self.graph_index.known, self.num_entities)

@@ -22,6 +22,7 @@ def world(request):
     return rk.datasets.generate_world(60, nary=request.param).graph.split(0.1, seed=0)
 
 
+@pytest.mark.usefixtures("uncorrected")
 def test_names_row_order_and_batch_change_no_frozen_score(world):
     graph, hidden = world
     model = rk.LinkPredictor(Conditional(max_pairs=20, max_facts=60, steps=20)).fit(graph)
@@ -66,6 +67,7 @@ def whole_graph_states(network, graph, query):
 
 
 @torch.no_grad()
+@pytest.mark.usefixtures("uncorrected")
 def test_without_a_budget_the_frontier_equals_the_whole_graph(world):
     graph, hidden = world
     model = rk.LinkPredictor(Conditional(3, max_pairs=None, max_facts=None, steps=10)).fit(graph)
@@ -77,6 +79,7 @@ def test_without_a_budget_the_frontier_equals_the_whole_graph(world):
     assert_close(scores - model.scores(asked), torch.stack(expected), **CLOSE)
 
 
+@pytest.mark.usefixtures("uncorrected")
 def test_a_fact_never_sees_itself_so_random_facts_stay_at_chance():
     chance = random.Random(0)
     facts = [
@@ -106,6 +109,7 @@ def test_a_planted_rule_is_learned_from_fifty_facts():
     assert list(best["entity"]) == [city for _, _, city in conclusions[20:]]
 
 
+@pytest.mark.usefixtures("uncorrected")
 def test_adapting_learns_relations_that_training_never_saw(world):
     graph, hidden = world
     model = rk.LinkPredictor(Conditional(steps=80)).fit(commuters("a", 20)[0])
@@ -152,6 +156,7 @@ def test_the_depth_suits_the_graph_and_survives_transfer_and_saving(tmp_path):
     )
 
 
+@pytest.mark.usefixtures("uncorrected")
 def test_it_transfers_to_real_entities_that_it_never_saw(real_data):
     data = rk.datasets.GraIL(real_data / "grail", "fb237_v1")
     model = rk.LinkPredictor(Conditional(steps=150)).fit(data.train, data.valid)

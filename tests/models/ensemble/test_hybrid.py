@@ -49,6 +49,7 @@ def model():
     return rk.LinkPredictor(QUICK).fit(GRAPH)
 
 
+@pytest.mark.usefixtures("uncorrected")
 def test_it_is_no_worse_than_its_parts(model):
     parts = [rk.LinkPredictor(method).fit(GRAPH) for method in (QUICK.network, QUICK.rules)]
     assert model.evaluate(HIDDEN).mrr > max(part.evaluate(HIDDEN).mrr for part in parts) - 0.01
@@ -127,6 +128,7 @@ def test_embeddings_neither_help_nor_harm_a_candidate_that_has_none(few_rule_ste
     assert shares[1] == pytest.approx(shares[0], rel=1e-3)
 
 
+@pytest.mark.usefixtures("uncorrected")
 def test_it_is_accurate_on_real_entities_that_it_never_saw(real_data):
     data = rk.datasets.GraIL(real_data / "grail", "fb237_v1")
     method = Hybrid(Conditional(steps=150), embeddings=ComplEx(64, None, epochs=5))

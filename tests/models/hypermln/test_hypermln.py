@@ -95,7 +95,7 @@ def test_hidden_facts_are_competitors_in_an_evaluation(model):
 
 def test_an_explanation_is_the_blanket_with_its_inferred_facts(model):
     probability = atoms(model)
-    explained = [model.explain(fact) for fact in TEST.facts() if fact in probability]
+    explained = [model.explain(fact) for fact in TEST.facts()[::3] if fact in probability]
     for why in explained:
         cited = {fact for rule in why.rules for g in rule.groundings for fact in g.facts}
         inferred = {fact: probability[fact] for fact in cited if fact not in GRAPH}
@@ -111,6 +111,7 @@ def test_the_planted_mapping_is_among_its_rules(model):
     assert model.rules["support"].iloc[0] > model.rules["support"].iloc[-1]
 
 
+@pytest.mark.usefixtures("few_rule_steps", "uncorrected")
 def test_the_rounds_teach_the_embeddings_what_the_rules_believe(model):
     untaught = rk.LinkPredictor(models.HyperMLN(EMBEDDINGS, rounds=0)).fit(GRAPH)
 

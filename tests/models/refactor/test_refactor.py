@@ -90,6 +90,7 @@ def test_bad_options_are_refused(options):
         ReFactor(**options)
 
 
+@pytest.mark.usefixtures("uncorrected")
 def test_it_transfers_to_real_entities_that_it_never_saw(real_data):
     data = rk.datasets.GraIL(real_data / "grail", "fb237_v1")
     model = rk.LinkPredictor(ReFactor(steps=60)).fit(data.train, data.valid)

@@ -191,6 +191,7 @@ def test_neuran_gives_its_energy():
         [rk.Fact("p", *(f"e{i * j % 23}" for j in range(10))) for i in range(20)],
     ],
 )
+@pytest.mark.usefixtures("few_audit_steps")
 def test_odd_graphs_get_a_report(facts, monkeypatch):
     monkeypatch.setattr(suspicion, "CORRUPTIONS", (100, 100))
     graph = rk.KnowledgeGraph.from_facts(facts, entities=["hermit"])

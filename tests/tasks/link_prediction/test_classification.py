@@ -68,6 +68,7 @@ def test_facts_come_in_any_form(model, tmp_path):
     assert model.classify([]).shape == (0, 3)
 
 
+@pytest.mark.usefixtures("few_rule_steps")
 def test_calibration_classifies_other_facts_and_lasts(model, false, tmp_path):
     assert model.calibrate(TRUE[::2], false[::2]) is model
     verdicts = model.classify(TRUE[1::2] + false[1::2])

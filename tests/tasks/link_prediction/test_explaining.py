@@ -18,8 +18,9 @@ GRAPH, HIDDEN = rk.datasets.generate_world(60).graph.split(0.1, seed=0)
 
 
 @pytest.fixture(scope="module", params=METHODS)
-def model(request):
-    return rk.LinkPredictor(METHODS[request.param]).fit(GRAPH)
+def model(request, short_rule_training):
+    with short_rule_training():
+        return rk.LinkPredictor(METHODS[request.param]).fit(GRAPH)
 
 
 def opened(fact, position=-1):
@@ -114,6 +115,7 @@ def test_deleting_the_top_facts_lowers_the_score(hybrid, hidden):
 
 
 @pytest.mark.parametrize("network", [models.Pretrained(steps=2), models.Conditional(3, steps=10)])
+@pytest.mark.usefixtures("few_rule_steps")
 def test_n_ary_facts_are_explained(network):
     graph, hidden = rk.datasets.generate_world(40, nary=True).graph.split(0.1, seed=0)
     method = models.Hybrid(network, models.Rules(max_length=2), ram=models.RAM(8, epochs=2))
@@ -125,6 +127,7 @@ def test_n_ary_facts_are_explained(network):
         assert cited(explanation) and cited(explanation) <= set(graph.facts())
 
 
+@pytest.mark.usefixtures("few_rule_steps")
 def test_when_nothing_supports_a_fact_it_says_so():
     model = rk.LinkPredictor("rules").fit(GRAPH.with_entities(["hermit", "recluse"]))
     explanation = model.explain("married_to(hermit, recluse)")

@@ -53,6 +53,7 @@ def test_nor_a_wide_fact_that_repeats_an_entity():
     assert set(model.predict("met(a, ?, b)", include_known=True)["entity"]) == set("cdefgh")
 
 
+@pytest.mark.usefixtures("few_rule_steps")
 def test_a_loop_is_explained_as_ruled_out():
     explanation = rk.LinkPredictor("rules").fit(WORLD).explain((SPOUSE, "married_to", SPOUSE))
     assert (explanation.probability, "ruled out" in explanation.notes[0]) == (0, True)

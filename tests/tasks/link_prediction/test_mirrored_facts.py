@@ -17,6 +17,8 @@ from refactor_kg.rules.formulas import as_rule, patterns
 from refactor_kg.tasks.link_prediction.withholding import given_split
 from refactor_kg.training import ResumableBatches
 
+pytestmark = pytest.mark.usefixtures("uncorrected")
+
 NETWORK = nx.gnm_random_graph(200, 600, seed=0)
 RULES = Rules(max_rules=100, epochs=1)
 QUICK = Hybrid(Conditional(depth=2, steps=40), RULES, ComplEx(16, epochs=5))
@@ -53,6 +55,7 @@ def test_a_mirror_that_is_missing_is_predicted_and_reported(method):
     assert "4 of the test facts have their mirror" in str(result)
 
 
+@pytest.mark.usefixtures("few_rule_steps")
 def test_the_mirror_rules_are_counted_on_all_pairs():
     rules = rk.LinkPredictor(RULES).fit(INVERSE).top_rules(2)
     assert set(rules["rule"]) == {"has(?y, ?x) => of(?x, ?y)", "of(?y, ?x) => has(?x, ?y)"}
@@ -69,6 +72,7 @@ def test_given_validation_facts_are_used_only_without_a_mirror_in_the_graph():
         rk.LinkPredictor("rules").fit(train, valid=parted)
 
 
+@pytest.mark.usefixtures("few_rule_steps")
 def test_rules_fire_as_if_the_whole_unit_were_deleted():
     method = Rules(epochs=1, added=["of(?y, ?x) => has(?x, ?y)"])
     scorer = rk.LinkPredictor(method).fit(INVERSE).scorer

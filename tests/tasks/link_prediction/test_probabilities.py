@@ -18,6 +18,7 @@ def fit(method, graph, **options):
 
 @cache
 def small(method):
+    """Ask for the rules with `few_rule_steps`."""
     return fit(method, GRAPH)
 
 
@@ -84,6 +85,7 @@ def test_complete_leaves_out_what_it_is_told_to(hybrid):
 
 
 @each_method
+@pytest.mark.usefixtures("few_rule_steps")
 def test_a_fact_has_one_probability_through_every_slot_and_call(method):
     model = small(method)
     listed = model.complete(k=200).groupby(lambda row: row // 40).head(1)
@@ -111,6 +113,7 @@ def test_a_short_list_starts_as_the_whole_one_does():
 
 
 @pytest.mark.parametrize("method", ["at once", "rules"])
+@pytest.mark.usefixtures("few_rule_steps")
 def test_missing_moves_probabilities_and_no_rank(method, tmp_path):
     fit(method, GRAPH, missing=0.3).save(tmp_path / "model.rkg")
     usual, more = small(method).complete(50), rk.load(tmp_path / "model.rkg").complete(50)

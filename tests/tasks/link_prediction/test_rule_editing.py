@@ -32,7 +32,19 @@ def test_the_table_has_each_rule_s_record_and_the_weight_that_counts(hybrid):
     assert term.contribution == pytest.approx(row["weight"])
 
 
-def test_edits_change_a_copy_and_outlast_saving_and_transfer(hybrid, hidden, tmp_path):
+@pytest.fixture(scope="module")
+def small(short_rule_training):
+    """A model and the facts that it lacks. An edit repeats its training, so that is brief."""
+    graph, hidden = rk.datasets.generate_world(60).graph.split(0.1, seed=0)
+    method = rk.models.Hybrid(
+        rk.models.Conditional(steps=10), embeddings=rk.models.ComplEx(32, epochs=3)
+    )
+    with short_rule_training():
+        return rk.LinkPredictor(method).fit(graph), hidden
+
+
+def test_edits_change_a_copy_and_outlast_saving_and_transfer(small, few_rule_steps, tmp_path):
+    hybrid, hidden = small
     asked = [
         rk.Fact("married_to", f.entities[0], None)
         for f in hidden.facts()
@@ -51,12 +63,14 @@ def test_edits_change_a_copy_and_outlast_saving_and_transfer(hybrid, hidden, tmp
     assert (len(row_of(restored, SYMMETRY)), len(row_of(restored, OWN))) == (1, 0)
 
 
-def test_an_empty_edit_changes_no_weight(hybrid):
+def test_an_empty_edit_changes_no_weight(small, few_rule_steps):
+    hybrid = small[0]
     assert list(hybrid.with_rules().with_rules().rules["weight"]) == pytest.approx(
         list(hybrid.rules["weight"]), abs=1e-4
     )
 
 
+@pytest.mark.usefixtures("few_rule_steps")
 def test_a_domain_rule_s_confidence_is_a_share_of_entities():
     facts = [rk.Fact(name, i) for name, n in {"smokes": 15, "cancer": 13}.items() for i in range(n)]
     model = rk.LinkPredictor("rules").fit(facts + [rk.Fact("runs", i) for i in range(15, 30)])
@@ -79,6 +93,7 @@ def test_an_added_rule_predicts_what_mining_can_t():
     assert model.with_rules(add=[rule]).evaluate(test).mrr == 1
 
 
+@pytest.mark.usefixtures("few_rule_steps")
 def test_a_rule_with_constants_is_mined_and_follows_its_names():
     towns = {"Lyon": "French", "Köln": "German", "Graz": "German"}
     people = [(f"p{i}", town) for i, town in enumerate(list(towns) * 10)]

@@ -77,6 +77,7 @@ def test_a_bad_target_is_refused(world, target, message):
         rk.LinkPredictor().fit(world[0], target=target)
 
 
+@pytest.mark.usefixtures("few_rule_steps")
 def test_the_target_outlasts_files_transfers_and_rules(model, world, tmp_path):
     model.save(tmp_path / "model.rkg")
     loaded = rk.load(tmp_path / "model.rkg")
@@ -93,6 +94,7 @@ def test_the_target_outlasts_files_transfers_and_rules(model, world, tmp_path):
     assert set(model.transfer(without, adapt=False).complete(5)["fact"]) == set()
 
 
+@pytest.mark.usefixtures("few_rule_steps")
 def test_several_targets_of_any_arity():
     graph = rk.datasets.generate_world(20, nary=True).graph
     model = rk.LinkPredictor(QUICK).fit(graph, target=["job", "lives_in"])

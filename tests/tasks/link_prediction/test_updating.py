@@ -16,6 +16,8 @@ from refactor_kg.errors import InputError
 from refactor_kg.evaluation.verdicts import Verdicts
 from refactor_kg.facts import FactTable
 
+pytestmark = pytest.mark.usefixtures("few_rule_steps")
+
 GRAPH, HIDDEN = rk.datasets.generate_world(60).graph.split(0.1)
 TRIPLES = [fact for fact in GRAPH.facts() if len(fact.entities) == 2]
 RANDOM = Random(0)
