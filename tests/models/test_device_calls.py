@@ -251,6 +251,7 @@ def test_a_recommender_answers_as_its_file_does_on_the_cpu(method, tmp_path):
 
 @on_device
 @pytest.mark.parametrize("name", ["hybrid", "neuran"])
+@pytest.mark.usefixtures("few_audit_steps")
 def test_an_audit_scores_every_fact(name):
     graph = world(0)[0]
     found = rk.audit(graph, name, max_minutes=0.002, device=DEVICE)
