@@ -1,19 +1,22 @@
 """From a world and its formulas to a ground network, and back to the formulas in conflict."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
 from refactor_kg.errors import ContradictionError, LimitError
 from refactor_kg.facts import FactTable
-from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.answers import distinct_rows
+from refactor_kg.facts.arrays import Floats, Ids
 from refactor_kg.facts.names import quote
-from refactor_kg.logic.grounding.atoms import Floats, distinct_rows
 from refactor_kg.logic.grounding.conjunctions import MAX_LITERALS, NO_LITERAL, stacked
 from refactor_kg.logic.grounding.grounder import Grounder
 from refactor_kg.logic.grounding.instances import instances
 from refactor_kg.logic.grounding.network import AtomNames, GroundNetwork, network_of
 from refactor_kg.logic.grounding.structure import edge_table
 from refactor_kg.logic.grounding.world import PartialWorld
+from refactor_kg.logic.labels import with_names
 from refactor_kg.logic.syntax.formula import Formula
 from refactor_kg.logic.syntax.program import HARD, WeightedFormula
 
@@ -22,6 +25,9 @@ MOST_SHOWN = 12
 
 def ground(world: PartialWorld, formulas: tuple[WeightedFormula, ...]) -> GroundNetwork:
     """An edge's type is its formula's place. Equal conjunctions of a formula become one edge."""
+    if world.graph is not None:  # A formula may call a constant by its label.
+        name_for = world.graph.entities.name_for
+        formulas = tuple(replace(f, formula=with_names(f.formula, name_for)) for f in formulas)
     none = torch.zeros(0, dtype=torch.long)
     tables = [FactTable.from_rows(none, none.view(0, 1))]
     counts: list[Floats] = [np.zeros(0)]
@@ -58,7 +64,7 @@ def _merged_violations(world: PartialWorld, weighted: WeightedFormula) -> tuple[
             batches.append(batch.literals)
             counts.append(np.full(len(batch), grounder.multiplicity(batch)))
     literals = stacked(batches)
-    first, kind = distinct_rows(literals)
+    first, kind, _ = distinct_rows(literals.T)
     return literals[first], np.bincount(kind, np.concatenate(counts)).astype(float)
 
 
