@@ -12,10 +12,11 @@ from refactor_kg.graph.editing import EditableGraph
 from refactor_kg.graph.interchange import hetero, pyg
 from refactor_kg.graph.interchange import pykeen as triples_factory
 from refactor_kg.graph.interchange.to_hetero import to_hetero
+from refactor_kg.graph.labels import labelled
 from refactor_kg.graph.named_facts import label_columns, named_columns
-from refactor_kg.tables.descriptions import Descriptions
 from refactor_kg.tables.fact_schema import FactSchema
 from refactor_kg.tables.facts import facts_in
+from refactor_kg.tables.labels_and_types import LabelsAndTypes
 from refactor_kg.tables.schema import Options
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ class KnowledgeGraph(EditableGraph):
         entities: Iterable[str] = (),
         skip_bad_rows: bool = False,
         truth: bool | None = True,
+        na_values: Sequence[str] | None = None,
     ) -> KnowledgeGraph:
         """Build a graph from a DataFrame with a fact in each row.
 
@@ -66,6 +68,7 @@ class KnowledgeGraph(EditableGraph):
             skip_bad_rows: True to leave out the rows with a missing cell, with a warning.
             truth: Which rows to read where a column marks facts as true or false: the true ones,
                 the false ones, or with None all of them.
+            na_values: The cells that mark a missing value, as in `read_facts`.
 
         Returns:
             The graph.
@@ -78,12 +81,13 @@ class KnowledgeGraph(EditableGraph):
         """
         from refactor_kg.tables.frames import frame_table
 
-        options, described = Options(skip_bad_rows=skip_bad_rows, truth=truth), Descriptions()
+        options = Options(skip_bad_rows=skip_bad_rows, truth=truth, na_values=na_values)
+        described = LabelsAndTypes()
         parts = [facts_in(frame_table(frame, FactSchema.of(layout, columns), options))]
-        graph = cls.from_ids(*number_facts(described.add_facts(parts, options.known)))
-        graph = graph.with_entities(entities)
-        described.add_listed_nodes(parts, graph.entities)
-        return described.given_to(graph)
+        facts = number_facts(described.add_facts(parts, options.known))
+        facts = facts._replace(entities=facts.entities.extended(entities))
+        described.add_listed_nodes(parts, facts.entities)
+        return cls.from_ids(*labelled(facts, described))
 
     @classmethod
     def from_table(

@@ -27,7 +27,7 @@ from refactor_kg.facts.rows import NumberedRow, Rows
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
 from refactor_kg.io.files import decoded
 from refactor_kg.io.sources import InputFile
-from refactor_kg.tables.descriptions import Descriptions
+from refactor_kg.tables.labels_and_types import LabelsAndTypes
 
 with needs_extra("rdf", "pyoxigraph", "RDF"):
     import pyoxigraph as ox
@@ -39,14 +39,14 @@ _TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
 _VAGUE_TYPE = re.compile(r"http://www\.w3\.org/.*#(NamedIndividual|Thing|Resource)")
 # It ends the lines that hold a graph's labels and types, so that they don't come back as facts.
 _NO_FACT = " # A label or type, and no fact."
-_NO_FACT_LINE = re.compile(rf"^[<_].*{_NO_FACT}(?=\r?$)", re.MULTILINE)
+_NO_FACT_LINE = re.compile(rf"(?<![^\r\n])[<_][^\r\n]*{_NO_FACT}[ \t]*(?![^\r\n])")
 _SCOPED_BLANK_NODE = re.compile(r"_:.+[.-][0-9a-f]{16}")
 _OPEN_IRI = re.compile(r"<[^<\n]*(\n|\s<)")
 _HEX_LABEL = re.compile(r"_:[0-9a-f]+")  # What the parser draws at random for `[]` and lists.
 
 
 def read_rdf(
-    file: InputFile, encoding: str, literals: bool, shared_blanks: bool, described: Descriptions
+    file: InputFile, encoding: str, literals: bool, shared_blanks: bool, described: LabelsAndTypes
 ) -> Rows:
     """The facts. What `rdfs:label` and `rdf:type` say goes into `described` too."""
     text, source = decoded(file.content, file.path, encoding), str(file.path)

@@ -4,14 +4,13 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from numbers import Integral
-from pathlib import Path
 
 from torch_geometric.data import Data, HeteroData
 
 from refactor_kg.errors import InputError
 from refactor_kg.facts import FactLike
 from refactor_kg.facts.names import as_names, quote
-from refactor_kg.io.files import JSON, PARQUET, RDF, SPREADSHEETS, as_path, plain_text, read_content
+from refactor_kg.io.files import JSON, PARQUET, RDF, SPREADSHEETS, as_path, plain_text
 from refactor_kg.io.sources import InputFile
 from refactor_kg.logic.grounding.network import GroundNetwork
 from refactor_kg.logic.syntax.db_text import parse_evidence
@@ -22,12 +21,8 @@ from refactor_kg.tasks.inputs import GraphLike, as_graph
 type Database = GraphLike
 type Query = str | Iterable[str]
 
-_TABLES = (".tsv", ".csv", *JSON, *PARQUET, *RDF, *SPREADSHEETS)  # Any other file is a `.db`.
+_TABLES = (".tsv", ".csv", ".sif", *JSON, *PARQUET, *RDF, *SPREADSHEETS)  # Others are `.db` files.
 _MARKED = re.compile(r"\s*(?:[!?]|(?:0?\.\d+|[01](?:\.0*)?)\s)")
-
-
-def read_text(path: Path, encoding: str) -> str:
-    return plain_text(read_content(path), path, encoding)
 
 
 def as_evidence(database: Database, program: Program, encoding: str) -> Evidence:

@@ -2,7 +2,6 @@
 
 import math
 import os
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Real
@@ -10,11 +9,11 @@ from typing import TYPE_CHECKING, Self
 
 import torch
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, warn
 from refactor_kg.explain import Explanation
 from refactor_kg.facts import FactLike
 from refactor_kg.facts.names import quote
-from refactor_kg.io.files import as_path
+from refactor_kg.io.files import as_path, read_text
 from refactor_kg.io.outputs import NETWORK
 from refactor_kg.logic import Formula
 from refactor_kg.logic.grounding.atoms import Numbering
@@ -34,7 +33,6 @@ from refactor_kg.tasks.markov_logic.inputs import (
     as_evidence,
     as_open_query,
     as_query,
-    read_text,
 )
 from refactor_kg.tasks.markov_logic.results import as_explanation, as_frame
 from refactor_kg.tasks.markov_logic.solving import solve, weighted_network
@@ -222,11 +220,10 @@ class MarkovLogicNetwork:
         network = self._network(evidence, query)
         inference = solve(network, lambda i: i.find_marginals(method), seed, sweeps)
         if late := int((~inference.converged).sum()):
-            warnings.warn(
+            warn(
                 f"Inference didn't converge for {late:,} of {network.num_atoms:,} atoms, as the "
                 "column 'converged' shows. More sweeps or smaller weights (fit with a larger l2) "
-                "can help.",
-                stacklevel=2,
+                "can help."
             )
         return as_frame(network.atoms.world, inference, "probability", float)
 
