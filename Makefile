@@ -8,7 +8,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint $(PINS
 # pip compiles no bytecode, so Python must keep it, or else every process would parse torch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-# Files run in their order, so that a folder's fixtures are made once in each worker.
+# Files run in the order that tests/conftest.py gives, so a folder's fixtures are made once in each worker.
 PYTEST_OPTIONS ?= -n 2 --dist loadfile --no-loadscope-reorder
 # Two workers with several threads, or spinning ones, would starve each other on two cores.
 PYTEST := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q $(PYTEST_OPTIONS)

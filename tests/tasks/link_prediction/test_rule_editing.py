@@ -35,7 +35,7 @@ def test_the_table_has_each_rule_s_record_and_the_weight_that_counts(hybrid):
 @pytest.fixture(scope="module")
 def small(short_rule_training):
     """A model and the facts that it lacks. An edit repeats its training, so that is brief."""
-    graph, hidden = rk.datasets.generate_world(60).graph.split(0.1, seed=0)
+    graph, hidden = rk.datasets.generate_world(80).graph.split(0.1, seed=0)
     method = rk.models.Hybrid(
         rk.models.Conditional(steps=10), embeddings=rk.models.ComplEx(32, epochs=3)
     )
