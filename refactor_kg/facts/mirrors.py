@@ -49,9 +49,14 @@ class Units:
     def has_mirrors(self) -> bool:
         return len(self._followers[0]) > 0
 
-    def parted(self, every: int) -> Units:
-        """With one in this many of the units that have mirrors broken up into single facts."""
-        is_parted = torch.isin(self.leader, self._followers[0].unique()[::every])
+    def parted(self, every: int, relation: Tensor) -> Units:
+        """With one in this many of the units that have mirrors broken up into single facts.
+
+        They are taken by `relation`, which has each fact's, so that no relation is passed over.
+        """
+        leaders = self._followers[0].unique()
+        leaders = leaders[relation[leaders].argsort(stable=True)]
+        is_parted = torch.isin(self.leader, leaders[::every])
         return Units(torch.arange(len(self.leader)).where(is_parted, self.leader))
 
     def leaders(self, facts: Tensor) -> Tensor:

@@ -66,7 +66,7 @@ class GraphIndex:
     def hidden_together(self) -> Units:
         """What training hides with a fact that it asks about: its mirrors, or they would be all
         that a model learns. A few stay in view, to teach it to supply a mirror that is missing."""
-        return Units.of(self.facts).parted(_SHOWN_MIRRORS)
+        return Units.of(self.facts).parted(_SHOWN_MIRRORS, self.facts.relation)
 
     @cached_property
     def loop_ban(self) -> LoopBan:

@@ -127,3 +127,11 @@ def test_networks_seldom_see_the_mirror_of_what_they_are_asked(method, monkeypat
     for _ in range(5):
         next(losses)
     assert 0 < torch.cat(seen).float().mean() < 0.2
+
+
+def test_every_mirrored_relation_keeps_some_mirrors_in_view():
+    pairs = [(f"a{n}", f"r{n % 5}", f"b{n}") for n in range(60)]
+    graph = rk.KnowledgeGraph.from_facts([*pairs, *((b, r, a) for a, r, b in pairs)])
+    leader = GraphIndex(graph.table, graph.num_nodes, graph.arity).hidden_together.leader
+    is_alone = leader.bincount(minlength=graph.num_facts)[leader] == 1
+    assert len(graph.table.relation[is_alone].unique()) == 5
