@@ -127,7 +127,7 @@ def few_audit_steps(monkeypatch):
 def uncorrected(monkeypatch):
     """For tests that read only scores and ranks: a fit leaves the probabilities as pretrained."""
     monkeypatch.setattr(
-        "refactor_kg.tasks.link_prediction.fitting.corrected", lambda judge, *_: judge.calibration
+        "refactor_kg.tasks.link_prediction.fitting.corrected", lambda given, *_: given.calibration
     )
 
 
@@ -138,7 +138,7 @@ def as_if_large(monkeypatch):
     def switch():
         monkeypatch.setattr("refactor_kg.models.base.defaults.MOST_DENSE_ENTITIES", 0)
         monkeypatch.setattr("refactor_kg.models.base.defaults.MOST_DENSE_ROWS", 0)
-        monkeypatch.setattr("refactor_kg.evaluation.gaps.SLOTS_AT_ONCE", 300)
+        monkeypatch.setattr("refactor_kg.probability.gaps.SLOTS_AT_ONCE", 300)
         monkeypatch.setattr("refactor_kg.training.negative_sampling.UNIFORM_DRAWS", 24)
         monkeypatch.setattr("refactor_kg.training.negative_sampling.POPULAR_DRAWS", 8)
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import refactor_kg as rk
-from refactor_kg.evaluation.calibration import Calibration
 from refactor_kg.models.base.recipe import Recipe
+from refactor_kg.probability.calibration import Calibration
 from refactor_kg.tasks.fitted import Fitted
 
 

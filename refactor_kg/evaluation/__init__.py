@@ -1,1 +1,1 @@
-"""Judging a scorer on withheld facts: ranks, probabilities and thresholds."""
+"""Measuring a scorer on withheld facts."""

@@ -6,7 +6,6 @@ did so by are frozen here: never change them along with the recipe's.
 
 from typing import Any
 
-from refactor_kg.evaluation.released_clues import RELEASED_CLUES
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.persistence.contents import (
     CHECKPOINT,
@@ -16,6 +15,7 @@ from refactor_kg.persistence.contents import (
     Tensors,
     unpack_graph,
 )
+from refactor_kg.probability.released_clues import RELEASED_CLUES
 from refactor_kg.rules.atoms import AtomCodec
 from refactor_kg.rules.chains import typical_walks
 

@@ -1,4 +1,4 @@
-"""Pretraining the network that turns scores into probabilities: `evaluation/prior.safetensors`.
+"""Pretraining the network that turns scores into probabilities: `probability/prior.safetensors`.
 
 Run `python -m refactor_kg.pretraining.calibration DATA OUTPUT`, with the folder of public graphs.
 """
@@ -15,12 +15,6 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from refactor_kg import models
 from refactor_kg.default_methods import DEFAULT_MISSING
-from refactor_kg.evaluation.calibration import Calibration, Weights, by_clue, log_odds
-from refactor_kg.evaluation.clues import CLUES, Clues
-from refactor_kg.evaluation.correction import with_fitted_scale
-from refactor_kg.evaluation.examples import Examples
-from refactor_kg.evaluation.gaps import Gaps
-from refactor_kg.evaluation.probabilities import Probabilities
 from refactor_kg.evaluation.split import Split
 from refactor_kg.facts import Fact, Vocabulary
 from refactor_kg.facts.sampling import below
@@ -29,6 +23,12 @@ from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.pretraining.episodes import FAMILIES, as_relations, draw_graph, public_graphs
 from refactor_kg.pretraining.graphs import Graph
 from refactor_kg.pretraining.relations import log_uniform
+from refactor_kg.probability.calibration import Calibration, Weights, by_clue, log_odds
+from refactor_kg.probability.clues import CLUES, Clues
+from refactor_kg.probability.correction import with_fitted_scale
+from refactor_kg.probability.examples import Examples
+from refactor_kg.probability.gaps import Gaps
+from refactor_kg.probability.probabilities import Probabilities
 from refactor_kg.training import Run
 
 _LARGE, _SMALL, _TINY, _EXAMPLES = 96, 300, 604, 200

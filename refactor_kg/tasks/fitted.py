@@ -5,12 +5,7 @@ from functools import cached_property
 
 import torch
 
-from refactor_kg.evaluation.calibration import Calibration
-from refactor_kg.evaluation.gaps import Gaps
-from refactor_kg.evaluation.probabilities import Probabilities
-from refactor_kg.evaluation.thresholds import Thresholds
 from refactor_kg.evaluation.validation import Validation
-from refactor_kg.evaluation.verdicts import Verdicts
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.loops import LoopBan
@@ -18,6 +13,11 @@ from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.graph.type_ban import TypeBan
 from refactor_kg.models.base.protocols import parts_of
 from refactor_kg.models.base.recipe import Recipe
+from refactor_kg.probability.calibration import Calibration
+from refactor_kg.probability.gaps import Gaps
+from refactor_kg.probability.probabilities import Probabilities
+from refactor_kg.probability.thresholds import Thresholds
+from refactor_kg.probability.verdicts import Verdicts
 from refactor_kg.tasks.path_records import PathRecords
 from refactor_kg.training import Run, Scorer
 

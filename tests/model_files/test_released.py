@@ -15,10 +15,10 @@ from torch.nn.functional import pad
 import refactor_kg as rk
 from refactor_kg.cli import main
 from refactor_kg.errors import ModelFileError
-from refactor_kg.evaluation import calibration, probabilities, thresholds
 from refactor_kg.models.base import defaults
 from refactor_kg.models.base.registry import KINDS
 from refactor_kg.persistence.model_file import FORMAT_VERSION
+from refactor_kg.probability import calibration, probabilities, thresholds
 from refactor_kg.rules.atoms import AtomCodec
 
 HERE = Path(__file__).parent

@@ -13,8 +13,8 @@ from torch.testing import assert_close
 import refactor_kg as rk
 from refactor_kg import models
 from refactor_kg.errors import LimitError
-from refactor_kg.evaluation.gaps import Gaps
 from refactor_kg.models.conditional.encoder import EntityEncoder
+from refactor_kg.probability.gaps import Gaps
 from refactor_kg.tasks.link_prediction import open_queries
 
 GRAPH, HIDDEN = rk.datasets.generate_world(60).graph.split(0.1, seed=0)

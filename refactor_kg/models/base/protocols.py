@@ -4,12 +4,12 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 from torch import Tensor
 
-from refactor_kg.evaluation.screening import ScoreSample
 from refactor_kg.explain.scored import Reasons
 from refactor_kg.explain.via import Via
 from refactor_kg.facts.fact_table import FactTable, Queries
 from refactor_kg.graph.changes import Changes
 from refactor_kg.logic.query_tree import Node
+from refactor_kg.probability.screening import ScoreSample
 from refactor_kg.rules.formulas import RuleWriter
 from refactor_kg.rules.weights import RuleWeights
 from refactor_kg.training import Run, Scorer

@@ -9,7 +9,6 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from refactor_kg.evaluation.gaps import Gaps
 from refactor_kg.evaluation.ranking import score_blocks
 from refactor_kg.evaluation.split import Split
 from refactor_kg.facts import FactTable
@@ -17,6 +16,7 @@ from refactor_kg.facts.fact_table import Queries
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models.base.method import Method
 from refactor_kg.models.hypermln.ground_rules import GroundRules
+from refactor_kg.probability.gaps import Gaps
 from refactor_kg.training import History, Plan, ResumableBatches, Run, Trainable, Training
 
 _ROUND_SHARE, _PEAK = 0.1, 0.3  # Of the embeddings' own steps and learning rate.

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refactor_kg.facts.arrays import Ids
-from refactor_kg.models.pretrained.counted_rules import PRIOR_MISSES, CountedRules, Floats
+from refactor_kg.facts.arrays import Floats, Ids
+from refactor_kg.models.pretrained.counted_rules import PRIOR_MISSES, CountedRules
 from refactor_kg.ops.matching import expand_ids
 from refactor_kg.rules.table import CONSTANT, SAME
 

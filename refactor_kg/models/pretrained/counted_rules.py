@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from refactor_kg.facts.answers import distinct_rows
-from refactor_kg.facts.arrays import Array, Ids
+from refactor_kg.facts.arrays import Array, Floats, Ids
 from refactor_kg.facts.fact_table import FactTable, expand_ranges
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.models.pretrained.config import CountingConfig
@@ -33,8 +33,6 @@ from refactor_kg.rules.table import (
     USER,
     rule_rows,
 )
-
-Floats = NDArray[np.float32]
 
 NUM_RULE_FEATURES = 18
 PRIOR_MISSES = 3  # Two hits out of two are no certainty.

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 
 from refactor_kg.facts import FactTable
-from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.arrays import Floats, Ids
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.models.pretrained.chain_statistics import NUM_CHAIN_FEATURES, ChainStatistics
 from refactor_kg.models.pretrained.config import CountingConfig
-from refactor_kg.models.pretrained.counted_rules import CountedRules, Floats, MinedRules, RuleEdits
+from refactor_kg.models.pretrained.counted_rules import CountedRules, MinedRules, RuleEdits
 from refactor_kg.models.pretrained.holdings import Holdings
 from refactor_kg.models.pretrained.joined import joined_log_odds
 from refactor_kg.models.pretrained.link_graph import LinkGraph

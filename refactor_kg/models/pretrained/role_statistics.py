@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from refactor_kg.facts.arrays import Array, Ids
-from refactor_kg.models.pretrained.counted_rules import Floats
+from refactor_kg.facts.arrays import Array, Floats, Ids
 from refactor_kg.models.pretrained.sampling import Hashes, lowest_of_each_group
 from refactor_kg.ops import Adjacency
 from refactor_kg.ops.matching import expand_ids

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from refactor_kg.evaluation.ranking import rank_answers
-from refactor_kg.evaluation.screening import ScoreSample
 from refactor_kg.evaluation.split import Split
 from refactor_kg.explain import Part
 from refactor_kg.explain.scored import Reasons
@@ -34,6 +33,7 @@ from refactor_kg.models.pretrained.reasons import network_reasons, weighed
 from refactor_kg.models.pretrained.recounting import recounted
 from refactor_kg.models.pretrained.screening import sample_scores
 from refactor_kg.models.pretrained.weights import load_network
+from refactor_kg.probability.screening import ScoreSample
 from refactor_kg.rules.formulas import RuleWriter, as_rule, patterns
 from refactor_kg.training import History, Plan, ResumableBatches, Run, Scorer, Trainable, Training
 

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from refactor_kg.evaluation.screening import ScoreSample, is_among
 from refactor_kg.facts.arrays import Ids
 from refactor_kg.facts.fact_table import Queries, expand_ranges, offsets
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.models.pretrained.counts import Counts
 from refactor_kg.models.pretrained.inputs import Inputs
 from refactor_kg.models.pretrained.network import PretrainedNetwork
+from refactor_kg.probability.screening import ScoreSample, is_among
 
 _HOPS, _PAIRS, _LINKS = 2, 16, 64
 _FILLERS, _OTHERS = 48, 48  # The sizes of a role's two samples.

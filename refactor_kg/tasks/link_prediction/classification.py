@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, cast
 import torch
 
 from refactor_kg.errors import InputError, warn
-from refactor_kg.evaluation.thresholds import Thresholds, threshold_clues
 from refactor_kg.facts import Fact, FactTable
 from refactor_kg.facts.answers import AnswerIndex, distinct_facts
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models.base.protocols import HasEnergies
+from refactor_kg.probability.thresholds import Thresholds, threshold_clues
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.inputs import GraphLike, as_facts, as_graph, is_path
 from refactor_kg.training.slow_work import reporting_if_slow

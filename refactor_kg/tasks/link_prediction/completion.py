@@ -6,8 +6,6 @@ import torch
 from torch import Tensor
 
 from refactor_kg.errors import warn
-from refactor_kg.evaluation.calibration import MISSING_PER_FACT
-from refactor_kg.evaluation.mirroring import Mirroring
 from refactor_kg.evaluation.ranking import own_blocks
 from refactor_kg.evaluation.split import affordable_queries
 from refactor_kg.facts import Fact, FactTable
@@ -17,6 +15,8 @@ from refactor_kg.facts.names import quote_some
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.ops.distributed import Shard
 from refactor_kg.persistence.job import graph_digest, model_digest, require_same_everywhere
+from refactor_kg.probability.calibration import MISSING_PER_FACT
+from refactor_kg.probability.mirroring import Mirroring
 from refactor_kg.tasks.arguments import check_count
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.link_prediction.open_queries import Scope, open_queries, tiers

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from refactor_kg.errors import InputError
-from refactor_kg.evaluation.calibration import MISSING_PER_FACT
 from refactor_kg.explain import Explanation
 from refactor_kg.explain.breakdown import Rank
 from refactor_kg.explain.via import Via
@@ -17,6 +16,7 @@ from refactor_kg.facts.fact_table import Queries
 from refactor_kg.facts.names import quote
 from refactor_kg.logic.labels import Labels, fact_by_name
 from refactor_kg.models.base.protocols import Explains
+from refactor_kg.probability.calibration import MISSING_PER_FACT
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.inputs import encode_queries, table_of
 from refactor_kg.tasks.link_prediction.decisive_facts import decisive_first

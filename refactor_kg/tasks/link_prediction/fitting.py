@@ -8,8 +8,6 @@ import torch
 
 from refactor_kg.default_methods import DEFAULT_MISSING
 from refactor_kg.errors import InputError, Remedy
-from refactor_kg.evaluation.calibration import Calibration
-from refactor_kg.evaluation.correction import USUAL_THRESHOLD, best_threshold, corrected
 from refactor_kg.evaluation.ranking import rank_answers
 from refactor_kg.evaluation.split import Split
 from refactor_kg.evaluation.validation import Validation
@@ -20,6 +18,8 @@ from refactor_kg.models.base.recipe import Recipe
 from refactor_kg.ops.distributed import ALONE, Shard
 from refactor_kg.persistence.checkpoint import Checkpoint
 from refactor_kg.persistence.job import job_of, model_digest, require_same_everywhere
+from refactor_kg.probability.calibration import Calibration
+from refactor_kg.probability.correction import USUAL_THRESHOLD, best_threshold, corrected
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.link_prediction.limits import (
     memory_errors_explained,

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 
 from refactor_kg.errors import LimitError, Remedy
-from refactor_kg.evaluation.probabilities import Progress
-from refactor_kg.evaluation.screening import best_log_odds, screening_blocks
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import Queries
 from refactor_kg.facts.queries import cat_queries
 from refactor_kg.models.base.protocols import Screens
 from refactor_kg.ops.distributed import Shard
+from refactor_kg.probability.probabilities import Progress
+from refactor_kg.probability.screening import best_log_odds, screening_blocks
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.training import Clock
 

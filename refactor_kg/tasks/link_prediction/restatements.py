@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import torch
 
-from refactor_kg.evaluation.mirroring import Mirroring
 from refactor_kg.explain import Explanation, Path
 from refactor_kg.graph import KnowledgeGraph
+from refactor_kg.probability.mirroring import Mirroring
 from refactor_kg.tasks.inputs import table_of
 
 

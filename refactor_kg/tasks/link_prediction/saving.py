@@ -4,13 +4,13 @@ from pathlib import Path
 
 import torch
 
-from refactor_kg.evaluation.calibration import Calibration
-from refactor_kg.evaluation.thresholds import Thresholds
 from refactor_kg.evaluation.validation import Validation
-from refactor_kg.evaluation.verdicts import Verdicts
 from refactor_kg.persistence.contents import LINK_PREDICTOR, pack_graph, unpack_graph
 from refactor_kg.persistence.model_file import read_model_file, write_model_file
 from refactor_kg.persistence.parts import pack_model, unpack_model
+from refactor_kg.probability.calibration import Calibration
+from refactor_kg.probability.thresholds import Thresholds
+from refactor_kg.probability.verdicts import Verdicts
 from refactor_kg.tasks.fitted import Fitted
 
 

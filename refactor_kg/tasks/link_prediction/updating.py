@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import torch
 
 from refactor_kg.errors import InputError, warn
-from refactor_kg.evaluation.verdicts import Verdicts
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.names import quote, quote_some, warn_of_lookalikes
@@ -17,6 +16,7 @@ from refactor_kg.io.verdicts import read_verdicts
 from refactor_kg.models.base.method import Composite
 from refactor_kg.models.base.protocols import FollowsChanges, follow
 from refactor_kg.ops.distributed import ALONE
+from refactor_kg.probability.verdicts import Verdicts
 from refactor_kg.tasks.fitted import Fitted
 from refactor_kg.tasks.inputs import GraphLike, as_facts, as_graph, is_path
 from refactor_kg.tasks.link_prediction.limits import require_within_limits

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from refactor_kg.evaluation.probabilities import Probabilities
 from refactor_kg.logic.query_tree import (
     Complement,
     Constant,
@@ -17,6 +16,7 @@ from refactor_kg.logic.query_tree import (
     Node,
     Union,
 )
+from refactor_kg.probability.probabilities import Probabilities
 from refactor_kg.tasks.queries.search import TreeSearch
 
 

@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from torch.testing import assert_close
 
 import refactor_kg as rk
-from refactor_kg.evaluation.thresholds import Thresholds
+from refactor_kg.probability.thresholds import Thresholds
 
 WORLD = rk.datasets.generate_world(120, nary=True).graph
 GRAPH, HIDDEN = WORLD.split(0.15, seed=0)

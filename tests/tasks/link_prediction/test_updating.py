@@ -13,8 +13,8 @@ from safetensors.torch import load_file
 import refactor_kg as rk
 from refactor_kg import models
 from refactor_kg.errors import InputError
-from refactor_kg.evaluation.verdicts import Verdicts
 from refactor_kg.facts import FactTable
+from refactor_kg.probability.verdicts import Verdicts
 
 pytestmark = pytest.mark.usefixtures("few_rule_steps")
 

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from refactor_kg.evaluation.clues import sampled_standings
-from refactor_kg.evaluation.probabilities import Probabilities
 from refactor_kg.facts.answers import AnswerIndex, nearest_places
 from refactor_kg.facts.fact_table import Queries
+from refactor_kg.probability.clues import sampled_standings
+from refactor_kg.probability.probabilities import Probabilities
 
 _QUERIES_AT_ONCE, _ROLES_AT_ONCE = 2048, 4
 

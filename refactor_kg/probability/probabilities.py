@@ -9,17 +9,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from refactor_kg.evaluation.calibration import MISSING_PER_FACT, Calibration, log_odds
-from refactor_kg.evaluation.clues import STANDING, Clues, count_clues, standings
-from refactor_kg.evaluation.cycles import Cycles
-from refactor_kg.evaluation.gaps import Gaps
-from refactor_kg.evaluation.mirroring import Mirroring
 from refactor_kg.evaluation.ranking import Ranker, slot_blocks
-from refactor_kg.evaluation.verdicts import Verdicts
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import FactTable, Queries
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.ops.distributed import ALONE, Shard
+from refactor_kg.probability.calibration import MISSING_PER_FACT, Calibration, log_odds
+from refactor_kg.probability.clues import STANDING, Clues, count_clues, standings
+from refactor_kg.probability.cycles import Cycles
+from refactor_kg.probability.gaps import Gaps
+from refactor_kg.probability.mirroring import Mirroring
+from refactor_kg.probability.verdicts import Verdicts
 
 _LEAST_CASES = 10  # Of a regularity without an exception. Fewer may be a coincidence.
 _FACTS_AT_ONCE = 2**16

@@ -6,10 +6,10 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from refactor_kg.evaluation.role_statistics import AnswerCounts, FillShares
 from refactor_kg.facts.fact_table import NO_ENTITY, Queries, expand_ranges, offsets
 from refactor_kg.facts.queries import distinct_queries, triple_queries
 from refactor_kg.graph.graph_index import GraphIndex
+from refactor_kg.probability.role_statistics import AnswerCounts, FillShares
 
 SLOTS_AT_ONCE = 600_000
 EXPECTED_SHARE = 0.25  # A role is expected of an entity if this share of its peers fill it.

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from refactor_kg.evaluation.gaps import Gaps
 from refactor_kg.facts.fact_table import NO_ENTITY, FactTable, Queries
+from refactor_kg.probability.gaps import Gaps
 
 # No clue is a rank. They are all smooth in the scores, so rounding errors stay small.
 STANDING = ("log_share", "behind_best", "lead", "rest", "spread", "far_spread", "scored")

@@ -6,14 +6,14 @@ import torch
 from torch import Generator, Tensor
 from torch.nn.functional import logsigmoid
 
-from refactor_kg.evaluation.calibration import MISSING_PER_FACT, Calibration, Weights, log_odds
-from refactor_kg.evaluation.examples import Examples, corrupted
-from refactor_kg.evaluation.probabilities import Probabilities
 from refactor_kg.evaluation.ranking import score_blocks
 from refactor_kg.evaluation.shortlist import Shortlist, minimise
 from refactor_kg.evaluation.split import Split, affordable_queries
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import FactTable
+from refactor_kg.probability.calibration import MISSING_PER_FACT, Calibration, Weights, log_odds
+from refactor_kg.probability.examples import Examples, corrupted
+from refactor_kg.probability.probabilities import Probabilities
 
 _EXAMPLES, _FEWEST_EXAMPLES, _SCALE_QUERIES, _THRESHOLD_FACTS = 800, 100, 300, 300
 # Standard deviations: how far withheld facts are expected to move each of these.

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 import refactor_kg as rk
-from refactor_kg.evaluation.clues import sampled_standings, standings
-from refactor_kg.evaluation.screening import screening_blocks
+from refactor_kg.probability.clues import sampled_standings, standings
+from refactor_kg.probability.screening import screening_blocks
 from refactor_kg.tasks.link_prediction import completion, open_queries
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import linear, pad, silu
 
 from refactor_kg.default_methods import DEFAULT_MISSING
-from refactor_kg.evaluation.clues import CLUES, Clues
+from refactor_kg.probability.clues import CLUES, Clues
 
 MISSING_PER_FACT = 1 / 9  # What the network's odds assume: a tenth of the true facts is missing.
 PRIOR = Path(__file__).with_name("prior.safetensors")

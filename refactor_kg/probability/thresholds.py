@@ -7,11 +7,11 @@ from torch import Tensor
 from torch.linalg import vecdot
 from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
-from refactor_kg.evaluation.clues import CLUES as SLOT_CLUES
-from refactor_kg.evaluation.probabilities import Probabilities, Progress
-from refactor_kg.evaluation.released_clues import RELEASED_CLUES, released_clues
 from refactor_kg.evaluation.shortlist import minimise
 from refactor_kg.facts.fact_table import FactTable
+from refactor_kg.probability.clues import CLUES as SLOT_CLUES
+from refactor_kg.probability.probabilities import Probabilities, Progress
+from refactor_kg.probability.released_clues import RELEASED_CLUES, released_clues
 
 # Standard deviations, for clues of unit variance: of what all relations share, and of how far one
 # relation's weights and threshold may stray from that.

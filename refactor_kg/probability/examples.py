@@ -7,14 +7,14 @@ from typing import NamedTuple
 import torch
 from torch import Generator, Tensor
 
-from refactor_kg.evaluation.clues import Clues
-from refactor_kg.evaluation.gaps import EXPECTED_SHARE, Gaps
-from refactor_kg.evaluation.probabilities import Probabilities
 from refactor_kg.evaluation.ranking import score_blocks
 from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.fact_table import FactTable, Queries
 from refactor_kg.facts.queries import triple_queries
 from refactor_kg.facts.sampling import below, draw_from_groups
+from refactor_kg.probability.clues import Clues
+from refactor_kg.probability.gaps import EXPECTED_SHARE, Gaps
+from refactor_kg.probability.probabilities import Probabilities
 
 _CANDIDATES = 8  # Drawn from each query, before the likelier of them are chosen.
 _FALSE_PER_TRUE = 2

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.overrides import TorchFunctionMode
 
-from refactor_kg.evaluation import role_statistics
-from refactor_kg.evaluation.gaps import Gaps
 from refactor_kg.facts import FactTable
 from refactor_kg.facts.queries import triple_queries
 from refactor_kg.graph.graph_index import GraphIndex
+from refactor_kg.probability import role_statistics
+from refactor_kg.probability.gaps import Gaps
 
 ENTITIES, RELATIONS = 7, 4
 entities = st.integers(0, ENTITIES - 1)

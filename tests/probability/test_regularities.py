@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import refactor_kg as rk
-from refactor_kg.evaluation.cycles import Cycles
-from refactor_kg.evaluation.examples import Examples
-from refactor_kg.evaluation.mirroring import Mirroring
 from refactor_kg.facts import FactTable
 from refactor_kg.graph.graph_index import GraphIndex
+from refactor_kg.probability.cycles import Cycles
+from refactor_kg.probability.examples import Examples
+from refactor_kg.probability.mirroring import Mirroring
 
 ENTITIES, RELATIONS = 7, 3
 entities = st.integers(0, ENTITIES - 1)

@@ -7,9 +7,9 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 from torch_geometric.utils import segment
 
-from refactor_kg.evaluation.gaps import Gaps
 from refactor_kg.evaluation.ranking import Ranker, score_blocks
 from refactor_kg.facts.fact_table import FactTable, Queries
+from refactor_kg.probability.gaps import Gaps
 
 RELEASED_CLUES = [
     f"{slot}_{clue}"

@@ -1,0 +1,1 @@
+"""From any scorer's scores to one probability for each fact."""
