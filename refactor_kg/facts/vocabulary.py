@@ -23,11 +23,24 @@ _COMPARED_CHARACTERS = 200
 
 
 class Vocabulary:
-    """Distinct names by id, some of which may have a label and a type. Immutable.
+    """A graph's `entities` or `relations`: distinct names by id. It never changes.
 
-    It isn't a `Sequence`, because PyG would then visit every name in `.to()` and `.clone()`.
-    Equality compares the names alone.
+    `vocabulary[id]` gives a name, and `len`, `in` and iteration work as for a list. Equality
+    compares the names alone, without their labels and types.
+
+    Args:
+        names: In the order of their ids.
+        kind: What errors call one of them, such as `"entity"`.
+
+    Example:
+        >>> entities = rk.KnowledgeGraph.from_facts(["knows(ada, bob)"]).entities
+        >>> entities[0], entities.index("bob"), entities.names([1, 0])
+        ('ada', 1, ['bob', 'ada'])
+        >>> entities.ids(["bob", "eve"]), entities.hashes().shape
+        (tensor([ 1, -1]), torch.Size([2]))
     """
+
+    # It isn't a `Sequence`, because PyG would then visit every name in `.to()` and `.clone()`.
 
     def __init__(self, names: Iterable[str], kind: str) -> None:
         if kind not in ("entity", "relation", "user", "item"):
@@ -75,7 +88,14 @@ class Vocabulary:
         return self
 
     def index(self, name: str) -> int:
-        """The id of a name or else of a label, or an `UnknownNameError` that suggests some."""
+        """Look up one name. If it is unknown, the error suggests similar ones.
+
+        Args:
+            name: A name, or else a label.
+
+        Returns:
+            Its id.
+        """
         name = self.name_for(as_name(name))
         if name in self._ids:
             return self._ids[name]
@@ -122,7 +142,14 @@ class Vocabulary:
         return self if is_same else self.described(labels, types)
 
     def ids(self, names: Iterable[str]) -> Tensor:
-        """Each name's id, or -1 if it is unknown. Labels don't count."""
+        """Look up many names.
+
+        Args:
+            names: The names. Labels don't count.
+
+        Returns:
+            Each one's id, or -1 if it is unknown.
+        """
         if self._starts_with(names):
             return torch.arange(len(names))
         cleaned = names if isinstance(names, Vocabulary) else as_names(names)
@@ -130,6 +157,14 @@ class Vocabulary:
         return torch.from_numpy(np.fromiter(ids, np.int64, len(cleaned)))
 
     def names(self, ids: Tensor | Sequence[int]) -> list[str]:
+        """Turn ids into names.
+
+        Args:
+            ids: The ids.
+
+        Returns:
+            Each one's name.
+        """
         places = ids.cpu().numpy() if isinstance(ids, Tensor) else np.asarray(ids, np.int64)
         if not len(places):
             return []
@@ -138,9 +173,10 @@ class Vocabulary:
         return self._array[places].tolist()
 
     def hashes(self) -> Tensor:
-        """Each name's 8-byte BLAKE2b digest of its UTF-8, as a signed little-endian number.
+        """Give each name a number that is the same in every graph and every release.
 
-        Saved models depend on these values, so the definition can never change.
+        Returns:
+            The 8-byte BLAKE2b digest of its UTF-8, as a signed little-endian number.
         """
         return self._hashes.clone()
 

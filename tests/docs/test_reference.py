@@ -10,6 +10,7 @@ from functools import cached_property
 import refactor_kg as rk
 from refactor_kg.evaluation.validation import Validation
 from refactor_kg.explain import Grounding, Part, Path, RuleContribution
+from refactor_kg.facts import Vocabulary
 from refactor_kg.logic.grounding.network import AtomNames, GroundNetwork
 from refactor_kg.tasks.link_prediction.evaluation import Evaluation
 from refactor_kg.tasks.queries.witness import Witness
@@ -17,11 +18,12 @@ from refactor_kg.training.history import History
 
 PAGES = pathlib.Path(__file__).parents[2] / "docs" / "reference"
 PACKAGES = [rk, *filter(inspect.ismodule, (getattr(rk, name) for name in rk.__all__))]
-RESULTS = [Evaluation, Witness, Path, GroundNetwork, AtomNames]
+RESULTS = [Evaluation, Witness, Path, GroundNetwork, AtomNames, Vocabulary]
 RECORDS = [RuleContribution, Part, Grounding]  # Only read, so they need no example.
 FIELDS_ONLY = [Validation, History]  # Their page shows no members.
 INTERFACES = [rk.models.Scorer, rk.models.Trainable]  # CONTRIBUTING.md has their methods' example.
 HIDDEN = {"reset_parameters", "message", "extra_repr", "open", "close", "spelled"}  # By the pages.
+HIDDEN |= {"name_for", "label", "described", "described_like", "extended"}  # Of `Vocabulary`.
 FOR_PYG = {"propagate", "collect", "is_node_attr", "is_edge_attr"}  # Its hooks, some generated.
 
 

@@ -9,8 +9,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from refactor_kg.facts.arrays import Ids
-from refactor_kg.models.recommending.item_walks import Floats
+from refactor_kg.facts.arrays import Floats, Ids
 
 _BALANCES = 0.5, 0.0  # The first is the better on most data. The second is plain EASE.
 _PENALTY_FACTOR = 2.0

@@ -1,16 +1,13 @@
 """How strongly walks join two items, and which walk joins them most."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from refactor_kg.facts.arrays import Array, Ids
+from refactor_kg.facts.arrays import Array, Floats, Ids
 from refactor_kg.models.recommending.scorer import ItemPath
 from refactor_kg.ops.compiling.threads import compiled
 from refactor_kg.ops.walks.links import Links
 from refactor_kg.ops.walks.paths import spread
-
-Floats = NDArray[np.float32]
 
 _LEAST_RELEVANCE = 0.05
 _PRIOR_PAIRS, _PRIOR_LIFT = 1.0, 4.0  # A relation counts until the interactions speak against it.
