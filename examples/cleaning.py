@@ -29,5 +29,5 @@ print(second.set_index("fact")["correction"][errors[4]])
 
 # %%
 confirmed = {fact for fact in report["fact"][:10] if fact in errors}  # Your judgement goes here.
-cleaned = rk.KnowledgeGraph.from_facts(fact for fact in graph.facts() if fact not in confirmed)
+cleaned = graph - list(confirmed)
 print(graph.num_facts, "facts before,", cleaned.num_facts, "after")

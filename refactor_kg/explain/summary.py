@@ -51,20 +51,19 @@ def varied(paths: list[Path], count: int) -> list[Path]:
     """The first path, and the strongest of each of the best kinds, in their order.
 
     Paths with the same relations are of one kind. A second of them tells little that is new, so it
-    is taken only in place of a negligible kind. The best kinds count most, and are most often
-    right.
+    is taken only in place of a negligible kind. The best count most, and are most often right.
     """
-    kinds: dict[frozenset[str], list[int]] = defaultdict(list)
+    firsts: dict[frozenset[str], int] = {}
     for index, path in enumerate(paths):
-        kinds[frozenset(fact.relation for fact in path.facts)].append(index)
+        if path.strength >= (0, _NEGLIGIBLE_SHARE * paths[0].contribution):
+            firsts.setdefault(frozenset(fact.relation for fact in path.facts), index)
 
-    def merit(kind: list[int]) -> tuple[float, float, float]:
-        own = [paths[index] for index in kind]
-        borne_out = sum(p.contribution * (p.hits or 0) / p.cases for p in own if p.cases)
-        return sum(p.violations for p in own), borne_out, sum(p.contribution for p in own)
+    def merit(index: int) -> tuple[float, float, float]:
+        path = paths[index]
+        borne_out = path.contribution * (path.hits or 0) / (path.cases or 1)
+        return path.violations, borne_out, path.contribution
 
-    best = [kind[0] for kind in sorted(kinds.values(), key=merit, reverse=True)]
-    best = [i for i in best if paths[i].strength >= (0, _NEGLIGIBLE_SHARE * paths[0].contribution)]
+    best = sorted(firsts.values(), key=merit, reverse=True)
     chosen = list(dict.fromkeys([0, *best, *range(len(paths))]))[: min(count, len(paths))]
     return [paths[index] for index in sorted(chosen)]
 

@@ -19,7 +19,7 @@ from refactor_kg.logic import And, Atom, Formula, Implies, Variable
 from refactor_kg.ops.matching import Matches, Pattern, Var
 from refactor_kg.rules.formulas import MAX_BODY_ATOMS, as_rule, canonical, patterns
 
-_MOST_STARTS, _MOST_ROWS = 1000, 20_000  # Per shape, so that counting takes milliseconds.
+_MOST_STARTS, _MOST_ROWS = 2000, 100_000  # Per shape, so that counting takes milliseconds.
 
 
 class PathRecords:
