@@ -2,7 +2,7 @@
 
 import sys
 
-from docs_tools.pictures import PICTURES
+from docs_tools.pictures import PICTURES, evidence
 from docs_tools.tutorials import ROOT, TUTORIALS, refresh_outputs
 
 GUIDES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")))]
@@ -11,7 +11,9 @@ GUIDES.remove("docs/tour.md")  # It shows an example file, like a tutorial.
 if __name__ == "__main__":
     for name in sys.argv[1:] or [*TUTORIALS, *GUIDES]:
         if name.endswith(".md"):
-            refresh_outputs(ROOT / name)
+            variables = refresh_outputs(ROOT / name)
+            if name == "README.md":
+                (ROOT / "docs/explanation.svg").write_text(evidence(variables), "utf-8")
         else:
             variables = TUTORIALS[name].refresh()
             if name in PICTURES:

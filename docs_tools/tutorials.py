@@ -43,7 +43,7 @@ class Tutorial:
         return variables
 
 
-def refresh_outputs(page: Path) -> None:
+def refresh_outputs(page: Path) -> dict[str, Any]:
     """For a guide, which has no example file: run the Python blocks that show an output."""
     variables: dict[str, Any] = {}
 
@@ -53,6 +53,7 @@ def refresh_outputs(page: Path) -> None:
     with TemporaryDirectory() as folder, chdir(folder):
         text = _CODE_AND_OUTPUT.sub(refreshed, page.read_text("utf-8"))
     page.write_text(text, "utf-8")
+    return variables
 
 
 def _with_output(cell: str, variables: dict[str, Any]) -> str:

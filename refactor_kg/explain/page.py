@@ -24,7 +24,7 @@ def render(explanation: Breakdown, labels: Mapping[str, str], whole_page: bool) 
     own = explanation.labels
     shown = Labels({**own.entities, **labels}, {**own.relations, **labels}) if labels else own
     wording, sections = Wording(explanation.probabilities, shown), ledger.sections(explanation)
-    against = [path for path in explanation.against if path.stops]
+    against = [path for path in summary.objections(explanation) if path.stops]
     drawn = summary.varied(explanation.paths, _MOST_FOR) + against[:_MOST_AGAINST]
     lanes = as_lanes(explanation.fact, drawn, wording)
     others = [reason for reason in explanation.reasons if not reason.stops]

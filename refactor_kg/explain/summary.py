@@ -33,13 +33,18 @@ def summarise(explanation: Breakdown) -> str:
 
 
 def _asides(explanation: Breakdown) -> dict[str, Path]:
-    """By their titles: the best reason if that is no path, and a notable one against."""
+    """By their titles: the best reason if that is no path, and the strongest objection."""
     asides = {}
     if explanation.paths and not (best := explanation.reasons[0]).stops:
         asides["Also"] = best
-    if (against := explanation.against) and against[0].strength <= (0, -_NOTABLE_AGAINST):
+    if against := objections(explanation):
         asides["Against"] = against[0]
     return asides
+
+
+def objections(explanation: Breakdown) -> list[Path]:
+    """The reasons against it that are worth showing."""
+    return [reason for reason in explanation.against if reason.strength <= (0, -_NOTABLE_AGAINST)]
 
 
 def leading(explanation: Breakdown) -> list[Path]:
