@@ -46,14 +46,16 @@ def recommend(
     ] = None,
     k: Annotated[int, Option("-k", "--k", help="Items per user.")] = 10,
     has: Annotated[
-        list[str] | None, Option(help="An item of the named user, or else a new one; repeatable.")
+        list[str] | None,
+        Option(help="An item that the user has; repeatable. With no USER, a new user."),
     ] = None,
     paths: Annotated[bool, Option(help="Show each item's path.")] = True,
     name_users: Annotated[
         bool, Option("--name-users", help="Let paths name other users, and so what they have.")
     ] = False,
     keep: Annotated[
-        str | None, Option(help='The rows that count: "rating>=4", "liked=yes", "2>0" or all.')
+        list[str] | None,
+        Option(help='The rows that count: "rating>=4", "liked=yes", "2>0" or all.'),
     ] = None,
     save: Annotated[Path | None, Option(help="The model file to write.")] = None,
     items: Annotated[
@@ -103,6 +105,9 @@ def recommend(
     _check_users(users or [], has)
     if report.path and model_file.looks_like_one(report.path):
         raise InputError(f"--output writes recommendations. For a model, use --save {report.path}.")
+    condition, *others = keep or [None]
+    if others:  # A plain option would silently take the last.
+        raise InputError("--keep takes one condition. For several, filter the file first.")
     if graph_key and (graph_columns or not graph):
         raise InputError("--graph-key goes with --graph, and without --graph-columns.")
     inputs = [source, items, entities, relations, *(graph or [])]
@@ -127,14 +132,14 @@ def recommend(
         if graph or items or method or settings or keep:
             raise InputError(
                 f"{source} is trained already. --graph, --items, --keep, --method and --set go "
-                "with a file of interactions."
+                "with a file of interactions. To add items, train again from that file."
             )
         model = recommender.load(source, device)
     else:
         name = method or DEFAULT_RECOMMENDER
         chosen = configured_method(name, settings or [], RECOMMENDERS)
         model = recommender.Recommender(chosen, seed, device)
-        pairs = shared.read_pairs(source, keep, lists)
+        pairs = shared.read_pairs(source, condition, lists)
         files = replace(shared, columns=graph_columns, sep=graph_sep, header=graph_header)
         facts = _read_graph(files, graph, graph_key, pairs) if graph else None
         with problems_reported(flags_for("encoding")):
@@ -165,12 +170,14 @@ def _read_graph(
     files: options.FileFormat, paths: list[Path], key: str | None, pairs: Interactions
 ) -> rk.KnowledgeGraph:
     from refactor_kg.io.interactions.catalogue import check_is_no_catalogue
-    from refactor_kg.io.interactions.item_tables import read_catalogue
+    from refactor_kg.io.interactions.item_tables import check_key, read_catalogue
 
     if key:
         with problems_reported(_CATALOGUE_FLAGS):
             parts = [read_catalogue(path, key, files.table_options) for path in paths]
-            return reduce(rk.KnowledgeGraph.__add__, parts)
+            catalogue = reduce(rk.KnowledgeGraph.__add__, parts)
+            check_key(catalogue, pairs, key)
+            return catalogue
     with problems_reported(_GRAPH_FLAGS):
         graph = files.read(*paths)
     advice = f"{_CATALOGUE} If its rows are triples, pass --graph-columns 0,1,2."

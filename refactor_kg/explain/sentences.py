@@ -13,6 +13,7 @@ _PREPOSITIONS = ("by", "of", "in", "on", "at", "to", "for", "from", "with", "as"
 
 def clause(head: str, relation: str, tail: str) -> str:
     """`Alien is directed by Scott`, `Alien stars Weaver`, or `the genre of Alien is horror`."""
+    tail = tail.removeprefix(f"{relation}: ")  # As `from_table` names a column's ranges.
     if not _PLAIN.fullmatch(relation):
         return f"the {relation} of {head} is {tail}"
     words = _WORD_BREAK.sub(" ", relation).lower().split()

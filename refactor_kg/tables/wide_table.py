@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from refactor_kg.errors import InputError, warn
-from refactor_kg.facts.names import as_name, clean, quote
+from refactor_kg.facts.names import as_name, clean, quote, quote_some
 from refactor_kg.facts.rows import NumberedRow, Rows
 from refactor_kg.tables.ambiguity import TOTALS, are_totals
 from refactor_kg.tables.cell_words import MAYBE_MISSING, SURELY_MISSING
@@ -53,6 +53,10 @@ def facts_in_wide_table(
         )
     rows = Rows.collect(_facts(keys, columns, numbers), place)
     rows.refuse(rows.has_empty_cell(), f"has no {quote(key)}. Fill it in or remove the row.")
+    distinct = pd.Series(keys)[~frame.astype(str).duplicated()]
+    if repeated := list(distinct[distinct.duplicated() & (distinct != "")].unique()):
+        names = quote_some(repeated)
+        warn(f"Different rows have the same {quote(key)}, so they are merged: {names}.")
     return rows, [name for name in keys if name]
 
 

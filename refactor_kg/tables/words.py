@@ -19,7 +19,11 @@ _WORDS = {
         "type label kind edge r p",
     ),
     "user": ("user", "uid customer client member visitor listener reader viewer buyer"),
-    "item": ("item", "iid product article sku movie film book song track artist game video"),
+    "item": (
+        "item",
+        "iid product article sku movie film book song track artist game video",
+        "title",
+    ),
     "id": ("id", "identifier node entity ent uri iri curie"),
     "label": ("name label title", "nodename nodelabel entityname entitylabel entname relname"),
     "type": ("labels", "type kind category class nodetype entitytype"),

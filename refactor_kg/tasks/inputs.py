@@ -1,12 +1,13 @@
 """What users pass by name, as graphs and id tensors."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch_geometric.data import Data, HeteroData
 
-from refactor_kg.errors import InputError
+from refactor_kg.errors import InputError, Remedy
 from refactor_kg.facts import Fact, FactLike, as_fact
 from refactor_kg.facts.fact_table import NO_ENTITY, FactTable, Queries, offsets
 from refactor_kg.facts.names import quote
@@ -36,19 +37,23 @@ def as_graph(
             "rk.KnowledgeGraph.from_pyg(data)."
         )
     if isinstance(value, os.PathLike | str):
-        try:
+        with options_going_to("rk.read_facts"):
             return read_facts(value, known=known, truth=truth, encoding=encoding)
-        except InputError as error:
-            if not error.remedies:
-                raise
-            raise InputError(f"{error} Options go to rk.read_facts.", *error.remedies) from None
     if hasattr(value, "columns"):
-        try:
+        with options_going_to("rk.KnowledgeGraph.from_pandas"):
             return KnowledgeGraph.from_pandas(value, truth=truth)  # type: ignore[arg-type]
-        except InputError as error:
-            message = f"{error} Options go to rk.KnowledgeGraph.from_pandas."
-            raise InputError(message, *error.remedies) from None
     return KnowledgeGraph.from_facts(as_facts(value) if is_one_fact(value) else value)
+
+
+@contextmanager
+def options_going_to(reader: str, *own: Remedy) -> Iterator[None]:
+    """Say where the options that an error suggests belong, unless they are the caller's `own`."""
+    try:
+        yield
+    except InputError as error:
+        if set(error.remedies) <= set(own):
+            raise
+        raise InputError(f"{error} Options go to {reader}.", *error.remedies) from None
 
 
 def as_graphs(

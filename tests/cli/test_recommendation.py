@@ -118,3 +118,16 @@ def test_ratings_need_keep(capsys, folder):
     assert 'keep="2>=4"' in message and "--keep" in message
     assert run("recommend u.data --save rated.rkg --keep 2>=4") == 0
     assert list(rk.load("rated.rkg").items) == ["7"]
+
+
+def test_a_shop_s_export_with_titles_and_codes(capsys, folder):
+    (folder / "stars.csv").write_text("customer_id,title,rating\nann,Up,5\nbob,Up,4\nbob,Heat,5\n")
+    (folder / "codes.csv").write_text("user,sku\nann,F1\nbob,F1\nbob,F2\n")
+    (folder / "all.csv").write_text("sku,title,genre,by\nF1,Up,a,x\nF2,Heat,b,y\nF3,Cars,a,x\n")
+    catalogue = "--graph all.csv --graph-key title"
+    assert run(f"recommend stars.csv ann --keep rating>=4 {catalogue} --items all.csv --json") == 0
+    assert {row["item"] for row in json.loads(capsys.readouterr().out)} == {"Heat", "Cars"}
+    assert run(f"recommend codes.csv ann {catalogue}") == 1
+    assert "some are in 'sku'" in capsys.readouterr().err
+    assert run("recommend stars.csv ann --keep rating>=4 --keep rating<5") == 1
+    assert "one condition" in capsys.readouterr().err

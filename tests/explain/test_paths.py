@@ -55,8 +55,9 @@ def test_the_summary(why):
         "   Found by the network (score +3.00).",
         "Against: drug -causes-> ill",
         "   Found by the network (score -0.50).",
-        "Of the score +11.25, +8.75 comes from no path: how common such an answer is +5.00; "
-        "single facts +3.00; the wider neighbourhood +0.50; embeddings +0.25.",
+        "Other paths add +0.50. Of the score +11.25, +8.75 comes from no path: "
+        "how common such an answer is +5.00; single facts +3.00; the wider neighbourhood +0.50; "
+        "embeddings +0.25.",
     ]
     assert f"+5.000  {ROLE}" in why.details()
 

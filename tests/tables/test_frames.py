@@ -119,3 +119,9 @@ def test_a_wide_table_with_a_row_of_totals_is_refused():
     with pytest.raises(InputError, match="totals"):
         KnowledgeGraph.from_table(frame, "firm")
     assert "seat(Total, z)" in texts(KnowledgeGraph.from_table(frame.fillna("z"), "firm"))
+
+
+def test_different_rows_with_one_key_get_a_warning():
+    films = pd.DataFrame({"title": ["Dune", "Up", "Up", "Dune"], "by": ["Lynch", "a", "a", "b"]})
+    with pytest.warns(UserWarning, match=r"same 'title', so they are merged: 'Dune'\.$"):
+        assert KnowledgeGraph.from_table(films, "title").num_facts == 3

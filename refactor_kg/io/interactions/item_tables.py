@@ -4,9 +4,13 @@ import os
 from functools import reduce
 from operator import add
 
+import torch
+
 from refactor_kg.errors import InputError
+from refactor_kg.facts.names import quote
 from refactor_kg.facts.numbering import number_facts
 from refactor_kg.graph.knowledge_graph import KnowledgeGraph
+from refactor_kg.io.interactions.reading import Interactions
 from refactor_kg.io.sources import read_tables
 from refactor_kg.tables.schema import Options, Schema
 from refactor_kg.tables.table import Table
@@ -22,6 +26,8 @@ def read_catalogue(
     schema = Schema("an item", (("item",),), names=(folded(key),))
     graphs = []
     for table in read_tables(path, schema, options or Options()):
+        if not table.stated:
+            raise InputError(f"{table.where}: no header has {quote(key)}, which is the key.")
         table = _complete(table, table.stated[0])
         place = table.pick(table.stated).place
         rows, items = facts_in_wide_table(table.frame(), table.header[table.stated[0]], place=place)
@@ -32,6 +38,19 @@ def read_catalogue(
     return reduce(add, graphs)
 
 
+def check_key(catalogue: KnowledgeGraph, pairs: Interactions, key: str) -> None:
+    """If another column holds the items, they would be linked to nothing but their own row."""
+    codes = pairs.rows.column(1).unique().tolist()
+    items = catalogue.entities.ids([pairs.rows.texts[code] for code in codes])
+    is_key, is_cell = torch.isin(catalogue.table.member.view(-1, 2), items).T
+    if is_cell.any() and not is_key.any():
+        column = catalogue.relations[int(catalogue.table.relation[is_cell].mode().values)]
+        raise InputError(
+            f"No item of the interactions is in the catalogue's column {quote(key)}, but some are "
+            f"in {quote(column)}. Make that the key."
+        )
+
+
 def read_items(
     path: str | os.PathLike[str], encoding: str = "utf-8", key: str | None = None
 ) -> list[str]:
@@ -39,7 +58,10 @@ def read_items(
     forms = (*([(key_of(key),)] if key else []), ("item",), ("title",), ("name",))
     items = []
     for table in read_tables(path, Schema("an item", forms, False), Options(encoding=encoding)):
-        position = _item_column(table, forms)
+        keyed = [
+            at for at, label in enumerate(table.header) if key and folded(label) == folded(key)
+        ]
+        position = keyed[0] if keyed else _item_column(table, forms)
         items += _complete(table, position).texts(position)
     return items
 

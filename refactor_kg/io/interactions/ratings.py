@@ -32,6 +32,7 @@ _FOR = re.compile(
 _AGAINST = re.compile(
     r"(?:dislike|unlike|hate|downvote)[ds]?|(?:thumbs?[ _-]?)?down|neg(?:ative)?|bad|no|n|false|👎"
 )
+_STARS = re.compile("[★☆⭐\ufe0f]+")
 _CONDITION = re.compile(r"(.+?)(>=|<=|!=|==?|>|<)([^=<>].*)", re.DOTALL)
 _ORDERS: dict[str, Callable[..., bool]] = {
     ">=": operator.ge,
@@ -94,7 +95,7 @@ def refuse_verdicts(rows: Rows, columns: Iterable[FurtherColumn]) -> None:
 
 def _holds_verdicts(label: str, cells: Sequence[str]) -> bool:
     words = [word.casefold() for word in _WORD.findall(label)]
-    if any(map(_VERDICT.fullmatch, words)):
+    if any(map(_VERDICT.fullmatch, words)) or all(map(_STARS.fullmatch, cells)):
         return True
     if any(map(_COUNT_OR_TIME.fullmatch, words)):
         return False

@@ -34,6 +34,9 @@ class Interactions:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def __repr__(self) -> str:
+        return f"Interactions(rows={len(self)})"
+
 
 def read_interactions(
     source: Any,

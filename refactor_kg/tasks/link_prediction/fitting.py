@@ -11,6 +11,7 @@ from refactor_kg.errors import InputError, Remedy
 from refactor_kg.evaluation.ranking import rank_answers
 from refactor_kg.evaluation.split import Split
 from refactor_kg.evaluation.validation import Validation
+from refactor_kg.facts.answers import AnswerIndex
 from refactor_kg.facts.names import quote, quote_some
 from refactor_kg.graph import KnowledgeGraph
 from refactor_kg.models import METHODS, Method
@@ -26,6 +27,7 @@ from refactor_kg.tasks.link_prediction.limits import (
     require_memory,
     require_within_limits,
 )
+from refactor_kg.tasks.link_prediction.updating import warn_if_accepted
 from refactor_kg.tasks.link_prediction.withholding import given_split, require_facts, withhold
 from refactor_kg.training import History, Run, Scorer
 from refactor_kg.training.interrupts import (
@@ -109,9 +111,10 @@ def transfer(
     require_memory(scorer)
     # The validation facts stay behind: they may be as private as the old graph.
     fitted = Fitted(recipe, graph, scorer, source.calibration, valid=None)
-    fitted = replace(
-        fitted, verdicts=source.verdicts and source.verdicts.moved(source.graph, graph)
-    )
+    if source.verdicts is not None:
+        fitted = replace(fitted, verdicts=source.verdicts.moved(source.graph, graph))
+        rejected = graph.encode(source.graph.with_table(source.verdicts.false), skip_unknown=True)
+        warn_if_accepted(graph.with_table(rejected[AnswerIndex(graph.table).contains(rejected)]))
     with torch.no_grad():
         scorer.rebind(source.scorer, run)
         if not run.adapting:

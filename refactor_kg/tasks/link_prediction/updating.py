@@ -49,14 +49,17 @@ def update(
     _require_apart(grown, true, false, "rejected")
     _require_apart(grown, true, grown.encode(removed, skip_unknown=True), "removed")
     _warn_of(removed - old, "The graph lacks these facts, so there is nothing to remove")
-    again = grown.with_table(true[source.probabilities.rejected.contains(true)])
-    _warn_of(again, "These facts were rejected before, and now count as true")
+    warn_if_accepted(grown.with_table(true[source.probabilities.rejected.contains(true)]))
     fitted = _followed(source, grown - removed - rejected)
     return replace(
         fitted,
         valid=source.valid and source.valid - removed - rejected,
         verdicts=_verdicts(source, true, false).agreeing_with(fitted.graph.table) or None,
     )
+
+
+def warn_if_accepted(rejected: KnowledgeGraph) -> None:
+    _warn_of(rejected, "These facts were rejected before, and now count as true")
 
 
 def _facts(value: GraphLike, graph: KnowledgeGraph, truth: bool | None) -> KnowledgeGraph:

@@ -25,7 +25,7 @@ from refactor_kg.persistence import model_file
 from refactor_kg.persistence.contents import RECOMMENDER, pack_graph, unpack_graph
 from refactor_kg.persistence.parts import pack_model, unpack_model
 from refactor_kg.tasks.arguments import check_count, usable_device, usable_seed
-from refactor_kg.tasks.inputs import GraphLike, as_graph
+from refactor_kg.tasks.inputs import GraphLike, as_graph, options_going_to
 from refactor_kg.tasks.recommend.fitted import FittedRecommender, Recommendation
 from refactor_kg.training import Clock, History, Run
 from refactor_kg.training.interrupts import graceful_interrupts, warn_if_interrupted
@@ -109,7 +109,9 @@ class Recommender:
             Recommender('affinity', users=1, items=2)
         """
         run = Run(self.seed, Clock.of_minutes(max_minutes))
-        if not len(pairs := read_interactions(interactions, keep=keep)):
+        with options_going_to("rk.read_interactions", Remedy.KEEP):
+            pairs = read_interactions(interactions, keep=keep)
+        if not len(pairs):
             raise InputError("Training needs at least one interaction, but there are none.")
         joined = InteractionGraph.join(pairs, _item_facts(graph, pairs), items)
         recipe = Recipe.resolve(self.method, joined, self.seed)

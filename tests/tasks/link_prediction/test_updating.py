@@ -284,3 +284,10 @@ def test_a_new_name_that_looks_like_an_old_one_gets_a_warning():
     model = rk.LinkPredictor().fit(["knows(ada, bob)", "knows(bob, cy)"], adapt=False)
     with pytest.warns(UserWarning, match="relation names differ only.*'knows', 'Knows'"):
         model.update(add="Knows(ada, cy)")
+
+
+def test_a_transfer_says_when_its_graph_has_a_rejected_fact():
+    facts = ["knows(ada, bob)", "knows(bob, cy)", "knows(cy, ada)"]
+    model = rk.LinkPredictor().fit(facts, adapt=False).update(reject=facts[0])
+    with pytest.warns(UserWarning, match=r"rejected before.*knows\(ada, bob\)"):
+        model.transfer(facts, adapt=False)
