@@ -19,22 +19,30 @@ METHODS = {
 }
 
 
-def rows(data: rk.datasets.GraIL, descriptions: dict[str, str]) -> Iterator[list[object]]:
+def rows(
+    data: rk.datasets.GraIL, descriptions: dict[str, str], starts: tuple[str, ...]
+) -> Iterator[list[object]]:
     plain = data.train, data.new_graph
     features = plain, [graph.with_text(descriptions) for graph in plain]
     test = data.new_valid + data.new_test
-    for name, method in METHODS.items():
+    for name in (name for name in METHODS if name.startswith(starts or "")):
         row: list[object] = [name]
         for train, new in features:
-            model = rk.LinkPredictor(method).fit(train, data.valid).transfer(new, adapt=False)
+            model = (
+                rk.LinkPredictor(METHODS[name]).fit(train, data.valid).transfer(new, adapt=False)
+            )
             row += model.evaluate(test).mrr, model.evaluate(test, negatives=50).hits_at(10)
         yield row
 
 
 def main() -> None:
-    folder = data_parser(__doc__).parse_args().data
+    parser = data_parser(__doc__)
+    parser.add_argument("rows", nargs="*", help="only the rows whose names start like these")
+    options = parser.parse_args()
+    folder = options.data
     rk.models.register(PlainGNN, PlainStates)
     lines = (folder / "text/FB15k-237.tsv").read_text(encoding="utf-8").splitlines()
     descriptions = dict(line.split("\t", 1) for line in lines)
     header = ["Model", "Random: MRR", "Hits@10 of 50", "Text: MRR", "Hits@10 of 50"]
-    print_table(header, rows(rk.datasets.GraIL(folder / "grail", "fb237_v1"), descriptions))
+    data = rk.datasets.GraIL(folder / "grail", "fb237_v1")
+    print_table(header, rows(data, descriptions, tuple(options.rows)))

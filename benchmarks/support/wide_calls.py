@@ -77,7 +77,9 @@ def program(*arguments: object) -> str:
 
 CALLS: dict[str, Callable[[Workload], Call | str]] = {  # Text is the code of a new process.
     "read_facts": lambda w: partial(rk.read_facts, w.facts_file),
-    "write_facts": lambda w: partial(rk.write_facts, w.graph, w.folder / "written.tsv"),
+    "write_facts": lambda w: partial(
+        rk.write_facts, w.graph, w.folder / "written.tsv", overwrite=True
+    ),
     "fit": lambda w: fitting(w, "hybrid"),
     "transfer, frozen": lambda w: partial(fitted(w).transfer, w.new_graph, adapt=False),
     "transfer, adapted": lambda w: partial(fitted(w).transfer, w.new_graph),
