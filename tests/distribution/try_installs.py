@@ -2,8 +2,8 @@
 
     python tests/distribution/try_installs.py [PYTHON]
 
-No compiler is on the PATH. Root can write anywhere, so for root the demo runs as `nobody`, who
-must be able to run PYTHON. It needs a POSIX system and a package index.
+No compiler is on the PATH. Root can write anywhere, so for root the demo runs under Linux's
+`setpriv`, without that right. It needs a POSIX system and a package index.
 """
 
 import os
@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).resolve().parents[2]
-NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+AS_A_USER = [shutil.which("setpriv"), "--bounding-set=-dac_override"] * (os.geteuid() == 0)
 NO_CACHE = "NUMBA_CACHE_DIR"  # The warning names it.
 
 
@@ -43,7 +43,7 @@ def run_demo(folder, writable):
         run("chmod", "-R", "a+w", path)
     variables = {name: value for name, value in os.environ.items() if "_NUM_THREADS" in name}
     variables |= {"PATH": str(folder / "venv/bin"), "HOME": str(folder / "home")}
-    done = run("refactor-kg", "demo", cwd=folder, env=variables, **NOBODY)
+    done = run(*AS_A_USER, "refactor-kg", "demo", cwd=folder, env=variables)
     assert "MRR" in done.stdout and "Ask why" in done.stdout, done.stdout
     return done.stderr
 
