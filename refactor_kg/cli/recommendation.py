@@ -105,8 +105,7 @@ def recommend(
     _check_users(users or [], has)
     if report.path and model_file.looks_like_one(report.path):
         raise InputError(f"--output writes recommendations. For a model, use --save {report.path}.")
-    condition, *others = keep or [None]
-    if others:  # A plain option would silently take the last.
+    if len(keep or ()) > 1:  # A plain option would silently take the last.
         raise InputError("--keep takes one condition. For several, filter the file first.")
     if graph_key and (graph_columns or not graph):
         raise InputError("--graph-key goes with --graph, and without --graph-columns.")
@@ -139,7 +138,7 @@ def recommend(
         name = method or DEFAULT_RECOMMENDER
         chosen = configured_method(name, settings or [], RECOMMENDERS)
         model = recommender.Recommender(chosen, seed, device)
-        pairs = shared.read_pairs(source, condition, lists)
+        pairs = shared.read_pairs(source, keep[0] if keep else None, lists)
         files = replace(shared, columns=graph_columns, sep=graph_sep, header=graph_header)
         facts = _read_graph(files, graph, graph_key, pairs) if graph else None
         with problems_reported(flags_for("encoding")):

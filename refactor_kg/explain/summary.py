@@ -11,7 +11,7 @@ from refactor_kg.terminal import printable
 
 _MOST_LINES, _MOST_PATHS, _MOST_SOURCES = 15, 5, 4
 _SINGLE_FACTS = "single facts"
-_NEGLIGIBLE_SHARE = 0.05  # Of the first path's contribution.
+_NEGLIGIBLE_SHARE = 0.1  # Of the contribution of the path that a new kind would displace.
 _NOTABLE_AGAINST = 0.2  # Weaker ones are mostly unrelated facts, which only dilute the others.
 
 
@@ -59,8 +59,9 @@ def varied(paths: list[Path], count: int) -> list[Path]:
     is taken only in place of a negligible kind. The best count most, and are most often right.
     """
     firsts: dict[frozenset[str], int] = {}
+    least = _NEGLIGIBLE_SHARE * min((path.contribution for path in paths[:count]), default=0)
     for index, path in enumerate(paths):
-        if path.strength >= (0, _NEGLIGIBLE_SHARE * paths[0].contribution):
+        if path.strength >= (0, least):
             firsts.setdefault(frozenset(fact.relation for fact in path.facts), index)
 
     def merit(index: int) -> tuple[float, float, float]:
