@@ -23,8 +23,8 @@ class Path:
         contribution: What they add to the score, through the rules and the network together.
         text: The path in words.
         rule: The rule that it is an instance of, if any.
-        hits: How many paths of this kind ended in a known fact.
-        cases: How many paths of this kind were counted.
+        hits: How many of the `cases` are known facts.
+        cases: How many pairs of entities were found joined by such a path.
         stops: The entities along it. Empty if the facts don't join the explained fact's entities.
         violations: Those of hard rules that the explained fact avoids, given these facts.
 

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from refactor_kg.facts.arrays import Array, Ids
+from refactor_kg.facts.arrays import Array, Ids, expand_ids
 from refactor_kg.facts.fact_table import FactTable, Queries, common_arity
 
 _MANY_LOOK_UPS = 2**15
@@ -130,9 +130,8 @@ class AnswerIndex:
         """Every answer to every query, as (query, entity): an index into a matrix of scores."""
         pairs = [np.zeros((2, 0), np.int64)]
         for asked, index, start, count in self._ranges(queries):
-            place = (start - count.cumsum() + count).repeat(count)
-            place += np.arange(len(place))
-            pairs.append(np.array([asked.repeat(count), index.codes[place] % index.bases[-1]]))
+            owner, place = expand_ids(start, count)
+            pairs.append(np.array([asked[owner], index.codes[place] % index.bases[-1]]))
         query, answer = torch.from_numpy(np.concatenate(pairs, 1)).to(queries.relation.device)
         return query, answer
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from refactor_kg.errors import LimitError
 from refactor_kg.facts.answers import RowCodes, nearest_places
-from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.arrays import Ids, expand_ids
 from refactor_kg.facts.fact_table import FactTable
 
 MAX_ROWS = 20_000_000
@@ -143,14 +143,6 @@ class BodyMatcher:
 
     def _column(self, facts: Ids, position: int) -> Ids:
         return self._member[self._ptr[facts] + position]
-
-
-def expand_ids(start: NDArray[np.integer], count: NDArray[np.integer]) -> tuple[Ids, Ids]:
-    """`expand_ranges` on arrays. On a small batch, NumPy takes a seventh of torch's time."""
-    owner = np.arange(len(count)).repeat(count)
-    value = (start - count.cumsum(dtype=np.int64) + count).take(owner)
-    value += np.arange(len(owner))
-    return owner, value
 
 
 def expand_rows(ptr: NDArray[np.integer], rows: NDArray[np.integer]) -> tuple[Ids, Ids]:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from refactor_kg.facts.answers import distinct_rows
-from refactor_kg.facts.arrays import Ids
-from refactor_kg.ops.matching import expand_ids, expand_rows
+from refactor_kg.facts.arrays import Ids, expand_ids
+from refactor_kg.ops.matching import expand_rows
 from refactor_kg.ops.walks.links import Links, Starts
 from refactor_kg.rules.conclusions import Conclusions
 from refactor_kg.rules.table import CONSTANT, NONE, rule_rows

@@ -12,10 +12,10 @@ from scipy.sparse import csc_array, csr_array
 from torch import Tensor
 
 from refactor_kg.facts.answers import distinct_rows
-from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.arrays import Ids, expand_ids
 from refactor_kg.facts.mirrors import Units
 from refactor_kg.ops import Adjacency
-from refactor_kg.ops.matching import expand_ids, expand_rows
+from refactor_kg.ops.matching import expand_rows
 from refactor_kg.rules.table import ROLE, Firings, rule_rows
 from refactor_kg.rules.terms import Terms, damped
 

@@ -53,7 +53,8 @@ def facts_in_wide_table(
         )
     rows = Rows.collect(_facts(keys, columns, numbers), place)
     rows.refuse(rows.has_empty_cell(), f"has no {quote(key)}. Fill it in or remove the row.")
-    distinct = pd.Series(keys)[~frame.astype(str).duplicated()]
+    sharing = (named := pd.Series(keys))[named.duplicated(keep=False)]
+    distinct = sharing[~frame.loc[sharing.index].astype(str).duplicated()]
     if repeated := list(distinct[distinct.duplicated() & (distinct != "")].unique()):
         names = quote_some(repeated)
         warn(f"Different rows have the same {quote(key)}, so they are merged: {names}.")

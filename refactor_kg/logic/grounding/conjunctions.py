@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from refactor_kg.errors import LimitError
-from refactor_kg.facts.arrays import Ids, Mask
-from refactor_kg.ops.matching import Var, expand_ids
+from refactor_kg.facts.arrays import Ids, Mask, expand_ids
+from refactor_kg.ops.matching import Var
 
 NO_LITERAL = -1
 MAX_LITERALS = 100_000_000

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refactor_kg.facts.arrays import Floats, Ids
+from refactor_kg.facts.arrays import Floats, Ids, expand_ids
 from refactor_kg.models.pretrained.counted_rules import PRIOR_MISSES, CountedRules
-from refactor_kg.ops.matching import expand_ids
 from refactor_kg.rules.table import CONSTANT, SAME
 
 # A *place* is where a link stands in a rule's body: one of the steps of a chain of one, two or

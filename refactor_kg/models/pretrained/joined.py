@@ -10,9 +10,8 @@ import torch
 from torch import Tensor
 
 from refactor_kg.facts.answers import distinct_rows
-from refactor_kg.facts.arrays import Ids
+from refactor_kg.facts.arrays import Ids, expand_ids
 from refactor_kg.facts.fact_table import FactTable, Queries
-from refactor_kg.ops.matching import expand_ids
 from refactor_kg.rules.engine import RuleGraph
 
 _PRIOR_LINKS = 1

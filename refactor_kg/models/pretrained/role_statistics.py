@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from refactor_kg.facts.arrays import Array, Floats, Ids
+from refactor_kg.facts.arrays import Array, Floats, Ids, expand_ids
 from refactor_kg.models.pretrained.sampling import Hashes, lowest_of_each_group
 from refactor_kg.ops import Adjacency
-from refactor_kg.ops.matching import expand_ids
 
 NUM_ROLE_FEATURES, NUM_OVERLAP_FEATURES = 17, 10
 _PRIOR_OVERLAP = 0.3  # Keeps a lift finite, and near 1 for rare roles.

@@ -6,11 +6,10 @@ from scipy.sparse import csr_array
 from torch import Tensor
 from torch_geometric.utils import segment
 
-from refactor_kg.facts.arrays import Array, Ids
+from refactor_kg.facts.arrays import Array, Ids, expand_ids
 from refactor_kg.facts.fact_table import FactTable, offsets
 from refactor_kg.graph.graph_index import GraphIndex
 from refactor_kg.ops import Adjacency
-from refactor_kg.ops.matching import expand_ids
 from refactor_kg.ops.walks.links import MAX_POSITIONS
 from refactor_kg.probability.role_statistics import FillShares
 from refactor_kg.tasks.audit.blocks import looked_up

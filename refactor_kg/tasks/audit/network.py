@@ -81,8 +81,13 @@ def asks_about_all(graph_index: GraphIndex) -> bool:
     return len(graph_index.facts.member) <= _MOST_SLOTS and density(graph_index.facts) > 0
 
 
-def rivalries(graph: KnowledgeGraph, asked: Tensor, run: Run, device: torch.device) -> Rivalry:
-    """Hides these facts, a fold at a time, and counts the others. It ends when the time does."""
+def rivalries(
+    graph: KnowledgeGraph, asked: Tensor, run: Run, device: torch.device, swaps: bool = False
+) -> Rivalry:
+    """Hides these facts, a fold at a time, and counts the others. It ends when the time does.
+
+    Only corrections need `swaps`, which asks about some triples the other way round too.
+    """
     facts, recipe = graph.table, Recipe.resolve(_NETWORK, graph, run.seed)
     whole, units = GraphIndex(facts, graph.num_nodes, graph.arity), Units.of(facts)
     num_folds = min(math.ceil(len(asked) / len(facts) / _HIDDEN_SHARE), len(asked))
@@ -95,9 +100,10 @@ def rivalries(graph: KnowledgeGraph, asked: Tensor, run: Run, device: torch.devi
             scorer.fit(Split.of_all(facts[~units.mask(chosen)]), Run(shard=ALONE))
             slots = torch.isin(whole.slot_fact, chosen).nonzero()[:, 0]
             rows[slots] = rivalry_rows(scorer.eval(), facts.queries(slots), whole, run.clock)
-            own = facts[chosen.sort().values]
-            is_swapped = _are_swapped(scorer, own, Rivalry.of(rows[slots]).lead, whole, run.clock)
-            rows[slots, -1] = is_swapped.repeat_interleave(own.arity).double()
+            if swaps:
+                own, lead = facts[chosen.sort().values], Rivalry.of(rows[slots]).lead
+                is_swapped = _are_swapped(scorer, own, lead, whole, run.clock)
+                rows[slots, -1] = is_swapped.repeat_interleave(own.arity).double()
 
     folds = [asked[fold == number] for number in range(num_folds)]
     return Rivalry.of(shared("Asking the network", folds, ask, rows, run.shard))

@@ -59,8 +59,8 @@ def audit(
         max_minutes: Shortens the training, and the questions to the network. One pass over the
             facts can't be cut.
         device: Where the network and the embeddings run.
-        corrections: Adds the column `correction`: for a suspect, a likelier fact that differs in
-            one entity and that the graph lacks, or None.
+        corrections: Adds the column `correction`: for a suspect, a likelier fact that the graph
+            lacks, or None. It differs in one entity, or has its two the other way round.
         trusted: Facts that are known to be true. They count as evidence, and aren't listed.
 
     Returns:
@@ -89,7 +89,7 @@ def audit(
     blame, rivalry = torch.zeros(len(graph.table.member)), None
     if isinstance(chosen, str):
         if chosen == "hybrid" and asks_about_all(graph_index):
-            rivalry = rivalries(graph, torch.arange(graph.num_facts), first, device)
+            rivalry = rivalries(graph, torch.arange(graph.num_facts), first, device, corrections)
         scoring = first if rivalry is None else run
         scores, blame = suspicion(graph, graph_index, findings, rivalry, scoring, device)
         is_suspect = scores > WRONG_SHARE + _ROUNDING
@@ -98,7 +98,7 @@ def audit(
         is_suspect = scores >= scores.topk(math.ceil(WRONG_SHARE * len(scores)))[0][-1]
     order = scores.argsort(descending=True, stable=True)
     if rivalry is None and asks_network:
-        rivalry = rivalries(graph, order[is_suspect[order]][:MOST_ASKED], run, device)
+        rivalry = rivalries(graph, order[is_suspect[order]][:MOST_ASKED], run, device, corrections)
     is_told = is_suspect & is_listed
     if isinstance(chosen, str):
         findings.append(doubts(graph, blame, rivalry, is_told, words))
